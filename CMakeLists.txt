@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(sonde VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SONDE_TESTS "Build the tests and micro-benchmarks" ON)
+option(SONDE_PCH "Precompile common headers, for quick rebuilds of single files" OFF)
+set(SONDE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/folders.cmake)
+
+# A folder may use only those before it.
+set(SONDE_FOLDERS base cli perfdata kernel image store tracepoints events capture resolve analysis output commands)
+foreach(folder IN LISTS SONDE_FOLDERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+sonde_check_folder_order()
+
+add_executable(sonde src/main.cpp)
+target_link_libraries(sonde PRIVATE sonde_commands)
+
+include(GNUInstallDirs)
+install(TARGETS sonde)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(SONDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

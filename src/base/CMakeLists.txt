@@ -1,0 +1,1 @@
+sonde_folder(dep::abseil dep::fmt Threads::Threads)

@@ -1,0 +1,99 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+namespace sonde {
+namespace {
+
+// Repeats `step(done)` until `size` bytes have moved or a step moves none.
+template <typename Step>
+tl::expected<size_t, int> transfer(size_t size, Step step) {
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t moved = step(done);
+    if (moved == 0) break;
+    if (moved > 0) {
+      done += moved;
+    } else if (errno != EINTR) {
+      return tl::unexpected(errno);
+    }
+  }
+  return done;
+}
+
+tl::expected<void, int> require_all(tl::expected<size_t, int> written, size_t size) {
+  if (!written) return tl::unexpected(written.error());
+  if (*written < size) return tl::unexpected(ENOSPC);
+  return {};
+}
+
+}  // namespace
+
+void UniqueFd::reset(int fd) {
+  if (fd_ >= 0) ::close(fd_);
+  fd_ = fd;
+}
+
+Result<UniqueFd> open_regular_file(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return fail_errno("cannot open " + path, errno);
+  UniqueFd fd;
+  if (S_ISREG(status.st_mode)) {
+    // The path may have been swapped for a FIFO since the first look.
+    fd.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    if (!fd || ::fstat(fd.get(), &status) != 0) return fail_errno("cannot open " + path, errno);
+  }
+  if (!S_ISREG(status.st_mode)) return fail("cannot open " + path, "it is not a regular file");
+  return fd;
+}
+
+Result<std::string> read_file(const std::string& path) {
+  const UniqueFd fd = SONDE_TRY(open_regular_file(path));
+  std::string text;
+  for (size_t used = 0;;) {
+    text.resize(std::max<size_t>(2 * used, 4096));
+    const auto count = read_fully(fd.get(), std::as_writable_bytes(std::span(text)).subspan(used));
+    if (!count) return fail_errno("cannot read " + path, count.error());
+    used += *count;
+    if (used < text.size()) {
+      text.resize(used);
+      return text;
+    }
+  }
+}
+
+Result<UniqueFd> make_temporary_file() {
+  const char* setting = std::getenv("TMPDIR");
+  const std::string folder = setting && *setting ? setting : "/var/tmp";
+  std::string path = folder + "/sonde-XXXXXX";
+  UniqueFd fd(::mkostemp(path.data(), O_CLOEXEC));
+  if (!fd) return fail_errno("cannot make a temporary file in " + folder, errno, "set TMPDIR to a writable folder");
+  ::unlink(path.c_str());
+  return fd;
+}
+
+tl::expected<size_t, int> read_fully(int fd, std::span<std::byte> into) {
+  return transfer(into.size(), [&](size_t done) { return ::read(fd, into.data() + done, into.size() - done); });
+}
+
+tl::expected<size_t, int> read_fully_at(int fd, std::span<std::byte> into, uint64_t offset) {
+  return transfer(into.size(),
+                  [&](size_t done) { return ::pread(fd, into.data() + done, into.size() - done, offset + done); });
+}
+
+tl::expected<void, int> write_fully(int fd, ByteSpan bytes) {
+  const auto step = [&](size_t done) { return ::write(fd, bytes.data() + done, bytes.size() - done); };
+  return require_all(transfer(bytes.size(), step), bytes.size());
+}
+
+tl::expected<void, int> write_fully_at(int fd, ByteSpan bytes, uint64_t offset) {
+  const auto step = [&](size_t done) { return ::pwrite(fd, bytes.data() + done, bytes.size() - done, offset + done); };
+  return require_all(transfer(bytes.size(), step), bytes.size());
+}
+
+}  // namespace sonde

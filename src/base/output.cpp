@@ -1,0 +1,55 @@
+#include "base/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include <fmt/format.h>
+
+#include "base/file.h"
+
+namespace sonde {
+
+constexpr size_t output_buffer_size = 64 << 10;
+
+void Output::write(std::string_view text) {
+  if (fd_ >= 0 && buffer_.size() + text.size() > output_buffer_size) {
+    drain();
+    if (text.size() >= output_buffer_size) return send(text);
+  }
+  buffer_ += text;
+}
+
+void Output::line(std::string_view text) {
+  write(text);
+  write("\n");
+}
+
+void Output::print_formatted(fmt::string_view format, fmt::format_args args) {
+  fmt::memory_buffer text;
+  fmt::vformat_to(fmt::appender(text), format, args);
+  write({text.data(), text.size()});
+}
+
+Result<> Output::flush() {
+  drain();
+  if (failed()) return fail_errno("cannot write the output", error_);
+  return {};
+}
+
+bool Output::reader_left() const { return error_ == EPIPE; }
+
+bool Output::is_terminal() const { return fd_ >= 0 && ::isatty(fd_); }
+
+void Output::drain() {
+  if (fd_ < 0) return;
+  send(buffer_);
+  buffer_.clear();
+}
+
+void Output::send(std::string_view text) {
+  if (failed()) return;
+  if (const auto written = write_fully(fd_, as_bytes(text)); !written) error_ = written.error();
+}
+
+}  // namespace sonde

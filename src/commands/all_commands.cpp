@@ -1,0 +1,15 @@
+#include "commands/command.h"
+
+namespace sonde::commands {
+
+// Each is defined in the file of its name.
+extern const CommandInfo version_command;
+
+std::span<const CommandInfo* const> all_commands() {
+  static constexpr const CommandInfo* commands[] = {
+      &version_command,
+  };
+  return commands;
+}
+
+}  // namespace sonde::commands

@@ -1,0 +1,181 @@
+// From a command line to a command, its help, and the exit status.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "commands/command.h"
+
+namespace sonde::commands {
+namespace {
+
+using Words = std::span<const std::string>;
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 129;
+
+// Those that all_commands() lacks are refused by name.
+constexpr std::string_view perf_commands =
+    "annotate archive bench buildid-cache c2c check config daemon data diff ftrace inject iostat kallsyms kmem kvm "
+    "kwork list lock mem probe sched stat test timechart top trace";
+
+struct GlobalOptions {
+  bool help = false;
+  bool version = false;
+  bool list_commands = false;
+
+  cli::OptionTable table(Context& context) {
+    const auto set_debug = [&context](std::string_view settings) -> Result<> {
+      for (std::string_view setting : split_list(settings)) {
+        if (take_until(setting, '=') == "verbose") context.notes.set_verbosity(parse_signed(setting).value_or(1));
+      }
+      return {};
+    };
+    return cli::OptionTable{
+               {'h', "help", &help, "Show this help"},
+               {'v', "version", &version, "Print the version"},
+               {0, "no-pager", cli::without_value([&context] { context.pager = nullptr; }), "Never use a pager"},
+               {'p', "paginate", cli::ignored(), ""},
+               {0, "debug=verbose[=N]", cli::with_value(set_debug), "Say more about what is being done"},
+               {0, "buildid-dir=DIR", &context.buildid_dir, "Use this build-id cache instead of ~/.debug"},
+               {0, "list-cmds", &list_commands, "Print the names of the commands on one line"},
+           } +
+           cli::refused_options("exec-path html-path list-opts debugfs-dir debug-file");
+  }
+};
+
+std::string_view first_word(std::string_view name) { return take_word(name); }
+
+std::vector<std::string> command_names() {
+  std::vector<std::string> names;
+  for (const CommandInfo* info : all_commands()) names.emplace_back(first_word(info->name));
+  names.emplace_back("help");
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+void print_commands(Output& out, std::string_view family) {
+  out.line("Commands:");
+  for (const CommandInfo* info : all_commands()) {
+    if (family.empty() || first_word(info->name) == family) cli::print_help_row(out, info->name, info->summary, 15);
+  }
+}
+
+void print_overview(Output& out, const cli::OptionTable& global_options) {
+  out.line("sonde is a Linux profiler that takes perf's command lines and files.\n");
+  out.line("Usage: sonde [OPTIONS] COMMAND [ARGUMENTS]\n");
+  print_commands(out, {});
+  out.line("\nOptions:");
+  cli::print_options(out, global_options);
+  out.line("\n'sonde help COMMAND' describes a command.");
+}
+
+// Takes the command's name off the front of `words`. A subcommand may be cut to three letters, as in perf.
+const CommandInfo* take_command(Words& words) {
+  const CommandInfo* found = nullptr;
+  for (const CommandInfo* info : all_commands()) {
+    if (info->name == words[0]) found = info;
+    if (words.size() > 1 && words[1].size() >= 3 && info->name.starts_with(words[0] + " " + words[1])) {
+      words = words.subspan(2);
+      return info;
+    }
+  }
+  if (found) words = words.subspan(1);
+  return found;
+}
+
+Failure unknown_command(const std::string& name) {
+  const std::string see_help = "'sonde help' lists the commands";
+  if (std::ranges::count(split_list(perf_commands, ' '), name)) {
+    return fail_usage(fmt::format("perf's command '{}' is not supported", name), {}, see_help);
+  }
+  return fail_usage(fmt::format("unknown command '{}'", name), {}, did_you_mean(name, command_names(), see_help));
+}
+
+void add_unless_taken(cli::OptionTable& table, cli::Option option) {
+  if (std::ranges::count(table, option.name, &cli::Option::long_name)) return;
+  if (std::ranges::count(table, option.letter, &cli::Option::letter)) option.letter = 0;
+  table.push_back(std::move(option));
+}
+
+Result<Exit> run_command(const CommandInfo& info, Words words, bool help, Context& context) {
+  Notes& notes = context.notes;
+  notes.set_speaker(fmt::format("sonde {}", info.name));
+  const std::unique_ptr<Command> command = info.make();
+  cli::OptionTable table = command->options();
+  add_unless_taken(table, {'v', "verbose", cli::without_value([&] { notes.set_verbosity(notes.verbosity() + 1); }),
+                           "Say more about what is being done"});
+  add_unless_taken(
+      table, {'q', "quiet", cli::without_value([&] { notes.set_verbosity(-1); }), "Leave out notes and warnings"});
+  add_unless_taken(table, {'h', "help", cli::without_value([&] { help = true; }), "Show this help"});
+
+  const std::vector<std::string> operands = SONDE_TRY(cli::parse_options(table, words, info.operand_place));
+  if (help) {
+    context.page();
+    context.out.print("{}.\n\nUsage: sonde {} [OPTIONS]{}{}\n\nOptions:\n", info.summary, info.name,
+                      info.operands.empty() ? "" : " ", info.operands);
+    cli::print_options(context.out, table);
+    return {};
+  }
+  if (info.operands.empty() && !operands.empty()) {
+    const bool reads_recording = std::ranges::count(table, "input", &cli::Option::long_name) > 0;
+    return fail_usage(fmt::format("unexpected word '{}'", operands.front()), "this command takes only options",
+                      reads_recording ? "name a recording with -i FILE" : "");
+  }
+  return command->run(operands, context);
+}
+
+// For a command such as `mem`, which is nothing without a subcommand.
+Result<Exit> describe_family(const std::string& family, bool help, Context& context) {
+  if (!help) {
+    return fail_usage(fmt::format("'{}' needs a subcommand", family), {},
+                      fmt::format("'sonde help {}' lists them", family));
+  }
+  print_commands(context.out, family);
+  return {};
+}
+
+Result<Exit> run_command_line(Context& context) {
+  GlobalOptions global;
+  const cli::OptionTable table = global.table(context);
+  std::vector<std::string> rest =
+      SONDE_TRY(cli::parse_options(table, Words(context.command_line).subspan(1), cli::Operands::end_the_options));
+  if (global.version) rest.insert(rest.begin(), "version");
+  if (global.list_commands) {
+    context.out.print("{}\n", fmt::join(command_names(), " "));
+    return {};
+  }
+
+  Words words = rest;
+  if (!words.empty() && words.front() == "help") {
+    global.help = true;
+    words = words.subspan(1);
+  }
+  if (words.empty()) {
+    print_overview(context.out, table);
+    return Exit{global.help ? 0 : usage_status};
+  }
+  if (const CommandInfo* info = take_command(words)) return run_command(*info, words, global.help, context);
+  if (std::ranges::count(command_names(), words.front())) {
+    const bool asks_help = words.size() > 1 && (words[1] == "-h" || words[1] == "--help");
+    return describe_family(words.front(), global.help || asks_help, context);
+  }
+  return unknown_command(words.front());
+}
+
+}  // namespace
+
+Exit dispatch(Context& context) {
+  Result<Exit> exit = run_command_line(context);
+  if (const Result<> flushed = context.out.flush(); exit && !flushed && !context.out.reader_left()) {
+    exit = Failure(flushed.error());
+  }
+  if (exit) return *exit;
+  context.notes.error(exit.error());
+  return {exit.error().is_usage ? usage_status : failure_status};
+}
+
+}  // namespace sonde::commands

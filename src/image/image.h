@@ -1,0 +1,62 @@
+// One body of code: an ELF file, the kernel or a module as kallsyms lists it, or generated code.
+// Its identity and kind are fixed at construction. Its tables load once, on demand, safely across threads, and what
+// they return lives as long as the image.
+#pragma once
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address.h"
+#include "base/build_id.h"
+
+namespace sonde::image {
+
+struct Symbol {
+  LinkAddress start{};
+  uint64_t size = 0;
+  std::string_view name;  // As stored: see demangle.h.
+  char binding = 'g';     // Global, local or weak.
+};
+
+struct CodeRange {
+  LinkAddress start{};
+  uint64_t size = 0;
+};
+
+// One function that is active at an instruction, and where in the source that function has got to.
+struct SourceFrame {
+  std::string_view function;  // As stored, and empty if the debug info gives no name.
+  std::string_view file;      // The whole path, or empty.
+  uint32_t line = 0;
+};
+
+class UnwindTable;
+
+class Image {
+ public:
+  virtual ~Image() = default;
+
+  virtual const std::string& path() const = 0;  // Where it was read from.
+  virtual const BuildId& build_id() const = 0;
+
+  // Empty outside the code. For the kernel and for generated code, the "offset" is the address at run time; for a
+  // module it counts from the start of its text.
+  virtual std::optional<LinkAddress> link_address(FileOffset offset) const = 0;
+
+  // Of several names for one address, the one that perf prefers. Null if there is none.
+  virtual const Symbol* symbol_at(LinkAddress address) const = 0;
+  virtual std::span<const Symbol> symbols() const = 0;  // By address.
+  // True if it has at most the symbols that dynamic linking needs.
+  virtual bool is_stripped() const { return false; }
+  // The bounds of a function that has no symbol, from its unwind entry.
+  virtual std::optional<CodeRange> unnamed_function_at(LinkAddress) const { return std::nullopt; }
+
+  // The innermost inlined function first, and the real one last. Empty without debug info.
+  virtual std::vector<SourceFrame> source_frames(LinkAddress) const { return {}; }
+
+  virtual const UnwindTable* unwind_table() const { return nullptr; }
+};
+
+}  // namespace sonde::image

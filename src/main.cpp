@@ -1,0 +1,41 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "base/file.h"
+#include "commands/command.h"
+
+namespace {
+
+[[noreturn]] void report_no_memory() {
+  (void)sonde::write_fully(STDERR_FILENO,
+                           sonde::as_bytes("sonde: out of memory\n"
+                                           "  raise the memory limit, or use fewer threads: SONDE_THREADS=1\n"));
+  ::_exit(1);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::set_new_handler(report_no_memory);
+  sonde::cli::Pager pager;
+  sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
+  sonde::Notes notes(err);
+  sonde::commands::Context context{.out = out, .err = err, .notes = notes, .pager = &pager};
+  context.command_line.assign(argv, argv + argc);
+  if (context.command_line.empty()) context.command_line.emplace_back("sonde");
+
+  const sonde::commands::Exit exit = sonde::commands::dispatch(context);
+  (void)err.flush();
+  pager.finish();
+  if (exit.signal) {
+    sigset_t only;
+    ::sigemptyset(&only);
+    ::sigaddset(&only, exit.signal);
+    std::signal(exit.signal, SIG_DFL);
+    ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
+    std::raise(exit.signal);
+  }
+  return exit.status;
+}

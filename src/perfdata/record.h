@@ -1,0 +1,114 @@
+// One record of a recording or a ring buffer, viewed in place.
+#pragma once
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace sonde::perfdata {
+
+enum class RecordType : uint32_t {
+  // Written by the kernel.
+  mmap = 1,
+  lost,
+  comm,
+  exit,
+  throttle,
+  unthrottle,
+  fork,
+  read,
+  sample,
+  mmap2,
+  aux,
+  itrace_start,
+  lost_samples,
+  context_switch,
+  switch_cpu_wide,
+  namespaces,
+  ksymbol,
+  bpf_event,
+  cgroup,
+  text_poke,
+  aux_output_hw_id,
+  callchain_deferred,
+  // Written by the recorder. These have no time.
+  attr = 64,
+  event_type,
+  tracing_data,
+  build_id,
+  finished_round,
+  id_index,
+  auxtrace_info,
+  auxtrace,
+  auxtrace_error,
+  thread_map,
+  cpu_map,
+  stat_config,
+  stat,
+  stat_round,
+  event_update,
+  time_conv,
+  feature,
+  compressed,
+  finished_init,
+  compressed2,
+  bpf_metadata,
+  schedstat_cpu,
+  schedstat_domain,
+};
+
+constexpr bool is_from_kernel(RecordType type) { return type < RecordType::attr; }
+
+// As perf spells it, such as "MMAP2". Empty for a type that we do not know.
+std::string_view record_type_name(RecordType type);
+
+enum class CpuMode : uint8_t { unknown, kernel, user, hypervisor, guest_kernel, guest_user };
+
+// Bits of RecordHeader::misc, above the CPU mode. Most are shared between record types.
+namespace misc_flag {
+enum : uint16_t {
+  cpu_mode_mask = 7,
+  mmap_data = 1 << 13,
+  comm_exec = 1 << 13,
+  fork_exec = 1 << 13,  // The fork describes a process that was already there, so its maps are not its parent's.
+  switch_out = 1 << 13,
+  exact_ip = 1 << 14,
+  switch_out_preempt = 1 << 14,
+  mmap_build_id = 1 << 14,
+  build_id_size = 1 << 15,
+};
+}
+
+struct RecordHeader {
+  RecordType type;
+  uint16_t misc;
+  uint16_t size;  // With this header.
+};
+constexpr size_t max_record_size = UINT16_MAX;
+
+// In this machine's byte order. Whoever makes the view has checked that `size` bytes are there, and at least a header.
+class Record {
+ public:
+  explicit Record(const std::byte* start) : start_(start) {}
+
+  RecordType type() const { return load<RecordType>(start_); }
+  uint16_t misc() const { return load<uint16_t>(start_ + offsetof(RecordHeader, misc)); }
+  uint16_t size() const { return load<uint16_t>(start_ + offsetof(RecordHeader, size)); }
+  CpuMode cpu_mode() const { return static_cast<CpuMode>(misc() & misc_flag::cpu_mode_mask); }
+  ByteSpan bytes() const { return {start_, size()}; }
+  ByteSpan body() const { return bytes().subspan(sizeof(RecordHeader)); }
+
+ private:
+  const std::byte* start_;
+};
+
+// For bytes that are known to be whole records.
+template <typename Visit>
+void for_each_record(ByteSpan records, Visit&& visit) {
+  for (const std::byte *at = records.data(), *end = at + records.size(); at < end;) {
+    const Record record(at);
+    at += record.size();
+    visit(record);
+  }
+}
+
+}  // namespace sonde::perfdata

@@ -1,0 +1,56 @@
+// Finds the image that a recording's mapping stood for. A file with another build id is never used.
+#pragma once
+#include <memory>
+#include <string>
+
+#include "base/notes.h"
+#include "base/result.h"
+#include "image/image.h"
+
+namespace sonde::store {
+
+struct SearchOptions {
+  std::string symfs;        // --symfs: the folder that stands for the recorded machine's root.
+  std::string vmlinux;      // -k
+  std::string kallsyms;     // --kallsyms
+  std::string buildid_dir;  // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
+};
+
+// What a recording says of its machine's kernel. Any of it may be missing.
+struct RecordedKernel {
+  BuildId build_id;
+  std::string release;
+  std::string anchor_symbol;  // With its address at run time, which shows where the kernel was placed.
+  RuntimeAddress anchor_address{};
+};
+
+struct RecordedFile {
+  std::string path;  // Or "[vdso]".
+  BuildId build_id;  // Empty if the recording has none.
+};
+
+struct RecordedModule {
+  std::string name;  // Such as "[ext4]".
+  RecordedFile file;
+  RuntimeAddress start{};
+};
+
+// Safe across threads. Each call opens anew, so callers keep what they get. An error says why the code will have no
+// names, and how to get them.
+class ImageStore {
+ public:
+  using Found = Result<std::shared_ptr<const image::Image>>;
+
+  ImageStore(SearchOptions options, Notes& notes);
+  ~ImageStore();
+
+  Found open_file(const RecordedFile& file);
+  Found open_kernel(const RecordedKernel& kernel);
+  Found open_module(const RecordedKernel& kernel, const RecordedModule& module);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sonde::store
