@@ -22,7 +22,8 @@ int main(int argc, char** argv) {
   sonde::cli::Pager pager;
   sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
   sonde::Notes notes(err);
-  sonde::commands::Context context{.out = out, .err = err, .notes = notes, .pager = &pager};
+  const auto kernel = sonde::kernel::make_real_kernel();
+  sonde::commands::Context context{.out = out, .err = err, .notes = notes, .kernel = *kernel, .pager = &pager};
   context.command_line.assign(argv, argv + argc);
   if (context.command_line.empty()) context.command_line.emplace_back("sonde");
 

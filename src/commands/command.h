@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "cli/options.h"
 #include "cli/pager.h"
+#include "kernel/kernel.h"
 
 namespace sonde::commands {
 
@@ -17,6 +18,7 @@ struct Context {
   Output& out;
   Output& err;  // Standard error, for output that belongs there. Messages go to `notes`.
   Notes& notes;
+  kernel::Kernel& kernel;
   cli::Pager* pager = nullptr;
   std::vector<std::string> command_line;  // Whole, from the program's name on.
   std::string buildid_dir;                // From --buildid-dir.

@@ -54,9 +54,13 @@ std::string Sandbox::must(std::string_view script) const {
 }
 
 Outcome run_in_process(std::vector<std::string> words) {
+  return run_in_process(*kernel::make_real_kernel(), std::move(words));
+}
+
+Outcome run_in_process(kernel::Kernel& kernel, std::vector<std::string> words) {
   Output out, err;
   Notes notes(err);
-  commands::Context context{.out = out, .err = err, .notes = notes};
+  commands::Context context{.out = out, .err = err, .notes = notes, .kernel = kernel};
   words.insert(words.begin(), "sonde");
   context.command_line = std::move(words);
   const commands::Exit exit = commands::dispatch(context);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "kernel/kernel.h"
 
 namespace sonde::testing {
 
@@ -38,6 +39,7 @@ class Sandbox {
 
 // Runs a command in-process. The words are those after "sonde".
 Outcome run_in_process(std::vector<std::string> words);
+Outcome run_in_process(kernel::Kernel& kernel, std::vector<std::string> words);
 
 bool is_installed(std::string_view program);
 

@@ -1,0 +1,94 @@
+#include "kernel/machine.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include <fmt/format.h>
+
+#include "base/lines.h"
+#include "base/text.h"
+
+namespace sonde::kernel {
+namespace {
+
+struct Mount {
+  std::string folder, type, options;
+};
+
+std::vector<Mount> read_mounts(Kernel& kernel) {
+  std::vector<Mount> mounts;
+  const std::string text = kernel.read_file("/proc/mounts").value_or("");
+  for (LineReader lines(text); auto line = lines.next();) {
+    take_word(*line);
+    mounts.push_back({std::string(take_word(*line)), std::string(take_word(*line)), std::string(take_word(*line))});
+  }
+  return mounts;
+}
+
+}  // namespace
+
+std::optional<std::string> read_line(Kernel& kernel, const std::string& path) {
+  const auto text = kernel.read_file(path);
+  if (!text) return std::nullopt;
+  return std::string(LineReader(*text).next().value_or(""));
+}
+
+std::optional<int64_t> read_number(Kernel& kernel, const std::string& path) {
+  return parse_signed(read_line(kernel, path).value_or(""));
+}
+
+std::optional<std::vector<int>> read_cpu_list(Kernel& kernel, const std::string& path) {
+  const auto line = read_line(kernel, path);
+  if (!line) return std::nullopt;
+  return line->empty() ? std::vector<int>{} : parse_cpu_list(*line);
+}
+
+std::optional<int64_t> read_sysctl(Kernel& kernel, std::string_view name) {
+  return read_number(kernel, fmt::format("/proc/sys/kernel/{}", name));
+}
+
+std::vector<int> online_cpus(Kernel& kernel) {
+  if (auto cpus = read_cpu_list(kernel, "/sys/devices/system/cpu/online")) return *std::move(cpus);
+  // Some containers hide /sys, and /proc/stat has a line for each CPU that is online.
+  std::vector<int> cpus;
+  const std::string text = kernel.read_file("/proc/stat").value_or("");
+  for (LineReader lines(text); auto line = lines.next();) {
+    const std::string_view name = take_word(*line);
+    if (!name.starts_with("cpu")) break;
+    if (const auto cpu = parse_unsigned(name.substr(3))) cpus.push_back(static_cast<int>(*cpu));
+  }
+  return cpus;
+}
+
+Result<std::string> find_tracefs(Kernel& kernel) {
+  std::vector<std::string> folders = {"/sys/kernel/tracing"};
+  for (const Mount& mount : read_mounts(kernel)) {
+    if (mount.type == "tracefs") folders.push_back(mount.folder);
+    if (mount.type == "debugfs") folders.push_back(mount.folder + "/tracing");
+  }
+  std::string forbidden;
+  for (const std::string& folder : folders) {
+    const auto events = kernel.open_folder(folder + "/events");
+    if (events) return folder;
+    if (events.error() == EACCES && forbidden.empty()) forbidden = folder;
+  }
+  if (forbidden.empty()) {
+    return fail("cannot read tracepoints", "tracefs is not mounted",
+                "as root, run: mount -t tracefs nodev /sys/kernel/tracing");
+  }
+  return fail("cannot read tracepoints", fmt::format("this user may not read {}", forbidden),
+              fmt::format("run as root, or have root run: mount -o remount,mode=755 {}", forbidden));
+}
+
+Result<std::string> find_cgroup_root(Kernel& kernel) {
+  std::string unified;
+  for (const Mount& mount : read_mounts(kernel)) {
+    if (mount.type == "cgroup" && std::ranges::count(split_list(mount.options), "perf_event")) return mount.folder;
+    if (mount.type == "cgroup2" && unified.empty()) unified = mount.folder;
+  }
+  if (!unified.empty()) return unified;
+  return fail("cannot find the cgroups", "no cgroup file system is mounted",
+              "as root, run: mount -t cgroup2 none /sys/fs/cgroup");
+}
+
+}  // namespace sonde::kernel

@@ -1,0 +1,172 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+#include "kernel/kernel.h"
+
+namespace sonde::kernel {
+namespace {
+
+tl::unexpected<int> last_error() { return tl::unexpected(errno); }
+
+template <typename Argument>
+SysResult<> control_event(int fd, unsigned long request, Argument argument) {
+  if (::ioctl(fd, request, argument) != 0) return last_error();
+  return {};
+}
+
+rlimit resource_limit(int resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  return limit;
+}
+
+utsname system_names() {
+  utsname names{};
+  ::uname(&names);
+  return names;
+}
+
+class RealKernel : public Kernel {
+ public:
+  explicit RealKernel(std::string sysfs) : sysfs_(std::move(sysfs)) {}
+
+  SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const Place& place) override {
+    perfdata::Attr copy = attr;  // The kernel writes into it when it finds it too large.
+    const bool by_cgroup = place.cgroup_fd >= 0;
+    const long fd = ::syscall(SYS_perf_event_open, &copy, by_cgroup ? place.cgroup_fd : place.tid, place.cpu,
+                              place.leader_fd, PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+    if (fd < 0) return last_error();
+    return UniqueFd(static_cast<int>(fd));
+  }
+
+  SysResult<uint64_t> event_id(int fd) override {
+    uint64_t id = 0;
+    return control_event(fd, PERF_EVENT_IOC_ID, &id).map([&] { return id; });
+  }
+
+  SysResult<> set_enabled(int fd, bool enabled) override {
+    return control_event(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0UL);
+  }
+
+  SysResult<> set_filter(int fd, const std::string& filter) override {
+    return control_event(fd, PERF_EVENT_IOC_SET_FILTER, filter.c_str());
+  }
+
+  SysResult<size_t> read_counter(int fd, std::span<uint64_t> words) override {
+    const ssize_t size = ::read(fd, words.data(), words.size_bytes());
+    if (size < 0) return last_error();
+    return static_cast<size_t>(size) / sizeof(uint64_t);
+  }
+
+  SysResult<std::span<std::byte>> map_ring(int fd, size_t size, bool writable) override {
+    void* start = ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
+    if (start == MAP_FAILED) return last_error();
+    return std::span(static_cast<std::byte*>(start), size);
+  }
+
+  void unmap_ring(std::span<std::byte> ring) override { ::munmap(ring.data(), ring.size()); }
+
+  SysResult<> share_ring(int fd, int ring_fd) override {
+    return control_event(fd, PERF_EVENT_IOC_SET_OUTPUT, static_cast<long>(ring_fd));
+  }
+
+  SysResult<> pause_ring(int fd, bool paused) override {
+    return control_event(fd, PERF_EVENT_IOC_PAUSE_OUTPUT, paused ? 1UL : 0UL);
+  }
+
+  SysResult<std::string> read_file(const std::string& path) override {
+    const UniqueFd file(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) return last_error();
+    std::string text;
+    for (size_t room = 4096;; room *= 2) {
+      const size_t before = text.size();
+      text.resize(before + room);
+      const auto size = read_fully(file.get(), std::as_writable_bytes(std::span(text)).subspan(before));
+      if (!size) return tl::unexpected(size.error());
+      text.resize(before + *size);
+      if (*size < room) return text;
+    }
+  }
+
+  SysResult<std::vector<std::string>> list_folder(const std::string& path) override {
+    DIR* folder = ::opendir(locate(path).c_str());
+    if (!folder) return last_error();
+    std::vector<std::string> names;
+    while (const dirent* entry = ::readdir(folder)) {
+      if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+    }
+    ::closedir(folder);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  SysResult<std::string> read_link(const std::string& path) override {
+    char target[PATH_MAX];
+    const ssize_t size = ::readlink(locate(path).c_str(), target, sizeof target);
+    if (size < 0) return last_error();
+    return std::string(target, size);
+  }
+
+  SysResult<UniqueFd> open_folder(const std::string& path) override {
+    UniqueFd folder(::open(locate(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!folder) return last_error();
+    return folder;
+  }
+
+  std::string release() override { return system_names().release; }
+  std::string architecture() override { return system_names().machine; }
+
+  Credentials credentials() override {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+    ::syscall(SYS_capget, &header, sets);
+    // Capabilities within a user namespace, as in a rootless container, give no rights over events.
+    const bool in_first_namespace =
+        read_file("/proc/self/uid_map").value_or("4294967295").find("4294967295") != std::string::npos;
+    const auto has = [&](int capability) {
+      return in_first_namespace && (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
+    };
+    return {::geteuid(), has(CAP_PERFMON) || has(CAP_SYS_ADMIN), has(CAP_IPC_LOCK)};
+  }
+
+  uint64_t file_limit() override { return resource_limit(RLIMIT_NOFILE).rlim_cur; }
+
+  bool raise_file_limit() override {
+    rlimit limit = resource_limit(RLIMIT_NOFILE);
+    if (limit.rlim_cur == limit.rlim_max) return false;
+    limit.rlim_cur = limit.rlim_max;
+    return ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
+  }
+
+  uint64_t locked_memory_limit() override { return resource_limit(RLIMIT_MEMLOCK).rlim_cur; }
+  bool is_replay() override { return !sysfs_.empty(); }
+
+ private:
+  std::string locate(const std::string& path) const {
+    return !sysfs_.empty() && path.starts_with("/sys/") ? sysfs_ + path.substr(4) : path;
+  }
+
+  std::string sysfs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_real_kernel() {
+  const char* sysfs = std::getenv("SYSFS_PATH");
+  return std::make_unique<RealKernel>(sysfs && std::string_view(sysfs) != "/sys" ? sysfs : "");
+}
+
+}  // namespace sonde::kernel
