@@ -1,0 +1,112 @@
+#include "capture/workload.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace sonde::capture {
+namespace {
+
+constexpr int not_run_status = 127;
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry; ++entry) {
+    std::string_view rest = *entry;
+    if (!changes.contains(std::string(take_until(rest, '=')))) entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : changes) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+std::vector<char*> c_strings(std::span<const std::string> strings) {
+  std::vector<char*> pointers;
+  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// The parent may have threads, so nothing here allocates.
+[[noreturn]] void exec_when_released(int gate, char* const* words, char* const* environment) {
+  char go = 0;
+  if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
+    ::execvpe(words[0], words, environment);
+    const int error = errno;
+    ::send(gate, &error, sizeof error, MSG_NOSIGNAL);
+  }
+  ::_exit(not_run_status);
+}
+
+Failure cannot_run(const std::string& program, int error) {
+  const std::string what = fmt::format("cannot run '{}'", program);
+  const bool exists = ::access(program.c_str(), F_OK) == 0;
+  if (error == ENOENT && program.find('/') == std::string::npos) {
+    return fail(what, "there is no such command in PATH",
+                exists ? fmt::format("for the file in this folder, write ./{}", program) : "");
+  }
+  if (error == ENOENT && exists) {
+    return fail(what, "the interpreter that it names does not exist",
+                "check a script's first line, also for a Windows line ending");
+  }
+  return fail_errno(what, error, error == EACCES ? "check that it is a program, and has the execute permission" : "");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Workload>> Workload::start_held(std::span<const std::string> command, Supervisor& supervisor,
+                                                       const WorkloadOptions& options) {
+  const std::string what = fmt::format("cannot start '{}'", command.front());
+  const std::vector<std::string> environment = environment_with(options.environment);
+  const std::vector<char*> words = c_strings(command), entries = c_strings(environment);
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return fail_errno(what, errno);
+  UniqueFd ours(ends[0]);
+  const UniqueFd theirs(ends[1]);
+
+  const int pid = ::fork();
+  if (pid < 0) return fail_errno(what, errno);
+  if (pid == 0) {
+    ours.reset();
+    if (options.output_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    supervisor.restore_inheritance();
+    exec_when_released(theirs.get(), words.data(), entries.data());
+  }
+  std::unique_ptr<Workload> workload(new Workload(supervisor, command.front()));
+  workload->pid_ = pid;
+  workload->gate_ = std::move(ours);
+  return workload;
+}
+
+Result<> Workload::release() {
+  const UniqueFd gate = std::move(gate_);
+  ::send(gate.get(), "", 1, MSG_NOSIGNAL);
+  int error = 0;
+  if (TEMP_FAILURE_RETRY(::read(gate.get(), &error, sizeof error)) == sizeof error) return cannot_run(program_, error);
+  return {};
+}
+
+bool Workload::has_ended() {
+  if (int status = 0; !wait_status_ && ::wait4(pid_, &status, WNOHANG, &usage_) == pid_) wait_status_ = status;
+  return wait_status_.has_value();
+}
+
+void Workload::terminate() {
+  if (abandoned_ || has_ended()) return;
+  ::kill(pid_, gate_ ? SIGKILL : SIGTERM);
+  ::kill(pid_, SIGCONT);  // A stopped process would never see it.
+  abandoned_ = supervisor_.wait(this) == Supervisor::Wake::stop_signal;
+}
+
+int Workload::fatal_signal() const { return wait_status_ && WIFSIGNALED(*wait_status_) ? WTERMSIG(*wait_status_) : 0; }
+
+int Workload::exit_status() const {
+  return fatal_signal() ? 128 + fatal_signal() : WEXITSTATUS(wait_status_.value_or(0));
+}
+
+}  // namespace sonde::capture

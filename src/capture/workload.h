@@ -1,0 +1,58 @@
+// The command that is being measured. It gets the environment, limits, descriptors and signal settings that it would
+// have had alone.
+#pragma once
+#include <sys/resource.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/file.h"
+#include "base/result.h"
+#include "capture/supervisor.h"
+
+namespace sonde::capture {
+
+struct WorkloadOptions {
+  std::map<std::string, std::string> environment;  // Set on top of ours.
+  bool output_to_stderr = false;                   // For when our standard output carries a recording.
+};
+
+class Workload {
+ public:
+  // The process exists, so events can be opened on it, but it has not yet run the command.
+  static Result<std::unique_ptr<Workload>> start_held(std::span<const std::string> command, Supervisor& supervisor,
+                                                      const WorkloadOptions& options = {});
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  ~Workload() { terminate(); }
+
+  int pid() const { return pid_; }
+
+  // Lets it run the command, and waits until exec has succeeded or failed.
+  Result<> release();
+
+  bool has_ended();
+  // Sends SIGTERM unless it has ended, and waits for it. A further stop signal ends the wait.
+  void terminate();
+
+  // Once it has ended.
+  int exit_status() const;   // 128 plus the signal, if one killed it.
+  int fatal_signal() const;  // 0 if it exited.
+  const rusage& usage() const { return usage_; }
+
+ private:
+  Workload(Supervisor& supervisor, std::string program) : supervisor_(supervisor), program_(std::move(program)) {}
+
+  Supervisor& supervisor_;
+  std::string program_;
+  int pid_ = 0;
+  UniqueFd gate_;  // A byte releases the child, and it answers with an errno if exec fails.
+  std::optional<int> wait_status_;
+  bool abandoned_ = false;
+  rusage usage_{};
+};
+
+}  // namespace sonde::capture
