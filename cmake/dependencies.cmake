@@ -23,3 +23,6 @@ sonde_dependency(abseil STATIC MODULES absl_flat_hash_map absl_btree absl_string
 sonde_dependency(fmt MODULES fmt)
 sonde_dependency(zstd STATIC MODULES libzstd)
 sonde_dependency(traceevent MODULES libtraceevent)
+sonde_dependency(elfutils MODULES libdw libelf)
+sonde_dependency(deflate STATIC MODULES libdeflate)
+sonde_dependency(lzma STATIC MODULES liblzma)

@@ -1,0 +1,59 @@
+// Copies of the files that were profiled, by build id, in the layout of perf's ~/.debug:
+//
+//   PATH/OF/FILE/ID/elf          also "debug", "vdso" and "kallsyms"
+//   .build-id/ID[:2]/ID[2:]      a link to that folder
+//
+// Entries appear whole or not at all, so threads and processes may share a cache.
+#pragma once
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/build_id.h"
+#include "base/result.h"
+
+namespace sonde::store {
+
+inline constexpr std::string_view kallsyms_name = "[kernel.kallsyms]";
+
+enum class CachedPart { elf, debug, vdso, kallsyms };
+
+struct CacheEntry {
+  BuildId build_id;
+  std::string name;  // The path that the file had, or a name in brackets.
+  uint64_t bytes = 0;
+  std::chrono::system_clock::time_point last_used;
+};
+
+class BuildIdCache {
+ public:
+  // If `folder` is empty, PERF_BUILDID_DIR or ~/.debug.
+  explicit BuildIdCache(std::string folder = {});
+
+  const std::string& folder() const { return folder_; }
+  // Where the part would be. It may not exist.
+  std::string path_of(const BuildId& id, CachedPart part) const;
+
+  // Keeps the open file, which may be deleted or belong to a container; `name` is the path that the process knew.
+  // Cheap if the cache has it already. Leaves the descriptor's position alone.
+  Result<> add_file(int fd, std::string_view name, const BuildId& id, CachedPart part = CachedPart::elf) const;
+  Result<> add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part) const;
+  // Keeps the running kernel's vDSO, and gives its build id.
+  Result<BuildId> add_vdso() const;
+  // Keeps the running kernel's symbols, unless their addresses are hidden. About 60 ms, once for each kernel build.
+  Result<> add_kallsyms(const BuildId& kernel_id) const;
+
+  std::vector<CacheEntry> entries() const;  // By name, then id.
+  Result<> remove(const BuildId& id) const;
+
+ private:
+  std::string link_of(const BuildId& id) const;
+  bool refresh(const BuildId& id, CachedPart part) const;
+  template <typename Fill>
+  Result<> add(std::string_view name, const BuildId& id, CachedPart part, Fill fill) const;
+
+  std::string folder_;
+};
+
+}  // namespace sonde::store
