@@ -1,1 +1,1 @@
-sonde_folder(sonde_base sonde_cli)
+sonde_folder(sonde_base sonde_cli sonde_kernel)

@@ -1,0 +1,26 @@
+// What procfs says about running processes. Any of them may end at any moment, which is no error.
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/kernel.h"
+
+namespace sonde::capture {
+
+struct TaskStatus {
+  std::string name;
+  int pid = 0;
+  int parent_pid = 0;
+  int own_pid = 0;  // As its own pid namespace numbers it.
+  uint32_t uid = 0;
+  bool has_ended = false;  // A zombie.
+};
+
+std::optional<TaskStatus> read_task_status(kernel::Kernel& kernel, int tid);
+
+// Both are sorted.
+std::vector<int> list_processes(kernel::Kernel& kernel);
+std::vector<int> list_threads(kernel::Kernel& kernel, int pid);
+
+}  // namespace sonde::capture

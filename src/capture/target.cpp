@@ -1,0 +1,139 @@
+#include "capture/target.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/processes.h"
+#include "kernel/machine.h"
+
+namespace sonde::capture {
+namespace {
+
+cli::Action task_id_list(std::vector<int>& ids) {
+  return cli::with_value([&ids](std::string_view text) -> Result<> {
+    // pidof separates with spaces, and pgrep with lines.
+    std::string list(text);
+    std::ranges::replace_if(list, is_space, ',');
+    if (split_list(list).empty()) return cli::bad_value("the list of ids is empty");
+    for (const std::string_view item : split_list(list)) {
+      const auto id = parse_unsigned(item);
+      if (!id || *id == 0 || *id > INT32_MAX) {
+        return cli::bad_value(fmt::format("'{}' is not a process or thread id", item), "pidof NAME prints the ids");
+      }
+      ids.push_back(static_cast<int>(*id));
+    }
+    return {};
+  });
+}
+
+Result<uint32_t> find_user(const std::string& name) {
+  if (const passwd* entry = ::getpwnam(name.c_str())) return entry->pw_uid;
+  if (const auto number = parse_unsigned(name); number && *number < UINT32_MAX) return *number;
+  return fail(fmt::format("there is no user '{}'", name), {}, "give a login name or a numeric user id");
+}
+
+void add_threads_of(kernel::Kernel& kernel, int pid, std::vector<Task>& tasks) {
+  for (const int tid : list_threads(kernel, pid)) tasks.push_back({pid, tid});
+}
+
+Result<std::vector<Task>> find_tasks(kernel::Kernel& kernel, const TargetOptions& options) {
+  std::vector<Task> tasks;
+  for (const int pid : options.pids) {
+    const auto status = read_task_status(kernel, pid);
+    if (!status) return fail(fmt::format("there is no process {}", pid), {}, "ps -e lists those that are running");
+    add_threads_of(kernel, status->pid, tasks);
+  }
+  for (const int tid : options.tids) {
+    const auto status = read_task_status(kernel, tid);
+    if (!status) return fail(fmt::format("there is no thread {}", tid), {}, "ps -eL lists those that are running");
+    tasks.push_back({status->pid, tid});
+  }
+  if (options.user) {
+    const uint32_t uid = SONDE_TRY(find_user(*options.user));
+    for (const int pid : list_processes(kernel)) {
+      // The files of a process that changed its user are closed to that user, and so are its events.
+      const bool is_open = kernel.credentials().may_monitor || kernel.read_link(fmt::format("/proc/{}/exe", pid));
+      const auto status = read_task_status(kernel, pid);
+      if (is_open && status && status->uid == uid && pid != ::getpid()) add_threads_of(kernel, pid, tasks);
+    }
+    if (tasks.empty()) return fail(fmt::format("user '{}' has no process that may be measured", *options.user));
+  }
+  std::ranges::sort(tasks);
+  tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
+  return tasks;
+}
+
+Result<std::vector<int>> choose_cpus(kernel::Kernel& kernel, const std::optional<std::vector<int>>& wanted) {
+  const std::vector<int> online = kernel::online_cpus(kernel);
+  for (const int cpu : wanted.value_or(online)) {
+    if (!std::ranges::binary_search(online, cpu)) {
+      return fail(fmt::format("cannot measure CPU {}", cpu), "it is offline or does not exist",
+                  fmt::format("choose among {}", format_cpu_list(online)));
+    }
+  }
+  return wanted.value_or(online);
+}
+
+}  // namespace
+
+cli::OptionTable target_options(TargetOptions& options) {
+  const auto set_cpus = [&options](std::string_view text) -> Result<> {
+    options.cpus = parse_cpu_list(text);
+    if (!options.cpus || options.cpus->empty()) return cli::bad_value("it is not a list of CPUs", "write it as 0-3,8");
+    return {};
+  };
+  const auto add_cgroups = [&options](std::string_view text) -> Result<> {
+    if (text.ends_with(',')) options.cgroups.emplace_back();
+    auto place = options.cgroups.end() - text.ends_with(',');
+    while (!text.empty()) place = std::next(options.cgroups.emplace(place, trim(take_until(text, ','))));
+    return {};
+  };
+  return {
+      {'a', "all-cpus", &options.all_cpus, "Measure everything that runs on any CPU"},
+      {'C', "cpu=LIST", cli::with_value(set_cpus), "Measure everything that runs on these CPUs, as in 0-3,8"},
+      {'p', "pid=LIST", task_id_list(options.pids), "Measure these running processes"},
+      {'t', "tid=LIST", task_id_list(options.tids), "Measure these running threads"},
+      {'u', "uid=USER", &options.user, "Measure this user's running processes"},
+      {'G', "cgroup=LIST", cli::with_value(add_cgroups), "Measure only in a cgroup: one for all events, or one each"},
+      {'i', "no-inherit", &options.no_inherit, "Leave out the children and new threads of what is measured"},
+  };
+}
+
+Result<Target> resolve_target(kernel::Kernel& kernel, const TargetOptions& options, bool has_command, Notes& notes) {
+  Target target{.cgroups = options.cgroups, .inherit = !options.no_inherit.value_or(false)};
+  const bool names_tasks = !options.pids.empty() || !options.tids.empty() || options.user;
+  if (names_tasks) {
+    if (!options.cgroups.empty()) {
+      return fail_usage("-G cannot be combined with -p, -t or -u", "cgroups are measured by CPU", "use -a -G NAME");
+    }
+    if (options.all_cpus || options.cpus) notes.note("-p, -t and -u take the place of -a and -C");
+    target.kind = Target::Kind::tasks;
+    target.tasks = SONDE_TRY(find_tasks(kernel, options));
+  } else if (options.all_cpus || options.cpus || !options.cgroups.empty() || !has_command) {
+    target.kind = Target::Kind::cpus;
+    target.cpus_chosen = options.cpus.has_value();
+  }
+  target.cpus = SONDE_TRY(choose_cpus(kernel, names_tasks ? std::nullopt : options.cpus));
+  return target;
+}
+
+events::Targets Target::event_targets(Spread spread, int workload_pid) const {
+  events::Targets targets{
+      .cgroups = cgroups, .inherit = inherit && kind != Kind::cpus, .starts_at_exec = kind == Kind::workload};
+  if (kind == Kind::cpus || spread == Spread::per_cpu) targets.cpus = cpus;
+  if (kind == Kind::workload) targets.threads.push_back(workload_pid);
+  for (const Task& task : tasks) targets.threads.push_back(task.tid);
+  return targets;
+}
+
+bool Target::has_live_task(kernel::Kernel& kernel) const {
+  return std::ranges::any_of(tasks, [&kernel](const Task& task) {
+    const auto status = read_task_status(kernel, task.tid);
+    return status && !status->has_ended;
+  });
+}
+
+}  // namespace sonde::capture

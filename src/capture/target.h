@@ -1,0 +1,53 @@
+// What is measured: a command, running processes or threads, a user's processes, or CPUs.
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/notes.h"
+#include "cli/options.h"
+#include "events/settings.h"
+#include "kernel/kernel.h"
+
+namespace sonde::capture {
+
+struct TargetOptions {
+  std::vector<int> pids;
+  std::vector<int> tids;
+  std::optional<std::string> user;
+  std::optional<std::vector<int>> cpus;
+  bool all_cpus = false;
+  std::vector<std::string> cgroups;  // An empty name gives its event no cgroup.
+  std::optional<bool> no_inherit;
+};
+
+// -a, -C, -p, -t, -u, -G and -i.
+cli::OptionTable target_options(TargetOptions& options);
+
+struct Task {
+  int pid = 0;
+  int tid = 0;
+  auto operator<=>(const Task&) const = default;
+};
+
+struct Target {
+  enum class Kind { workload, tasks, cpus };
+  Kind kind = Kind::workload;
+  std::vector<Task> tasks;  // Sorted. For Kind::tasks.
+  std::vector<int> cpus;    // Those of -C, or else all that are online.
+  bool cpus_chosen = false;
+  std::vector<std::string> cgroups;
+  bool inherit = true;
+
+  // A ring that children inherit needs an event on each CPU; a counter does not.
+  enum class Spread { per_cpu, per_thread };
+  events::Targets event_targets(Spread spread, int workload_pid) const;
+
+  // For Kind::tasks: whether any of them still runs.
+  bool has_live_task(kernel::Kernel& kernel) const;
+};
+
+// With neither a target nor a command, the whole machine is measured.
+Result<Target> resolve_target(kernel::Kernel& kernel, const TargetOptions& options, bool has_command, Notes& notes);
+
+}  // namespace sonde::capture
