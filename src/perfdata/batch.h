@@ -9,16 +9,9 @@
 
 #include "base/result.h"
 #include "perfdata/event_table.h"
+#include "perfdata/storage.h"
 
 namespace sonde::perfdata {
-
-// Bytes that can be read again, from any thread.
-class Storage {
- public:
-  virtual ~Storage() = default;
-  // The result lasts as long as `holder` and this object do.
-  virtual Result<ByteSpan> view(uint64_t offset, size_t size, std::shared_ptr<const void>& holder) const = 0;
-};
 
 // A record's place in the output: by time, and among equal times by its place in the recording.
 struct RecordOrder {
@@ -34,11 +27,14 @@ struct Block {
   uint32_t size = 0;
   RecordOrder first;
   uint64_t last_time = 0;
+
+  RecordOrder last() const { return {last_time, first.position + size}; }  // After all of its records.
 };
 
 struct OrderedRecord {
   RecordOrder order;
   Record record;
+  uint32_t event = 0;  // Its index, or EventTable::unknown.
 };
 
 // One task's share of a batch: the records of these blocks that fall between two places.
@@ -46,25 +42,23 @@ struct Window {
   std::vector<const Block*> blocks;  // In the recording's order.
   RecordOrder begin;
   RecordOrder end{UINT64_MAX, UINT64_MAX};
+  bool is_ordered = false;
 };
 
-// The bytes of one window. Keep one for each worker.
+// Keep one for each worker.
 class WindowReader {
  public:
-  // Runs of whole records, valid until the next call. For the windows of Batch::unordered_windows.
-  Result<std::span<const ByteSpan>> read_runs(const Window& window);
-  // The window's records in order, valid until the next call.
-  Result<std::span<const OrderedRecord>> read_in_order(const Window& window, const EventTable& events);
+  // The window's records, valid until the next call. By time for an ordered window, else as stored.
+  Result<std::span<const OrderedRecord>> read(const Window& window, const EventTable& events);
 
  private:
-  std::vector<std::shared_ptr<const void>> holders_;
-  std::vector<ByteSpan> runs_;
-  std::vector<uint64_t> run_positions_;
-  std::vector<OrderedRecord> ordered_;
+  std::vector<Storage::Hold> holds_;
+  std::vector<OrderedRecord> records_;
+  std::vector<OrderedRecord> spare_;
 };
 
 struct Batch {
-  // Copies of the kernel's records other than samples, by time. The blocks hold them too.
+  // Copies of the kernel's records other than samples and call chains, by time. The blocks hold them too.
   std::vector<OrderedRecord> side_band;
   Bytes side_band_bytes;
   std::vector<Block> blocks;  // In the recording's order.

@@ -28,10 +28,10 @@ class EventTable {
   // For a record from the kernel. Made-up records have the id 0, and go to the first event.
   uint32_t index_of(Record record) const { return events_.size() == 1 ? 0 : look_up(record); }
 
-  // 0 for a record without a time.
-  uint64_t time_of(Record record) const {
-    const uint32_t index = index_of(record);
-    return index == unknown ? 0 : layouts_[index].time_of(record);
+  // The time to order a record by. It is 0 where there is none, and for all records if only samples have one.
+  uint64_t time_of(Record record) const { return time_of(record, index_of(record)); }
+  uint64_t time_of(Record record, uint32_t index) const {
+    return index == unknown || !layouts_[0].attr().sample_id_all ? 0 : layouts_[index].time_of(record);
   }
 
  private:

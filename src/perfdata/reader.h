@@ -38,7 +38,7 @@ struct ReadOptions {
   bool force = false;  // Reads a file even though it belongs to another user.
   // Sees every record in file order, in this machine's byte order, with the offset where it or its compressed
   // record is stored.
-  std::function<void(Record, uint64_t offset)> observer;
+  std::function<void(Record, uint64_t offset, const Metadata&)> observer;
   uint64_t batch_bytes = 16 << 20;   // A batch ends with the first round that takes it past this.
   uint64_t memory_bytes = 48 << 20;  // Records that cannot be read again from the file go to disk beyond this.
 };
@@ -49,6 +49,8 @@ class Reader {
   static Result<Reader> open(const std::string& path, Notes& notes, ReadOptions options = {});
   Reader(Reader&&) noexcept;
   ~Reader();
+
+  // In batches, a sample has its deferred call chain joined on, and its counters hold their growth since the last one.
 
   // The events are fixed once the recording is open. A pipe may add build ids as it is read.
   const Metadata& metadata() const;

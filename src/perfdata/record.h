@@ -1,5 +1,6 @@
 // One record of a recording or a ring buffer, viewed in place.
 #pragma once
+#include <optional>
 #include <string_view>
 
 #include "base/bytes.h"
@@ -101,13 +102,23 @@ class Record {
   const std::byte* start_;
 };
 
-// For bytes that are known to be whole records.
+// The record at the start of `bytes`, if all of it is there.
+inline std::optional<Record> first_record(ByteSpan bytes) {
+  if (bytes.size() < sizeof(RecordHeader)) return std::nullopt;
+  const Record record(bytes.data());
+  if (record.size() < sizeof(RecordHeader) || record.size() > bytes.size()) return std::nullopt;
+  // Each record's place follows from the one before, which the processor cannot foresee.
+  __builtin_prefetch(bytes.data() + record.size() + 1024);
+  __builtin_prefetch(bytes.data() + record.size() + 1088);
+  return record;
+}
+
+// Stops before anything that is not a whole record.
 template <typename Visit>
 void for_each_record(ByteSpan records, Visit&& visit) {
-  for (const std::byte *at = records.data(), *end = at + records.size(); at < end;) {
-    const Record record(at);
-    at += record.size();
-    visit(record);
+  while (const auto record = first_record(records)) {
+    records = records.subspan(record->size());
+    visit(*record);
   }
 }
 

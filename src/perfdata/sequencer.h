@@ -14,6 +14,7 @@ class Sequencer {
 
   // Takes a record from the kernel, which `storage` holds at `offset`. `time` is EventTable::time_of(record).
   void add(Record record, uint64_t time, const std::shared_ptr<const Storage>& storage, uint64_t offset) {
+    if (time == 0 || time == UINT64_MAX) time = settled_;  // Without a time, it takes effect as soon as it is met.
     if (open_storage_ != storage.get() || offset != open_end_ || time < blocks_.back().last_time ||
         blocks_.back().size >= block_bytes) [[unlikely]] {
       open_block(time, storage, offset);
@@ -50,6 +51,8 @@ class Sequencer {
     RecordOrder order;
     size_t offset;
   };
+  Result<> split_block(Block& block, uint64_t time, std::vector<Block>& later) const;
+  void take_side_band(uint64_t time, Batch& batch);
 
   const EventTable& events_;
   std::vector<Block> blocks_;
