@@ -30,7 +30,13 @@ endif()
 # With paths relative to the checkout, every clone on a machine shares one cache.
 find_program(SONDE_CCACHE ccache)
 if(SONDE_CCACHE)
+  if(CMAKE_UNITY_BUILD)
+    # A batch names its sources by their whole paths, so only its preprocessed text is the same in every clone.
+    add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}=.)
+  else()
+    set(ccache_mode CCACHE_DEPEND=1)
+  endif()
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${ccache_mode}
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${SONDE_CCACHE})
 endif()
