@@ -1,0 +1,55 @@
+#include "image/unwind/elf_unwind_table.h"
+
+#include <elf.h>
+
+#include "image/unwind/frame_section.h"
+
+namespace sonde::image {
+namespace {
+
+LinkedBytes linked_section(const ElfFile& file, std::string_view name) {
+  const Section* section = file.section(name);
+  return section ? LinkedBytes{section->address, file.contents(*section)} : LinkedBytes();
+}
+
+// Section headers can be stripped, but exceptions need the segment that leads to .eh_frame.
+void add_loaded_parts(const ElfFile& file, UnwindSources& sources) {
+  for (const Segment& segment : file.segments()) {
+    const ByteSpan rest = file.bytes_from(segment.address);
+    const LinkedBytes bytes{segment.address, rest.first(std::min<uint64_t>(rest.size(), segment.file_size))};
+    if (bytes.bytes.empty()) continue;
+    if (segment.type == PT_GNU_EH_FRAME) sources.eh_frame_header = bytes;
+    if (segment.type == PT_LOAD && (segment.flags & PF_X)) sources.code.push_back(bytes);
+  }
+  const auto named = FrameSection::section_named_by(sources.eh_frame_header);
+  sources.eh_frame = linked_section(file, ".eh_frame");
+  if (named && *named != sources.eh_frame.start) sources.eh_frame = {*named, file.bytes_from(*named)};
+}
+
+}  // namespace
+
+std::unique_ptr<UnwindTable> make_unwind_table(const ElfFile& file, std::function<const ElfFile*()> debug_file) {
+  if ((file.machine() != EM_X86_64 && file.machine() != EM_AARCH64) || !file.is_64_bit() ||
+      file.byte_order() != ByteOrder::native) {
+    return nullptr;
+  }
+  UnwindSources sources{.cpu = file.machine() == EM_X86_64 ? UnwindCpu::x86_64 : UnwindCpu::arm64};
+  add_loaded_parts(file, sources);
+  sources.debug_frame = [&file, debug_file = std::move(debug_file)] {
+    if (const ByteSpan own = file.contents(".debug_frame"); !own.empty()) return own;
+    const ElfFile* separate = debug_file ? debug_file() : nullptr;
+    return separate ? separate->contents(".debug_frame") : ByteSpan();
+  };
+  for (const std::string_view name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
+    if (const LinkedBytes stubs = linked_section(file, name); !stubs.bytes.empty()) {
+      sources.linkage_stubs.push_back(stubs);
+    }
+  }
+  sources.go_functions = file.contents(file.section(".gopclntab") ? ".gopclntab" : ".data.rel.ro.gopclntab");
+  sources.go_module = file.contents(".go.module");
+  sources.entry_point = file.entry_point();
+  sources.is_python = file.section(".PyRuntime") != nullptr;
+  return std::make_unique<UnwindTable>(std::move(sources));
+}
+
+}  // namespace sonde::image

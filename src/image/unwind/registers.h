@@ -1,0 +1,42 @@
+// The registers that unwinding follows, by their DWARF numbers.
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace sonde::image {
+
+enum class UnwindCpu : uint8_t { x86_64, arm64 };
+
+struct RegisterRoles {
+  uint8_t stack_pointer;
+  uint8_t frame_pointer;
+  uint8_t return_address;  // arm64's link register; on x86-64 a number that no register has.
+  uint8_t program_counter;
+};
+
+constexpr RegisterRoles register_roles(UnwindCpu cpu) {
+  return cpu == UnwindCpu::x86_64 ? RegisterRoles{7, 6, 16, 16} : RegisterRoles{31, 29, 30, 32};
+}
+
+// Higher numbers are vector and control registers, which no caller's frame is found through.
+constexpr unsigned followed_registers = 33;
+
+class RegisterFile {
+ public:
+  std::optional<uint64_t> get(uint64_t number) const {
+    if (number >= followed_registers || !(known_ >> number & 1)) return std::nullopt;
+    return values_[number];
+  }
+  void set(unsigned number, std::optional<uint64_t> value) {
+    values_[number] = value.value_or(0);
+    known_ = (known_ & ~(1ULL << number)) | uint64_t{value.has_value()} << number;
+  }
+  void forget_all() { known_ = 0; }
+
+ private:
+  std::array<uint64_t, followed_registers> values_{};
+  uint64_t known_ = 0;
+};
+
+}  // namespace sonde::image

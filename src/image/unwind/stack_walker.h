@@ -1,0 +1,81 @@
+// Turns a thread's registers and a copy of its stack into the addresses of its frames. It never guesses: where the
+// next frame is not certain, the walk ends and says why.
+#pragma once
+#include <span>
+
+#include "image/unwind/unwind_table.h"
+
+namespace sonde::image {
+
+// What a process has at an address.
+struct CodePlace {
+  enum class Kind : uint8_t { nothing, file, generated };
+  Kind kind = Kind::nothing;
+  const UnwindTable* table = nullptr;  // Null if the file cannot be read, or the generated code has no records.
+  LinkAddress address{};
+};
+
+// The tables must outlive every walker that has seen them.
+class CodeMap {
+ public:
+  virtual ~CodeMap() = default;
+  virtual CodePlace find(RuntimeAddress address) = 0;
+};
+
+struct ThreadSnapshot {
+  UnwindCpu cpu = UnwindCpu::x86_64;
+  RegisterFile registers;
+  ByteSpan stack;  // From the stack pointer up.
+  // The return addresses that the kernel found by frame pointers at the same moment, if it was asked to.
+  std::span<const uint64_t> kernel_walk;
+};
+
+struct StackFrame {
+  RuntimeAddress address{};
+  bool is_caller = false;  // A return address. Otherwise the sample or a signal interrupted the instruction.
+
+  bool operator==(const StackFrame&) const = default;
+};
+
+enum class StackEnd : uint8_t {
+  entry_point,  // The stack is whole.
+  copy_ended,   // The next frame lies beyond the copy.
+  no_rule,      // The last frame's code does not say where its caller is, or says it wrongly.
+};
+
+// Keep one for each thread: it caches rules.
+class StackWalker {
+ public:
+  static constexpr size_t most_frames = 5000;  // More than the largest copy holds, and fewer than a record does.
+
+  StackWalker() : cache_(cache_size) {}
+
+  StackEnd walk(const ThreadSnapshot& thread, CodeMap& code);
+  std::span<const StackFrame> frames() const { return frames_; }  // Of the last walk, the innermost first.
+
+ private:
+  class Walk;
+  static constexpr size_t cache_size = 1 << 14;
+
+  struct CachedRule {
+    const UnwindTable* table = nullptr;
+    uint64_t key = 0;
+    const FrameRule* rule = nullptr;
+  };
+  // A simple step, whose saved registers are read only if a later rule needs them.
+  struct PastStep {
+    const FrameRule* rule;
+    uint64_t cfa;
+  };
+
+  const FrameRule& rule_at(const CodePlace& place, bool is_caller);
+
+  std::vector<CachedRule> cache_;
+  std::vector<PastStep> past_steps_;
+  std::vector<StackFrame> frames_;
+  FrameRule not_code_{.kind = FrameRule::Kind::not_code};
+  FrameRule unreadable_{.kind = FrameRule::Kind::unknown};
+  FrameRule generated_{.kind = FrameRule::Kind::generated, .has_frame_record = true};
+};
+
+}  // namespace sonde::image
