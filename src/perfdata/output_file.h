@@ -1,0 +1,33 @@
+// Where a recording goes. It may hold stack contents and secrets, so a file is for its owner alone.
+#pragma once
+#include <string>
+
+#include "base/file.h"
+#include "base/result.h"
+
+namespace sonde::perfdata {
+
+class OutputFile {
+ public:
+  // "-" is standard output. A file that is already there stays untouched until commit().
+  static Result<OutputFile> create(const std::string& path);
+  OutputFile(OutputFile&& other) noexcept;
+  ~OutputFile();  // Without commit(), removes what it made.
+
+  // Gives the file its name, and the previous one of that name the ending ".old".
+  Result<> commit();
+
+  int fd() const { return fd_.get(); }
+  bool is_pipe() const { return is_pipe_; }
+  std::string name() const;  // For messages.
+
+ private:
+  explicit OutputFile(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+  std::string uncommitted_path_;
+  UniqueFd fd_;
+  bool is_pipe_ = false;
+};
+
+}  // namespace sonde::perfdata
