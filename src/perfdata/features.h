@@ -97,7 +97,8 @@ void write_feature_string(ByteWriter& writer, std::string_view text);
 
 class Features {
  public:
-  explicit Features(ByteOrder order = ByteOrder::native) : order_(order) {}
+  Features() = default;
+  explicit Features(ByteOrder order) : order_(order) {}
 
   ByteOrder byte_order() const { return order_; }
   const std::map<Feature, Bytes>& sections() const { return sections_; }
@@ -136,7 +137,7 @@ class Features {
  private:
   ByteWriter rewrite(Feature feature);
 
-  ByteOrder order_;
+  ByteOrder order_ = ByteOrder::native;
   std::map<Feature, Bytes> sections_;
 };
 

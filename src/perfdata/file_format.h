@@ -13,8 +13,7 @@
 
 namespace sonde::perfdata {
 
-constexpr uint64_t file_magic = 0x32454c4946524550;      // "PERFILE2"
-constexpr uint64_t old_file_magic = 0x454c494646524550;  // "PERFFILE"
+constexpr uint64_t file_magic = 0x32454c4946524550;  // "PERFILE2"
 constexpr uint64_t pipe_header_size = 16;
 
 constexpr uint64_t preamble_magic = 0x45525045444e4f53;  // "SONDEPRE"

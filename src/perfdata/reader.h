@@ -6,22 +6,9 @@
 #include "base/notes.h"
 #include "base/result.h"
 #include "perfdata/batch.h"
-#include "perfdata/event_table.h"
-#include "perfdata/features.h"
-#include "perfdata/file_format.h"
+#include "perfdata/metadata.h"
 
 namespace sonde::perfdata {
-
-// What a recording says before its first sample.
-struct Metadata {
-  std::string path;
-  bool is_pipe = false;
-  FileHeader header;
-  int64_t modified_time = 0;
-  EventTable events;
-  std::vector<EventGroup> groups;
-  Features features;
-};
 
 // What has been met so far.
 struct RecordCounts {

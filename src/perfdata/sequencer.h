@@ -31,6 +31,7 @@ class Sequencer {
 
   void end_round();
 
+  uint64_t settled_time() const { return settled_; }
   // Bytes added since the last batch was taken.
   uint64_t fresh_bytes() const { return position_ - taken_position_; }
 

@@ -5,7 +5,7 @@
 //   count (4) | the formats of the system "ftrace", each text64
 //   count (4) | the other systems, each: name, NUL | count (4) | its formats, each text64
 //   kallsyms, text32 | printk formats, text32 | task names, text64 (from version 0.6)
-#include "tracepoints/tracing_data.h"
+#include "perfdata/tracing_data.h"
 
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 #include "base/byte_writer.h"
 #include "base/text.h"
 
-namespace sonde::tracepoints {
+namespace sonde::perfdata {
 namespace {
 
 constexpr std::string_view tracing_magic = "\x17\x08\x44tracing";
@@ -137,4 +137,4 @@ Result<TracingData> decode_tracing_data(ByteSpan bytes) {
   return data;
 }
 
-}  // namespace sonde::tracepoints
+}  // namespace sonde::perfdata

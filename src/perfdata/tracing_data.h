@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "base/result.h"
 
-namespace sonde::tracepoints {
+namespace sonde::perfdata {
 
 struct FormatFile {
   std::string system;  // Such as "sched".
@@ -38,4 +38,4 @@ Result<TracingData> collect_tracing_data(std::span<const std::string> names, con
 Bytes encode_tracing_data(const TracingData& data);
 Result<TracingData> decode_tracing_data(ByteSpan bytes);
 
-}  // namespace sonde::tracepoints
+}  // namespace sonde::perfdata

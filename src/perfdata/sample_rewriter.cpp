@@ -1,0 +1,74 @@
+#include "perfdata/sample_rewriter.h"
+
+#include "base/byte_writer.h"
+
+namespace sonde::perfdata {
+
+void SampleRewriter::add_sample(Record record, uint32_t event, Bytes& out) {
+  Bytes copy(record.bytes().begin(), record.bytes().end());
+  Sample sample;
+  if (!events_.layout(event).decode(Record(copy.data()), sample)) return ByteWriter(out).append(copy);
+  subtract_totals(sample, event, copy);
+
+  const size_t depth = sample.callchain.size();
+  if (depth < 2 || sample.callchain[depth - 2] != chain_marker::user_deferred) return ByteWriter(out).append(copy);
+  const ChainKey key{sample.tid, sample.callchain[depth - 1]};
+  Waiting waiting{sample.time, event, std::move(copy)};
+  for (const auto& chains : chains_) {
+    if (const auto found = chains.find(key); found != chains.end()) return join(waiting, found->second, out);
+  }
+  waiting_.emplace(key, std::move(waiting));
+}
+
+// Each counter writes to one ring, so its values come in order. An inherited one counts each thread apart.
+void SampleRewriter::subtract_totals(const Sample& sample, uint32_t event, Bytes& record) {
+  const Attr& attr = events_[event].attr;
+  std::byte* const counters = record.data() + (sample.counters.bytes().data() - record.data());
+  for (size_t i = 0; i < sample.counters.size(); ++i) {
+    const Counter counter = sample.counters[i];
+    const uint64_t id = attr.read_format & read_field::id ? counter.id : sample.id << 16 | i;
+    const uint64_t last = std::exchange(totals_[{id, attr.inherit ? sample.tid : no_task}], counter.value);
+    // A total that went down belongs to a new thread with an old thread's id.
+    store_at(counters + sample.counters.value_offset(i), counter.value - (counter.value >= last ? last : 0));
+  }
+}
+
+void SampleRewriter::add_chain(int32_t tid, const DeferredChainRecord& chain, Bytes& out) {
+  const ChainKey key{tid, chain.cookie};
+  std::vector<uint64_t>& addresses = chains_[0][key];
+  addresses.resize(chain.callchain.size());
+  for (size_t i = 0; i < addresses.size(); ++i) addresses[i] = chain.callchain[i];
+  const auto [first, last] = waiting_.equal_range(key);
+  for (auto it = first; it != last; ++it) join(it->second, addresses, out);
+  waiting_.erase(first, last);
+}
+
+void SampleRewriter::join(const Waiting& waiting, std::span<const uint64_t> user_chain, Bytes& out) const {
+  const SampleLayout& layout = events_.layout(waiting.event);
+  Sample sample;
+  layout.decode(Record(waiting.record.data()), sample);
+  std::vector<uint64_t> chain(sample.callchain.size() - 2);
+  for (size_t i = 0; i < chain.size(); ++i) chain[i] = sample.callchain[i];
+  if (!user_chain.empty()) chain.push_back(chain_marker::user);
+  const size_t room = (max_record_size - waiting.record.size()) / 8;
+  chain.insert(chain.end(), user_chain.begin(), user_chain.begin() + std::min(room, user_chain.size()));
+  sample.callchain = Packed(chain);
+  if (!layout.encode(sample, out)) ByteWriter(out).append(waiting.record);
+}
+
+void SampleRewriter::finish(Bytes& out) {
+  for (const auto& [key, waiting] : std::exchange(waiting_, {})) join(waiting, {}, out);
+}
+
+void SampleRewriter::end_round() {
+  chains_[1].swap(chains_[0]);
+  chains_[0].clear();
+}
+
+std::optional<uint64_t> SampleRewriter::oldest_waiting() const {
+  std::optional<uint64_t> oldest;
+  for (const auto& [key, waiting] : waiting_) oldest = std::min(waiting.time, oldest.value_or(UINT64_MAX));
+  return oldest;
+}
+
+}  // namespace sonde::perfdata

@@ -1,1 +1,0 @@
-sonde_folder(sonde_base dep::traceevent)
