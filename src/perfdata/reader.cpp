@@ -262,8 +262,10 @@ class Reader::State {
   }
 
   Result<> sequence_rewritten() {
-    for (ByteSpan rest = rewritten_; const auto record = first_record(rest); rest = rest.subspan(record->size())) {
+    ByteSpan rest = rewritten_;
+    while (const auto record = first_record(rest)) {
       SONDE_TRY(sequence(*record, nullptr, 0));
+      rest = rest.subspan(record->size());
     }
     rewritten_.clear();
     return {};

@@ -1,0 +1,56 @@
+#include "commands/input_options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace sonde::commands {
+
+cli::OptionTable InputOptions::table() {
+  return {
+      {'i', "input=FILE", &input, "Read this recording instead of perf.data; - is standard input"},
+      {'f', "force", &recording.reading.force, "Read a recording that belongs to another user"},
+      {'k', "vmlinux=FILE", &recording.search.vmlinux, "Name kernel code from this kernel image"},
+      {0, "kallsyms=FILE", &recording.search.kallsyms, "Name kernel code from this copy of /proc/kallsyms"},
+      {0, "symfs=DIR", &recording.search.symfs, "Look for programs and libraries under this folder"},
+      {0, "demangle", &demangle, "Show C++ and Rust names as they are written (the default)"},
+      {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
+      {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
+  };
+}
+
+std::string InputOptions::path() const {
+  if (input && !input->empty()) return *input;
+  struct stat status{};
+  return ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+Result<std::unique_ptr<resolve::Recording>> InputOptions::open(Context& context) {
+  using enum resolve::Function::Spelling;
+  recording.naming.spelling = !demangle ? mangled : context.notes.verbosity() > 0 ? with_parameters : plain;
+  recording.search.buildid_dir = context.buildid_dir;
+  return resolve::Recording::open(path(), recording, context.notes);
+}
+
+void note_gaps(const resolve::Recording& recording, Notes& notes) {
+  const perfdata::RecordCounts& counts = recording.counts();
+  const auto sum = [](const std::vector<uint64_t>& values) { return std::reduce(values.begin(), values.end()); };
+  // A recorder's closing count covers the same losses as the kernel's records do.
+  if (const uint64_t lost = std::max(counts.lost_records, sum(counts.lost_samples_by_event))) {
+    const double share = 100.0 * static_cast<double>(lost) / static_cast<double>(lost + sum(counts.samples_by_event));
+    notes.warn({fmt::format("{} ({:.2f}%) did not reach the recording", counted(lost, "sample"), share),
+                {},
+                "record with larger buffers (-m) or at a lower rate (-F)"});
+  }
+  if (counts.by_type.contains(perfdata::RecordType::auxtrace)) {
+    notes.note("the recording holds a hardware trace, which is not decoded; only its ordinary samples are used");
+  }
+}
+
+}  // namespace sonde::commands

@@ -1,0 +1,23 @@
+// The options that every command which resolves a recording shares.
+#pragma once
+#include "commands/command.h"
+#include "resolve/recording.h"
+
+namespace sonde::commands {
+
+struct InputOptions {
+  std::optional<std::string> input;
+  bool demangle = true;
+  resolve::RecordingOptions recording;
+
+  // -i, -f, -k, --kallsyms, --symfs, --demangle and --no-itrace.
+  cli::OptionTable table();
+  // That of -i; else standard input if it is a pipe; else perf.data.
+  std::string path() const;
+  Result<std::unique_ptr<resolve::Recording>> open(Context& context);
+};
+
+// After a pass: says what the recording lost, and what in it was not decoded.
+void note_gaps(const resolve::Recording& recording, Notes& notes);
+
+}  // namespace sonde::commands

@@ -1,0 +1,77 @@
+// The mappings of one process, or of the kernel, over all of time.
+//
+// A mapping lives from its record until a later one covers it; the kernel does not report munmap. Nothing is copied on
+// a change: a new mapping keeps the pieces that it covers underneath itself, and a forked child looks through to its
+// parent as that was at the fork.
+#pragma once
+#include <map>
+
+#include "base/address.h"
+#include "perfdata/batch.h"
+#include "resolve/dso.h"
+
+namespace sonde::resolve {
+
+using Moment = perfdata::RecordOrder;
+constexpr Moment end_of_time{UINT64_MAX, UINT64_MAX};
+
+struct Mapping {
+  RuntimeAddress start{};
+  RuntimeAddress end{};
+  FileOffset start_offset{};
+  const Dso* dso = nullptr;  // Null where code was taken away.
+  uint32_t protection = 0;
+  uint32_t flags = 0;
+  uint64_t inode = 0;
+
+  bool contains(RuntimeAddress address) const { return start <= address && address < end; }
+  FileOffset file_offset(RuntimeAddress address) const { return start_offset + (address - start); }
+};
+
+class AddressSpace {
+ public:
+  // Stands for the contents of one space between two changes, and is unique among all spaces.
+  struct Version {
+    uint32_t id = 0;
+    Moment begin;
+    Moment end = end_of_time;
+  };
+
+  AddressSpace(uint32_t version, const AddressSpace* parent, Moment forked)
+      : parent_(parent), forked_(forked), changes_{{{}, version}} {}
+
+  // In the order of time.
+  void add(const Mapping& mapping, Moment born, uint32_t version);
+
+  const Mapping* find(RuntimeAddress address, Moment moment) const;
+  Version version_at(Moment moment) const;
+  // What is mapped in the end, by address, each cut down to the part that is not covered.
+  std::vector<Mapping> last_mappings() const;
+
+ private:
+  struct Layer;
+  struct Piece {
+    RuntimeAddress start, end;
+    Layer* layer;
+  };
+  struct Generation {
+    Moment born;
+    Mapping mapping;
+  };
+  struct Layer {
+    // Mappings that replaced each other exactly, as when a library is loaded again and again.
+    std::vector<Generation> generations;
+    std::vector<Piece> beneath;  // By address.
+  };
+
+  const Mapping* find_own(RuntimeAddress address, Moment moment) const;
+  void split_at(RuntimeAddress address);
+
+  const AddressSpace* parent_;
+  Moment forked_;
+  std::vector<std::unique_ptr<Layer>> layers_;
+  std::map<RuntimeAddress, Piece> surface_;  // By end.
+  std::vector<std::pair<Moment, uint32_t>> changes_;
+};
+
+}  // namespace sonde::resolve

@@ -1,0 +1,110 @@
+#include "resolve/dso_table.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace sonde::resolve {
+namespace {
+
+constexpr std::string_view kernel_label = "[kernel.kallsyms]";
+
+// "[snd_hda]" for /lib/modules/.../snd-hda.ko.xz. Empty if the path is not a module's.
+std::string module_label(std::string_view path) {
+  if (path.starts_with('['))
+    return path.starts_with("[kernel.kallsyms") || path.starts_with("[vdso") ? "" : std::string(path);
+  std::string_view name = base_name(path);
+  for (const std::string_view packing : {".gz", ".xz", ".zst"}) {
+    if (name.ends_with(packing)) name.remove_suffix(packing.size());
+  }
+  if (!name.ends_with(".ko")) return {};
+  std::string label = fmt::format("[{}]", name.substr(0, name.size() - 3));
+  std::ranges::replace(label, '-', '_');
+  return label;
+}
+
+}  // namespace
+
+bool is_anonymous_memory(std::string_view path) {
+  for (const std::string_view start : {"/dev/zero", "/anon_hugepage", "[stack", "/SYSV", "[anon:", "[anon_shmem:"}) {
+    if (path.starts_with(start)) return true;
+  }
+  return path == "//anon" || path == "[heap]";
+}
+
+void DsoTable::learn(const perfdata::Features& features) {
+  if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
+  const size_t size = features.bytes(perfdata::Feature::build_id).size();
+  if (std::exchange(build_id_bytes_, size) == size) return;
+  for (perfdata::BuildIdEntry& entry : features.build_ids()) {
+    if (entry.cpu_mode == perfdata::CpuMode::guest_kernel || entry.cpu_mode == perfdata::CpuMode::guest_user) continue;
+    // The recorder lists the kernel under the path of its vmlinux, if it had one.
+    const bool is_kernel = entry.cpu_mode == perfdata::CpuMode::kernel && module_label(entry.path).empty();
+    if (is_kernel && kernel_path_.empty()) kernel_path_ = entry.path;
+    build_ids_[std::move(entry.path)] = entry.build_id;
+  }
+}
+
+BuildId DsoTable::build_id_of(const perfdata::MmapRecord& mmap, std::string_view path) const {
+  if (!mmap.build_id.empty()) return mmap.build_id;
+  const auto found = build_ids_.find(path);
+  return found == build_ids_.end() ? BuildId() : found->second;
+}
+
+// `start` tells apart things of one name that were loaded at different times.
+const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open) {
+  const Dso*& dso = index_[{identity.kind, identity.path, identity.build_id, start}];
+  if (!dso) dso = &dsos_.emplace_back(std::move(identity), std::move(open));
+  return dso;
+}
+
+const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
+  const std::string path(mmap.path), name(base_name(path));
+  if (!is_anonymous_memory(path)) {
+    const store::RecordedFile file{path, build_id_of(mmap, path)};
+    return intern({Dso::Kind::file, path, name, file.build_id}, 0, [this, file] { return store_.open_file(file); });
+  }
+  const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;
+  if (!is_code) return intern({Dso::Kind::data, path, name}, 0, {});
+  return intern({.kind = Dso::Kind::generated,
+                 .path = fmt::format("/tmp/perf-{}.map", mmap.pid),
+                 .short_name = fmt::format("[JIT] tid {}", mmap.pid),
+                 .pid = mmap.pid},
+                0, {});
+}
+
+const Dso* DsoTable::for_kernel_mapping(const perfdata::MmapRecord& mmap) {
+  if (mmap.path.starts_with("[kernel.kallsyms")) return for_kernel_image(mmap);
+  return mmap.path.starts_with('/') || mmap.path.starts_with('[') ? for_module(mmap) : nullptr;
+}
+
+// The name is "[kernel.kallsyms]_text": it ends in a symbol, and the file offset is that symbol's address.
+const Dso* DsoTable::for_kernel_image(const perfdata::MmapRecord& mmap) {
+  const std::string path = kernel_path_.empty() ? std::string(kernel_label) : kernel_path_;
+  kernel_.build_id = build_id_of(mmap, path);
+  kernel_.anchor_symbol = mmap.path.substr(std::min(mmap.path.size(), kernel_label.size()));
+  kernel_.anchor_address = RuntimeAddress{mmap.file_offset};
+  return intern({Dso::Kind::kernel, path, std::string(base_name(path)), kernel_.build_id}, mmap.file_offset,
+                [this, kernel = kernel_] { return store_.open_kernel(kernel); });
+}
+
+const Dso* DsoTable::for_module(const perfdata::MmapRecord& mmap) {
+  const std::string path(mmap.path);
+  std::string label = module_label(path);
+  if (label.empty()) label = base_name(path);
+  const store::RecordedModule module{label, {path, build_id_of(mmap, path)}, RuntimeAddress{mmap.start}};
+  return intern({Dso::Kind::kernel_module, path, label, module.file.build_id}, mmap.start,
+                [this, kernel = kernel_, module] { return store_.open_module(kernel, module); });
+}
+
+const Dso* DsoTable::for_kernel_symbol(const perfdata::KsymbolRecord& symbol) {
+  const std::string name(symbol.name);
+  return intern({.kind = Dso::Kind::kernel_symbol, .path = name, .short_name = name, .size = symbol.length},
+                symbol.length, {});
+}
+
+}  // namespace sonde::resolve

@@ -1,0 +1,44 @@
+// Works out what each mapping is of, and keeps one Dso for each, shared by all processes.
+#pragma once
+#include <deque>
+#include <map>
+
+#include "perfdata/features.h"
+#include "perfdata/side_band.h"
+#include "resolve/dso.h"
+#include "store/image_store.h"
+
+namespace sonde::resolve {
+
+// Memory with no file behind it that we could read.
+bool is_anonymous_memory(std::string_view path);
+
+class DsoTable {
+ public:
+  explicit DsoTable(store::ImageStore& store) : store_(store) {}
+
+  // Takes the build ids and the kernel's release. A pipe may bring more of them with each batch.
+  void learn(const perfdata::Features& features);
+
+  const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
+  const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
+  const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
+
+  const std::deque<Dso>& all() const { return dsos_; }
+
+ private:
+  const Dso* intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open);
+  BuildId build_id_of(const perfdata::MmapRecord& mmap, std::string_view path) const;
+  const Dso* for_kernel_image(const perfdata::MmapRecord& mmap);
+  const Dso* for_module(const perfdata::MmapRecord& mmap);
+
+  store::ImageStore& store_;
+  std::deque<Dso> dsos_;
+  std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, const Dso*> index_;
+  std::map<std::string, BuildId, std::less<>> build_ids_;
+  size_t build_id_bytes_ = 0;
+  std::string kernel_path_;
+  store::RecordedKernel kernel_;
+};
+
+}  // namespace sonde::resolve

@@ -1,0 +1,131 @@
+#include "resolve/frame_table.h"
+
+#include "base/text.h"
+#include "image/demangle.h"
+#include "perfdata/sample.h"
+
+namespace sonde::resolve {
+namespace {
+
+// Code that is "returned" to at its first byte, having never made a call.
+bool is_signal_return(std::string_view name) {
+  return name == "__restore_rt" || name == "__restore" || name.ends_with("_sigreturn");
+}
+
+struct CodePlace {
+  const image::Image* image;
+  LinkAddress address;  // What to look up.
+  FileOffset offset;    // Of that same byte.
+};
+
+std::optional<CodePlace> locate_code(const FrameKey& key) {
+  const image::Image* image = key.dso ? key.dso->image() : nullptr;
+  if (!image) return std::nullopt;
+  const std::optional<LinkAddress> exact = image->link_address(key.offset);
+  if (exact && !key.is_return) return CodePlace{image, *exact, key.offset};
+  // The kernel's chains do not mark where an interrupt struck, and no kernel function ends with a call.
+  const image::Symbol* symbol = exact ? image->symbol_at(*exact) : nullptr;
+  if (symbol && symbol->start == *exact && (key.dso->in_kernel() || is_signal_return(symbol->name))) {
+    return CodePlace{image, *exact, key.offset};
+  }
+  const std::optional<LinkAddress> call = key.is_return ? image->link_address(key.offset - 1) : std::nullopt;
+  if (!call) return std::nullopt;
+  return CodePlace{image, *call, key.offset - 1};
+}
+
+std::optional<Function::Identity> identify_function(const FrameKey& key) {
+  if (key.dso && key.dso->kind() == Dso::Kind::kernel_symbol) {
+    return Function::Identity{.dso = key.dso, .size = key.dso->identity().size, .stored_name = key.dso->path()};
+  }
+  const std::optional<CodePlace> place = locate_code(key);
+  if (!place) return std::nullopt;
+  const auto offset_of = [&](LinkAddress start) { return place->offset - (place->address - start); };
+  if (const image::Symbol* symbol = place->image->symbol_at(place->address)) {
+    return Function::Identity{key.dso, offset_of(symbol->start), symbol->start, symbol->size, symbol->name,
+                              false,   symbol->binding};
+  }
+  const std::optional<image::CodeRange> range = place->image->unnamed_function_at(place->address);
+  if (!range) return std::nullopt;
+  return Function::Identity{key.dso, offset_of(range->start), range->start, range->size};
+}
+
+}  // namespace
+
+const std::string& Function::name() const {
+  return name_.get([&] {
+    if (spelling_ == Spelling::mangled) return printable(identity_.stored_name);
+    return printable(image::demangle(identity_.stored_name, spelling_ == Spelling::with_parameters));
+  });
+}
+
+FrameTable::~FrameTable() {
+  for (uint32_t id = 0; id < size_; ++id) delete entry(FrameId{id}).sites.load();
+  for (auto& chunk : chunks_) ::operator delete(chunk.load());
+}
+
+FrameId FrameTable::intern(const FrameKey& key) {
+  Shard& shard = shards_[(raw(key.offset) >> 4) % shards_.size()];
+  const std::lock_guard lock(shard.mutex);
+  const auto [found, is_new] = shard.ids.try_emplace(key);
+  if (is_new) found->second = append(key);
+  return found->second;
+}
+
+FrameId FrameTable::append(const FrameKey& key) {
+  const std::lock_guard lock(append_mutex_);
+  const FrameId id{size_.load()};
+  if (const auto [chunk, index] = place_of(id); index == 0) {
+    chunks_[chunk] = static_cast<Entry*>(::operator new(sizeof(Entry) << (first_chunk_bits + chunk)));
+  }
+  new (&entry(id)) Entry{key};
+  ++size_;
+  if (options_.preload_kernel && key.dso && key.dso->kind() == Dso::Kind::kernel && !preloader_.joinable()) {
+    preloader_ = std::jthread([key] { identify_function(key); });
+  }
+  return id;
+}
+
+bool FrameTable::is_truncation(FrameId id) const {
+  const FrameKey& key = (*this)[id];
+  return !key.dso && raw(key.offset) == perfdata::truncated_stack_address;
+}
+
+const Function* FrameTable::intern_function(const Function::Identity& identity) const {
+  const std::lock_guard lock(functions_mutex_);
+  const Function*& function =
+      function_index_[{identity.dso, identity.address, identity.stored_name, identity.is_inlined}];
+  if (!function) function = &functions_.emplace_back(identity, options_.spelling);
+  return function;
+}
+
+// Two threads may both get here for one frame. They find the same answer.
+const Function* FrameTable::resolve_function(FrameId id) const {
+  const FrameKey& key = (*this)[id];
+  const auto identity = is_truncation(id) ? Function::Identity{.offset = key.offset, .stored_name = "[truncated]"}
+                                          : identify_function(key);
+  const Function* function = identity ? intern_function(*identity) : nullptr;
+  entry(id).function.store(function, std::memory_order_release);
+  return function;
+}
+
+std::span<const Site> FrameTable::sites(FrameId id) const {
+  const std::vector<Site>* known = entry(id).sites.load(std::memory_order_acquire);
+  if (known) return *known;
+
+  const Function* real = function(id);
+  const std::optional<CodePlace> place = locate_code((*this)[id]);
+  const auto source = place ? place->image->source_frames(place->address) : std::vector<image::SourceFrame>();
+  auto sites = std::make_unique<std::vector<Site>>();
+  sites->reserve(std::max<size_t>(source.size(), 1));
+  for (size_t i = 0; i + 1 < source.size(); ++i) {
+    Function::Identity inlined = real ? real->identity() : Function::Identity{.dso = (*this)[id].dso};
+    inlined.stored_name = source[i].function.empty() ? "??" : source[i].function;
+    inlined.is_inlined = true;
+    sites->push_back({intern_function(inlined), source[i].file, source[i].line});
+  }
+  sites->push_back(source.empty() ? Site{real} : Site{real, source.back().file, source.back().line});
+  if (!entry(id).sites.compare_exchange_strong(known, sites.get(), std::memory_order_acq_rel)) return *known;
+  return *sites.release();
+}
+
+}  // namespace sonde::resolve

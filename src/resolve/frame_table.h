@@ -1,0 +1,80 @@
+// Interns frames, and names each distinct one once, when first asked. Safe across threads.
+#pragma once
+#include <array>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "resolve/frame.h"
+
+namespace sonde::resolve {
+
+struct NamingOptions {
+  Function::Spelling spelling = Function::Spelling::plain;
+  bool preload_kernel = false;  // Read the kernel's symbols in the background as soon as a frame lands there.
+};
+
+class FrameTable {
+ public:
+  explicit FrameTable(NamingOptions options = {}) : options_(options) {}
+  ~FrameTable();
+
+  FrameId intern(const FrameKey& key);
+  size_t size() const { return size_; }
+
+  const FrameKey& operator[](FrameId id) const { return entry(id).key; }
+  // The mark that ends a stack which could not be finished. Its function is named "[truncated]".
+  bool is_truncation(FrameId id) const;
+
+  // The real function, never an inlined one. Null if neither a symbol nor an unwind entry covers the frame.
+  const Function* function(FrameId id) const {
+    const Function* known = entry(id).function.load(std::memory_order_acquire);
+    return known == unresolved() ? resolve_function(id) : known;
+  }
+
+  // From the debug info: the innermost inlined function first, and function(id) last, so never empty.
+  std::span<const Site> sites(FrameId id) const;
+
+ private:
+  struct Entry {
+    FrameKey key;
+    mutable std::atomic<const Function*> function = unresolved();
+    mutable std::atomic<const std::vector<Site>*> sites = nullptr;
+  };
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    absl::flat_hash_map<FrameKey, FrameId> ids;
+  };
+  // Chunk n holds first_chunk_size << n entries, so that entries never move and readers need no lock.
+  static constexpr uint32_t first_chunk_bits = 10;
+
+  static const Function* unresolved() { return reinterpret_cast<const Function*>(alignof(Function)); }
+  static std::pair<size_t, size_t> place_of(FrameId id) {
+    const uint64_t shifted = static_cast<uint64_t>(id) + (1 << first_chunk_bits);
+    return {std::bit_width(shifted) - 1 - first_chunk_bits, shifted - std::bit_floor(shifted)};
+  }
+  Entry& entry(FrameId id) const {
+    const auto [chunk, index] = place_of(id);
+    return chunks_[chunk].load(std::memory_order_acquire)[index];
+  }
+
+  FrameId append(const FrameKey& key);
+  const Function* resolve_function(FrameId id) const;
+  const Function* intern_function(const Function::Identity& identity) const;
+
+  NamingOptions options_;
+  std::array<Shard, 16> shards_;
+  std::mutex append_mutex_;
+  std::array<std::atomic<Entry*>, 33 - first_chunk_bits> chunks_{};
+  std::atomic<uint32_t> size_ = 0;
+  std::jthread preloader_;
+
+  mutable std::mutex functions_mutex_;
+  mutable std::deque<Function> functions_;
+  mutable absl::flat_hash_map<std::tuple<const Dso*, LinkAddress, std::string_view, bool>, const Function*>
+      function_index_;
+};
+
+}  // namespace sonde::resolve

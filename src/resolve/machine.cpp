@@ -1,0 +1,203 @@
+#include "resolve/machine.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace sonde::resolve {
+namespace {
+
+Mapping mapping_of(const perfdata::MmapRecord& mmap, const Dso* dso, uint64_t start_offset) {
+  const uint64_t end = mmap.start + std::min(mmap.length, UINT64_MAX - mmap.start);
+  return {RuntimeAddress{mmap.start},
+          RuntimeAddress{end},
+          FileOffset{start_offset},
+          dso,
+          mmap.protection,
+          mmap.flags,
+          mmap.inode};
+}
+
+// Servers copy their own code into fresh memory at the same addresses, to get it onto huge pages. That looks much like
+// new code in the place of an unloaded library, so a library is given the benefit only with further evidence.
+bool holds_copied_code(const perfdata::MmapRecord& mmap, const Mapping& covered, const Dso* program) {
+  const bool is_fresh_memory = is_anonymous_memory(mmap.path) || mmap.path.starts_with("/memfd:") ||
+                               mmap.path.find("/libhugetlbfs.tmp.") != std::string_view::npos;
+  if (!is_fresh_memory || mmap.is_data || covered.dso->kind() != Dso::Kind::file) return false;
+  if (covered.dso->path().starts_with("/memfd:")) return false;
+
+  constexpr uint64_t huge_page = 2 << 20;
+  const bool is_on_huge_pages = (mmap.start | mmap.length) % huge_page == 0;
+  const uint64_t end = is_on_huge_pages ? align_up(raw(covered.end), huge_page) : raw(covered.end);
+  if (mmap.length > end - mmap.start) return false;
+  // The offset of anonymous memory is the address where it was first mapped, so it shows a move by mremap.
+  const bool was_moved_here = mmap.path == "//anon" && mmap.file_offset != 0 && mmap.file_offset != mmap.start;
+  return covered.dso == program || was_moved_here || is_on_huge_pages;
+}
+
+// The entry in force at `moment`, or null. Narrows the thread's stretch of time to that entry's.
+template <typename Entry>
+const Entry* entry_at(const absl::flat_hash_map<int32_t, std::vector<Entry>>& histories, int32_t id, Moment moment,
+                      Thread& thread) {
+  const auto found = histories.find(id);
+  if (found == histories.end()) return nullptr;
+  const std::vector<Entry>& history = found->second;
+  const auto next = std::ranges::upper_bound(history, moment, {}, &Entry::moment);
+  if (next != history.end()) thread.end = std::min(thread.end, next->moment);
+  if (next == history.begin()) return nullptr;
+  thread.begin = std::max(thread.begin, std::prev(next)->moment);
+  return &*std::prev(next);
+}
+
+uint32_t narrow_to_version(const AddressSpace& space, Moment moment, Thread& thread) {
+  const AddressSpace::Version version = space.version_at(moment);
+  thread.begin = std::max(thread.begin, version.begin);
+  thread.end = std::min(thread.end, version.end);
+  return version.id;
+}
+
+}  // namespace
+
+void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& events) {
+  for (const perfdata::OrderedRecord& record : batch.side_band) {
+    const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);
+    if (const auto decoded = perfdata::decode_side_band(record.record, layout)) apply(*decoded, record.order);
+  }
+}
+
+void Machine::apply(const perfdata::SideBand& record, Moment moment) {
+  std::visit(
+      [&](const auto& decoded) {
+        if constexpr (requires { add(decoded, moment); }) {
+          add(decoded, moment);
+          ++revision_;
+        }
+      },
+      record);
+}
+
+Machine::Process& Machine::process(int32_t pid) {
+  std::vector<Process>& history = processes_[pid];
+  if (history.empty()) history.push_back({{}, &spaces_.emplace_back(next_version_++, nullptr, Moment{})});
+  return history.back();
+}
+
+Machine::ThreadChange Machine::latest(int32_t pid, int32_t tid) const {
+  const auto found = threads_.find(tid);
+  return found == threads_.end() ? ThreadChange{{}, pid, perfdata::no_task, nullptr} : found->second.back();
+}
+
+void Machine::change_thread(int32_t tid, ThreadChange change, Moment moment) {
+  std::vector<ThreadChange>& history = threads_[tid];
+  change.moment = history.empty() ? moment : std::max(moment, history.back().moment);
+  history.push_back(change);
+}
+
+void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
+  if (mmap.cpu_mode == perfdata::CpuMode::guest_kernel) return;
+  if (mmap.cpu_mode == perfdata::CpuMode::kernel) return add_kernel_mapping(mmap, moment);
+
+  Process& owner = process(mmap.pid);
+  const RuntimeAddress start{mmap.start};
+  const Mapping* covered = owner.space->find(start, end_of_time);
+  const bool is_of_earlier_program = covered && covered == owner.space->find(start, owner.executed);
+  if (covered && !is_of_earlier_program && holds_copied_code(mmap, *covered, owner.program)) return;
+
+  const Dso* dso = dsos_.for_user_mapping(mmap);
+  if (!owner.program && dso->kind() == Dso::Kind::file) owner.program = dso;
+  const uint64_t offset = dso->kind() != Dso::Kind::file ? mmap.start : mmap.path == "[vdso]" ? 0 : mmap.file_offset;
+  owner.space->add(mapping_of(mmap, dso, offset), moment, next_version_++);
+}
+
+void Machine::add_kernel_mapping(const perfdata::MmapRecord& mmap, Moment moment) {
+  const Dso* dso = dsos_.for_kernel_mapping(mmap);
+  if (!dso) return;
+  const bool is_core = dso->kind() == Dso::Kind::kernel;
+  Mapping mapping = mapping_of(mmap, dso, is_core ? mmap.start : 0);
+  // A recorder that was not allowed to see kernel addresses wrote zeros.
+  if (is_core && mmap.start == 0 && mmap.length == 0) mapping.end = RuntimeAddress{UINT64_MAX};
+  kernel_.add(mapping, moment, next_version_++);
+}
+
+// The maps stay after an exec, since samples inside execve still have the old program's stack.
+void Machine::add(const perfdata::CommRecord& comm, Moment moment) {
+  ThreadChange change = latest(comm.pid, comm.tid);
+  change.pid = comm.pid;
+  change.name = names_.intern(comm.name);
+  change_thread(comm.tid, change, moment);
+  if (!comm.is_exec) return;
+  process(comm.pid).program = nullptr;
+  process(comm.pid).executed = moment;
+}
+
+// A thread is still sampled for a while after its EXIT, so only a fork that takes its id again ends it.
+void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
+  if (task.is_exit) return;
+  const ThreadChange parent = latest(task.parent_pid, task.parent_tid);
+  const std::string* name = task.parent_tid == 0 ? name_or_number(parent.name, 0) : parent.name;
+  change_thread(task.tid, {{}, task.pid, task.parent_tid, parent.pid == task.parent_pid ? name : nullptr}, moment);
+  if (task.pid != task.tid || task.pid == task.parent_pid) return;
+
+  Process child = task.already_ran ? Process{} : process(task.parent_pid);
+  std::vector<Process>& history = processes_[task.pid];
+  child.moment = history.empty() ? moment : std::max(moment, history.back().moment);
+  child.space = &spaces_.emplace_back(next_version_++, child.space, moment);
+  history.push_back(child);
+}
+
+void Machine::add(const perfdata::KsymbolRecord& symbol, Moment moment) {
+  const RuntimeAddress start{symbol.address};
+  const Mapping* present = kernel_.find(start, end_of_time);
+  if (symbol.is_removal && (!present || present->dso->kind() != Dso::Kind::kernel_symbol)) return;
+  const Dso* dso = symbol.is_removal ? nullptr : dsos_.for_kernel_symbol(symbol);
+  kernel_.add({start, start + symbol.length, FileOffset{0}, dso}, moment, next_version_++);
+}
+
+void Machine::add(const perfdata::CgroupRecord& cgroup, Moment) { cgroups_[cgroup.id] = names_.intern(cgroup.path); }
+
+const std::string* Machine::name_or_number(const std::string* name, int32_t tid) const {
+  return name ? name : names_.intern(tid == 0 ? "swapper" : fmt::format(":{}", tid));
+}
+
+Thread Machine::thread_at(int32_t pid, int32_t tid, Moment moment) const {
+  Thread thread{.pid = pid, .tid = tid, .end = end_of_time};
+  if (const ThreadChange* state = entry_at(threads_, tid, moment, thread)) thread.name = state->name;
+  thread.is_named = thread.name || tid == 0;
+  thread.name = name_or_number(thread.name, tid);
+  if (const Process* owner = entry_at(processes_, pid, moment, thread)) {
+    thread.space = owner->space;
+    thread.space_version = narrow_to_version(*owner->space, moment, thread);
+  }
+  thread.kernel_version = narrow_to_version(kernel_, moment, thread);
+  return thread;
+}
+
+const std::string* Machine::first_name(int32_t tid) const {
+  if (const auto found = threads_.find(tid); found != threads_.end()) {
+    for (const ThreadChange& change : found->second) {
+      if (change.name) return change.name;
+    }
+  }
+  return name_or_number(nullptr, tid);
+}
+
+const std::string* Machine::last_name(int32_t tid) const { return name_or_number(latest(0, tid).name, tid); }
+
+std::vector<Task> Machine::tasks() const {
+  std::vector<Task> tasks;
+  for (const auto& [tid, history] : threads_) {
+    const ThreadChange& last = history.back();
+    const auto owner = processes_.find(last.pid);
+    tasks.push_back({last.pid, tid, last.parent_tid, name_or_number(last.name, tid),
+                     owner == processes_.end() ? nullptr : owner->second.back().space});
+  }
+  std::ranges::sort(tasks, {}, &Task::tid);
+  return tasks;
+}
+
+const std::string* Machine::cgroup_path(uint64_t id) const {
+  const auto found = cgroups_.find(id);
+  return found == cgroups_.end() ? nullptr : found->second;
+}
+
+}  // namespace sonde::resolve

@@ -1,0 +1,93 @@
+// The recorded machine: its threads, processes and kernel, at any moment of the recording.
+// Records are applied on one thread. Between those times, any number of threads may ask.
+#pragma once
+#include <deque>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/string_pool.h"
+#include "perfdata/metadata.h"
+#include "resolve/address_space.h"
+#include "resolve/dso_table.h"
+
+namespace sonde::resolve {
+
+// A thread as it was during a stretch of time in which neither it nor its maps changed.
+struct Thread {
+  int32_t pid = perfdata::no_task;
+  int32_t tid = perfdata::no_task;
+  const std::string* name = nullptr;  // Equal names have equal pointers. ":TID" if it has none yet.
+  bool is_named = false;
+  const AddressSpace* space = nullptr;  // Null for a process that no record describes.
+  uint32_t space_version = 0;
+  uint32_t kernel_version = 0;
+  Moment begin;
+  Moment end;
+};
+
+// A thread as it was last seen.
+struct Task {
+  int32_t pid = 0;
+  int32_t tid = 0;
+  int32_t parent_tid = perfdata::no_task;
+  const std::string* name = nullptr;
+  const AddressSpace* space = nullptr;
+};
+
+class Machine {
+ public:
+  explicit Machine(store::ImageStore& store) : dsos_(store) {}
+
+  void learn(const perfdata::Features& features) { dsos_.learn(features); }
+  void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
+  void apply(const perfdata::SideBand& record, Moment moment);
+  // Goes up with each record applied, after which a Thread may be out of date.
+  uint64_t revision() const { return revision_; }
+
+  Thread thread_at(int32_t pid, int32_t tid, Moment moment) const;
+  const AddressSpace& kernel() const { return kernel_; }
+  const DsoTable& dsos() const { return dsos_; }
+
+  const std::string* first_name(int32_t tid) const;
+  const std::string* last_name(int32_t tid) const;
+  std::vector<Task> tasks() const;
+  const std::string* cgroup_path(uint64_t id) const;  // Null if unknown.
+
+ private:
+  struct ThreadChange {
+    Moment moment;
+    int32_t pid;
+    int32_t parent_tid;
+    const std::string* name;  // Null while it has none.
+  };
+  struct Process {
+    Moment moment;
+    AddressSpace* space;
+    const Dso* program = nullptr;  // The first file mapped since its exec.
+    Moment executed;
+  };
+
+  void add(const perfdata::MmapRecord& mmap, Moment moment);
+  void add(const perfdata::CommRecord& comm, Moment moment);
+  void add(const perfdata::TaskRecord& task, Moment moment);
+  void add(const perfdata::KsymbolRecord& symbol, Moment moment);
+  void add(const perfdata::CgroupRecord& cgroup, Moment moment);
+  void add_kernel_mapping(const perfdata::MmapRecord& mmap, Moment moment);
+
+  Process& process(int32_t pid);
+  ThreadChange latest(int32_t pid, int32_t tid) const;
+  void change_thread(int32_t tid, ThreadChange change, Moment moment);
+  const std::string* name_or_number(const std::string* name, int32_t tid) const;
+
+  DsoTable dsos_;
+  uint32_t next_version_ = 1;
+  uint64_t revision_ = 0;
+  AddressSpace kernel_{next_version_++, nullptr, {}};
+  std::deque<AddressSpace> spaces_;
+  absl::flat_hash_map<int32_t, std::vector<Process>> processes_;  // Each holder of a pid, in turn.
+  absl::flat_hash_map<int32_t, std::vector<ThreadChange>> threads_;
+  absl::flat_hash_map<uint64_t, const std::string*> cgroups_;
+  mutable StringPool names_;
+};
+
+}  // namespace sonde::resolve

@@ -1,0 +1,77 @@
+#include "resolve/recording.h"
+
+#include <future>
+
+#include "base/text.h"
+
+namespace sonde::resolve {
+
+Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes)
+    : notes_(notes),
+      reader_(std::move(reader)),
+      reads_ahead_(options.threads > 1 && !options.reading.observer),
+      store_(options.search, notes),
+      frames_(options.naming),
+      workers_(options.threads),
+      pool_(options.threads) {}
+
+Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
+  perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
+  return std::unique_ptr<Recording>(new Recording(std::move(reader), options, notes));
+}
+
+Worker& Recording::worker(size_t index) {
+  if (!workers_[index]) {
+    workers_[index].reset(new Worker{index, perfdata::SampleDecoder(metadata().events), Resolver(machine_, frames_)});
+  }
+  return *workers_[index];
+}
+
+Result<> Recording::run(const Pass& pass) {
+  std::optional<perfdata::Batch> batch = SONDE_TRY(reader_.next_batch());
+  while (batch) {
+    machine_.learn(metadata().features);
+    const uint64_t done = reader_.bytes_read();
+    auto next =
+        std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return reader_.next_batch(); });
+    machine_.apply(*batch, metadata().events);
+    if (!SONDE_TRY(run_batch(*batch, pass))) return {};
+    if (pass.progress) pass.progress(done, reader_.total_bytes());
+    batch.reset();
+    batch = SONDE_TRY(next.get());
+  }
+
+  uint64_t damaged = 0;
+  for (auto& worker : workers_) damaged += worker ? std::exchange(worker, nullptr)->decoder.damaged() : 0;
+  if (damaged) notes_.warn({"skipped " + counted(damaged, "damaged sample"), "too short for their event's fields"});
+  return {};
+}
+
+Result<bool> Recording::run_batch(const perfdata::Batch& batch, const Pass& pass) {
+  const std::vector<perfdata::Window> windows =
+      pass.finish_in_order ? batch.ordered_windows(pass.window_bytes) : batch.unordered_windows(pass.window_bytes);
+  std::atomic<bool> stopped = false;
+  std::optional<Error> error;
+
+  const auto take = [&](size_t window, size_t index) {
+    if (stopped) return;
+    Worker& self = worker(index);
+    const Result<Records> records = self.reader.read(windows[window], metadata().events);
+    if (records) {
+      pass.take(*records, self);
+    } else if (!stopped.exchange(true)) {
+      error = records.error();
+    }
+  };
+  if (pass.finish_in_order) {
+    pool_.for_each_in_order(windows.size(), take, [&](size_t, size_t index) {
+      if (!stopped && !pass.finish_in_order(worker(index))) stopped = true;
+    });
+  } else {
+    pool_.for_each(windows.size(), take);
+  }
+  if (error) return Failure(*error);
+  return !stopped;
+}
+
+}  // namespace sonde::resolve

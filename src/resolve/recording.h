@@ -1,0 +1,68 @@
+// A recording opened for analysis: its reader, its machine, its frames and the workers, wired together.
+#pragma once
+#include "base/worker_pool.h"
+#include "perfdata/reader.h"
+#include "perfdata/sample_decoder.h"
+#include "resolve/resolver.h"
+
+namespace sonde::resolve {
+
+struct RecordingOptions {
+  perfdata::ReadOptions reading;
+  store::SearchOptions search;
+  NamingOptions naming;
+  size_t threads = WorkerPool::default_size();
+};
+
+// What one thread needs to go through a window.
+struct alignas(64) Worker {
+  size_t index;  // Below Recording::worker_count().
+  perfdata::SampleDecoder decoder;
+  Resolver resolver;
+  perfdata::WindowReader reader;
+};
+
+using Records = std::span<const perfdata::OrderedRecord>;
+
+// One trip through all the records. When a window is taken, the machine knows all that led up to its records.
+struct Pass {
+  size_t window_bytes = 512 << 10;
+  std::function<void(Records, Worker&)> take;  // On many threads at once.
+  // If set, windows hold their records by time, and this follows each `take` on the same worker, one at a time and by
+  // time. Returning false ends the pass.
+  std::function<bool(Worker&)> finish_in_order;
+  std::function<void(uint64_t done, uint64_t total)> progress;  // After each batch, in bytes.
+};
+
+class Recording {
+ public:
+  static Result<std::unique_ptr<Recording>> open(const std::string& path, RecordingOptions options, Notes& notes);
+
+  const perfdata::Metadata& metadata() const { return reader_.metadata(); }
+  const perfdata::RecordCounts& counts() const { return reader_.counts(); }  // Not during a pass.
+  const Machine& machine() const { return machine_; }
+  FrameTable& frames() { return frames_; }
+  const FrameTable& frames() const { return frames_; }
+  store::ImageStore& store() { return store_; }
+  WorkerPool& pool() { return pool_; }
+  size_t worker_count() const { return pool_.size(); }
+
+  // Only once.
+  Result<> run(const Pass& pass);
+
+ private:
+  Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes);
+  Result<bool> run_batch(const perfdata::Batch& batch, const Pass& pass);
+  Worker& worker(size_t index);
+
+  Notes& notes_;
+  perfdata::Reader reader_;
+  bool reads_ahead_;
+  store::ImageStore store_;
+  Machine machine_{store_};
+  FrameTable frames_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  WorkerPool pool_;
+};
+
+}  // namespace sonde::resolve

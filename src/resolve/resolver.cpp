@@ -1,0 +1,76 @@
+#include "resolve/resolver.h"
+
+namespace sonde::resolve {
+namespace {
+
+using perfdata::CpuMode;
+
+CpuMode mode_after(uint64_t marker) {
+  switch (marker) {
+    case perfdata::chain_marker::kernel:
+      return CpuMode::kernel;
+    case perfdata::chain_marker::user:
+      return CpuMode::user;
+    case perfdata::chain_marker::hypervisor:
+      return CpuMode::hypervisor;
+    case perfdata::chain_marker::guest:
+    case perfdata::chain_marker::guest_kernel:
+      return CpuMode::guest_kernel;
+    case perfdata::chain_marker::guest_user:
+      return CpuMode::guest_user;
+    default:
+      return CpuMode::unknown;
+  }
+}
+
+}  // namespace
+
+Resolver::Resolver(const Machine& machine, FrameTable& frames)
+    : machine_(machine), frames_(frames), frame_cache_(size_t{1} << frame_cache_bits) {}
+
+const Mapping* Resolver::mapping_at(RuntimeAddress address, CpuMode mode) const {
+  if (mode == CpuMode::kernel) return machine_.kernel().find(address, moment_);
+  return mode == CpuMode::user && thread_->space ? thread_->space->find(address, moment_) : nullptr;
+}
+
+FrameId Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) {
+  const Mapping* mapping = mapping_at(address, mode);
+  if (!mapping) return frames_.intern({nullptr, FileOffset{raw(address)}, mode, false});
+  return frames_.intern({mapping->dso, mapping->file_offset(address), mode, is_return});
+}
+
+FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {
+  const FrameId user = frame_at(address, CpuMode::user);
+  if (frames_[user].dso) return user;
+  const FrameId kernel = frame_at(address, CpuMode::kernel);
+  return frames_[kernel].dso || raw(address) >> 63 ? kernel : user;
+}
+
+Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr&, size_t most) {
+  return resolve_chain(sample.callchain, most);
+}
+
+Stack Resolver::resolve_chain(perfdata::Packed<uint64_t> chain, size_t most) {
+  if (stack_frames_.size() < chain.size()) {
+    stack_frames_.resize(chain.size());
+    stack_addresses_.resize(chain.size());
+  }
+  size_t depth = 0;
+  CpuMode mode = CpuMode::user;
+  bool is_return = false;
+  for (size_t i = 0; i < chain.size() && depth < most; ++i) {
+    const uint64_t entry = chain[i];
+    if (entry >= perfdata::chain_marker::lowest) [[unlikely]] {
+      mode = mode_after(entry);
+      is_return = false;
+      if (mode == CpuMode::unknown) break;  // Not a marker, but rubbish that a stray frame pointer led to.
+      continue;
+    }
+    stack_addresses_[depth] = RuntimeAddress{entry};
+    stack_frames_[depth++] = frame_at(RuntimeAddress{entry}, mode, is_return);
+    is_return = true;
+  }
+  return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
+}
+
+}  // namespace sonde::resolve

@@ -1,0 +1,77 @@
+// Turns a raw sample into its thread and frames. Keep one for each worker: it holds only caches.
+#pragma once
+#include "perfdata/sample.h"
+#include "resolve/frame_table.h"
+#include "resolve/machine.h"
+
+namespace sonde::resolve {
+
+// The innermost first. Valid until the next stack is asked for.
+struct Stack {
+  std::span<const FrameId> frames;
+  std::span<const RuntimeAddress> addresses;  // Of each frame.
+};
+
+class Resolver {
+ public:
+  Resolver(const Machine& machine, FrameTable& frames);
+
+  // Sets the thread and the moment that the other calls are about.
+  const Thread& enter(int32_t pid, int32_t tid, Moment moment) {
+    moment_ = moment;
+    CachedThread& cached = threads_[static_cast<uint32_t>(tid) % threads_.size()];
+    thread_ = &cached.thread;
+    if (thread_->tid != tid || thread_->pid != pid || moment < thread_->begin || moment >= thread_->end ||
+        cached.revision != machine_.revision()) [[unlikely]] {
+      cached = {machine_.thread_at(pid, tid, moment), machine_.revision()};
+    }
+    return *thread_;
+  }
+  const Thread& thread() const { return *thread_; }
+  Moment moment() const { return moment_; }
+
+  FrameId frame_at(RuntimeAddress address, perfdata::CpuMode mode, bool is_return = false) {
+    const uint32_t version = mode == perfdata::CpuMode::kernel ? thread_->kernel_version : thread_->space_version;
+    const uint32_t context = version << 4 | static_cast<uint32_t>(mode) << 1 | is_return;
+    CachedFrame& cached = frame_cache_[(raw(address) + context) * 0x9e3779b97f4a7c15 >> (64 - frame_cache_bits)];
+    if (cached.address != address || cached.context != context) [[unlikely]] {
+      cached = {address, context, look_up(address, mode, is_return)};
+    }
+    return cached.frame;
+  }
+  FrameId sampled_frame(const perfdata::Sample& sample) {
+    return frame_at(RuntimeAddress{sample.ip}, sample.cpu_mode());
+  }
+  // For an address that comes without a mode, as those of branches and data do.
+  FrameId frame_in_any_mode(RuntimeAddress address);
+  const Mapping* mapping_at(RuntimeAddress address, perfdata::CpuMode mode) const;
+
+  // The sample's call stack, of at most `most` frames.
+  Stack stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most = SIZE_MAX);
+
+ private:
+  struct CachedThread {
+    Thread thread;
+    uint64_t revision = UINT64_MAX;
+  };
+  struct CachedFrame {
+    RuntimeAddress address{};
+    uint32_t context = UINT32_MAX;
+    FrameId frame{};
+  };
+  static constexpr int frame_cache_bits = 15;
+
+  FrameId look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
+  Stack resolve_chain(perfdata::Packed<uint64_t> chain, size_t most);
+
+  const Machine& machine_;
+  FrameTable& frames_;
+  const Thread* thread_ = nullptr;
+  Moment moment_;
+  std::array<CachedThread, 256> threads_;
+  std::vector<CachedFrame> frame_cache_;
+  std::vector<FrameId> stack_frames_;
+  std::vector<RuntimeAddress> stack_addresses_;
+};
+
+}  // namespace sonde::resolve
