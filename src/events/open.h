@@ -27,6 +27,8 @@ struct OpenedEvents {
   // The tracking event, once on, stays on. `start_tracking` turns on that one alone.
   Result<> set_enabled(kernel::Kernel& kernel, bool enabled) const;
   Result<> start_tracking(kernel::Kernel& kernel) const;
+  // Turns on those that an exec will not.
+  Result<> start(kernel::Kernel& kernel) const;
 };
 
 // What to do with an event that this machine lacks.

@@ -54,6 +54,7 @@ using Plan = std::vector<PlannedEvent>;
 Result<Plan> plan_sampling(kernel::Kernel& kernel, const Selection& selection, const Sampling& sampling,
                            const Targets& targets, Notes& notes);
 
-Result<Plan> plan_counting(kernel::Kernel& kernel, const Selection& selection, const Targets& targets);
+class Catalog;
+Result<Plan> plan_counting(Catalog& catalog, const Selection& selection, const Targets& targets);
 
 }  // namespace sonde::events
