@@ -28,3 +28,8 @@ sonde_dependency(deflate STATIC MODULES libdeflate)
 sonde_dependency(lzma STATIC MODULES liblzma)
 find_package(nlohmann_json REQUIRED)
 add_library(dep::json ALIAS nlohmann_json::nlohmann_json)
+
+# libiberty has no pkg-config file.
+find_library(SONDE_IBERTY iberty REQUIRED)
+add_library(dep::iberty INTERFACE IMPORTED GLOBAL)
+target_link_libraries(dep::iberty INTERFACE ${SONDE_IBERTY})

@@ -1,1 +1,1 @@
-sonde_folder(sonde_base dep::elfutils dep::deflate dep::lzma dep::zstd)
+sonde_folder(sonde_base dep::elfutils dep::deflate dep::lzma dep::zstd dep::iberty)

@@ -6,6 +6,7 @@
 namespace sonde::image {
 
 // A name that is not mangled comes back as it is. A suffix such as "@plt" is kept. Safe across threads.
-std::string demangle(std::string_view name, bool with_parameters = false);
+// With parameters, this is the spelling that perf prints.
+std::string demangle(std::string_view name, bool with_parameters = true);
 
 }  // namespace sonde::image

@@ -36,6 +36,19 @@ std::vector<GElf_Shdr> read_section_headers(Elf* elf) {
   return headers;
 }
 
+// A module's sections have no addresses. The kernel puts its lasting code together, in the file's order; whatever
+// else is loaded goes where no sample can meet it.
+void lay_out_module(std::span<Section> sections) {
+  uint64_t text_end = 0;
+  uint64_t rest_end = uint64_t{1} << 30;
+  for (Section& section : sections) {
+    if (!(section.flags & SHF_ALLOC)) continue;
+    uint64_t& end = (section.flags & SHF_EXECINSTR) && !section.name.starts_with(".init") ? text_end : rest_end;
+    section.address = LinkAddress{align_up(end, std::max<uint64_t>(section.alignment, 1))};
+    end = raw(section.address) + section.size;
+  }
+}
+
 // The GNU form that came before SHF_COMPRESSED.
 bool is_zdebug(std::string_view name) { return name.starts_with(".zdebug_"); }
 
@@ -87,6 +100,7 @@ Result<> ElfFile::read_headers() {
                          FileOffset{each.sh_offset}, each.sh_size, each.sh_link, each.sh_info, each.sh_addralign,
                          each.sh_entsize});
   }
+  if (type_ == ET_REL) lay_out_module(sections_);
   inflated_.resize(sections_.size());
   return {};
 }
@@ -164,6 +178,18 @@ BuildId read_build_id(int fd) {
   start_libelf();
   const ElfHandle elf(elf_begin(fd, ELF_C_READ, nullptr));
   return elf_kind(elf.get()) == ELF_K_ELF ? build_id_of(elf.get()) : BuildId();
+}
+
+BuildId build_id_in_notes(ByteSpan notes) {
+  for (ByteReader reader(notes); reader.remaining() > 0;) {
+    const auto name_size = reader.read<uint32_t>();
+    const auto size = reader.read<uint32_t>();
+    const auto type = reader.read<uint32_t>();
+    const std::string_view name = text_until_nul(reader.take(align_up(name_size, 4)));
+    const ByteSpan value = reader.take(align_up(size, 4));
+    if (reader.ok() && type == NT_GNU_BUILD_ID && name == "GNU") return BuildId(value.first(size));
+  }
+  return {};
 }
 
 }  // namespace sonde::image

@@ -20,7 +20,7 @@ struct Section {
   size_t index = 0;
   uint32_t type = 0;
   uint64_t flags = 0;
-  LinkAddress address{};
+  LinkAddress address{};  // In a kernel module, from the start of its text once loaded.
   FileOffset offset{};
   uint64_t size = 0;  // In the file, so before any inflating.
   uint32_t link = 0;
@@ -98,5 +98,7 @@ class ElfFile {
 
 // Empty if the file is not ELF or has none. Reads only the headers, and leaves the descriptor's position alone.
 BuildId read_build_id(int fd);
+// From bare notes, as /sys/kernel/notes holds them.
+BuildId build_id_in_notes(ByteSpan notes);
 
 }  // namespace sonde::image

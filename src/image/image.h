@@ -18,6 +18,8 @@ struct Symbol {
   uint64_t size = 0;
   std::string_view name;  // As stored: see demangle.h.
   char binding = 'g';     // Global, local or weak.
+
+  bool covers(LinkAddress address) const { return address >= start && address - start < size; }
 };
 
 struct CodeRange {

@@ -1,11 +1,16 @@
 // Finds the image that a recording's mapping stood for. A file with another build id is never used.
 #pragma once
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/notes.h"
 #include "base/result.h"
 #include "image/image.h"
+
+namespace sonde::kernel {
+class Kernel;
+}
 
 namespace sonde::store {
 
@@ -41,16 +46,27 @@ class ImageStore {
  public:
   using Found = Result<std::shared_ptr<const image::Image>>;
 
-  ImageStore(SearchOptions options, Notes& notes);
+  // `notes` must outlive the images too. `running` is the real kernel unless a test has another.
+  ImageStore(const SearchOptions& options, Notes& notes, kernel::Kernel* running = nullptr);
   ~ImageStore();
 
   Found open_file(const RecordedFile& file);
   Found open_kernel(const RecordedKernel& kernel);
   Found open_module(const RecordedKernel& kernel, const RecordedModule& module);
+  // As open_file, but one without a build id is not taken for ours if the recording is of another kernel.
+  Found open_vdso(const RecordedKernel& kernel, const RecordedFile& file);
+  // For a recorder, which holds the very file that runs. The descriptor may be closed afterwards.
+  Found open_descriptor(int fd, const std::string& recorded_path);
+
+  // Starts reading the kernel's symbols on another thread, as the kernel takes 70 ms to print them. Call at most once.
+  void prefetch_kernel(const RecordedKernel& kernel);
 
  private:
   class State;
   std::unique_ptr<State> state_;
 };
+
+// The one note for the stripped files that matter to a profile: which they are, and how to get their symbols.
+Error explain_stripped_files(std::span<const std::string> recorded_paths);
 
 }  // namespace sonde::store

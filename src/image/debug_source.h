@@ -1,0 +1,26 @@
+// What an image asks of the world around it, once it turns out to need more than its own file.
+#pragma once
+#include "image/elf_file.h"
+
+namespace sonde::image {
+
+// Names the file into which dwz moved what several debug files share.
+struct SupplementLink {
+  std::string path;
+  BuildId id;
+};
+
+// Serves one image, from any thread. Each gives null if there is no such file, and never one of another build.
+class DebugSource {
+ public:
+  using File = std::shared_ptr<const ElfFile>;
+
+  virtual ~DebugSource() = default;
+
+  virtual File installed_debug_file(const ElfFile& code) const = 0;
+  virtual File downloaded_debug_file(const ElfFile& code) const = 0;
+  virtual File supplement(const ElfFile& debug_file, const SupplementLink& link) const = 0;
+  virtual void warn(const Error& loss) const = 0;
+};
+
+}  // namespace sonde::image

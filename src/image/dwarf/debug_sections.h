@@ -1,0 +1,32 @@
+// The DWARF sections that lines and inlines need, inflated and relocated once for all threads.
+#pragma once
+#include "image/debug_source.h"
+
+namespace sonde::image {
+
+class DebugSections {
+ public:
+  struct Entry {
+    std::string_view name;
+    ByteSpan bytes;
+  };
+
+  explicit DebugSections(std::shared_ptr<const ElfFile> file);
+
+  const ElfFile& file() const { return *file_; }
+  std::span<const Entry> entries() const { return entries_; }
+
+ private:
+  ByteSpan relocated(const Section& section);
+
+  std::shared_ptr<const ElfFile> file_;
+  std::vector<Entry> entries_;
+  std::vector<Bytes> copies_;
+};
+
+bool has_dwarf(const ElfFile& file);
+
+std::optional<SupplementLink> supplement_link(const ElfFile& debug_file);
+bool is_supplement(const ElfFile& file, const SupplementLink& link);
+
+}  // namespace sonde::image

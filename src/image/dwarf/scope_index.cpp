@@ -1,0 +1,128 @@
+#include "image/dwarf/scope_index.h"
+
+#include <dwarf.h>
+
+#include <absl/container/flat_hash_map.h>
+
+namespace sonde::image {
+namespace {
+
+constexpr int deepest_nesting = 1000;
+
+// Methods, lambdas and local classes put functions inside types.
+bool can_hold_code(int tag) {
+  switch (tag) {
+    case DW_TAG_subprogram:
+    case DW_TAG_inlined_subroutine:
+    case DW_TAG_lexical_block:
+    case DW_TAG_try_block:
+    case DW_TAG_catch_block:
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+    case DW_TAG_interface_type:
+      return true;
+    default:
+      return false;
+  }
+}
+
+uint32_t number_attribute(Dwarf_Die& entry, unsigned name, uint32_t otherwise) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  return dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value) == 0 ? static_cast<uint32_t>(value) : otherwise;
+}
+
+std::string_view function_name(Dwarf_Die& entry) {
+  for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
+    Dwarf_Attribute attribute;
+    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&entry, kind, &attribute))) return name;
+  }
+  return {};
+}
+
+}  // namespace
+
+class ScopeIndex::Builder {
+ public:
+  Builder(ScopeIndex& index, const CodeBounds& bounds, Names names) : index_(index), bounds_(bounds), names_(names) {}
+
+  // Returns the null entry that ends the children, if it got there. Going on from that spares dwarf_siblingof a second
+  // pass over them at every level of nesting.
+  unsigned char* visit_children(Dwarf_Die& parent, uint32_t scope, int depth) {
+    Dwarf_Die entry;
+    if (depth > deepest_nesting || dwarf_child(&parent, &entry) != 0) return nullptr;
+    for (;;) {
+      Dwarf_Die next{};
+      if (unsigned char* end = visit(entry, scope, depth)) {
+        if (!dwarf_die_addr_die(dwarf_cu_getdwarf(entry.cu), end + 1, &next) || next.cu != entry.cu) return nullptr;
+        if (end[1] == 0) return end + 1;
+      } else if (const int result = dwarf_siblingof(&entry, &next); result != 0) {
+        return result > 0 ? static_cast<unsigned char*>(next.addr) : nullptr;
+      }
+      entry = next;
+    }
+  }
+
+  std::vector<NumberedRange> take_ranges() { return std::move(ranges_); }
+
+ private:
+  unsigned char* visit(Dwarf_Die& entry, uint32_t scope, int depth) {
+    const int tag = dwarf_tag(&entry);
+    if (!can_hold_code(tag)) return nullptr;
+    if (tag == DW_TAG_subprogram) {
+      if (dwarf_hasattr(&entry, DW_AT_declaration)) return nullptr;
+      scope = add_scope(entry, none);
+    } else if (tag == DW_TAG_inlined_subroutine) {
+      if (scope == none) return nullptr;  // In a function that has no code.
+      scope = add_scope(entry, scope);
+    }
+    return visit_children(entry, scope, depth + 1);
+  }
+
+  uint32_t add_scope(Dwarf_Die& entry, uint32_t caller) {
+    const auto number = static_cast<uint32_t>(index_.scopes_.size());
+    const size_t earlier_ranges = ranges_.size();
+    bounds_.add_ranges(entry, number, ranges_);
+    if (caller == none && ranges_.size() == earlier_ranges) return none;
+    index_.scopes_.push_back({name_of(entry), caller, number_attribute(entry, DW_AT_call_file, none),
+                              number_attribute(entry, DW_AT_call_line, 0)});
+    return number;
+  }
+
+  std::string_view name_of(Dwarf_Die& entry) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    const bool named_by_origin = !dwarf_hasattr(&entry, DW_AT_linkage_name) &&
+                                 dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &attribute), &origin);
+    Dwarf_Die& named = named_by_origin ? origin : entry;
+    const auto [known, is_new] = known_names_.try_emplace(named.addr);
+    if (is_new) {
+      const std::string_view name = function_name(named);
+      known->second = names_ == Names::copied ? index_.copied_names_.emplace_back(name) : name;
+    }
+    return known->second;
+  }
+
+  ScopeIndex& index_;
+  const CodeBounds& bounds_;
+  Names names_;
+  std::vector<NumberedRange> ranges_;
+  absl::flat_hash_map<const void*, std::string_view> known_names_;
+};
+
+ScopeIndex::ScopeIndex(Dwarf_Die& unit, const CodeBounds& bounds, Names names) {
+  Builder builder(*this, bounds, names);
+  builder.visit_children(unit, none, 0);
+  by_address_ = RangeMap(builder.take_ranges());
+}
+
+const ScopeIndex::Scope* ScopeIndex::innermost_at(LinkAddress address) const {
+  const auto number = by_address_.find(address);
+  return number ? &scopes_[*number] : nullptr;
+}
+
+}  // namespace sonde::image

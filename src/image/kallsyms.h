@@ -1,0 +1,33 @@
+// A list of kernel symbols in the form of /proc/kallsyms or System.map: "ADDRESS TYPE NAME [MODULE]".
+#pragma once
+#include <map>
+#include <memory>
+
+#include "base/result.h"
+#include "image/image.h"
+
+namespace sonde::image {
+
+class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
+ public:
+  // Fails if there are no symbols, or the kernel hid their addresses.
+  static Result<std::shared_ptr<const Kallsyms>> parse(std::string text, const std::string& path);
+
+  const std::string& path() const { return path_; }
+  std::optional<LinkAddress> address_of(std::string_view name) const;  // In the kernel proper.
+  // True if the module, named as in "[ext4]", is listed as starting in the page at that address.
+  bool has_module_at(std::string_view module, LinkAddress start) const;
+
+  // The code of a module, or with an empty name of the kernel proper. An offset plus `shift` is a listed address.
+  std::shared_ptr<const Image> image(std::string_view module, uint64_t shift, const BuildId& build_id) const;
+
+ private:
+  Kallsyms(std::string text, std::string path) : text_(std::move(text)), path_(std::move(path)) {}
+  void read_lines();
+
+  std::string text_;
+  std::string path_;
+  std::map<std::string_view, std::vector<Symbol>> by_module_;  // In order of address, with every alias.
+};
+
+}  // namespace sonde::image

@@ -1,0 +1,34 @@
+#include "image/range_map.h"
+
+#include <algorithm>
+#include <queue>
+
+namespace sonde::image {
+namespace {
+
+constexpr uint32_t no_range = UINT32_MAX;
+
+}  // namespace
+
+RangeMap::RangeMap(std::vector<NumberedRange> ranges) {
+  std::ranges::sort(ranges, {}, &NumberedRange::start);
+  std::priority_queue<std::pair<uint32_t, LinkAddress>> open;  // Number and end. Some below the top have ended.
+  for (auto next = ranges.begin(); next != ranges.end() || !open.empty();) {
+    const bool opens = next != ranges.end() && (open.empty() || next->start < open.top().second);
+    const LinkAddress here = opens ? next->start : open.top().second;
+    for (; next != ranges.end() && next->start == here; ++next) open.emplace(next->number, next->end);
+    while (!open.empty() && open.top().second <= here) open.pop();
+    const uint32_t number = open.empty() ? no_range : open.top().first;
+    if (!numbers_.empty() && numbers_.back() == number) continue;
+    starts_.push_back(here);
+    numbers_.push_back(number);
+  }
+}
+
+std::optional<uint32_t> RangeMap::find(LinkAddress address) const {
+  const size_t after = std::ranges::upper_bound(starts_, address) - starts_.begin();
+  if (after == 0 || numbers_[after - 1] == no_range) return std::nullopt;
+  return numbers_[after - 1];
+}
+
+}  // namespace sonde::image

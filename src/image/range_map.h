@@ -1,0 +1,29 @@
+// From addresses to the numbers of ranges that may overlap. Where they do, the highest number wins.
+#pragma once
+#include <optional>
+#include <vector>
+
+#include "base/address.h"
+
+namespace sonde::image {
+
+struct NumberedRange {
+  LinkAddress start{};
+  LinkAddress end{};
+  uint32_t number = 0;
+};
+
+class RangeMap {
+ public:
+  RangeMap() = default;
+  explicit RangeMap(std::vector<NumberedRange> ranges);
+
+  std::optional<uint32_t> find(LinkAddress address) const;
+
+ private:
+  // From each start to the next, its number holds.
+  std::vector<LinkAddress> starts_;
+  std::vector<uint32_t> numbers_;
+};
+
+}  // namespace sonde::image

@@ -1,0 +1,25 @@
+// Symbols by address, one to an address.
+#pragma once
+#include <deque>
+
+#include "image/image.h"
+
+namespace sonde::image {
+
+class SymbolTable {
+ public:
+  SymbolTable() = default;
+  // `symbols` are in order of address. Their names may point into `names`.
+  explicit SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> names = {});
+
+  // The innermost symbol that covers the address, or null.
+  const Symbol* find(LinkAddress address) const;
+  std::span<const Symbol> all() const { return symbols_; }
+
+ private:
+  std::vector<Symbol> symbols_;
+  std::vector<uint32_t> enclosing_;  // The few that reach past the start of the next.
+  std::deque<std::string> names_;
+};
+
+}  // namespace sonde::image
