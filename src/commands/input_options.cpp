@@ -18,7 +18,7 @@ cli::OptionTable InputOptions::table() {
       {'k', "vmlinux=FILE", &recording.search.vmlinux, "Name kernel code from this kernel image"},
       {0, "kallsyms=FILE", &recording.search.kallsyms, "Name kernel code from this copy of /proc/kallsyms"},
       {0, "symfs=DIR", &recording.search.symfs, "Look for programs and libraries under this folder"},
-      {0, "demangle", &demangle, "Show C++ and Rust names as they are written (the default)"},
+      {0, "demangle", &recording.demangle, "Show C++ and Rust names as they are written (the default)"},
       {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
@@ -32,8 +32,6 @@ std::string InputOptions::path() const {
 }
 
 Result<std::unique_ptr<resolve::Recording>> InputOptions::open(Context& context) {
-  using enum resolve::Function::Spelling;
-  recording.naming.spelling = !demangle ? mangled : context.notes.verbosity() > 0 ? with_parameters : plain;
   recording.search.buildid_dir = context.buildid_dir;
   return resolve::Recording::open(path(), recording, context.notes);
 }

@@ -7,7 +7,6 @@ namespace sonde::commands {
 
 struct InputOptions {
   std::optional<std::string> input;
-  bool demangle = true;
   resolve::RecordingOptions recording;
 
   // -i, -f, -k, --kallsyms, --symfs, --demangle and --no-itrace.

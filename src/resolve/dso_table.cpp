@@ -44,7 +44,10 @@ void DsoTable::learn(const perfdata::Features& features) {
     if (entry.cpu_mode == perfdata::CpuMode::guest_kernel || entry.cpu_mode == perfdata::CpuMode::guest_user) continue;
     // The recorder lists the kernel under the path of its vmlinux, if it had one.
     const bool is_kernel = entry.cpu_mode == perfdata::CpuMode::kernel && module_label(entry.path).empty();
-    if (is_kernel && kernel_path_.empty()) kernel_path_ = entry.path;
+    if (is_kernel && kernel_path_.empty()) {
+      kernel_path_ = entry.path;
+      kernel_.build_id = entry.build_id;
+    }
     build_ids_[std::move(entry.path)] = entry.build_id;
   }
 }

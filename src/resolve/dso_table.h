@@ -24,7 +24,7 @@ class DsoTable {
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
 
-  const std::deque<Dso>& all() const { return dsos_; }
+  const store::RecordedKernel& kernel() const { return kernel_; }
 
  private:
   const Dso* intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open);

@@ -26,7 +26,6 @@ struct FrameKey {
 // A function of one Dso, or one that was inlined into such a function. Equal functions have equal pointers.
 class Function {
  public:
-  enum class Spelling { mangled, plain, with_parameters };
   struct Identity {
     const Dso* dso = nullptr;
     FileOffset offset{};  // Of its start, or of the start of the function that it is inlined into.
@@ -37,7 +36,7 @@ class Function {
     char binding = 'g';
   };
 
-  Function(const Identity& identity, Spelling spelling) : identity_(identity), spelling_(spelling) {}
+  Function(const Identity& identity, bool demangle) : identity_(identity), demangle_(demangle) {}
 
   const Identity& identity() const { return identity_; }
   bool has_name() const { return !identity_.stored_name.empty(); }
@@ -47,7 +46,7 @@ class Function {
 
  private:
   Identity identity_;
-  Spelling spelling_;
+  bool demangle_;
   Lazy<std::string> name_;
 };
 

@@ -52,10 +52,8 @@ std::optional<Function::Identity> identify_function(const FrameKey& key) {
 }  // namespace
 
 const std::string& Function::name() const {
-  return name_.get([&] {
-    if (spelling_ == Spelling::mangled) return printable(identity_.stored_name);
-    return printable(image::demangle(identity_.stored_name, spelling_ == Spelling::with_parameters));
-  });
+  return name_.get(
+      [&] { return demangle_ ? printable(image::demangle(identity_.stored_name)) : printable(identity_.stored_name); });
 }
 
 FrameTable::~FrameTable() {
@@ -79,9 +77,6 @@ FrameId FrameTable::append(const FrameKey& key) {
   }
   new (&entry(id)) Entry{key};
   ++size_;
-  if (options_.preload_kernel && key.dso && key.dso->kind() == Dso::Kind::kernel && !preloader_.joinable()) {
-    preloader_ = std::jthread([key] { identify_function(key); });
-  }
   return id;
 }
 
@@ -94,7 +89,7 @@ const Function* FrameTable::intern_function(const Function::Identity& identity) 
   const std::lock_guard lock(functions_mutex_);
   const Function*& function =
       function_index_[{identity.dso, identity.address, identity.stored_name, identity.is_inlined}];
-  if (!function) function = &functions_.emplace_back(identity, options_.spelling);
+  if (!function) function = &functions_.emplace_back(identity, demangle_);
   return function;
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -11,14 +10,9 @@
 
 namespace sonde::resolve {
 
-struct NamingOptions {
-  Function::Spelling spelling = Function::Spelling::plain;
-  bool preload_kernel = false;  // Read the kernel's symbols in the background as soon as a frame lands there.
-};
-
 class FrameTable {
  public:
-  explicit FrameTable(NamingOptions options = {}) : options_(options) {}
+  explicit FrameTable(bool demangle = true) : demangle_(demangle) {}
   ~FrameTable();
 
   FrameId intern(const FrameKey& key);
@@ -64,12 +58,11 @@ class FrameTable {
   const Function* resolve_function(FrameId id) const;
   const Function* intern_function(const Function::Identity& identity) const;
 
-  NamingOptions options_;
+  bool demangle_;
   std::array<Shard, 16> shards_;
   std::mutex append_mutex_;
   std::array<std::atomic<Entry*>, 33 - first_chunk_bits> chunks_{};
   std::atomic<uint32_t> size_ = 0;
-  std::jthread preloader_;
 
   mutable std::mutex functions_mutex_;
   mutable std::deque<Function> functions_;

@@ -11,9 +11,15 @@ Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, N
       reader_(std::move(reader)),
       reads_ahead_(options.threads > 1 && !options.reading.observer),
       store_(options.search, notes),
-      frames_(options.naming),
+      frames_(options.demangle),
       workers_(options.threads),
-      pool_(options.threads) {}
+      pool_(options.threads) {
+  machine_.learn(metadata().features);
+  const auto samples_kernel = [](const perfdata::Event& event) { return !event.attr.exclude_kernel; };
+  if (options.names_kernel && options.threads > 1 && std::ranges::any_of(metadata().events.all(), samples_kernel)) {
+    store_.prefetch_kernel(machine_.dsos().kernel());
+  }
+}
 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));

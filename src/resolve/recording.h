@@ -10,7 +10,8 @@ namespace sonde::resolve {
 struct RecordingOptions {
   perfdata::ReadOptions reading;
   store::SearchOptions search;
-  NamingOptions naming;
+  bool demangle = true;
+  bool names_kernel = false;  // Kernel symbols will be wanted, so start reading them now.
   size_t threads = WorkerPool::default_size();
 };
 
