@@ -51,13 +51,20 @@ class StackWalker::Walk {
   std::optional<uint64_t> read(uint64_t address) const { return stack_.word_at(RuntimeAddress{address}); }
   bool is_caller() const { return walker_.frames_.back().is_caller; }
 
+  // A call can be the last instruction of its mapping.
+  CodePlace find(uint64_t address, bool as_caller) const {
+    CodePlace place = code_.find(RuntimeAddress{address - uint64_t{as_caller}});
+    place.address = place.address + uint64_t{as_caller};
+    return place;
+  }
+
   // On arm64 a return address can carry a signature above the address, whose width depends on the kernel's build.
-  CodePlace locate(uint64_t& address) const {
-    CodePlace place = code_.find(RuntimeAddress{address});
-    if (place.kind != CodePlace::Kind::nothing || thread_.cpu != UnwindCpu::arm64) return place;
+  CodePlace locate(uint64_t& address, bool as_caller = true) const {
+    CodePlace place = find(address, as_caller);
+    if (place.kind != CodePlace::Kind::nothing || thread_.cpu != UnwindCpu::arm64 || !as_caller) return place;
     for (const unsigned bits : {52, 48, 47, 42, 39}) {
       address &= (1ULL << bits) - 1;
-      place = code_.find(RuntimeAddress{address});
+      place = find(address, true);
       if (place.kind != CodePlace::Kind::nothing) break;
     }
     return place;
@@ -65,7 +72,7 @@ class StackWalker::Walk {
 
   // Adds the next frame, unless no frame can stand at that address.
   bool enter(uint64_t address, bool as_caller) {
-    const CodePlace place = locate(address);
+    const CodePlace place = locate(address, as_caller);
     const FrameRule& rule = walker_.rule_at(place, as_caller);
     if (rule.kind == Kind::not_code) return false;
     callee_table_ = place_.table;
