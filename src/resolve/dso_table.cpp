@@ -69,6 +69,10 @@ const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
   const std::string path(mmap.path), name(base_name(path));
   if (!is_anonymous_memory(path)) {
     const store::RecordedFile file{path, build_id_of(mmap, path)};
+    if (const int fd = kept_file_ ? kept_file_(mmap) : -1; fd >= 0) {
+      return intern({Dso::Kind::file, path, name, file.build_id}, fd + 1,
+                    [this, fd, path] { return store_.open_descriptor(fd, path); });
+    }
     return intern({Dso::Kind::file, path, name, file.build_id}, 0, [this, file] { return store_.open_file(file); });
   }
   const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;

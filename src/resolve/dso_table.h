@@ -20,6 +20,10 @@ class DsoTable {
   // Takes the build ids and the kernel's release. A pipe may bring more of them with each batch.
   void learn(const perfdata::Features& features);
 
+  // While recording: the descriptor by which the recorder holds a mapping's file open, or -1.
+  using KeptFile = std::function<int(const perfdata::MmapRecord&)>;
+  void use_kept_files(KeptFile kept_file) { kept_file_ = std::move(kept_file); }
+
   const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
@@ -33,6 +37,7 @@ class DsoTable {
   const Dso* for_module(const perfdata::MmapRecord& mmap);
 
   store::ImageStore& store_;
+  KeptFile kept_file_;
   std::deque<Dso> dsos_;
   std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, const Dso*> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;

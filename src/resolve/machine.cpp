@@ -58,6 +58,12 @@ uint32_t narrow_to_version(const AddressSpace& space, Moment moment, Thread& thr
 
 }  // namespace
 
+void Machine::learn(const perfdata::Features& features) {
+  dsos_.learn(features);
+  const std::string name = features.text(perfdata::Feature::arch);
+  if (!name.empty()) unwind_cpu_ = image::unwind_cpu_named(name);
+}
+
 void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& events) {
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);

@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "base/string_pool.h"
+#include "image/unwind/registers.h"
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"
@@ -38,13 +39,16 @@ class Machine {
  public:
   explicit Machine(store::ImageStore& store) : dsos_(store) {}
 
-  void learn(const perfdata::Features& features) { dsos_.learn(features); }
+  void learn(const perfdata::Features& features);
+  void use_kept_files(DsoTable::KeptFile kept_file) { dsos_.use_kept_files(std::move(kept_file)); }
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
   // Goes up with each record applied, after which a Thread may be out of date.
   uint64_t revision() const { return revision_; }
 
   Thread thread_at(int32_t pid, int32_t tid, Moment moment) const;
+  // Empty if stacks cannot be unwound for its kind of CPU.
+  std::optional<image::UnwindCpu> unwind_cpu() const { return unwind_cpu_; }
   const AddressSpace& kernel() const { return kernel_; }
   const DsoTable& dsos() const { return dsos_; }
 
@@ -80,6 +84,7 @@ class Machine {
   const std::string* name_or_number(const std::string* name, int32_t tid) const;
 
   DsoTable dsos_;
+  std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;
   uint32_t next_version_ = 1;
   uint64_t revision_ = 0;
   AddressSpace kernel_{next_version_++, nullptr, {}};

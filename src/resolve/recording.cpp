@@ -47,10 +47,20 @@ Result<> Recording::run(const Pass& pass) {
     batch = SONDE_TRY(next.get());
   }
 
+  note_unfinished_stacks();
   uint64_t damaged = 0;
   for (auto& worker : workers_) damaged += worker ? std::exchange(worker, nullptr)->decoder.damaged() : 0;
   if (damaged) notes_.warn({"skipped " + counted(damaged, "damaged sample"), "too short for their event's fields"});
   return {};
+}
+
+// Such stacks look whole, as they do in perf. A few are usual, and not worth a line.
+void Recording::note_unfinished_stacks() {
+  StackTally tally;
+  for (const auto& worker : workers_) {
+    if (worker) tally.add(worker->resolver.unwound_stacks());
+  }
+  if (tally.truncated() * 100 > tally.total()) notes_.note(*describe_truncation(tally, "lack their outer frames"));
 }
 
 Result<bool> Recording::run_batch(const perfdata::Batch& batch, const Pass& pass) {

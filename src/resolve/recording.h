@@ -54,6 +54,7 @@ class Recording {
  private:
   Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes);
   Result<bool> run_batch(const perfdata::Batch& batch, const Pass& pass);
+  void note_unfinished_stacks();
   Worker& worker(size_t index);
 
   Notes& notes_;

@@ -46,15 +46,35 @@ FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {
   return frames_[kernel].dso || raw(address) >> 63 ? kernel : user;
 }
 
-Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr&, size_t most) {
-  return resolve_chain(sample.callchain, most);
+Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most) {
+  if (copies_stacks(attr)) return unwind(sample, attr, most);
+  if (!has_branch_call_stacks(attr)) return resolve_chain(sample.callchain, most);
+  chain_from_branches(sample, made_chain_);
+  return resolve_chain(perfdata::Packed(made_chain_), most);
+}
+
+// As in perf, a caller that was unwound stands one byte before its return address: within the call.
+Stack Resolver::unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most) {
+  if (!unwinder_) unwinder_ = std::make_unique<UserStackUnwinder>(machine_);
+  size_t depth = resolve_chain(split_chain(sample.callchain).kernel, most).frames.size();
+  const auto frames = unwinder_->unwind(sample, attr, *thread_, moment_).frames;
+  make_room(depth + frames.size());
+  for (const image::StackFrame& frame : frames.first(std::min(frames.size(), most - depth))) {
+    const RuntimeAddress address = frame.address - uint64_t{frame.is_caller};
+    stack_addresses_[depth] = address;
+    stack_frames_[depth++] = frame_at(address, CpuMode::user);
+  }
+  return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
+}
+
+void Resolver::make_room(size_t depth) {
+  if (stack_frames_.size() >= depth) return;
+  stack_frames_.resize(depth);
+  stack_addresses_.resize(depth);
 }
 
 Stack Resolver::resolve_chain(perfdata::Packed<uint64_t> chain, size_t most) {
-  if (stack_frames_.size() < chain.size()) {
-    stack_frames_.resize(chain.size());
-    stack_addresses_.resize(chain.size());
-  }
+  make_room(chain.size());
   size_t depth = 0;
   CpuMode mode = CpuMode::user;
   bool is_return = false;

@@ -2,7 +2,7 @@
 #pragma once
 #include "perfdata/sample.h"
 #include "resolve/frame_table.h"
-#include "resolve/machine.h"
+#include "resolve/user_stack.h"
 
 namespace sonde::resolve {
 
@@ -48,6 +48,8 @@ class Resolver {
 
   // The sample's call stack, of at most `most` frames.
   Stack stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most = SIZE_MAX);
+  // Of the stacks that were unwound from a copy.
+  StackTally unwound_stacks() const { return unwinder_ ? unwinder_->tally() : StackTally(); }
 
  private:
   struct CachedThread {
@@ -62,6 +64,8 @@ class Resolver {
   static constexpr int frame_cache_bits = 15;
 
   FrameId look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
+  Stack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most);
+  void make_room(size_t depth);
   Stack resolve_chain(perfdata::Packed<uint64_t> chain, size_t most);
 
   const Machine& machine_;
@@ -72,6 +76,8 @@ class Resolver {
   std::vector<CachedFrame> frame_cache_;
   std::vector<FrameId> stack_frames_;
   std::vector<RuntimeAddress> stack_addresses_;
+  std::vector<uint64_t> made_chain_;
+  std::unique_ptr<UserStackUnwinder> unwinder_;  // Made on first use.
 };
 
 }  // namespace sonde::resolve

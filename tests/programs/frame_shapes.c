@@ -35,7 +35,9 @@ REAL static long two_exits(long x) {
   return leaf(x + 1) + large[0];
 }
 
-REAL static int compare(const void* a, const void* b) { return two_exits(*(const int*)a) + *(const int*)a - *(const int*)b; }
+REAL static int compare(const void* a, const void* b) {
+  return two_exits(*(const int*)a) + *(const int*)a - *(const int*)b;
+}
 
 REAL static void on_signal(int number) { sink = cpu_ms() * 0 + variable_size(number) * 0; }
 

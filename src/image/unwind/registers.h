@@ -3,10 +3,23 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 namespace sonde::image {
 
 enum class UnwindCpu : uint8_t { x86_64, arm64 };
+
+#ifdef __aarch64__
+constexpr UnwindCpu host_cpu = UnwindCpu::arm64;
+#else
+constexpr UnwindCpu host_cpu = UnwindCpu::x86_64;
+#endif
+
+// From what `uname -m` prints.
+constexpr std::optional<UnwindCpu> unwind_cpu_named(std::string_view name) {
+  if (name == "x86_64") return UnwindCpu::x86_64;
+  return name == "aarch64" || name == "arm64" ? std::optional(UnwindCpu::arm64) : std::nullopt;
+}
 
 struct RegisterRoles {
   uint8_t stack_pointer;

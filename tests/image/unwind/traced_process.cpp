@@ -111,10 +111,9 @@ void TracedProcess::read_maps() {
     files_[path] = {file.value(), image::make_unwind_table(*file.value())};
   }
 
-  static const Dwfl_Callbacks callbacks{
-      .find_elf = dwfl_linux_proc_find_elf,
-      .find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*, GElf_Word,
-                           char**) { return -1; }};
+  static const Dwfl_Callbacks callbacks{.find_elf = dwfl_linux_proc_find_elf,
+                                        .find_debuginfo = [](Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*,
+                                                             const char*, GElf_Word, char**) { return -1; }};
   dwfl_end(dwfl_);
   dwfl_ = dwfl_begin(&callbacks);
   dwfl_linux_proc_report(dwfl_, pid_);

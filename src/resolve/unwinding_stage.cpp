@@ -1,0 +1,59 @@
+#include "resolve/unwinding_stage.h"
+
+namespace sonde::resolve {
+namespace {
+
+// One thread keeps up with a hundred CPUs at the default rate.
+constexpr size_t most_unwinding_threads = 8;
+// With the pool this full, it is better to lose the samples' callers than the samples.
+constexpr double backlog_to_shed_at = 0.5;
+
+class ChunkStorage : public perfdata::Storage {
+ public:
+  explicit ChunkStorage(capture::Chunk chunk) : chunk_(std::move(chunk)) {}
+  Result<ByteSpan> view(uint64_t offset, size_t, Hold&) const override { return ByteSpan(*chunk_).subspan(offset); }
+
+ private:
+  capture::Chunk chunk_;
+};
+
+}  // namespace
+
+UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, store::SearchOptions search,
+                               DsoTable::KeptFile kept_file, Notes& notes, capture::RecordSink& next)
+    : input_(std::move(input)),
+      output_(std::move(output)),
+      next_(next),
+      store_(std::move(search), notes),
+      rewriter_(machine_, input_, output_, std::min(WorkerPool::default_size(), most_unwinding_threads)) {
+  machine_.use_kept_files(std::move(kept_file));
+}
+
+Result<> UnwindingStage::write(const capture::Chunk& chunk) {
+  const std::shared_ptr<const perfdata::Storage> storage = std::make_shared<ChunkStorage>(chunk);
+  perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
+    sequencer_.add(record, input_.time_of(record), storage, record.bytes().data() - chunk->data());
+  });
+  return {};
+}
+
+Result<> UnwindingStage::end_round(double backlog) {
+  using Effort = ChainRewriter::Effort;
+  sequencer_.end_round();
+  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_settled()),
+                    backlog < backlog_to_shed_at ? Effort::unwind : Effort::first_frame_only));
+  return next_.end_round(backlog);
+}
+
+Result<> UnwindingStage::finish() {
+  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_rest()), ChainRewriter::Effort::unwind));
+  return next_.finish();
+}
+
+Result<> UnwindingStage::pass_on(const perfdata::Batch& batch, ChainRewriter::Effort effort) {
+  machine_.apply(batch, input_);
+  return rewriter_.rewrite(
+      batch, effort, [&](Bytes records) { return next_.write(std::make_shared<const Bytes>(std::move(records))); });
+}
+
+}  // namespace sonde::resolve

@@ -1,0 +1,69 @@
+// The user-space part of a sample's stack, from its registers and copied stack, or from its branch records.
+#pragma once
+#include "image/unwind/stack_walker.h"
+#include "perfdata/sample.h"
+#include "resolve/machine.h"
+#include "resolve/stack_tally.h"
+
+namespace sonde::resolve {
+
+// A stored call chain, cut where its user part starts.
+struct ChainParts {
+  perfdata::Packed<uint64_t> kernel;  // With its markers.
+  perfdata::Packed<uint64_t> user;    // Without its marker.
+};
+ChainParts split_chain(perfdata::Packed<uint64_t> chain);
+
+inline bool copies_stacks(const perfdata::Attr& attr) {
+  return attr.samples(perfdata::sample_field::stack_user) && attr.samples(perfdata::sample_field::regs_user);
+}
+inline bool has_branch_call_stacks(const perfdata::Attr& attr) {
+  return attr.samples(perfdata::sample_field::branch_stack) &&
+         (attr.branch_sample_type & perfdata::branch_kind::call_stack) != 0;
+}
+
+// Sets `chain` to the sample's own, with its user part taken from the calls that the CPU had open (LBR).
+void chain_from_branches(const perfdata::Sample& sample, std::vector<uint64_t>& chain);
+
+struct UserStack {
+  std::span<const image::StackFrame> frames;  // Empty for a thread that has no user space, or none any more.
+  image::StackEnd end = image::StackEnd::entry_point;
+};
+
+// Keep one for each worker. Results are valid until the next call.
+class UserStackUnwinder : private image::CodeMap {
+ public:
+  explicit UserStackUnwinder(const Machine& machine) : machine_(machine), places_(size_t{1} << place_bits) {}
+
+  UserStack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, const Thread& thread, Moment moment);
+  // Gives only the innermost frame, which takes no work.
+  UserStack skip(const perfdata::Sample& sample);
+  const StackTally& tally() const { return tally_; }
+
+ private:
+  static constexpr int place_bits = 13;
+  struct CachedPlace {
+    RuntimeAddress address{};
+    uint32_t space_version = UINT32_MAX;
+    image::CodePlace::Kind kind{};
+    const image::UnwindTable* table = nullptr;
+    LinkAddress link_address{};
+  };
+
+  UserStack walk(const perfdata::Sample& sample);
+  UserStack first_frame(const perfdata::Sample& sample);
+  image::CodePlace find(RuntimeAddress address) override;
+  image::CodePlace look_up(RuntimeAddress address) const;
+
+  const Machine& machine_;
+  const Thread* thread_ = nullptr;
+  Moment moment_;
+  std::vector<CachedPlace> places_;
+  image::StackWalker walker_;
+  image::ThreadSnapshot snapshot_;
+  std::vector<uint64_t> kernel_walk_;
+  image::StackFrame first_frame_;
+  StackTally tally_;
+};
+
+}  // namespace sonde::resolve
