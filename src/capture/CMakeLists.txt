@@ -1,1 +1,1 @@
-sonde_folder(sonde_base sonde_cli sonde_kernel)
+sonde_folder(sonde_base sonde_cli sonde_perfdata sonde_kernel sonde_image sonde_store sonde_events)

@@ -138,4 +138,14 @@ Result<Bytes> encode_pipe_start(std::span<const Event> events, const Features& f
   return out;
 }
 
+Bytes encode_pipe_end(const Features& features) {
+  // The section's entries are records already, but in a stream perf 7.2 insists on a multiple of eight bytes.
+  Features native;
+  native.set_build_ids(features.build_ids());
+  Bytes out;
+  for_each_record(native.bytes(Feature::build_id),
+                  [&out](Record entry) { encode_record(RecordType::build_id, entry.misc(), entry.body(), out); });
+  return out;
+}
+
 }  // namespace sonde::perfdata

@@ -13,5 +13,6 @@ Bytes encode_file_start(std::span<const Event> events, const Features& features)
 Bytes encode_file_end(const Features& features, FileHeader& header);
 
 Result<Bytes> encode_pipe_start(std::span<const Event> events, const Features& features);
+Bytes encode_pipe_end(const Features& features);  // The build ids.
 
 }  // namespace sonde::perfdata

@@ -58,8 +58,7 @@ Result<> Writer::flush() {
 
 Result<> Writer::finish() {
   SONDE_TRY(end_round());
-  // The entries of the build id section are records already.
-  if (file_->is_pipe()) return send(features_.bytes(Feature::build_id));
+  if (file_->is_pipe()) return send(encode_pipe_end(features_));
 
   if (compressor_) features_.set(Feature::compressed, compressor_->describe());
   FileHeader finished = header_;

@@ -1,0 +1,80 @@
+#include "capture/binary_keeper.h"
+
+#include <elf.h>
+#include <sys/stat.h>
+
+#include <fmt/format.h>
+
+#include "image/elf_file.h"
+
+namespace sonde::capture {
+namespace {
+
+constexpr int ancestors_tried = 4;
+
+bool has_elf_magic(int fd) {
+  std::array<std::byte, SELFMAG> magic{};
+  return read_fully_at(fd, magic, 0) && as_text(magic) == ELFMAG;
+}
+
+// Not by device too: overlayfs and btrfs give stat another one than they give a mapping.
+bool has_inode(int fd, uint64_t inode) {
+  struct stat status{};
+  return ::fstat(fd, &status) == 0 && status.st_ino == inode;
+}
+
+}  // namespace
+
+const BinaryKeeper::Binary* BinaryKeeper::keep(const perfdata::MmapRecord& mmap) {
+  const bool is_file = mmap.path.starts_with('/') && !mmap.path.starts_with("//");
+  if (mmap.cpu_mode != perfdata::CpuMode::user || mmap.is_data || !is_file) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (const auto found = by_build_id_.find(mmap.build_id); found != by_build_id_.end()) return &found->second;
+
+  // An inode may have been written to since it was last seen, so the build id is read anew.
+  std::optional<Binary> binary = open_binary(mmap);
+  if (binary && !binary->build_id.empty()) {
+    const BuildId id = binary->build_id;
+    return &by_build_id_.try_emplace(id, *std::move(binary)).first->second;
+  }
+  const FileKey key{mmap.device_major, mmap.device_minor, mmap.inode, mmap.inode_generation, mmap.path};
+  if (binary) without_build_id_.try_emplace(key, *std::move(binary));
+  const auto found = without_build_id_.find(key);
+  return found == without_build_id_.end() ? nullptr : &found->second;
+}
+
+const BinaryKeeper::Binary* BinaryKeeper::find(const BuildId& id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = by_build_id_.find(id);
+  return found == by_build_id_.end() ? nullptr : &found->second;
+}
+
+void BinaryKeeper::note_task(const perfdata::TaskRecord& task) {
+  const std::lock_guard lock(mutex_);
+  if (!task.is_exit && task.pid != task.parent_pid) parents_[task.pid] = task.parent_pid;
+}
+
+std::vector<std::string> BinaryKeeper::places_of(const perfdata::MmapRecord& mmap) const {
+  // map_files needs privilege. Without it, exe still reaches a main program that was deleted.
+  std::vector<std::string> places = {
+      fmt::format("/proc/{}/map_files/{:x}-{:x}", mmap.pid, mmap.start, mmap.start + mmap.length),
+      fmt::format("/proc/{}/root{}", mmap.pid, mmap.path), fmt::format("/proc/{}/exe", mmap.pid),
+      std::string(mmap.path)};
+  auto parent = parents_.find(mmap.pid);
+  for (int i = 0; i < ancestors_tried && parent != parents_.end(); ++i, parent = parents_.find(parent->second)) {
+    places.push_back(fmt::format("/proc/{}/root{}", parent->second, mmap.path));
+  }
+  return places;
+}
+
+std::optional<BinaryKeeper::Binary> BinaryKeeper::open_binary(const perfdata::MmapRecord& mmap) const {
+  for (const std::string& place : places_of(mmap)) {
+    Result<UniqueFd> fd = open_regular_file(place);
+    if (!fd || (mmap.build_id.empty() && !has_inode(fd->get(), mmap.inode)) || !has_elf_magic(fd->get())) continue;
+    const BuildId id = image::read_build_id(fd->get());
+    if (mmap.build_id.empty() || id == mmap.build_id) return Binary{*std::move(fd), id};
+  }
+  return std::nullopt;
+}
+
+}  // namespace sonde::capture

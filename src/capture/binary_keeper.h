@@ -1,0 +1,43 @@
+// Opens each executable file as soon as its mapping is seen, and holds it open. A moment later the file may have been
+// replaced or deleted, or its container may be gone.
+#pragma once
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "base/file.h"
+#include "perfdata/side_band.h"
+
+namespace sonde::capture {
+
+// Safe across threads.
+class BinaryKeeper {
+ public:
+  struct Binary {
+    UniqueFd fd;
+    BuildId build_id;  // Empty if it has none.
+  };
+
+  // The ELF file behind a user's executable mapping, checked by build id, or by inode if the record has none.
+  // Null if it is out of reach. The result lasts as long as this object.
+  const Binary* keep(const perfdata::MmapRecord& mmap);
+  const Binary* find(const BuildId& id) const;
+
+  // A process that has already ended has no root folder, but its parent's is usually the same.
+  void note_task(const perfdata::TaskRecord& task);
+
+ private:
+  using FileKey = std::tuple<uint32_t, uint32_t, uint64_t, uint64_t, std::string>;
+
+  std::vector<std::string> places_of(const perfdata::MmapRecord& mmap) const;
+  std::optional<Binary> open_binary(const perfdata::MmapRecord& mmap) const;
+
+  mutable std::mutex mutex_;
+  std::map<BuildId, Binary> by_build_id_;
+  std::map<FileKey, Binary> without_build_id_;
+  absl::flat_hash_map<int32_t, int32_t> parents_;
+};
+
+}  // namespace sonde::capture

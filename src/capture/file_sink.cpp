@@ -1,0 +1,47 @@
+#include "capture/file_sink.h"
+
+namespace sonde::capture {
+
+FileSink::FileSink(perfdata::Writer writer, std::vector<perfdata::Event> events)
+    : writer_(std::move(writer)), events_(std::move(events)), samples_(events_.size()) {}
+
+Result<> FileSink::write(const Chunk& chunk) {
+  perfdata::for_each_record(*chunk, [this](perfdata::Record record) {
+    record.type() == perfdata::RecordType::sample ? note_sample(record) : note_side_band(record);
+  });
+  return writer_.write(*chunk);
+}
+
+Result<> FileSink::end_round(double) {
+  sampled_files_.end_round();
+  return writer_.end_round();
+}
+
+Result<> FileSink::close(std::span<const perfdata::BuildIdEntry> build_ids) {
+  perfdata::Features& features = writer_.features();
+  if (!build_ids.empty()) features.set_build_ids(build_ids);
+  if (tally_.sample_time.last != 0) features.set_sample_time(tally_.sample_time);
+  return writer_.finish();
+}
+
+void FileSink::note_sample(perfdata::Record record) {
+  ++tally_.samples;
+  const uint32_t index = events_.index_of(record);
+  if (index == perfdata::EventTable::unknown || !events_.layout(index).decode(record, samples_[index])) return;
+  const perfdata::Sample& sample = samples_[index];
+  tally_.sample_time = {std::min(tally_.sample_time.first, sample.time),
+                        std::max(tally_.sample_time.last, sample.time)};
+  sampled_files_.add_sample(sample);
+}
+
+void FileSink::note_side_band(perfdata::Record record) {
+  if (record.type() == perfdata::RecordType::throttle) ++tally_.throttles;
+  const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
+  if (!decoded) return;
+  if (const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded)) sampled_files_.add_mapping(*mmap);
+  if (const auto* lost = std::get_if<perfdata::LostRecord>(&*decoded)) {
+    (lost->samples_only ? tally_.lost_samples : tally_.lost_records) += lost->count;
+  }
+}
+
+}  // namespace sonde::capture

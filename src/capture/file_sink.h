@@ -1,0 +1,45 @@
+// The end of a stream that is being saved: writes its records, and notes what the file's closing features need.
+#pragma once
+#include "capture/record_sink.h"
+#include "capture/sampled_files.h"
+#include "perfdata/writer.h"
+
+namespace sonde::capture {
+
+struct StreamTally {
+  uint64_t samples = 0;
+  uint64_t lost_records = 0;  // By LOST records.
+  uint64_t lost_samples = 0;  // By LOST_SAMPLES records, which count the same losses and the hardware's too.
+  uint64_t throttles = 0;
+  perfdata::TimeSpan sample_time{UINT64_MAX, 0};
+
+  uint64_t lost() const { return std::max(lost_records, lost_samples); }
+};
+
+class FileSink : public RecordSink {
+ public:
+  FileSink(perfdata::Writer writer, std::vector<perfdata::Event> events);
+
+  Result<> write(const Chunk& chunk) override;
+  Result<> end_round(double backlog) override;
+  Result<> finish() override { return writer_.end_round(); }
+
+  // After finish(): writes the closing features.
+  Result<> close(std::span<const perfdata::BuildIdEntry> build_ids);
+
+  perfdata::Writer& writer() { return writer_; }
+  const StreamTally& tally() const { return tally_; }
+  SampledFiles& sampled_files() { return sampled_files_; }
+
+ private:
+  void note_sample(perfdata::Record record);
+  void note_side_band(perfdata::Record record);
+
+  perfdata::Writer writer_;
+  perfdata::EventTable events_;
+  std::vector<perfdata::Sample> samples_;  // One for each event, to decode into.
+  StreamTally tally_;
+  SampledFiles sampled_files_;
+};
+
+}  // namespace sonde::capture

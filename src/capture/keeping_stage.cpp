@@ -1,0 +1,64 @@
+#include "capture/keeping_stage.h"
+
+namespace sonde::capture {
+namespace {
+
+// In an MMAP2 record the build id takes the place of the device and inode, so the record's size stays.
+void put_build_id(std::byte* record, const BuildId& id) {
+  constexpr size_t field_offset = sizeof(perfdata::RecordHeader) + 2 * sizeof(int32_t) + 3 * sizeof(uint64_t);
+  constexpr size_t bytes_offset = 4;
+  std::array<std::byte, bytes_offset + BuildId::max_size> field{static_cast<std::byte>(id.bytes().size())};
+  std::ranges::copy(id.bytes(), field.begin() + bytes_offset);
+  store_at(record + field_offset, field);
+  store_at<uint16_t>(record + offsetof(perfdata::RecordHeader, misc),
+                     perfdata::Record(record).misc() | perfdata::misc_flag::mmap_build_id);
+}
+
+}  // namespace
+
+KeepingStage::KeepingStage(const perfdata::EventTable& events, BinaryKeeper& binaries, JitKeeper& jit_files,
+                           RecordSink& next)
+    : events_(events),
+      binaries_(binaries),
+      jit_files_(jit_files),
+      next_(next),
+      fills_build_ids_(std::ranges::any_of(events.all(), [](const auto& event) { return event.attr.build_id != 0; })) {}
+
+Result<> KeepingStage::write(const Chunk& chunk) {
+  std::shared_ptr<Bytes> changed;
+  perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
+    if (record.type() == perfdata::RecordType::sample) return;
+    const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
+    if (!decoded) return;
+    if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded)) binaries_.note_task(*task);
+    const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded);
+    const BuildId missing = mmap ? keep(*mmap) : BuildId();
+    if (missing.empty()) return;
+    if (!changed) changed = std::make_shared<Bytes>(*chunk);
+    put_build_id(changed->data() + (record.bytes().data() - chunk->data()), missing);
+  });
+  return next_.write(changed ? changed : chunk);
+}
+
+// Returns the build id that is to be put into the record, if any.
+BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
+  jit_files_.note_mapping(mmap);
+  const BinaryKeeper::Binary* binary = binaries_.keep(mmap);
+  if (!binary || !mmap.build_id.empty()) return {};
+  if (fills_build_ids_ && mmap.has_details) return binary->build_id;
+  const auto [entry, is_new] = unwritten_build_ids_.emplace(mmap.path, binary->build_id);
+  if (entry->second != binary->build_id) entry->second = {};
+  return {};
+}
+
+Result<> KeepingStage::end_round(double backlog) {
+  jit_files_.look_for_maps();
+  return next_.end_round(backlog);
+}
+
+BuildId KeepingStage::build_id_of(const std::string& path) const {
+  const auto found = unwritten_build_ids_.find(path);
+  return found == unwritten_build_ids_.end() ? BuildId() : found->second;
+}
+
+}  // namespace sonde::capture

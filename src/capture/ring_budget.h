@@ -1,0 +1,29 @@
+// How large the rings are, and how much stack `-g` can copy into them.
+#pragma once
+#include <optional>
+
+#include "base/notes.h"
+#include "events/plan.h"
+
+namespace sonde::capture {
+
+// The most that leaves room in a record for the sample's other fields.
+constexpr uint32_t fullest_stack_copy = 63 << 10;
+
+// The argument of -m, in bytes: a number of pages, or a size with a unit. It is rounded up to a power of two.
+Result<size_t> parse_ring_size(std::string_view text);
+
+// The size of each ring's data when the user names none: what the plan needs, within the memory that may be locked.
+size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count);
+
+// The least that can hold the plan's largest sample.
+size_t smallest_ring_size(const events::Plan& plan);
+
+// Shrinks each copy of `fullest_stack_copy` bytes to what a ring can take. If that costs stack depth, returns a note
+// that says so.
+std::optional<std::string> fit_stack_copies(events::Plan& plan, size_t ring_bytes, bool ring_was_chosen);
+
+// Makes rings that fill quickly wake their reader early.
+void set_wakeup_marks(events::Plan& plan, size_t ring_bytes);
+
+}  // namespace sonde::capture

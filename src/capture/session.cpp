@@ -1,0 +1,239 @@
+#include "capture/session.h"
+
+#include <map>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/existing_tasks.h"
+#include "capture/kernel_maps.h"
+#include "capture/processes.h"
+#include "capture/ring_budget.h"
+
+namespace sonde::capture {
+namespace {
+
+constexpr size_t rings_per_drainer = 16;
+constexpr size_t most_drainers_for_threads = 8;
+
+struct SessionPlan {
+  events::Targets targets;
+  events::Plan events;
+  size_t ring_count = 0;
+  size_t ring_bytes = 0;
+};
+
+Result<SessionPlan> plan_session(kernel::Kernel& kernel, const SessionOptions& options, const Target& target,
+                                 int workload_pid, Notes& notes) {
+  if (options.per_thread && target.kind == Target::Kind::cpus) {
+    return fail_usage("--per-thread needs a command, -p, -t or -u", "-a, -C and -G follow CPUs, not threads");
+  }
+  SessionPlan plan;
+  plan.targets =
+      target.event_targets(options.per_thread ? Target::Spread::per_thread : Target::Spread::per_cpu, workload_pid);
+  plan.targets.inherit &= !options.per_thread;
+  plan.targets.starts_at_exec &= !options.starts_paused;
+  events::Sampling sampling = options.sampling;
+  sampling.separate_tracking |= options.starts_paused;
+  plan.events = SONDE_TRY(events::plan_sampling(kernel, options.selection, sampling, plan.targets, notes));
+  plan.ring_count = options.per_thread ? plan.targets.threads.size() : plan.targets.cpus.size();
+  plan.ring_bytes = options.ring_bytes ? *options.ring_bytes : choose_ring_size(kernel, plan.events, plan.ring_count);
+  return plan;
+}
+
+struct FittedEvents {
+  events::Plan events;
+  std::optional<std::string> note;
+};
+
+Result<FittedEvents> fit_to_rings(const SessionPlan& plan, const SessionOptions& options) {
+  FittedEvents fitted{plan.events};
+  if (options.fits_stack_copies) {
+    fitted.note = fit_stack_copies(fitted.events, plan.ring_bytes, options.ring_bytes.has_value());
+  }
+  if (const size_t least = smallest_ring_size(fitted.events); plan.ring_bytes < least) {
+    return fail(fmt::format("cannot record into buffers of {} KB", plan.ring_bytes >> 10), "one sample would not fit",
+                fmt::format("use -m {}K or more, or copy less with --call-graph dwarf,BYTES", least >> 10));
+  }
+  set_wakeup_marks(fitted.events, plan.ring_bytes);
+  return fitted;
+}
+
+Failure cannot_lock_rings(const SessionPlan& plan) {
+  return fail(fmt::format("cannot get {} of {} KB", counted(plan.ring_count, "buffer"), plan.ring_bytes >> 10),
+              "that is more memory than this user may lock, together with any other recording",
+              "ask for less with -m, or raise ulimit -l or the setting kernel.perf_event_mlock_kb");
+}
+
+// The kinds of record that any event asks for.
+perfdata::Attr combined_tracking(const perfdata::EventTable& events) {
+  perfdata::Attr combined{.exclude_kernel = 1};
+  for (const perfdata::Event& event : events.all()) {
+    combined.mmap_data |= event.attr.mmap_data;
+    combined.namespaces |= event.attr.namespaces;
+    combined.cgroup |= event.attr.cgroup;
+    combined.exclude_kernel &= event.attr.exclude_kernel || event.attr.is_dummy();
+  }
+  return combined;
+}
+
+std::map<int, std::vector<int>> threads_by_process(kernel::Kernel& kernel, const Target& target) {
+  std::map<int, std::vector<int>> threads;
+  for (const Task& task : target.tasks) threads[task.pid].push_back(task.tid);
+  if (target.kind == Target::Kind::cpus) {
+    for (const int pid : list_processes(kernel)) threads[pid];
+  }
+  // Threads that began since the target was chosen may have inherited its events.
+  if (target.kind == Target::Kind::cpus || target.inherit) {
+    for (auto& [pid, tids] : threads) tids = list_threads(kernel, pid);
+  }
+  return threads;
+}
+
+uint64_t read_lost_count(kernel::Kernel& kernel, const events::Counter& counter, uint64_t read_format, size_t events) {
+  if (!(read_format & perfdata::read_field::lost)) return 0;
+  std::vector<uint64_t> words(3 + 3 * events);  // As much as a group of all of them gives.
+  words.resize(kernel.read_counter(counter.fd.get(), words).value_or(0));
+  const auto counters = perfdata::Counters::decode(std::as_bytes(std::span(words)), read_format);
+  for (size_t i = 0; counters && i < counters->size(); ++i) {
+    if (counters->size() == 1 || (*counters)[i].id == counter.id) return (*counters)[i].lost;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Session::Session(kernel::Kernel& kernel, SessionOptions options, Target target, int workload_pid, Notes& notes)
+    : kernel_(kernel),
+      options_(std::move(options)),
+      target_(std::move(target)),
+      workload_pid_(workload_pid),
+      notes_(notes) {}
+
+Result<std::unique_ptr<Session>> Session::open(kernel::Kernel& kernel, const SessionOptions& options, Target target,
+                                               int workload_pid, Notes& notes) {
+  std::unique_ptr<Session> session(new Session(kernel, options, std::move(target), workload_pid, notes));
+  SONDE_TRY(session->open_events_and_rings());
+  return session;
+}
+
+Result<events::OpenedEvents> Session::rehearse(kernel::Kernel& kernel, const SessionOptions& options,
+                                               const Target& target, Notes& notes) {
+  const SessionPlan plan = SONDE_TRY(plan_session(kernel, options, target, kernel::this_thread, notes));
+  FittedEvents fitted = SONDE_TRY(fit_to_rings(plan, options));
+  if (fitted.note) notes.note(*fitted.note);
+  return events::rehearse_plan(kernel, std::move(fitted.events), plan.targets, notes);
+}
+
+// The size of the rings is part of the events, so each smaller try opens them anew.
+Result<> Session::open_events_and_rings() {
+  SessionPlan plan = SONDE_TRY(plan_session(kernel_, options_, target_, workload_pid_, notes_));
+  const size_t wanted_bytes = plan.ring_bytes;
+  Output nowhere;
+  Notes repeated(nowhere);
+  for (;; plan.ring_bytes /= 2) {
+    const bool is_first_try = plan.ring_bytes == wanted_bytes;
+    Result<FittedEvents> fitted = fit_to_rings(plan, options_);
+    if (!fitted) return is_first_try ? Failure(fitted.error()) : cannot_lock_rings(plan);
+    opened_ = {};
+    opened_ = SONDE_TRY(
+        events::open_plan(kernel_, std::move(fitted->events), plan.targets, is_first_try ? notes_ : repeated));
+    std::optional<Rings> rings = SONDE_TRY(map_rings(kernel_, opened_, plan.ring_bytes));
+    if (!rings && (options_.ring_bytes || plan.ring_bytes == page_size())) return cannot_lock_rings(plan);
+    if (!rings) continue;
+
+    rings_ = *std::move(rings);
+    table_ = perfdata::EventTable(opened_.described());
+    if (fitted->note) {
+      notes_.note(*fitted->note);
+    } else if (!is_first_try) {
+      notes_.note(fmt::format("the buffers hold only {} KB each, as no more memory may be locked; raise ulimit -l",
+                              plan.ring_bytes >> 10));
+    }
+    notes_.detail(fmt::format("{} of {} KB", counted(rings_.size(), "buffer"), plan.ring_bytes >> 10));
+    return {};
+  }
+}
+
+std::vector<std::vector<Ring*>> Session::drain_groups() const {
+  size_t count = (rings_.size() + rings_per_drainer - 1) / rings_per_drainer;
+  if (options_.per_thread) count = std::min(count, most_drainers_for_threads);
+  std::map<std::string, std::vector<Ring*>> by_name;
+  for (size_t i = 0; i < rings_.size(); ++i) {
+    const bool is_named = options_.drain_group && !options_.per_thread;
+    by_name[is_named ? options_.drain_group(rings_[i]->cpu()) : std::to_string(i * count / rings_.size())].push_back(
+        rings_[i].get());
+  }
+  std::vector<std::vector<Ring*>> groups;
+  groups.reserve(by_name.size());
+  for (auto& [name, rings] : by_name) groups.push_back(std::move(rings));
+  notes_.detail(fmt::format("{} to empty them", counted(groups.size(), "thread")));
+  return groups;
+}
+
+Result<> Session::start(RecordSink& sink) {
+  sink_ = &sink;
+  kernel_.raise_file_limit();  // Sinks hold files open.
+  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_));
+  // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
+  // so that the profile is not of us.
+  const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;
+  SONDE_TRY(samples_at_once ? opened_.start(kernel_) : opened_.start_tracking(kernel_));
+  SONDE_TRY(describe_existing());
+  drain_->deliver_to(sink);
+  return samples_at_once || options_.starts_paused ? Result<>() : opened_.start(kernel_);
+}
+
+Result<> Session::describe_existing() {
+  const perfdata::Attr tracking = combined_tracking(table_);
+  const TaskDescriber describer(kernel_, tracking, table_.layout(0));
+  Bytes records;
+  if (!tracking.exclude_kernel && !describe_kernel(kernel_, table_.layout(0), records)) {
+    notes_.warn({"samples in the kernel will have no names", "/proc/kallsyms is missing, or hides its addresses",
+                 "run as root, or have root run: sysctl kernel.kptr_restrict=0"});
+  }
+  describer.describe_cgroups(records);
+  if (target_.kind == Target::Kind::workload) describer.describe_held_process(workload_pid_, records);
+  SONDE_TRY(send(std::move(records)));
+
+  size_t closed_processes = 0;
+  for (const auto& [pid, tids] : threads_by_process(kernel_, target_)) {
+    Bytes process;
+    if (!describer.describe_process(pid, tids, process)) ++closed_processes;
+    SONDE_TRY(send(std::move(process)));
+  }
+  if (closed_processes > 0) {
+    notes_.warn({fmt::format("the code of {} running process{} will have no names", closed_processes,
+                             closed_processes > 1 ? "es" : ""),
+                 "this user may not read their maps", "run as root, or with CAP_SYS_PTRACE"});
+  }
+  return {};
+}
+
+// A ring says what it lost only once it has room again, so the last losses are known from the counters alone.
+Result<> Session::describe_losses() {
+  Bytes records;
+  for (const events::OpenedEvent& event : opened_.events) {
+    for (const events::Counter& counter : event.counters) {
+      const uint64_t lost = read_lost_count(kernel_, counter, event.attr.read_format, opened_.events.size());
+      if (lost == 0) continue;
+      perfdata::encode_side_band(perfdata::LostRecord{.samples_only = true, .count = lost},
+                                 {.pid = 0, .tid = 0, .id = counter.id, .cpu = 0}, perfdata::SampleLayout(event.attr),
+                                 records);
+    }
+  }
+  return send(std::move(records));
+}
+
+Result<> Session::stop() {
+  std::ignore = set_sampling(false);  // If that fails, what was recorded is still worth keeping.
+  SONDE_TRY(drain_->stop());
+  SONDE_TRY(describe_losses());
+  return sink_->finish();
+}
+
+Result<> Session::send(Bytes records) {
+  return records.empty() ? Result<>() : sink_->write(std::make_shared<const Bytes>(std::move(records)));
+}
+
+}  // namespace sonde::capture

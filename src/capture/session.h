@@ -1,0 +1,61 @@
+// A live source of records: events opened on a target, their rings, and the threads that drain them.
+#pragma once
+#include "capture/drain.h"
+#include "capture/target.h"
+#include "events/open.h"
+
+namespace sonde::capture {
+
+struct SessionOptions {
+  events::Selection selection;
+  events::Sampling sampling;
+  bool per_thread = false;           // A ring for each thread instead of each CPU. Children are not followed.
+  std::optional<size_t> ring_bytes;  // From parse_ring_size.
+  bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
+  bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
+  // One thread drains each group of CPUs that has the same value of this. Null is about 16 CPUs a thread.
+  std::function<std::string(int cpu)> drain_group;
+};
+
+class Session {
+ public:
+  // `workload_pid` is that of a held workload, for Target::Kind::workload.
+  static Result<std::unique_ptr<Session>> open(kernel::Kernel& kernel, const SessionOptions& options, Target target,
+                                               int workload_pid, Notes& notes);
+  // The events that open() would give, for --dry-run.
+  static Result<events::OpenedEvents> rehearse(kernel::Kernel& kernel, const SessionOptions& options,
+                                               const Target& target, Notes& notes);
+
+  const events::OpenedEvents& opened() const { return opened_; }
+  const perfdata::EventTable& events() const { return table_; }
+
+  // Describes what already runs, and then sends the sink all that the events record. Release the workload afterwards.
+  // The sink must last until stop(), or until this object is gone.
+  Result<> start(RecordSink& sink);
+  Result<> set_sampling(bool on) { return opened_.set_enabled(kernel_, on); }
+  int ended_fd() const { return drain_->ended_fd(); }  // See Drain.
+  int failed_fd() const { return drain_->failed_fd(); }
+  // Delivers the last records and the counts of those that were lost, and finishes the sink.
+  Result<> stop();
+
+ private:
+  Session(kernel::Kernel& kernel, SessionOptions options, Target target, int workload_pid, Notes& notes);
+  Result<> open_events_and_rings();
+  std::vector<std::vector<Ring*>> drain_groups() const;
+  Result<> describe_existing();
+  Result<> describe_losses();
+  Result<> send(Bytes records);
+
+  kernel::Kernel& kernel_;
+  SessionOptions options_;
+  Target target_;
+  int workload_pid_;
+  Notes& notes_;
+  events::OpenedEvents opened_;
+  perfdata::EventTable table_;
+  Rings rings_;
+  RecordSink* sink_ = nullptr;
+  std::unique_ptr<Drain> drain_;
+};
+
+}  // namespace sonde::capture

@@ -1,0 +1,120 @@
+// The option table of `record`.
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/ring_budget.h"
+#include "commands/record_command.h"
+#include "perfdata/compressor.h"
+
+namespace sonde::commands {
+namespace {
+
+// "MS", or ranges such as "10-20,30-40".
+Result<std::vector<std::chrono::milliseconds>> parse_delay(std::string_view text) {
+  if (text == "-1") return cli::bad_value("-1 waits for --control, which is not supported", "give milliseconds");
+  const std::vector<std::string_view> ranges = split_list(text);
+  const bool is_delay = ranges.size() == 1 && text.find('-') == std::string_view::npos;
+  std::vector<std::chrono::milliseconds> times;
+  for (const std::string_view range : ranges) {
+    for (const std::string_view bound : split_list(range, '-')) {
+      const auto time = parse_unsigned(bound);
+      if (time && *time <= INT32_MAX) times.emplace_back(*time);
+    }
+  }
+  if (times.empty() || times.size() != (is_delay ? 1 : 2 * ranges.size()) || !std::ranges::is_sorted(times)) {
+    return cli::bad_value("it is neither a delay nor ranges of time in rising order",
+                          "give milliseconds, as in 500 or 100-200,400-500");
+  }
+  if (is_delay && times.front().count() == 0) times.clear();
+  return times;
+}
+
+Result<int> parse_compression_level(std::string_view text) {
+  const auto level = text.empty() ? 1 : parse_unsigned(text);
+  if (!level || *level > perfdata::Compressor::highest_level) {
+    return cli::bad_value(fmt::format("the levels go from 1 to {}", perfdata::Compressor::highest_level));
+  }
+  return static_cast<int>(*level);
+}
+
+Result<std::string> parse_drain_threads(std::string_view text) {
+  const std::string unit = text.empty() ? "cpu" : lower_case(text);
+  if (unit == "cpu" || unit == "core" || unit == "package" || unit == "numa") return unit;
+  return cli::bad_value("lists of CPU masks are not supported", "use cpu, core, package or numa");
+}
+
+template <typename Setting, typename Parse>
+cli::Handler parsed_into(Setting& setting, Parse parse) {
+  return [&setting, parse](std::string_view text) -> Result<> {
+    setting = SONDE_TRY(parse(text));
+    return {};
+  };
+}
+
+cli::OptionTable stack_options(RecordOptions& options) {
+  const auto set_mode = [&options](std::string_view text) -> Result<> {
+    options.session.sampling.call_graph = SONDE_TRY(events::parse_call_graph(text));
+    options.has_call_graph_mode = true;
+    return {};
+  };
+  const auto clear_mode = [&options] {
+    options.session.sampling.call_graph = {};
+    options.has_call_graph_mode = true;
+  };
+  return {
+      {'g', "", &options.wants_stacks, "Record each sample's stack"},
+      {0, "call-graph=MODE", cli::with_value(set_mode, cli::Action::Takes::value, clear_mode),
+       "Record stacks in one way: fp[,FRAMES] follows frame pointers, dwarf[,BYTES] stores a copy of the stack to "
+       "unwind later, lbr takes the CPU's call stack"},
+      {0, "jit", &options.jit, "Make Python, Node.js, Java and .NET name their generated code"},
+      {0, "latency", &options.latency, "Record when threads run, for report --latency"},
+  };
+}
+
+cli::OptionTable buffer_options(RecordOptions& options) {
+  return {
+      {'D', "delay=MS", cli::with_value(parsed_into(options.switch_times, parse_delay)),
+       "Start sampling after this time, or sample only during ranges such as 100-200,400-500"},
+      {'m', "mmap-pages=SIZE", cli::with_value(parsed_into(options.session.ring_bytes, capture::parse_ring_size)),
+       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
+      {0, "threads[=UNIT]",
+       cli::with_value(parsed_into(options.drain_threads, parse_drain_threads), cli::Action::Takes::attached_value),
+       "Empty the buffers with a thread for each cpu, core, package or numa node"},
+  };
+}
+
+cli::OptionTable file_options(RecordOptions& options) {
+  return {
+      {'o', "output=FILE", &options.output, "Write this file instead of perf.data; - is standard output"},
+      {'z', "compression-level[=N]",
+       cli::with_value(parsed_into(options.compression_level, parse_compression_level),
+                       cli::Action::Takes::attached_value, [&options] { options.compression_level = 0; }),
+       "Compress with zstd, at level 1 to 22"},
+      {'B', "no-buildid", &options.no_build_ids, "Neither list the sampled files' build ids nor keep the files"},
+      {'N', "no-buildid-cache", &options.no_build_id_cache, "Do not keep the sampled files in the build-id cache"},
+      {0, "buildid-all", &options.all_build_ids, "List and keep every mapped file, sampled or not"},
+      {0, "dry-run", &options.dry_run, "Check the events and stop; with -v, print them as they would be opened"},
+      {0, "timestamp-boundary", cli::ignored(), ""},  // Always done.
+      {0, "aio", cli::ignored(cli::Action::Takes::attached_value), ""},
+      {0, "affinity", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "mmap-flush", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
+  };
+}
+
+}  // namespace
+
+cli::OptionTable RecordCommand::options() {
+  return events::selection_options(options_.session.selection) + capture::target_options(options_.target) +
+         stack_options(options_) + events::sampling_options(options_.session.sampling) + buffer_options(options_) +
+         file_options(options_) +
+         cli::refused_options(
+             "off-cpu off-cpu-thresh switch-output switch-output-event switch-max-files max-size overwrite control "
+             "timestamp-filename n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod kcore "
+             "kernel-callchains user-callchains no-buffering running-time sample-mem-info setup-filter synth "
+             "tail-synthesize vmlinux group");
+}
+
+}  // namespace sonde::commands

@@ -1,0 +1,39 @@
+// What `record` does with a live stream: keeps the files that it maps, unwinds its stacks, and writes it.
+#pragma once
+#include "capture/file_sink.h"
+#include "capture/keeping_stage.h"
+#include "commands/record_command.h"
+
+namespace sonde::commands {
+
+class RecordPipeline {
+ public:
+  // Writes the start of the recording. The events and the file must outlive the pipeline.
+  static Result<std::unique_ptr<RecordPipeline>> start(const capture::Session& session,
+                                                       const perfdata::OutputFile& file, const RecordOptions& options,
+                                                       Context& context);
+
+  capture::RecordSink& entrance() { return *keeping_; }
+
+  // Once the stream has finished: completes the file.
+  Result<> close();
+  // Once the workload has ended: puts what readers will need into the build-id cache.
+  void keep_files();
+  // Says what was written, and what was lost.
+  void summarize(const perfdata::OutputFile& file);
+
+ private:
+  RecordPipeline(const RecordOptions& options, Context& context)
+      : options_(options), context_(context), jit_files_(context.kernel) {}
+  std::vector<perfdata::BuildIdEntry> identified_files();
+  void warn_of_losses();
+
+  const RecordOptions& options_;
+  Context& context_;
+  capture::BinaryKeeper binaries_;
+  capture::JitKeeper jit_files_;
+  std::optional<capture::FileSink> file_sink_;
+  std::optional<capture::KeepingStage> keeping_;
+};
+
+}  // namespace sonde::commands
