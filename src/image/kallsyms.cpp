@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/lines.h"
+#include "image/symbol_table.h"
 
 namespace sonde::image {
 namespace {
@@ -54,10 +55,7 @@ class KallsymsImage : public Image {
     return LinkAddress{raw(offset) + shift_};
   }
 
-  const Symbol* symbol_at(LinkAddress address) const override {
-    const auto after = std::ranges::upper_bound(listed_, address, {}, &Symbol::start);
-    return after != listed_.begin() && after[-1].covers(address) ? &after[-1] : nullptr;
-  }
+  const Symbol* symbol_at(LinkAddress address) const override { return find_covering(listed_, address); }
 
   std::span<const Symbol> symbols() const override { return listed_; }
 

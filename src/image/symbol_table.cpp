@@ -2,6 +2,11 @@
 
 namespace sonde::image {
 
+const Symbol* find_covering(std::span<const Symbol> sorted, LinkAddress address) {
+  const auto after = std::ranges::upper_bound(sorted, address, {}, &Symbol::start);
+  return after != sorted.begin() && after[-1].covers(address) ? &after[-1] : nullptr;
+}
+
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> names)
     : symbols_(std::move(symbols)), names_(std::move(names)) {
   for (uint32_t index = 0; index + 1 < symbols_.size(); ++index) {
@@ -10,10 +15,9 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> na
 }
 
 const Symbol* SymbolTable::find(LinkAddress address) const {
-  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
-  if (after == symbols_.begin()) return nullptr;
-  if (after[-1].covers(address)) return &after[-1];
-  for (auto outer = std::ranges::lower_bound(enclosing_, after - symbols_.begin()); outer != enclosing_.begin();) {
+  if (const Symbol* symbol = find_covering(symbols_, address)) return symbol;
+  const auto start_of = [this](uint32_t index) { return symbols_[index].start; };
+  for (auto outer = std::ranges::upper_bound(enclosing_, address, {}, start_of); outer != enclosing_.begin();) {
     if (const Symbol& symbol = symbols_[*--outer]; symbol.covers(address)) return &symbol;
   }
   return nullptr;

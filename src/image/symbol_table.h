@@ -6,6 +6,9 @@
 
 namespace sonde::image {
 
+// Among symbols in order of address, the last to start by the address, if it reaches that far.
+const Symbol* find_covering(std::span<const Symbol> sorted, LinkAddress address);
+
 class SymbolTable {
  public:
   SymbolTable() = default;

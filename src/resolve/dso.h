@@ -14,7 +14,7 @@ class Dso {
  public:
   enum class Kind {
     file,       // Also the vDSO.
-    generated,  // Executable memory without a file. Its offsets are addresses.
+    generated,  // Executable memory without a file. Its offsets are addresses, or places in a jitdump.
     data,       // Other memory without a file. Its offsets are addresses.
     kernel,     // Its offsets are addresses.
     kernel_module,

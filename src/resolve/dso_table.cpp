@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "store/build_id_cache.h"
 
 namespace sonde::resolve {
 namespace {
@@ -25,6 +26,13 @@ std::string module_label(std::string_view path) {
   std::string label = fmt::format("[{}]", name.substr(0, name.size() - 3));
   std::ranges::replace(label, '-', '_');
   return label;
+}
+
+Dso::Identity generated_identity(const store::RecordedJitFile& file) {
+  return {.kind = Dso::Kind::generated,
+          .path = file.path,
+          .short_name = fmt::format("[JIT] tid {}", file.pid),
+          .pid = file.pid};
 }
 
 }  // namespace
@@ -77,11 +85,19 @@ const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
   }
   const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;
   if (!is_code) return intern({Dso::Kind::data, path, name}, 0, {});
-  return intern({.kind = Dso::Kind::generated,
-                 .path = fmt::format("/tmp/perf-{}.map", mmap.pid),
-                 .short_name = fmt::format("[JIT] tid {}", mmap.pid),
-                 .pid = mmap.pid},
-                0, {});
+  return for_perf_map(mmap.pid);
+}
+
+const Dso* DsoTable::for_perf_map(int32_t pid) {
+  const store::RecordedJitFile map{pid, fmt::format("/tmp/perf-{}.map", pid),
+                                   build_id_of({}, store::kept_jit_name(pid, false))};
+  return intern(generated_identity(map), pid, [this, map] { return store_.open_perf_map(map); });
+}
+
+const Dso* DsoTable::for_jit_dump(const perfdata::MmapRecord& mmap) {
+  const store::RecordedJitFile dump{mmap.pid, std::string(mmap.path),
+                                    build_id_of({}, store::kept_jit_name(mmap.pid, true))};
+  return intern(generated_identity(dump), mmap.pid, [this, dump] { return store_.open_jit_dump(dump); });
 }
 
 const Dso* DsoTable::for_kernel_mapping(const perfdata::MmapRecord& mmap) {

@@ -25,6 +25,8 @@ class DsoTable {
   void use_kept_files(KeptFile kept_file) { kept_file_ = std::move(kept_file); }
 
   const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
+  const Dso* for_perf_map(int32_t pid);
+  const Dso* for_jit_dump(const perfdata::MmapRecord& mmap);
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
 

@@ -65,6 +65,7 @@ void Machine::learn(const perfdata::Features& features) {
 }
 
 void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& events) {
+  generated_code_.learn_clock(events);
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);
     if (const auto decoded = perfdata::decode_side_band(record.record, layout)) apply(*decoded, record.order);
@@ -110,6 +111,7 @@ void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
   if (covered && !is_of_earlier_program && holds_copied_code(mmap, *covered, owner.program)) return;
 
   const Dso* dso = dsos_.for_user_mapping(mmap);
+  generated_code_.note_mapping(mmap, *dso, moment.time);
   if (!owner.program && dso->kind() == Dso::Kind::file) owner.program = dso;
   const uint64_t offset = dso->kind() != Dso::Kind::file ? mmap.start : mmap.path == "[vdso]" ? 0 : mmap.file_offset;
   owner.space->add(mapping_of(mmap, dso, offset), moment, next_version_++);

@@ -10,6 +10,7 @@
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"
+#include "resolve/generated_code.h"
 
 namespace sonde::resolve {
 
@@ -51,6 +52,7 @@ class Machine {
   std::optional<image::UnwindCpu> unwind_cpu() const { return unwind_cpu_; }
   const AddressSpace& kernel() const { return kernel_; }
   const DsoTable& dsos() const { return dsos_; }
+  const GeneratedCode& generated_code() const { return generated_code_; }
 
   const std::string* first_name(int32_t tid) const;
   const std::string* last_name(int32_t tid) const;
@@ -84,6 +86,7 @@ class Machine {
   const std::string* name_or_number(const std::string* name, int32_t tid) const;
 
   DsoTable dsos_;
+  GeneratedCode generated_code_{dsos_};
   std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;
   uint32_t next_version_ = 1;
   uint64_t revision_ = 0;

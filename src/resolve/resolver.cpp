@@ -33,10 +33,15 @@ const Mapping* Resolver::mapping_at(RuntimeAddress address, CpuMode mode) const 
   return mode == CpuMode::user && thread_->space ? thread_->space->find(address, moment_) : nullptr;
 }
 
-FrameId Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) {
+Resolver::Found Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) {
   const Mapping* mapping = mapping_at(address, mode);
-  if (!mapping) return frames_.intern({nullptr, FileOffset{raw(address)}, mode, false});
-  return frames_.intern({mapping->dso, mapping->file_offset(address), mode, is_return});
+  if (mode == CpuMode::user) {
+    if (const auto code = machine_.generated_code().find(thread_->pid, mapping, address - is_return, moment_.time)) {
+      return {frames_.intern({code->dso, code->offset + is_return, mode, is_return}), code->is_lasting};
+    }
+  }
+  if (!mapping) return {frames_.intern({nullptr, FileOffset{raw(address)}, mode, false})};
+  return {frames_.intern({mapping->dso, mapping->file_offset(address), mode, is_return})};
 }
 
 FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {

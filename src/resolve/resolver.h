@@ -35,7 +35,8 @@ class Resolver {
     const uint32_t context = version << 4 | static_cast<uint32_t>(mode) << 1 | is_return;
     CachedFrame& cached = frame_cache_[(raw(address) + context) * 0x9e3779b97f4a7c15 >> (64 - frame_cache_bits)];
     if (cached.address != address || cached.context != context) [[unlikely]] {
-      cached = {address, context, look_up(address, mode, is_return)};
+      const Found found = look_up(address, mode, is_return);
+      cached = {address, found.is_lasting ? context : UINT32_MAX, found.frame};
     }
     return cached.frame;
   }
@@ -61,9 +62,13 @@ class Resolver {
     uint32_t context = UINT32_MAX;
     FrameId frame{};
   };
+  struct Found {
+    FrameId frame{};
+    bool is_lasting = true;  // Generated code can change while the mappings stay.
+  };
   static constexpr int frame_cache_bits = 15;
 
-  FrameId look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
+  Found look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
   Stack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most);
   void make_room(size_t depth);
   Stack resolve_chain(perfdata::Packed<uint64_t> chain, size_t most);

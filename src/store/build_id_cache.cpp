@@ -1,6 +1,7 @@
 #include "store/build_id_cache.h"
 
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr const char* cache_remedy = "choose another folder with --buildid-dir, or record with -N to keep no copies";
 
 const char* file_name_of(CachedPart part) {
-  constexpr std::array names = {"elf", "debug", "vdso", "kallsyms"};
+  constexpr std::array names = {"elf", "debug", "vdso", "kallsyms", "jit"};
   return names[static_cast<size_t>(part)];
 }
 
@@ -60,6 +61,10 @@ uint64_t bytes_in_folder(const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string kept_jit_name(int32_t pid, bool is_dump) {
+  return is_dump ? fmt::format("[jit]/jit-{}.dump", pid) : fmt::format("[jit]/perf-{}.map", pid);
+}
 
 BuildIdCache::BuildIdCache(std::string folder) : folder_(folder.empty() ? default_cache_folder() : std::move(folder)) {}
 
@@ -141,6 +146,14 @@ Result<> BuildIdCache::add_kallsyms(const BuildId& kernel_id) const {
   if (!read_fully(fd.get(), page) || as_text(page).find("\nf") == std::string_view::npos) return {};
   const std::string text = SONDE_TRY(read_file("/proc/kallsyms"));
   return add_bytes(as_bytes(text), kallsyms_name, kernel_id, CachedPart::kallsyms);
+}
+
+Result<KeptJitFile> BuildIdCache::add_jit_file(int fd, int32_t pid, bool is_dump) const {
+  std::array<std::byte, BuildId::max_size> random{};
+  if (::getentropy(random.data(), random.size()) != 0) return fail_errno("cannot make an id for a copy", errno);
+  KeptJitFile kept{kept_jit_name(pid, is_dump), BuildId(random)};
+  SONDE_TRY(add_file(fd, kept.name, kept.build_id, CachedPart::jit));
+  return kept;
 }
 
 std::vector<CacheEntry> BuildIdCache::entries() const {

@@ -1,6 +1,6 @@
 // Copies of the files that were profiled, by build id, in the layout of perf's ~/.debug:
 //
-//   PATH/OF/FILE/ID/elf          also "debug", "vdso" and "kallsyms"
+//   PATH/OF/FILE/ID/elf          also "debug", "vdso", "kallsyms" and our own "jit"
 //   .build-id/ID[:2]/ID[2:]      a link to that folder
 //
 // Entries appear whole or not at all, so threads and processes may share a cache.
@@ -17,7 +17,15 @@ namespace sonde::store {
 
 inline constexpr std::string_view kallsyms_name = "[kernel.kallsyms]";
 
-enum class CachedPart { elf, debug, vdso, kallsyms };
+enum class CachedPart { elf, debug, vdso, kallsyms, jit };
+
+// What a recording's list of build ids calls the kept copy of a process's perf-PID.map or jitdump.
+std::string kept_jit_name(int32_t pid, bool is_dump);
+
+struct KeptJitFile {
+  std::string name;
+  BuildId build_id;
+};
 
 struct CacheEntry {
   BuildId build_id;
@@ -43,6 +51,8 @@ class BuildIdCache {
   Result<BuildId> add_vdso() const;
   // Keeps the running kernel's symbols, unless their addresses are hidden. About 60 ms, once for each kernel build.
   Result<> add_kallsyms(const BuildId& kernel_id) const;
+  // Keeps a perf-PID.map or jitdump under a fresh id. The recording must list the result among its build ids.
+  Result<KeptJitFile> add_jit_file(int fd, int32_t pid, bool is_dump) const;
 
   std::vector<CacheEntry> entries() const;  // By name, then id.
   Result<> remove(const BuildId& id) const;

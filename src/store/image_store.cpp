@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "image/vdso.h"
+#include "store/jit_search.h"
 #include "store/kernel_search.h"
 
 namespace sonde::store {
@@ -20,12 +21,14 @@ bool is_packaged(std::string_view path) {
 
 class ImageStore::State {
  public:
-  State(const SearchOptions& options, Notes& notes, kernel::Kernel* running)
-      : real_kernel(running ? nullptr : kernel::make_real_kernel()),
+  State(const SearchOptions& options, Notes& notes, kernel::Kernel* given)
+      : real_kernel(given ? nullptr : kernel::make_real_kernel()),
+        running(given ? *given : *real_kernel),
         files(std::make_shared<FileSearch>(options, notes)),
-        kernels(options, *files, running ? *running : *real_kernel) {}
+        kernels(options, *files, running) {}
 
   std::unique_ptr<kernel::Kernel> real_kernel;
+  kernel::Kernel& running;
   std::shared_ptr<const FileSearch> files;
   KernelSearch kernels;
   std::jthread prefetcher;
@@ -64,6 +67,17 @@ ImageStore::Found ImageStore::open_kernel(const RecordedKernel& kernel) { return
 
 ImageStore::Found ImageStore::open_module(const RecordedKernel& kernel, const RecordedModule& module) {
   return state_->kernels.open_module(kernel, module);
+}
+
+ImageStore::Found ImageStore::open_perf_map(const RecordedJitFile& map) {
+  return find_perf_map(*state_->files, state_->running, map);
+}
+
+ImageStore::Found ImageStore::open_jit_dump(const RecordedJitFile& dump) {
+  auto found = find_jit_dump(*state_->files, dump);
+  // No frame will lead to a dump that cannot be read, so nobody else would tell.
+  if (!found) state_->files->notes().warn(found.error());
+  return found;
 }
 
 void ImageStore::prefetch_kernel(const RecordedKernel& kernel) {

@@ -40,6 +40,12 @@ struct RecordedModule {
   RuntimeAddress start{};
 };
 
+struct RecordedJitFile {
+  int32_t pid = 0;
+  std::string path;
+  BuildId kept_as;  // Empty unless the recorder kept a copy.
+};
+
 // Safe across threads. Each call opens anew, so callers keep what they get. An error says why the code will have no
 // names, and how to get them.
 class ImageStore {
@@ -55,6 +61,8 @@ class ImageStore {
   Found open_module(const RecordedKernel& kernel, const RecordedModule& module);
   // As open_file, but one without a build id is not taken for ours if the recording is of another kernel.
   Found open_vdso(const RecordedKernel& kernel, const RecordedFile& file);
+  Found open_perf_map(const RecordedJitFile& map);   // Null if the process wrote none.
+  Found open_jit_dump(const RecordedJitFile& dump);  // An image::JitDump.
   // For a recorder, which holds the very file that runs. The descriptor may be closed afterwards.
   Found open_descriptor(int fd, const std::string& recorded_path);
 

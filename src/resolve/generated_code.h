@@ -1,0 +1,47 @@
+// The names that processes gave to code of their own making, in perf-PID.map and jitdump files. These speak of
+// addresses, not of mappings, so they apply to any kind of memory, however often it is mapped anew.
+#pragma once
+#include <absl/container/flat_hash_map.h>
+
+#include "perfdata/event_table.h"
+#include "resolve/address_space.h"
+#include "resolve/dso_table.h"
+
+namespace sonde::resolve {
+
+class GeneratedCode {
+ public:
+  struct Place {
+    const Dso* dso = nullptr;
+    FileOffset offset{};
+    bool is_lasting = true;  // False if other code was at the address at other times.
+  };
+
+  explicit GeneratedCode(DsoTable& dsos) : dsos_(dsos) {}
+
+  // As for Machine: these on one thread, and between them `find` on any number.
+  void learn_clock(const perfdata::EventTable& events);
+  void note_mapping(const perfdata::MmapRecord& mmap, const Dso& dso, uint64_t time);
+
+  // `mapping` is what the process has at the address, or null. Empty if that is a binary, or nothing names the address.
+  std::optional<Place> find(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
+
+ private:
+  struct Dump {
+    const Dso* dso = nullptr;
+    uint64_t announced = 0;  // When the runtime mapped it to make it known. 0 if that was before the recording.
+  };
+  struct Names {
+    const Dso* map = nullptr;
+    std::vector<Dump> dumps;  // By time: a process may exec, and a pid be used again.
+  };
+
+  std::optional<Place> find_in_process(int32_t pid, RuntimeAddress address, uint64_t time) const;
+  std::optional<Place> find_in_dump(const Dump& dump, RuntimeAddress address, uint64_t time) const;
+
+  DsoTable& dsos_;
+  bool clock_is_monotonic_ = false;
+  absl::flat_hash_map<int32_t, Names> by_process_;
+};
+
+}  // namespace sonde::resolve
