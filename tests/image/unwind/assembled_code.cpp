@@ -44,10 +44,12 @@ std::string AssembledCode::walk(const Thread& thread) {
 
   std::vector<std::string> words;
   for (const image::StackFrame& frame : walker_.frames()) {
-    const auto named = std::ranges::find_if(addresses_, [&](auto& entry) { return entry.second == raw(frame.address); });
+    const auto named =
+        std::ranges::find_if(addresses_, [&](auto& entry) { return entry.second == raw(frame.address); });
     words.push_back(named == addresses_.end() ? fmt::format("{:x}", raw(frame.address)) : named->first);
   }
-  if (end != image::StackEnd::entry_point) words.emplace_back(end == image::StackEnd::no_rule ? "(no rule)" : "(copy ended)");
+  if (end != image::StackEnd::entry_point)
+    words.emplace_back(end == image::StackEnd::no_rule ? "(no rule)" : "(copy ended)");
   return fmt::format("{}", fmt::join(words, " "));
 }
 

@@ -1,4 +1,5 @@
-// Made-up stacks, for what real programs do too rarely or on another CPU. Each label names a place where a frame stands.
+// Made-up stacks, for what real programs do too rarely or on another CPU. Each label names a place where a frame
+// stands.
 #include <random>
 
 #include <gmock/gmock.h>
@@ -156,11 +157,12 @@ TEST_F(X86Walk, SurvivesDamagedTables) {
   const auto damaged = [&](std::string_view name) {
     const ByteSpan sound = code.file().contents(name);
     Bytes bytes(sound.begin(), sound.end() - (random() % 8 == 0 ? random() % sound.size() : 0));
-    for (uint64_t left = random() % 6; left > 0; --left) bytes[random() % bytes.size()] = static_cast<std::byte>(random());
+    for (uint64_t left = random() % 6; left > 0; --left)
+      bytes[random() % bytes.size()] = static_cast<std::byte>(random());
     return bytes;
   };
-  const std::vector<uint64_t> stack = {stack_word(4), code["in_rbx_based"], stack_word(5), code["in_framed"],
-                                       code["in_plain"], stack_word(0), code["in_start"]};
+  const std::vector<uint64_t> stack = {stack_word(4),    code["in_rbx_based"], stack_word(5),   code["in_framed"],
+                                       code["in_plain"], stack_word(0),        code["in_start"]};
   std::set<std::string> outcomes;
   for (int round = 0; round < 1500; ++round) {
     const Bytes frames = damaged(".eh_frame");
@@ -245,8 +247,10 @@ TEST_F(Arm64Walk, LeavesLinkageStubs) {
 }
 
 TEST_F(Arm64Walk, FindsTheStackPointerAgainAfterGeneratedCode) {
-  EXPECT_EQ(code.walk({"generated", {{x29, stack_word(0)}}, {stack_word(6), code["in_signed"], 0, 0, 0, 0, 0, code["in_start"]}}),
-            "generated in_signed in_start");
+  EXPECT_EQ(
+      code.walk(
+          {"generated", {{x29, stack_word(0)}}, {stack_word(6), code["in_signed"], 0, 0, 0, 0, 0, code["in_start"]}}),
+      "generated in_signed in_start");
 }
 
 }  // namespace
