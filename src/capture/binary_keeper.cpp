@@ -43,10 +43,15 @@ const BinaryKeeper::Binary* BinaryKeeper::keep(const perfdata::MmapRecord& mmap)
   return found == without_build_id_.end() ? nullptr : &found->second;
 }
 
-const BinaryKeeper::Binary* BinaryKeeper::find(const BuildId& id) const {
+Result<> BinaryKeeper::copy_to(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files) const {
   const std::lock_guard lock(mutex_);
-  const auto found = by_build_id_.find(id);
-  return found == by_build_id_.end() ? nullptr : &found->second;
+  for (const perfdata::BuildIdEntry& file : files) {
+    const auto found = by_build_id_.find(file.build_id);
+    // A file that was overwritten in place is no longer the build that ran.
+    if (found == by_build_id_.end() || image::read_build_id(found->second.fd.get()) != file.build_id) continue;
+    SONDE_TRY(cache.add_file(found->second.fd.get(), file.path, file.build_id));
+  }
+  return {};
 }
 
 void BinaryKeeper::note_task(const perfdata::TaskRecord& task) {
@@ -68,9 +73,11 @@ std::vector<std::string> BinaryKeeper::places_of(const perfdata::MmapRecord& mma
 }
 
 std::optional<BinaryKeeper::Binary> BinaryKeeper::open_binary(const perfdata::MmapRecord& mmap) const {
-  for (const std::string& place : places_of(mmap)) {
+  const bool is_known_by_inode = mmap.build_id.empty() && mmap.has_details;
+  // The oldest kind of record has nothing to check a file by.
+  for (const std::string& place : mmap.has_details ? places_of(mmap) : std::vector{std::string(mmap.path)}) {
     Result<UniqueFd> fd = open_regular_file(place);
-    if (!fd || (mmap.build_id.empty() && !has_inode(fd->get(), mmap.inode)) || !has_elf_magic(fd->get())) continue;
+    if (!fd || (is_known_by_inode && !has_inode(fd->get(), mmap.inode)) || !has_elf_magic(fd->get())) continue;
     const BuildId id = image::read_build_id(fd->get());
     if (mmap.build_id.empty() || id == mmap.build_id) return Binary{*std::move(fd), id};
   }

@@ -8,7 +8,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "base/file.h"
+#include "perfdata/features.h"
 #include "perfdata/side_band.h"
+#include "store/build_id_cache.h"
 
 namespace sonde::capture {
 
@@ -23,7 +25,8 @@ class BinaryKeeper {
   // The ELF file behind a user's executable mapping, checked by build id, or by inode if the record has none.
   // Null if it is out of reach. The result lasts as long as this object.
   const Binary* keep(const perfdata::MmapRecord& mmap);
-  const Binary* find(const BuildId& id) const;
+  // Those of the files that it holds. What stops one, such as a full or read-only folder, would stop the rest.
+  Result<> copy_to(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files) const;
 
   // A process that has already ended has no root folder, but its parent's is usually the same.
   void note_task(const perfdata::TaskRecord& task);

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "capture/jit_runtimes.h"
 #include "capture/processes.h"
+#include "image/jit_dump.h"
 
 namespace sonde::capture {
 namespace {
@@ -37,7 +37,7 @@ UniqueFd open_without_following(int folder, const std::string& name) {
 
 void JitKeeper::note_mapping(const perfdata::MmapRecord& mmap) {
   if (mmap.cpu_mode != perfdata::CpuMode::user) return;
-  if (base_name(mmap.path).starts_with("jit-") && mmap.path.ends_with(".dump")) return keep_dump(mmap);
+  if (image::is_jit_dump_path(mmap.path)) return keep_dump(mmap);
   if (mmap.is_data) return;
   const auto runtime = jit_runtime_of(mmap.path);
   if (runtime) runtime_processes_[*runtime].insert(mmap.pid);
@@ -80,9 +80,13 @@ void JitKeeper::open_awaited_maps() {
   });
 }
 
-std::span<const JitKeeper::File> JitKeeper::files() {
+Result<> JitKeeper::copy_to(const store::BuildIdCache& cache, std::vector<perfdata::BuildIdEntry>& entries) {
   open_awaited_maps();
-  return files_;
+  for (const File& file : files_) {
+    store::KeptJitFile kept = SONDE_TRY(cache.add_jit_file(file.fd.get(), file.pid, file.is_dump));
+    entries.push_back({.build_id = kept.build_id, .path = std::move(kept.name)});
+  }
+  return {};
 }
 
 std::vector<std::string_view> JitKeeper::silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled) {

@@ -9,11 +9,25 @@
 #include "kernel/kernel.h"
 #include "perfdata/features.h"
 #include "perfdata/side_band.h"
+#include "store/build_id_cache.h"
 
 namespace sonde::capture {
 
 class JitKeeper {
  public:
+  explicit JitKeeper(kernel::Kernel& kernel) : kernel_(kernel) {}
+
+  void note_mapping(const perfdata::MmapRecord& mmap);
+  // No record tells when a map is made, so call this now and then.
+  void look_for_maps();
+
+  // Adds the entries by which readers find the copies. Call once the workload has ended: a JVM writes its map last.
+  Result<> copy_to(const store::BuildIdCache& cache, std::vector<perfdata::BuildIdEntry>& entries);
+
+  // Those among the sampled files of which no process named its code.
+  std::vector<std::string_view> silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled);
+
+ private:
   struct File {
     int pid = 0;       // As the recording numbers it.
     std::string path;  // As the process knew it.
@@ -21,19 +35,6 @@ class JitKeeper {
     UniqueFd fd;
   };
 
-  explicit JitKeeper(kernel::Kernel& kernel) : kernel_(kernel) {}
-
-  void note_mapping(const perfdata::MmapRecord& mmap);
-  // No record tells when a map is made, so call this now and then.
-  void look_for_maps();
-
-  // Call once the workload has ended: a JVM writes its map as it exits.
-  std::span<const File> files();
-
-  // Those among the sampled files of which no process named its code.
-  std::vector<std::string_view> silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled);
-
- private:
   struct AwaitedMap {
     int pid = 0;
     std::string name;

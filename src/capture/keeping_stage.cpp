@@ -16,7 +16,7 @@ void put_build_id(std::byte* record, const BuildId& id) {
 
 }  // namespace
 
-KeepingStage::KeepingStage(const perfdata::EventTable& events, BinaryKeeper& binaries, JitKeeper& jit_files,
+KeepingStage::KeepingStage(const perfdata::EventTable& events, BinaryKeeper& binaries, JitKeeper* jit_files,
                            RecordSink& next)
     : events_(events),
       binaries_(binaries),
@@ -42,7 +42,7 @@ Result<> KeepingStage::write(const Chunk& chunk) {
 
 // Returns the build id that is to be put into the record, if any.
 BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
-  jit_files_.note_mapping(mmap);
+  if (jit_files_) jit_files_->note_mapping(mmap);
   const BinaryKeeper::Binary* binary = binaries_.keep(mmap);
   if (!binary || !mmap.build_id.empty()) return {};
   if (fills_build_ids_ && mmap.has_details) return binary->build_id;
@@ -52,13 +52,16 @@ BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
 }
 
 Result<> KeepingStage::end_round(double backlog) {
-  jit_files_.look_for_maps();
+  if (jit_files_) jit_files_->look_for_maps();
   return next_.end_round(backlog);
 }
 
-BuildId KeepingStage::build_id_of(const std::string& path) const {
-  const auto found = unwritten_build_ids_.find(path);
-  return found == unwritten_build_ids_.end() ? BuildId() : found->second;
+void KeepingStage::complete_build_ids(std::vector<perfdata::BuildIdEntry>& files) const {
+  for (perfdata::BuildIdEntry& file : files) {
+    const auto found = unwritten_build_ids_.find(file.path);
+    if (file.build_id.empty() && found != unwritten_build_ids_.end()) file.build_id = found->second;
+  }
+  std::erase_if(files, [](const perfdata::BuildIdEntry& file) { return file.build_id.empty(); });
 }
 
 }  // namespace sonde::capture

@@ -1,14 +1,13 @@
 #include "capture/kernel_maps.h"
 
-#include <elf.h>
 #include <fcntl.h>
 
 #include <map>
 
 #include <fmt/format.h>
 
-#include "base/byte_reader.h"
 #include "base/lines.h"
+#include "image/elf_file.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -57,14 +56,8 @@ uint64_t kernel_image_size(kernel::Kernel& kernel) {
   return start != 0 && end > start ? end - start : generous_size;
 }
 
-BuildId build_id_in_notes(kernel::Kernel& kernel, const std::string& path) {
-  const std::string notes = kernel.read_file(path).value_or("");
-  for (ByteReader reader(as_bytes(notes)); reader.remaining() > 0;) {
-    const auto name_size = reader.read<uint32_t>(), size = reader.read<uint32_t>(), type = reader.read<uint32_t>();
-    const ByteSpan name = reader.take(align_up(name_size, 4)), content = reader.take(align_up(size, 4));
-    if (reader.ok() && type == NT_GNU_BUILD_ID && text_until_nul(name) == "GNU") return BuildId(content.first(size));
-  }
-  return {};
+BuildId read_notes_build_id(kernel::Kernel& kernel, const std::string& path) {
+  return image::build_id_in_notes(as_bytes(kernel.read_file(path).value_or("")));
 }
 
 // By the name that /proc/modules gives, which has '_' where a file's may have '-'.
@@ -120,7 +113,7 @@ bool describe_kernel(kernel::Kernel& kernel, const perfdata::SampleLayout& layou
                      .length = length_before_next(modules, anchor->address, kernel_image_size(kernel)),
                      .file_offset = anchor->address,
                      .path = "[kernel.kallsyms]" + anchor->name,
-                     .build_id = build_id_in_notes(kernel, "/sys/kernel/notes")},
+                     .build_id = read_notes_build_id(kernel, "/sys/kernel/notes")},
                     layout, out);
   if (modules.empty()) return true;
 
@@ -131,7 +124,7 @@ bool describe_kernel(kernel::Kernel& kernel, const perfdata::SampleLayout& layou
         {.start = address,
          .length = length_before_next(modules, address, module.size),
          .path = path == paths.end() ? fmt::format("[{}]", module.name) : path->second,
-         .build_id = build_id_in_notes(kernel, fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module.name))},
+         .build_id = read_notes_build_id(kernel, fmt::format("/sys/module/{}/notes/.note.gnu.build-id", module.name))},
         layout, out);
   }
   return true;

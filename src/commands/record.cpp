@@ -19,6 +19,10 @@
 namespace sonde::commands {
 namespace {
 
+// At 4000 Hz, copying stacks costs the workload 8% and overruns the smallest rings. Not 1000, which would fall into
+// step with periodic work.
+constexpr uint64_t unwinding_frequency = 999;
+
 // As in perf, a pipe on standard output gets the recording unless a file is named.
 std::string recording_path(const RecordOptions& options) {
   struct stat output{};
@@ -40,7 +44,11 @@ std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int c
 // Works out what the options imply for each other.
 Result<> settle_record_options(RecordOptions& options, const capture::Target& target, kernel::Kernel& kernel) {
   events::Sampling& sampling = options.session.sampling;
-  if (options.wants_stacks && !options.has_call_graph_mode) sampling.call_graph = {events::CallGraph::Mode::fp};
+  if (options.wants_stacks && !options.has_call_graph_mode) {
+    sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
+    sampling.default_frequency = unwinding_frequency;
+    options.session.fits_stack_copies = true;
+  }
   if (options.latency && target.kind == capture::Target::Kind::cpus) {
     return fail_usage("--latency needs a command, -p, -t or -u", "it measures how parallel one program is");
   }
@@ -94,11 +102,10 @@ class Recording {
         sample_until_stopped(*session_, *supervisor_, workload_.get(), target_, options_.switch_times);
     const Exit exit = exit_of_recording(command);
     context_.notes.status({});
-    // The file comes first: the workload may take its time to end.
-    const Result<> written = session_->stop().and_then([this] { return pipeline_->close(); });
+    // The records come first: the workload may take its time to end.
+    SONDE_TRY(session_->stop());
     if (workload_) workload_->terminate();
-    SONDE_TRY(written);
-    pipeline_->keep_files();
+    SONDE_TRY(pipeline_->close());
     pipeline_->summarize(*file_);
     return sampled.map([exit] { return exit; });
   }

@@ -62,7 +62,7 @@ cli::OptionTable stack_options(RecordOptions& options) {
     options.has_call_graph_mode = true;
   };
   return {
-      {'g', "", &options.wants_stacks, "Record each sample's stack"},
+      {'g', "", &options.wants_stacks, "Record each sample's stack, however the code was built"},
       {0, "call-graph=MODE", cli::with_value(set_mode, cli::Action::Takes::value, clear_mode),
        "Record stacks in one way: fp[,FRAMES] follows frame pointers, dwarf[,BYTES] stores a copy of the stack to "
        "unwind later, lbr takes the CPU's call stack"},

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/machine_features.h"
 #include "commands/version.h"
+#include "events/sample_settings.h"
 #include "image/vdso.h"
 #include "kernel/machine.h"
 #include "perfdata/tracing_data.h"
@@ -69,54 +70,75 @@ Result<perfdata::Features> opening_features(const capture::Session& session, Con
   return features;
 }
 
+// As the file describes them.
+Result<std::vector<perfdata::Event>> stored_events(const perfdata::EventTable& opened,
+                                                   const capture::SessionOptions& options, kernel::Kernel& kernel) {
+  std::vector<perfdata::Event> stored = opened.all();
+  if (!options.fits_stack_copies) return stored;
+  const std::optional<std::string>& names = options.sampling.user_registers;
+  const uint64_t wanted_registers = names ? SONDE_TRY(events::parse_registers(kernel.architecture(), *names)) : 0;
+  for (perfdata::Event& event : stored) event.attr = resolve::unwound_attr(event.attr, wanted_registers);
+  return stored;
+}
+
+Result<> copy_kernel_files(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files,
+                           uint64_t samples) {
+  for (const perfdata::BuildIdEntry& file : files) {
+    if (file.path == image::vdso_name) SONDE_TRY(cache.add_vdso());
+    if (file.path == store::kallsyms_name && samples >= samples_worth_kallsyms)
+      SONDE_TRY(cache.add_kallsyms(file.build_id));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<RecordPipeline>> RecordPipeline::start(const capture::Session& session,
                                                               const perfdata::OutputFile& file,
                                                               const RecordOptions& options, Context& context) {
   std::unique_ptr<RecordPipeline> pipeline(new RecordPipeline(options, context));
-  std::vector<perfdata::Event> stored = session.events().all();
-  perfdata::Writer writer = SONDE_TRY(
-      perfdata::Writer::start(file, stored, SONDE_TRY(opening_features(session, context)), options.compression_level));
-  capture::RecordSink* next = &pipeline->file_sink_.emplace(std::move(writer), std::move(stored));
-  pipeline->keeping_.emplace(session.events(), pipeline->binaries_, pipeline->jit_files_, *next);
+  const perfdata::Features features = SONDE_TRY(opening_features(session, context));
+  const std::vector<perfdata::Event> stored =
+      SONDE_TRY(stored_events(session.events(), options.session, context.kernel));
+  capture::RecordSink* next = &pipeline->file_sink_.emplace(
+      SONDE_TRY(perfdata::Writer::start(file, stored, features, options.compression_level)), stored);
+  if (options.session.fits_stack_copies) {
+    const auto kept_file = [&binaries = pipeline->binaries_](const perfdata::MmapRecord& mmap) {
+      const capture::BinaryKeeper::Binary* binary = binaries.keep(mmap);
+      return binary ? binary->fd.get() : -1;
+    };
+    next = &pipeline->unwinding_.emplace(session.events(), perfdata::EventTable(stored),
+                                         store::SearchOptions{.buildid_dir = context.buildid_dir}, kept_file,
+                                         context.notes, *next);
+    pipeline->unwinding_->learn(features);
+  }
+  pipeline->keeping_.emplace(session.events(), pipeline->binaries_, &pipeline->jit_files_, *next);
   return pipeline;
 }
 
-std::vector<perfdata::BuildIdEntry> RecordPipeline::identified_files() {
-  if (options_.no_build_ids) return {};
+Result<> RecordPipeline::close() {
+  if (options_.no_build_ids) return file_sink_->close({});
   using Which = capture::SampledFiles::Which;
   std::vector<perfdata::BuildIdEntry> files =
       file_sink_->sampled_files().files(options_.all_build_ids ? Which::all : Which::sampled);
   for (perfdata::BuildIdEntry& file : files) {
-    if (file.build_id.empty()) file.build_id = keeping_->build_id_of(file.path);
     if (file.path != image::vdso_name) continue;
     if (const auto vdso = image::open_own_vdso()) file.build_id = (*vdso)->build_id();
   }
-  std::erase_if(files, [](const perfdata::BuildIdEntry& file) { return file.build_id.empty(); });
-  return files;
-}
+  keeping_->complete_build_ids(files);
+  if (options_.no_build_id_cache) return file_sink_->close(files);
 
-Result<> RecordPipeline::close() { return file_sink_->close(identified_files()); }
-
-void RecordPipeline::keep_files() {
-  if (options_.no_build_id_cache) return;
+  // Copies of JIT files are found by ids that the recording lists, so they are made first. The rest can wait.
   const store::BuildIdCache cache(context_.buildid_dir);
-  const auto keep = [&](const perfdata::BuildIdEntry& file) -> Result<> {
-    if (file.path == image::vdso_name) return cache.add_vdso().map([](const BuildId&) {});
-    if (file.path == store::kallsyms_name && file_sink_->tally().samples >= samples_worth_kallsyms) {
-      return cache.add_kallsyms(file.build_id);
-    }
-    const capture::BinaryKeeper::Binary* binary = binaries_.find(file.build_id);
-    return binary ? cache.add_file(binary->fd.get(), file.path, file.build_id) : Result<>();
-  };
-  for (const perfdata::BuildIdEntry& file : identified_files()) {
-    // What stops one file, such as a full or read-only home folder, stops the rest.
-    if (const Result<> kept = keep(file); !kept) {
-      return context_.notes.warn({"a sampled file that is later replaced will have no names", kept.error().summary(),
-                                  "name another cache with 'sonde --buildid-dir DIR record', or do without one: -N"});
-    }
+  Result<> kept = jit_files_.copy_to(cache, files);
+  SONDE_TRY(file_sink_->close(files));
+  if (kept) kept = binaries_.copy_to(cache, files);
+  if (kept) kept = copy_kernel_files(cache, files, file_sink_->tally().samples);
+  if (!kept) {
+    context_.notes.warn({"sampled files that are later replaced will have no names", kept.error().summary(),
+                         "name another cache with 'sonde --buildid-dir DIR record', or do without one: -N"});
   }
+  return {};
 }
 
 void RecordPipeline::warn_of_losses() {
@@ -137,6 +159,8 @@ void RecordPipeline::warn_of_losses() {
 void RecordPipeline::summarize(const perfdata::OutputFile& file) {
   Notes& notes = context_.notes;
   warn_of_losses();
+  if (const auto line = unwinding_ ? resolve::describe_truncation(unwinding_->tally()) : std::nullopt)
+    notes.note(*line);
   const auto silent =
       jit_files_.silent_runtimes(file_sink_->sampled_files().files(capture::SampledFiles::Which::sampled));
   if (!silent.empty() && !options_.jit) {

@@ -3,6 +3,7 @@
 #include "capture/file_sink.h"
 #include "capture/keeping_stage.h"
 #include "commands/record_command.h"
+#include "resolve/unwinding_stage.h"
 
 namespace sonde::commands {
 
@@ -15,17 +16,15 @@ class RecordPipeline {
 
   capture::RecordSink& entrance() { return *keeping_; }
 
-  // Once the stream has finished: completes the file.
+  // Once the stream and the workload have ended: completes the file, and puts what readers will need into the
+  // build-id cache.
   Result<> close();
-  // Once the workload has ended: puts what readers will need into the build-id cache.
-  void keep_files();
   // Says what was written, and what was lost.
   void summarize(const perfdata::OutputFile& file);
 
  private:
   RecordPipeline(const RecordOptions& options, Context& context)
       : options_(options), context_(context), jit_files_(context.kernel) {}
-  std::vector<perfdata::BuildIdEntry> identified_files();
   void warn_of_losses();
 
   const RecordOptions& options_;
@@ -33,6 +32,7 @@ class RecordPipeline {
   capture::BinaryKeeper binaries_;
   capture::JitKeeper jit_files_;
   std::optional<capture::FileSink> file_sink_;
+  std::optional<resolve::UnwindingStage> unwinding_;
   std::optional<capture::KeepingStage> keeping_;
 };
 

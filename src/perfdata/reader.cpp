@@ -67,7 +67,7 @@ class Reader::State {
     const std::vector<Event>& events = metadata.events.all();
     counts.samples_by_event.resize(events.size());
     counts.lost_samples_by_event.resize(events.size());
-    rewrites_ = std::ranges::any_of(events, SampleRewriter::applies_to, &Event::attr);
+    rewrites_ = !options_.samples_as_stored && std::ranges::any_of(events, SampleRewriter::applies_to, &Event::attr);
   }
 
   // Takes at least one record, or ends the current source.
@@ -157,7 +157,7 @@ class Reader::State {
       return {};
     }
     count_sample(record, event);
-    if (!SampleRewriter::applies_to(metadata.events[event].attr)) return sequence(record, home, offset);
+    if (!rewrites_ || !SampleRewriter::applies_to(metadata.events[event].attr)) return sequence(record, home, offset);
     rewriter_.add_sample(record, event, rewritten_);
     return sequence_rewritten();
   }

@@ -26,6 +26,7 @@ struct ReadOptions {
   // Sees every record in file order, in this machine's byte order, with the offset where it or its compressed
   // record is stored.
   std::function<void(Record, uint64_t offset, const Metadata&)> observer;
+  bool samples_as_stored = false;    // For a copy: no deferred chain is joined on, and counters keep their totals.
   uint64_t batch_bytes = 16 << 20;   // A batch ends with the first round that takes it past this.
   uint64_t memory_bytes = 48 << 20;  // Records that cannot be read again from the file go to disk beyond this.
 };
