@@ -1,1 +1,1 @@
-sonde_folder(sonde_base sonde_perfdata)
+sonde_folder(sonde_analysis sonde_resolve sonde_tracepoints)

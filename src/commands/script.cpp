@@ -1,0 +1,133 @@
+#include <deque>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "commands/dump.h"
+#include "commands/script_options.h"
+#include "output/header_text.h"
+#include "output/record_text.h"
+
+namespace sonde::commands {
+namespace {
+
+// Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
+class RoundEnds {
+ public:
+  void observe(perfdata::Record record, const perfdata::Metadata& metadata) {
+    if (record.type() == perfdata::RecordType::finished_round) ends_.push_back(latest_);
+    if (is_from_kernel(record.type()) && metadata.events.size() > 0) {
+      latest_ = std::max(latest_, output::layout_of(record, metadata.events).origin_of(record).time);
+    }
+  }
+  void add_those_before(uint64_t time, output::TextBuffer& out) {
+    for (; !ends_.empty() && ends_.front() < time; ends_.pop_front()) out.add("PERF_RECORD_FINISHED_ROUND\n");
+  }
+
+ private:
+  std::deque<uint64_t> ends_;
+  uint64_t latest_ = 0;
+};
+
+// A window's text should fit a CPU's cache, and a call chain's eight bytes a frame can become a thousand.
+size_t script_window_bytes(const perfdata::EventTable& events) {
+  const auto copies_stack = [](const perfdata::Event& event) { return event.attr.sample_stack_user > 0; };
+  return std::ranges::any_of(events.all(), copies_stack) ? 1 << 20 : 32 << 10;
+}
+
+class Script : public Command {
+ public:
+  cli::OptionTable options() override { return options_.table(); }
+
+  Result<Exit> run(std::span<const std::string> operands, Context& context) override {
+    SONDE_TRY(settle_options(operands, context));
+    context.page();
+    const auto recording = SONDE_TRY(options_.input.open(context));
+    const perfdata::Metadata& metadata = recording->metadata();
+    if (options_.header_only) {
+      output::print_header(context.out, metadata, options_.extended_header);
+      return {};
+    }
+    auto fields = SONDE_TRY(options_.fields.for_events(metadata, options_.style.shows_stacks));
+    auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, metadata));
+    const output::ScriptPlan plan{options_.style,
+                                  std::move(fields),
+                                  std::move(filter),
+                                  {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes}};
+    if (options_.header) output::print_header(context.out, metadata, options_.extended_header);
+    SONDE_TRY(print_records(*recording, plan, context));
+    if (context.out.flush()) note_gaps(*recording, context.notes);
+    return {};
+  }
+
+ private:
+  Result<> settle_options(std::span<const std::string> operands, Context& context) {
+    if (!operands.empty() && (operands[0].starts_with("rep") || operands[0].starts_with("rec"))) {
+      return fail_usage(fmt::format("'script {}' is not supported", printable(operands[0])), "sonde runs no scripts",
+                        "flame graph tools, speedscope and the Firefox Profiler read the text of plain 'sonde script'");
+    }
+    if (!operands.empty()) {
+      return fail_usage(fmt::format("unexpected word '{}'", printable(operands[0])), "sonde runs no scripts",
+                        "name a recording with -i FILE");
+    }
+    if (options_.relative_time && options_.delta_time)
+      return fail_usage("--reltime and --deltatime exclude each other");
+    if (options_.relative_time) options_.style.time.since = output::TimeStyle::Since::first_sample;
+    if (options_.delta_time) options_.style.time.since = output::TimeStyle::Since::previous_sample;
+    options_.style.shows_stacks = !options_.hide_stacks;
+
+    resolve::RecordingOptions& recording = options_.input.recording;
+    recording.names_kernel = !options_.header_only && options_.fields.may_show(output::ScriptField::sym);
+    if (options_.dump) {
+      dump_.emplace(options_.input, context.out);
+    } else if (options_.show_rounds) {
+      recording.threads = 1;
+      recording.reading.observer = [this](perfdata::Record record, uint64_t, const perfdata::Metadata& metadata) {
+        rounds_.observe(record, metadata);
+      };
+    }
+    return {};
+  }
+
+  Result<> print_records(resolve::Recording& recording, const output::ScriptPlan& plan, Context& context) {
+    std::vector<std::unique_ptr<output::ScriptFormatter>> formatters(recording.worker_count());
+    output::ScriptWriter writer(context.out, plan.style.time);
+    cli::Progress progress(context.notes, "printing");
+    resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events)};
+    pass.take = [&](resolve::Records records, resolve::Worker& worker) {
+      auto& formatter = formatters[worker.index];
+      if (!formatter) formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker);
+      for (const perfdata::OrderedRecord& record : records) {
+        if (options_.show_rounds) rounds_.add_those_before(record.order.time, formatter->chunk().text);
+        if (dump_) dump_->print(record, recording, worker);
+        formatter->add(record);
+        if (dump_) writer.write(formatter->chunk());
+      }
+    };
+    pass.finish_in_order = [&](resolve::Worker& worker) {
+      writer.write(formatters[worker.index]->chunk());
+      return !context.out.failed();
+    };
+    if (!context.out.is_terminal()) pass.progress = std::bind_front(&cli::Progress::update, &progress);
+    SONDE_TRY(recording.run(pass));
+
+    output::ScriptChunk rest;
+    rounds_.add_those_before(UINT64_MAX, rest.text);
+    writer.write(rest);
+    if (dump_) dump_->finish(recording);
+    return {};
+  }
+
+  ScriptOptions options_;
+  std::optional<Dump> dump_;
+  RoundEnds rounds_;
+};
+
+}  // namespace
+
+// The blank operands let those of perf, such as "report flamegraph", through to be refused by name.
+extern const CommandInfo script_command{"script", " ", "Print each sample of a recording as text",
+                                        make_command<Script>};
+
+}  // namespace sonde::commands

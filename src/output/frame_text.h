@@ -1,0 +1,60 @@
+// Frames as `script` prints them. Keep one FrameText for each thread and choice of fields.
+#pragma once
+#include "output/script_fields.h"
+#include "output/text_buffer.h"
+#include "resolve/resolver.h"
+#include "tracepoints/printer.h"
+
+namespace sonde::output {
+
+struct FrameStyle {
+  ScriptFields fields;
+  bool in_stack = false;  // On lines of its own, rather than at the end of the sample's.
+  bool inlines = true;
+  bool full_source_path = false;
+};
+
+class FrameText {
+ public:
+  FrameText(const resolve::FrameTable& frames, FrameStyle style) : frames_(frames), style_(style) {}
+
+  // The address, and the fields that follow from it.
+  void add_frame(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address) {
+    const auto index = static_cast<size_t>(frame);
+    if (index >= kept_.size() || kept_[index].size == 0) [[unlikely]]
+      return add_and_keep(out, frame, address);
+    const Kept& kept = kept_[index];
+    char* text = out.extend(kept.size);
+    std::memcpy(text, texts_.view().data() + kept.offset, kept.size);
+    if (kept.address != address) readdress({text, kept.size}, address, kept.has_inlines);
+  }
+
+  // "name+0x10" and " (file)", for the fields that hold an address of another kind.
+  void add_symbol(TextBuffer& out, resolve::FrameId frame, bool with_offset) const;
+  void add_dso(TextBuffer& out, resolve::FrameId frame) const;
+
+ private:
+  struct Kept {
+    RuntimeAddress address{};  // The one in its text. Another process may have the same frame elsewhere.
+    uint32_t offset = 0;
+    uint32_t size : 31 = 0;
+    uint32_t has_inlines : 1 = 0;
+  };
+
+  static void readdress(std::span<char> text, RuntimeAddress address, bool has_inlines);
+  void add_and_keep(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address);
+  void add_site(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address, const resolve::Site& site) const;
+  void add_function(TextBuffer& out, resolve::FrameId frame, const resolve::Function* function, bool with_offset) const;
+  void add_source_line(TextBuffer& out, resolve::FrameId frame, const resolve::Site& site) const;
+
+  const resolve::FrameTable& frames_;
+  FrameStyle style_;
+  std::vector<Kept> kept_;  // By frame id.
+  TextBuffer texts_;
+};
+
+// For a tracepoints::Printer that is used on the resolver's thread, after Resolver::enter.
+tracepoints::KernelFunctionFinder kernel_function_finder(resolve::Resolver& resolver,
+                                                         const resolve::FrameTable& frames);
+
+}  // namespace sonde::output

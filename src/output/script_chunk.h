@@ -1,0 +1,52 @@
+// The text of one window of records. Windows are formatted in parallel, so the few fields that depend on earlier
+// samples are left as gaps, which the writer fills as the chunks come to it in order.
+#pragma once
+#include <optional>
+
+#include "base/output.h"
+#include "output/text_buffer.h"
+
+namespace sonde::output {
+
+struct TimeStyle {
+  enum class Since { boot, first_sample, previous_sample };
+  Since since = Since::boot;
+  bool nanoseconds = false;
+};
+
+void add_time(TextBuffer& out, uint64_t time, TimeStyle style);
+
+struct ScriptChunk {
+  struct Gap {
+    enum class Kind {
+      time,     // `value` is the sample's.
+      padding,  // A column is as wide as its longest text so far. `value` is the length of this one.
+    };
+    size_t offset;
+    Kind kind;
+    uint64_t value;
+  };
+
+  void leave_gap(Gap::Kind kind, uint64_t value) { gaps.push_back({text.size(), kind, value}); }
+
+  TextBuffer text;
+  std::vector<Gap> gaps;
+};
+
+class ScriptWriter {
+ public:
+  ScriptWriter(Output& out, TimeStyle time_style) : out_(out), time_style_(time_style) {}
+
+  void write(ScriptChunk& chunk);  // Leaves it empty.
+
+ private:
+  void fill(const ScriptChunk::Gap& gap);
+
+  Output& out_;
+  TimeStyle time_style_;
+  uint64_t base_time_ = 0;
+  uint64_t column_width_ = 0;
+  TextBuffer filling_;
+};
+
+}  // namespace sonde::output
