@@ -23,6 +23,13 @@ struct SessionPlan {
   size_t ring_bytes = 0;
 };
 
+// Other readers look for a file's unwind tables in its mappings, and those are not executable.
+void follow_unwind_tables(events::Plan& plan) {
+  const auto has_copy = [](const auto& event) { return event.attr.samples(perfdata::sample_field::stack_user); };
+  if (std::ranges::none_of(plan, has_copy)) return;
+  for (events::PlannedEvent& event : plan) event.attr.mmap_data |= event.attr.mmap;
+}
+
 Result<SessionPlan> plan_session(kernel::Kernel& kernel, const SessionOptions& options, const Target& target,
                                  int workload_pid, Notes& notes) {
   if (options.per_thread && target.kind == Target::Kind::cpus) {
@@ -36,6 +43,7 @@ Result<SessionPlan> plan_session(kernel::Kernel& kernel, const SessionOptions& o
   events::Sampling sampling = options.sampling;
   sampling.separate_tracking |= options.starts_paused;
   plan.events = SONDE_TRY(events::plan_sampling(kernel, options.selection, sampling, plan.targets, notes));
+  if (!options.fits_stack_copies) follow_unwind_tables(plan.events);
   plan.ring_count = options.per_thread ? plan.targets.threads.size() : plan.targets.cpus.size();
   plan.ring_bytes = options.ring_bytes ? *options.ring_bytes : choose_ring_size(kernel, plan.events, plan.ring_count);
   return plan;

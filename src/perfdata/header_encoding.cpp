@@ -39,7 +39,9 @@ void append_preamble(ByteWriter& writer, const Features& features) {
 }
 
 Result<> append_attr_records(std::span<const Event> events, Bytes& out) {
-  const uint32_t attr_size = common_attr_size(events);
+  // From a pipe, perf 6.1 takes an attr of its own size whatever the stated one, and would read ids as its last fields.
+  constexpr uint32_t attr_size_of_perf_6_1 = 128;
+  const uint32_t attr_size = std::max(common_attr_size(events), attr_size_of_perf_6_1);
   const size_t most_ids = (longest_record_body - attr_size) / sizeof(uint64_t);
   for (const Event& event : events) {
     // A lone event needs no ids to be told apart.
