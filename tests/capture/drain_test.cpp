@@ -1,11 +1,12 @@
 #include "capture/drain.h"
 
-#include <gmock/gmock.h>
 #include <linux/perf_event.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <numeric>
+
+#include <gmock/gmock.h>
 
 #include "support/recording_builder.h"
 
@@ -16,7 +17,8 @@ namespace {
 class FilledRing {
  public:
   FilledRing()
-      : memory_(static_cast<std::byte*>(::mmap(nullptr, 2 * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
+      : memory_(static_cast<std::byte*>(
+                    ::mmap(nullptr, 2 * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
                 2 * page_size()),
         ring_(*kernel_, memory_, event_.get(), 0) {}
 
@@ -53,7 +55,8 @@ class TimeCollector : public RecordSink {
   explicit TimeCollector(const perfdata::EventTable& events) : events_(events) {}
 
   Result<> write(const Chunk& chunk) override {
-    perfdata::for_each_record(*chunk, [this](perfdata::Record record) { rounds.back().push_back(events_.time_of(record)); });
+    perfdata::for_each_record(*chunk,
+                              [this](perfdata::Record record) { rounds.back().push_back(events_.time_of(record)); });
     return outcome;
   }
   Result<> end_round(double) override {
@@ -70,7 +73,8 @@ class TimeCollector : public RecordSink {
 };
 
 TEST(Ring, TrimsStackCopiesWhereverTheyWrap) {
-  const perfdata::EventTable events({testing::timer_event(perfdata::sample_field::stack_user | perfdata::sample_field::data_src)});
+  const perfdata::EventTable events(
+      {testing::timer_event(perfdata::sample_field::stack_user | perfdata::sample_field::data_src)});
   FilledRing filled;
   Bytes stack(1000);
   for (size_t i = 0; i < stack.size(); ++i) stack[i] = static_cast<std::byte>(i);

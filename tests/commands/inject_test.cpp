@@ -52,7 +52,8 @@ TEST(InjectRefusal, SaysWhyAndLeavesNoFile) {
   RecordingBuilder().sample(1, 1, {0x1000}).write(sandbox.path("plain.data"));
   RecordingBuilder().add(perfdata::RecordType::auxtrace_info, Bytes(8)).write(sandbox.path("trace.data"));
 
-  EXPECT_THAT(sandbox.run("sonde inject --convert-callchain -i plain.data -o out").err, HasSubstr("--call-graph dwarf"));
+  EXPECT_THAT(sandbox.run("sonde inject --convert-callchain -i plain.data -o out").err,
+              HasSubstr("--call-graph dwarf"));
   EXPECT_THAT(sandbox.run("sonde inject -i trace.data -o out").err, HasSubstr("hardware trace"));
   EXPECT_EQ(sandbox.must("ls"), "plain.data\ntrace.data\n");
 }

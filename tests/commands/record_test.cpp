@@ -5,9 +5,9 @@
 namespace sonde::testing {
 namespace {
 
+using perfdata::RecordType;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using perfdata::RecordType;
 
 class RecordRun : public RecordingFixture {};
 class RecordForm : public RecordingFixture, public ::testing::WithParamInterface<const char*> {};
@@ -130,7 +130,8 @@ TEST_F(RecordRun, PassesOnTheWorkloadsStatus) {
 }
 
 TEST_F(RecordRun, TheWorkloadSeesWhatItWouldSeeAlone) {
-  write("look", "env | grep -v '^_=' | sort; ulimit -Sa; ls /proc/self/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status; nice");
+  write("look",
+        "env | grep -v '^_=' | sort; ulimit -Sa; ls /proc/self/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status; nice");
   const std::string prefix = "ulimit -Sn 100; exec 7</dev/null; env --ignore-signal=PIPE --block-signal=TERM,USR1 ";
 
   EXPECT_EQ(succeed(prefix + "sonde record -g -e cpu-clock:u bash look"), succeed(prefix + "bash look"));
@@ -146,7 +147,8 @@ TEST_F(RecordRun, APipeGetsTheRecordingAndNotTheWorkloadsOutput) {
 
 TEST_F(RecordRun, KeepsThePreviousFileAndLosesNothingToAMistake) {
   succeed("record true first; record true second");
-  EXPECT_THAT(attempt("record no-such-program").err, HasSubstr("cannot run 'no-such-program': there is no such command"));
+  EXPECT_THAT(attempt("record no-such-program").err,
+              HasSubstr("cannot run 'no-such-program': there is no such command"));
   EXPECT_EQ(attempt("record -e no-such-event touch ran").status, 129);
   EXPECT_THAT(attempt("record -o missing/perf.data touch ran").err, HasSubstr("cannot write 'missing/perf.data'"));
 

@@ -14,7 +14,9 @@ struct StoredRecording {
   perfdata::RecordCounts counts;
   std::string warnings;
 
-  uint64_t count(perfdata::RecordType type) const { return counts.by_type.contains(type) ? counts.by_type.at(type) : 0; }
+  uint64_t count(perfdata::RecordType type) const {
+    return counts.by_type.contains(type) ? counts.by_type.at(type) : 0;
+  }
   uint64_t samples() const { return count(perfdata::RecordType::sample); }
   const perfdata::Attr& attr() const { return metadata.events[0].attr; }
 };
@@ -60,7 +62,9 @@ class RecordingFixture : public ::testing::Test, protected Sandbox {
       if (!take_word(line).empty()) stacks.back() += fmt::format("{};", trim(line));
     }
     EXPECT_GE(stacks.size(), 30U) << text;
-    const auto has_frames = [&](const std::string& stack) { return stack.find(fmt::format(";{};", frames)) != stack.npos; };
+    const auto has_frames = [&](const std::string& stack) {
+      return stack.find(fmt::format(";{};", frames)) != stack.npos;
+    };
     return 100.0 * static_cast<double>(std::ranges::count_if(stacks, has_frames)) / static_cast<double>(stacks.size());
   }
 

@@ -1,9 +1,9 @@
 #include "perfdata/writer.h"
 
-#include <gmock/gmock.h>
-
 #include <filesystem>
 #include <random>
+
+#include <gmock/gmock.h>
 
 #include "perfdata/reader.h"
 #include "support/recording_builder.h"

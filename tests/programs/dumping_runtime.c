@@ -31,9 +31,7 @@ static void put_time(void) {
   put64(now.tv_sec * 1000000000ULL + now.tv_nsec);
 }
 
-static void start_record(uint32_t type, uint32_t body_size) {
-  put32(type), put32(16 + body_size), put_time();
-}
+static void start_record(uint32_t type, uint32_t body_size) { put32(type), put32(16 + body_size), put_time(); }
 
 static void write_dump(const char* folder, uint64_t address) {
   char path[4096];
