@@ -25,8 +25,10 @@ class JitDump::Parser {
  public:
   explicit Parser(JitDump& dump) : dump_(dump) {}
 
-  Result<> run() {
+  Result<> run(uint64_t first_record) {
     ByteReader file = SONDE_TRY(read_header());
+    const uint64_t header_size = dump_.file_.bytes().size() - file.remaining();
+    if (first_record > header_size) file.take(first_record - header_size);
     while (file.remaining() >= jit_record_header_size) {
       const auto kind = JitRecord{file.read<uint32_t>()};
       const auto size = file.read<uint32_t>();
@@ -115,9 +117,9 @@ class JitDump::Parser {
   uint64_t lowest_line_ = UINT64_MAX;
 };
 
-Result<std::shared_ptr<const JitDump>> JitDump::open(const std::string& path) {
+Result<std::shared_ptr<const JitDump>> JitDump::open(const std::string& path, uint64_t first_record) {
   const std::shared_ptr<JitDump> dump(new JitDump(SONDE_TRY(FileBytes::map(path)), path));
-  SONDE_TRY(Parser(*dump).run());
+  SONDE_TRY(Parser(*dump).run(first_record));
   return dump;
 }
 
@@ -172,6 +174,13 @@ std::vector<SourceFrame> JitDump::source_frames(LinkAddress address) const {
   const auto after = std::ranges::upper_bound(lines, address - function->symbol.start, {}, &JitLine::offset);
   const JitLine& line = after == lines.begin() ? lines.front() : after[-1];
   return {{function->symbol.name, line.file, line.line}};
+}
+
+JitUnwindInfo split_unwind_info(const JitFunction& function) {
+  ByteReader reader(function.unwind_info);
+  const auto size = reader.read<uint64_t>(), header_size = reader.read<uint64_t>(), mapped = reader.read<uint64_t>();
+  const ByteSpan eh_frame = reader.take(size - header_size), header = reader.take(header_size);
+  return reader.ok() ? JitUnwindInfo{eh_frame, header, std::min(mapped, size)} : JitUnwindInfo();
 }
 
 bool is_jit_dump_path(std::string_view path) { return path.ends_with(".dump") && base_name(path).starts_with("jit-"); }

@@ -16,6 +16,14 @@ struct JitFunction {
   ByteSpan unwind_info;   // JIT_CODE_UNWINDING_INFO records that came with it, or empty.
 };
 
+// The parts of a function's unwind record. They are empty if it has none, or a damaged one.
+struct JitUnwindInfo {
+  ByteSpan eh_frame;  // It counts as lying after the code, at the next multiple of eight.
+  ByteSpan eh_frame_header;
+  uint64_t mapped_size = 0;  // How much of the two does lie there.
+};
+JitUnwindInfo split_unwind_info(const JitFunction& function);
+
 struct JitLine {
   uint64_t offset = 0;  // Into the function.
   std::string_view file;
@@ -37,7 +45,8 @@ class JitDump : public Image {
   };
 
   // Reads the records that are whole, so the runtime may still be writing or have been killed.
-  static Result<std::shared_ptr<const JitDump>> open(const std::string& path);
+  // To read only what has been added since, give the place where the last known function's code ended.
+  static Result<std::shared_ptr<const JitDump>> open(const std::string& path, uint64_t first_record = 0);
 
   uint16_t machine() const { return machine_; }  // EM_*
   ByteOrder byte_order() const { return byte_order_; }

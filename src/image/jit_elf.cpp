@@ -157,10 +157,8 @@ class JitElfBuilder {
 uint64_t add_jit_code(JitElfBuilder& elf, const JitFunction& function) {
   const uint16_t text =
       elf.add(".text", function.code, {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR});
-  ByteReader reader(function.unwind_info);
-  const auto size = reader.read<uint64_t>(), index_size = reader.read<uint64_t>(), mapped = reader.read<uint64_t>();
-  const ByteSpan frames = reader.take(size - index_size), index = reader.take(index_size);
-  if (!reader.ok() || frames.empty()) {
+  const auto [frames, index, mapped_size] = split_unwind_info(function);
+  if (frames.empty()) {
     elf.add_segment(PT_LOAD, PF_R | PF_X, text, text);
     return 0;
   }
@@ -168,7 +166,7 @@ uint64_t add_jit_code(JitElfBuilder& elf, const JitFunction& function) {
   const uint16_t last = elf.add(".eh_frame_hdr", index, {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC});
   elf.add_segment(PT_LOAD, PF_R | PF_X, text, last);
   elf.add_segment(PT_GNU_EH_FRAME, PF_R, last, last);
-  return std::min(mapped, size);
+  return mapped_size;
 }
 
 void add_jit_build_id(JitElfBuilder& elf, const BuildId& id) {

@@ -73,13 +73,19 @@ const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::functio
   return dso;
 }
 
+// The file may have been overwritten in place since it was kept.
+Dso::Opened DsoTable::open_kept(int fd, const store::RecordedFile& file) const {
+  Dso::Opened opened = store_.open_descriptor(fd, file.path);
+  return opened && (file.build_id.empty() || (*opened)->build_id() == file.build_id) ? opened : store_.open_file(file);
+}
+
 const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
   const std::string path(mmap.path), name(base_name(path));
   if (!is_anonymous_memory(path)) {
     const store::RecordedFile file{path, build_id_of(mmap, path)};
     if (const int fd = kept_file_ ? kept_file_(mmap) : -1; fd >= 0) {
       return intern({Dso::Kind::file, path, name, file.build_id}, fd + 1,
-                    [this, fd, path] { return store_.open_descriptor(fd, path); });
+                    [this, fd, file] { return open_kept(fd, file); });
     }
     return intern({Dso::Kind::file, path, name, file.build_id}, 0, [this, file] { return store_.open_file(file); });
   }

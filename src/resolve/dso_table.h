@@ -34,6 +34,7 @@ class DsoTable {
 
  private:
   const Dso* intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open);
+  Dso::Opened open_kept(int fd, const store::RecordedFile& file) const;
   BuildId build_id_of(const perfdata::MmapRecord& mmap, std::string_view path) const;
   const Dso* for_kernel_image(const perfdata::MmapRecord& mmap);
   const Dso* for_module(const perfdata::MmapRecord& mmap);

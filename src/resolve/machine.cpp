@@ -64,12 +64,18 @@ void Machine::learn(const perfdata::Features& features) {
   if (!name.empty()) unwind_cpu_ = image::unwind_cpu_named(name);
 }
 
+void Machine::follow_live(DsoTable::KeptFile kept_file) {
+  dsos_.use_kept_files(std::move(kept_file));
+  live_jit_rules_.emplace();
+}
+
 void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& events) {
   generated_code_.learn_clock(events);
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);
     if (const auto decoded = perfdata::decode_side_band(record.record, layout)) apply(*decoded, record.order);
   }
+  if (live_jit_rules_) live_jit_rules_->read_new_records();
 }
 
 void Machine::apply(const perfdata::SideBand& record, Moment moment) {
@@ -112,6 +118,7 @@ void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
 
   const Dso* dso = dsos_.for_user_mapping(mmap);
   generated_code_.note_mapping(mmap, *dso, moment.time);
+  if (live_jit_rules_) live_jit_rules_->note_mapping(mmap);
   if (!owner.program && dso->kind() == Dso::Kind::file) owner.program = dso;
   const uint64_t offset = dso->kind() != Dso::Kind::file ? mmap.start : mmap.path == "[vdso]" ? 0 : mmap.file_offset;
   owner.space->add(mapping_of(mmap, dso, offset), moment, next_version_++);
@@ -140,6 +147,7 @@ void Machine::add(const perfdata::CommRecord& comm, Moment moment) {
 
 // A thread is still sampled for a while after its EXIT, so only a fork that takes its id again ends it.
 void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
+  if (task.is_exit && task.pid == task.tid && live_jit_rules_) live_jit_rules_->note_exit(task.pid);
   if (task.is_exit) return;
   const ThreadChange parent = latest(task.parent_pid, task.parent_tid);
   const std::string* name = task.parent_tid == 0 ? name_or_number(parent.name, 0) : parent.name;
@@ -178,6 +186,13 @@ Thread Machine::thread_at(int32_t pid, int32_t tid, Moment moment) const {
   }
   thread.kernel_version = narrow_to_version(kernel_, moment, thread);
   return thread;
+}
+
+std::optional<image::CodePlace> Machine::generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
+                                                         uint64_t time) const {
+  if (live_jit_rules_) return live_jit_rules_->find(pid, address);
+  const auto place = generated_code_.find(pid, mapping, address, time);
+  return place ? std::optional(recorded_jit_rules_.find(*place)) : std::nullopt;
 }
 
 const std::string* Machine::first_name(int32_t tid) const {

@@ -10,7 +10,7 @@
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"
-#include "resolve/generated_code.h"
+#include "resolve/jit_rules.h"
 
 namespace sonde::resolve {
 
@@ -41,7 +41,8 @@ class Machine {
   explicit Machine(store::ImageStore& store) : dsos_(store) {}
 
   void learn(const perfdata::Features& features);
-  void use_kept_files(DsoTable::KeptFile kept_file) { dsos_.use_kept_files(std::move(kept_file)); }
+  // For a machine that is being recorded: its files are those that the recorder keeps, and its jitdump files still grow.
+  void follow_live(DsoTable::KeptFile kept_file);
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
   // Goes up with each record applied, after which a Thread may be out of date.
@@ -53,6 +54,8 @@ class Machine {
   const AddressSpace& kernel() const { return kernel_; }
   const DsoTable& dsos() const { return dsos_; }
   const GeneratedCode& generated_code() const { return generated_code_; }
+  // The unwind rules for an address of a process that no binary is mapped at. Empty if no runtime speaks of it.
+  std::optional<image::CodePlace> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
 
   const std::string* first_name(int32_t tid) const;
   const std::string* last_name(int32_t tid) const;
@@ -87,6 +90,8 @@ class Machine {
 
   DsoTable dsos_;
   GeneratedCode generated_code_{dsos_};
+  RecordedJitRules recorded_jit_rules_;
+  std::optional<LiveJitRules> live_jit_rules_;
   std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;
   uint32_t next_version_ = 1;
   uint64_t revision_ = 0;

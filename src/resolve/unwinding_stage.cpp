@@ -26,7 +26,7 @@ UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable 
       next_(next),
       store_(std::move(search), notes),
       rewriter_(machine_, input_, output_, std::min(WorkerPool::default_size(), most_unwinding_threads)) {
-  machine_.use_kept_files(std::move(kept_file));
+  if (kept_file) machine_.follow_live(std::move(kept_file));
 }
 
 Result<> UnwindingStage::write(const capture::Chunk& chunk) {

@@ -119,17 +119,25 @@ CodePlace UserStackUnwinder::find(RuntimeAddress address) {
 
 CodePlace UserStackUnwinder::look_up(RuntimeAddress address) const {
   const Mapping* mapping = thread_->space->find(address, moment_);
-  if (!mapping || mapping->dso->kind() == Dso::Kind::data) return {};
-  if (mapping->dso->kind() == Dso::Kind::generated) return {CodePlace::Kind::generated};
+  const bool is_file = mapping && mapping->dso->kind() == Dso::Kind::file;
+  const image::Image* image = is_file ? mapping->dso->image() : nullptr;
+  if (!image) return look_up_without_binary(mapping, address);
 
-  const image::Image* image = mapping->dso->image();
-  const image::UnwindTable* table = image ? image->unwind_table() : nullptr;
-  if (!table || table->cpu() != snapshot_.cpu) {
-    const bool is_data = mapping->protection != 0 && (mapping->protection & PROT_EXEC) == 0;
-    return {is_data ? CodePlace::Kind::nothing : CodePlace::Kind::file};
-  }
+  const image::UnwindTable* table = image->unwind_table();
+  if (!table || table->cpu() != snapshot_.cpu) return {CodePlace::Kind::file};
   const auto linked = image->link_address(mapping->file_offset(address));
   return linked ? CodePlace{CodePlace::Kind::file, table, *linked} : CodePlace{};
+}
+
+CodePlace UserStackUnwinder::look_up_without_binary(const Mapping* mapping, RuntimeAddress address) const {
+  const auto described = machine_.generated_rules(thread_->pid, mapping, address, moment_.time);
+  if (described && (!described->table || described->table->cpu() == snapshot_.cpu)) return *described;
+  if (!mapping || mapping->dso->kind() == Dso::Kind::data) return {};
+  if (mapping->protection != 0 && (mapping->protection & PROT_EXEC) == 0) return {};
+  // Runtimes that never let code be writable map it twice, from a file that has no name.
+  const Dso& dso = *mapping->dso;
+  const bool is_nameless_file = dso.identity().build_id.empty() && dso.path().starts_with("/memfd:");
+  return {dso.kind() == Dso::Kind::generated || is_nameless_file ? CodePlace::Kind::generated : CodePlace::Kind::file};
 }
 
 }  // namespace sonde::resolve

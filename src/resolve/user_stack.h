@@ -54,6 +54,7 @@ class UserStackUnwinder : private image::CodeMap {
   UserStack first_frame(const perfdata::Sample& sample);
   image::CodePlace find(RuntimeAddress address) override;
   image::CodePlace look_up(RuntimeAddress address) const;
+  image::CodePlace look_up_without_binary(const Mapping* mapping, RuntimeAddress address) const;
 
   const Machine& machine_;
   const Thread* thread_ = nullptr;
