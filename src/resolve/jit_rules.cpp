@@ -8,7 +8,8 @@ namespace sonde::resolve {
 namespace {
 
 image::CodePlace place_in_jit_function(const image::JitUnwindTable* table, uint64_t offset) {
-  return {image::CodePlace::Kind::generated, table ? &table->get() : nullptr, image::JitUnwindTable::code_start + offset};
+  return {image::CodePlace::Kind::generated, table ? &table->get() : nullptr,
+          image::JitUnwindTable::code_start + offset};
 }
 
 }  // namespace
@@ -46,7 +47,7 @@ void LiveJitRules::read_new_records() {
 }
 
 void LiveJitRules::read_new_records(Dump& dump) {
-  struct stat status {};
+  struct stat status{};
   if (::fstat(dump.fd.get(), &status) != 0 || std::cmp_equal(status.st_size, dump.seen_size)) return;
   dump.seen_size = status.st_size;
   const auto opened = image::JitDump::open(fmt::format("/proc/self/fd/{}", dump.fd.get()), dump.next_record);

@@ -41,7 +41,8 @@ class Machine {
   explicit Machine(store::ImageStore& store) : dsos_(store) {}
 
   void learn(const perfdata::Features& features);
-  // For a machine that is being recorded: its files are those that the recorder keeps, and its jitdump files still grow.
+  // For a machine that is being recorded: its files are those that the recorder keeps, and its jitdump files still
+  // grow.
   void follow_live(DsoTable::KeptFile kept_file);
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
@@ -55,7 +56,8 @@ class Machine {
   const DsoTable& dsos() const { return dsos_; }
   const GeneratedCode& generated_code() const { return generated_code_; }
   // The unwind rules for an address of a process that no binary is mapped at. Empty if no runtime speaks of it.
-  std::optional<image::CodePlace> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
+  std::optional<image::CodePlace> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
+                                                  uint64_t time) const;
 
   const std::string* first_name(int32_t tid) const;
   const std::string* last_name(int32_t tid) const;

@@ -22,8 +22,8 @@ class Stacks : public ::testing::Test {
 
   // Of the stacks that start in `leaf`, the percentage that match. A stack reads "leaf;caller;...;root;".
   size_t share(std::string_view leaf, const std::string& pattern, std::string_view reader = "sonde script") {
-    const std::string text = sandbox.must(fmt::format(
-        R"({} --no-inline -F ip,sym | awk 'NF {{ printf "%s;", $2; next }} {{ print "" }}')", reader));
+    const std::string text = sandbox.must(
+        fmt::format(R"({} --no-inline -F ip,sym | awk 'NF {{ printf "%s;", $2; next }} {{ print "" }}')", reader));
     const std::regex wanted(fmt::format("{};{}", leaf, pattern));
     size_t total = 0;
     size_t matching = 0;

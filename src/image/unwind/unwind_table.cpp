@@ -11,15 +11,6 @@
 namespace sonde::image {
 namespace {
 
-struct FrameRuleHash {
-  size_t operator()(const FrameRule& rule) const {
-    size_t hash = absl::HashOf(rule.kind, rule.cfa_register, rule.cfa_offset, rule.cfa_expression, rule.frameless_from);
-    for (const SavedRegister& saved : rule.saved)
-      hash = absl::HashOf(hash, saved.number, saved.operand, saved.expression);
-    return hash;
-  }
-};
-
 LinkedBytes part_holding(const std::vector<LinkedBytes>& parts, LinkAddress address) {
   const auto found = std::ranges::find_if(parts, [&](const LinkedBytes& part) { return part.contains(address); });
   return found == parts.end() ? LinkedBytes() : *found;
@@ -28,6 +19,16 @@ LinkedBytes part_holding(const std::vector<LinkedBytes>& parts, LinkAddress addr
 }  // namespace
 
 struct UnwindTable::State {
+  struct RuleHash {
+    size_t operator()(const FrameRule& rule) const {
+      size_t hash =
+          absl::HashOf(rule.kind, rule.cfa_register, rule.cfa_offset, rule.cfa_expression, rule.frameless_from);
+      for (const SavedRegister& saved : rule.saved)
+        hash = absl::HashOf(hash, saved.number, saved.operand, saved.expression);
+      return hash;
+    }
+  };
+
   explicit State(const UnwindSources& sources)
       : eh_frame(FrameSection::Format::eh_frame, sources.eh_frame, sources.eh_frame_header),
         go(sources.cpu, sources.go_functions, sources.go_module) {}
@@ -45,7 +46,7 @@ struct UnwindTable::State {
 
   // A large program has a few thousand distinct rules, so those in use stay in the CPU's cache.
   std::mutex mutex;
-  std::unordered_set<FrameRule, FrameRuleHash> rules;
+  std::unordered_set<FrameRule, RuleHash> rules;
   std::array<absl::flat_hash_map<LinkAddress, const FrameRule*>, 2> rule_by_address;  // Indexed by is_caller.
 };
 
