@@ -80,7 +80,7 @@ void FrameText::add_dso(TextBuffer& out, resolve::FrameId frame) const {
   const resolve::Dso* dso = frames_[frame].dso;
   if (!dso) return out.add(" ([unknown])");
   out.add(" (");
-  out.add(printable(dso->kind() == Kind::kernel ? "[kernel.kallsyms]" : dso->path()));
+  out.add(printable(dso->kind() == Kind::kernel_module ? dso->short_name() : dso->path()));
   if (style_.fields.has(ScriptField::dsoff) && (dso->kind() == Kind::file || dso->kind() == Kind::data)) {
     out.add('+');
     out.add_hex(raw(frames_[frame].offset));
