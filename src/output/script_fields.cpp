@@ -129,8 +129,8 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
   if (!choice.replaces_defaults) {
     fields.add({comm, tid, cpu, time, event, type == tracepoint ? trace : period});
     // As in perf, a tracepoint's stack is among its defaults only while they are left alone.
-const bool is_unchanged = choice.added.empty() && choice.removed.empty();
-if (type != tracepoint || (is_unchanged && shows_stacks && recorded.attr.samples(sampled::callchain)))
+    const bool is_unchanged = choice.added.empty() && choice.removed.empty();
+    if (type != tracepoint || (is_unchanged && shows_stacks && recorded.attr.samples(sampled::callchain)))
       fields.add({ip, sym, symoff, dso});
     if (type == raw)
       fields.add({addr, data_src, weight, ins_lat, retire_lat, phys_addr, data_page_size, code_page_size});

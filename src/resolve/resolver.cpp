@@ -52,7 +52,8 @@ FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {
 }
 
 Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most) {
-  if (copies_stacks(attr)) return unwind(sample, attr, most);
+  // simpleperf unwinds while it records: it keeps the attr, and puts a call chain in place of the registers and copy.
+  if (copies_stacks(attr) && sample.user_registers.abi != perfdata::Registers::none) return unwind(sample, attr, most);
   if (!has_branch_call_stacks(attr)) return resolve_chain(sample.callchain, most);
   chain_from_branches(sample, made_chain_);
   return resolve_chain(perfdata::Packed(made_chain_), most);
