@@ -1,5 +1,4 @@
 // `record`: from the first event opened to the last byte written.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -22,12 +21,6 @@ namespace {
 // At 4000 Hz, copying stacks costs the workload 8% and overruns the smallest rings. Not 1000, which would fall into
 // step with periodic work.
 constexpr uint64_t unwinding_frequency = 999;
-
-// As in perf, a pipe on standard output gets the recording unless a file is named.
-std::string recording_path(const RecordOptions& options) {
-  struct stat output{};
-  return options.output.value_or(::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) ? "-" : "perf.data");
-}
 
 // Equal for the CPUs of one core, package or node.
 std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int cpu) {
@@ -112,7 +105,7 @@ class Recording {
 
  private:
   Result<> start(std::span<const std::string> command) {
-    const std::string path = recording_path(options_);
+    const std::string path = perfdata::output_path_or_default(options_.output);
     supervisor_ = SONDE_TRY(capture::Supervisor::start());
     if (!command.empty()) {
       capture::WorkloadOptions settings{.output_to_stderr = path == "-"};

@@ -89,17 +89,20 @@ Result<std::vector<std::string>> Catalog::tracepoint_names(std::string_view syst
 Result<std::vector<Tracepoint>> Catalog::find_tracepoints(std::string_view system, std::string_view event) {
   std::vector<Tracepoint> found;
   for (const std::string& name : SONDE_TRY(tracepoint_names(system, event))) {
-    std::string_view rest = name;
-    const std::string_view its_system = take_until(rest, ':');
-    const std::string path = fmt::format("{}/events/{}/{}/id", tracefs_, its_system, rest);
-    const auto text = kernel_.read_file(path);
+    const auto text = read_tracepoint_file(name, "id");
     if (!text && text.error() == EACCES) {
-      return fail(fmt::format("cannot use the tracepoint {}", name), fmt::format("this user may not read {}", path),
+      return fail(fmt::format("cannot use the tracepoint {}", name),
+                  fmt::format("this user may not read its files in {}", tracefs_),
                   fmt::format("run as root, or have root run: mount -o remount,gid=YOUR_GROUP {}", tracefs_));
     }
     if (const auto id = parse_unsigned(trim(text.value_or("")))) found.push_back({name, *id});
   }
   return found;
+}
+
+kernel::SysResult<std::string> Catalog::read_tracepoint_file(std::string_view name, std::string_view file) {
+  const std::string_view system = take_until(name, ':');
+  return kernel_.read_file(fmt::format("{}/events/{}/{}/{}", tracefs_, system, name, file));
 }
 
 std::string why_no_counters(kernel::Kernel& kernel) {

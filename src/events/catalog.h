@@ -33,6 +33,8 @@ class Catalog {
   // Both patterns are globs.
   Result<std::vector<std::string>> tracepoint_names(std::string_view system, std::string_view event);
   Result<std::vector<Tracepoint>> find_tracepoints(std::string_view system, std::string_view event);
+  // For a name that tracepoint_names has given.
+  kernel::SysResult<std::string> read_tracepoint_file(std::string_view name, std::string_view file);
 
  private:
   explicit Catalog(kernel::Kernel& kernel) : kernel_(kernel), pmus_(kernel) {}

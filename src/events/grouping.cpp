@@ -28,6 +28,7 @@ void lead_with_slots(Catalog& catalog, std::vector<Draft>& group) {
   }
   Draft slots = *share;
   slots.attr.config = slots_config;
+  slots.is_implied = true;
   slots.written_name = "slots";
   slots.name = catalog.is_hybrid() ? slots.pmu + "/slots/" : "slots";
   slots.unit.clear();

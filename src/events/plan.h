@@ -15,6 +15,7 @@ struct Demands {
   bool privilege_levels = false;  // By u, k, h, --all-user or --all-kernel.
   bool guest_or_host = false;
   bool frequency = false;  // By --strict-freq.
+  bool physical_addresses = false;
 };
 
 struct PlannedEvent {
@@ -32,6 +33,7 @@ struct PlannedEvent {
   Demands demands;
   bool wants_max_precision = false;
   bool is_default = false;   // Nobody asked for it by name.
+  bool is_implied = false;   // Added because its group cannot do without it.
   bool is_tracking = false;  // The dummy event that was added to follow maps and threads.
   bool is_uncore = false;    // Counts a part of the machine, never a thread.
   bool is_core = false;      // On a CPU's own PMU.

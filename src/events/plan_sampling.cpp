@@ -64,7 +64,8 @@ class SamplingPlanner {
  private:
   void set_common(Draft& draft) const {
     Attr& attr = draft.attr;
-    attr.sample_type = field::ip | field::tid | field::time | sampling_.fields;
+    attr.sample_type = field::ip | field::tid | field::time | sampling_.fields | sampling_.fields_if_allowed;
+    draft.demands.physical_addresses = sampling_.fields & field::phys_addr;
     if (targets_.threads.empty()) attr.sample_type |= field::cpu;
     if (attr.type == perfdata::event_type::tracepoint || attr.samples(field::raw)) {
       attr.sample_type |= field::raw | field::cpu | field::period;

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "events/sample_settings.h"
+#include "events/syntax.h"
 #include "perfdata/attr.h"
 
 namespace sonde::events {
@@ -69,6 +70,14 @@ cli::Action register_list(std::optional<std::string>& names) {
 }
 
 }  // namespace
+
+Result<size_t> count_written_events(const Selection& selection) {
+  size_t count = 0;
+  for (const EventRequest& request : selection.requests) {
+    for (const WrittenItem& item : SONDE_TRY(parse_event_list(request.text))) count += item.events.size();
+  }
+  return count;
+}
 
 cli::OptionTable selection_options(Selection& selection) {
   const cli::Action add_events = cli::with_value([&selection](std::string_view text) -> Result<> {

@@ -48,6 +48,7 @@ struct Sampling {
   CallGraph call_graph;
 
   uint64_t fields = 0;          // perfdata::sample_field bits beyond the usual. `weight` becomes the machine's form.
+  uint64_t fields_if_allowed = 0;  // Left out, with a note, for a user who may not have them.
   uint64_t without_fields = 0;  // For --no-timestamp and --no-period.
   uint64_t branch_kinds = 0;    // perfdata::branch_kind bits.
   std::optional<std::string> user_registers, interrupt_registers;  // Names; empty text for all.
@@ -64,6 +65,9 @@ struct Sampling {
   bool separate_tracking = false;
   uint32_t wakeup_bytes = 0;  // How full a ring is when it wakes its reader. 0 is half.
 };
+
+// A wildcard or a hybrid machine can make several events of one that was written.
+Result<size_t> count_written_events(const Selection& selection);
 
 // -e, --filter, --exclude-perf, --all-user, --all-kernel and --events-dir.
 cli::OptionTable selection_options(Selection& selection);

@@ -190,6 +190,19 @@ class StandardEntries {
   std::map<std::string, JsonEntry> entries_;
 };
 
+std::string cpu_identifier(kernel::Kernel& kernel) {
+  if (auto midr = kernel::read_line(kernel, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1")) return *midr;
+  JsonEntry first_cpu;
+  const std::string text = kernel.read_file("/proc/cpuinfo").value_or("");
+  for (LineReader lines(text); auto line = lines.next();) {
+    const std::string_view key = trim(take_until(*line, ':'));
+    if (!first_cpu.emplace(key, trim(*line)).second) break;
+  }
+  const auto number = [&](std::string_view key) { return number_of(first_cpu, key).value_or(0); };
+  return fmt::format("{}-{}-{:X}-{:X}", field_of(first_cpu, "vendor_id"), number("cpu family"), number("model"),
+                     number("stepping"));
+}
+
 bool identifier_matches(std::string_view pattern, const std::string& identifier) {
   if (const auto wanted = parse_hex(pattern), ours = parse_hex(identifier); wanted && ours) {
     constexpr uint64_t variant_and_revision = 0xf0000f;
@@ -219,17 +232,8 @@ Result<std::filesystem::path> find_model_folder(kernel::Kernel& kernel, const st
 
 }  // namespace
 
-std::string cpu_identifier(kernel::Kernel& kernel) {
-  if (auto midr = kernel::read_line(kernel, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1")) return *midr;
-  JsonEntry first_cpu;
-  const std::string text = kernel.read_file("/proc/cpuinfo").value_or("");
-  for (LineReader lines(text); auto line = lines.next();) {
-    const std::string_view key = trim(take_until(*line, ':'));
-    if (!first_cpu.emplace(key, trim(*line)).second) break;
-  }
-  const auto number = [&](std::string_view key) { return number_of(first_cpu, key).value_or(0); };
-  return fmt::format("{}-{}-{:X}-{:X}", field_of(first_cpu, "vendor_id"), number("cpu family"), number("model"),
-                     number("stepping"));
+bool is_cpu_model(kernel::Kernel& kernel, std::string_view pattern) {
+  return identifier_matches(pattern, cpu_identifier(kernel));
 }
 
 Result<VendorDefinitions> load_vendor_definitions(kernel::Kernel& kernel, const std::string& folder) {

@@ -27,7 +27,7 @@ struct VendorDefinitions {
 // `folder` holds one CPU model's files, or a mapfile.csv that says which subfolder is for this CPU.
 Result<VendorDefinitions> load_vendor_definitions(kernel::Kernel& kernel, const std::string& folder);
 
-// As mapfile.csv spells it: "GenuineIntel-6-8F-8", or the MIDR register on arm64.
-std::string cpu_identifier(kernel::Kernel& kernel);
+// The pattern is as in mapfile.csv: "GenuineIntel-6-(97|9A)", or the MIDR register on arm64.
+bool is_cpu_model(kernel::Kernel& kernel, std::string_view pattern);
 
 }  // namespace sonde::events

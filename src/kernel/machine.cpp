@@ -60,6 +60,24 @@ std::vector<int> online_cpus(Kernel& kernel) {
   return cpus;
 }
 
+std::map<int, CpuPlace> read_cpu_places(Kernel& kernel) {
+  std::map<int, CpuPlace> places;
+  for (const int cpu : online_cpus(kernel)) {
+    const auto number = [&](std::string_view name) {
+      const auto read = read_number(kernel, fmt::format("/sys/devices/system/cpu/cpu{}/topology/{}", cpu, name));
+      return std::max(0, static_cast<int>(read.value_or(0)));
+    };
+    places[cpu] = {number("physical_package_id"), number("die_id"), number("core_id")};
+  }
+  const auto listed = [&](const std::string& path) { return read_cpu_list(kernel, path).value_or(std::vector<int>{}); };
+  for (const int node : listed("/sys/devices/system/node/online")) {
+    for (const int cpu : listed(fmt::format("/sys/devices/system/node/node{}/cpulist", node))) {
+      if (places.contains(cpu)) places[cpu].node = node;
+    }
+  }
+  return places;
+}
+
 Result<std::string> find_tracefs(Kernel& kernel) {
   std::vector<std::string> folders = {"/sys/kernel/tracing"};
   for (const Mount& mount : read_mounts(kernel)) {

@@ -1,5 +1,6 @@
 // Facts about the machine, read from its files.
 #pragma once
+#include <map>
 #include <optional>
 #include <string_view>
 
@@ -16,6 +17,16 @@ std::optional<std::vector<int>> read_cpu_list(Kernel& kernel, const std::string&
 std::optional<int64_t> read_sysctl(Kernel& kernel, std::string_view name);
 
 std::vector<int> online_cpus(Kernel& kernel);
+
+struct CpuPlace {
+  int socket = 0;
+  int die = 0;
+  int core = 0;  // Unique only within its die.
+  int node = 0;
+};
+
+// Of the CPUs that are online, by number.
+std::map<int, CpuPlace> read_cpu_places(Kernel& kernel);
 
 // The folder where tracefs is mounted and readable.
 Result<std::string> find_tracefs(Kernel& kernel);

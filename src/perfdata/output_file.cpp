@@ -8,6 +8,11 @@
 
 namespace sonde::perfdata {
 
+std::string output_path_or_default(const std::optional<std::string>& named) {
+  struct stat output{};
+  return named.value_or(::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) ? "-" : "perf.data");
+}
+
 Result<OutputFile> OutputFile::create(const std::string& path) {
   OutputFile file(path);
   const std::string what = fmt::format("cannot write {}", file.name());

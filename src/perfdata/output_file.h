@@ -1,11 +1,15 @@
 // Where a recording goes. It may hold stack contents and secrets, so a file is for its owner alone.
 #pragma once
+#include <optional>
 #include <string>
 
 #include "base/file.h"
 #include "base/result.h"
 
 namespace sonde::perfdata {
+
+// As in perf, a pipe on standard output gets the recording unless a file is named.
+std::string output_path_or_default(const std::optional<std::string>& named);
 
 class OutputFile {
  public:

@@ -1,0 +1,119 @@
+// `mem record` and `c2c record`: `record`, with this machine's events for loads and stores.
+#include <fmt/format.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "commands/record_command.h"
+#include "events/memory_events.h"
+
+namespace sonde::commands {
+namespace {
+
+class MemRecord : public RecordCommand {
+ public:
+  cli::OptionTable options() override {
+    events::Selection& selection = settings().session.selection;
+    return with_record_options({
+        {'t', "type=KINDS", cli::with_value([this](std::string_view text) { return set_kinds(text); }),
+         "Sample 'load', 'store' or both (the default)"},
+        {0, "ldlat=CYCLES", &least_latency_, "Sample only loads that take this long; 30 on Intel"},
+        {'U', "all-user", &selection.all_user, "Sample only user code"},
+        {'K', "all-kernel", &selection.all_kernel, "Sample only the kernel"},
+    });
+  }
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    events::Selection& selection = settings().session.selection;
+    events::Catalog catalog = SONDE_TRY(events::Catalog::open(context.kernel, selection));
+    const std::vector<events::MemoryEvent> known = SONDE_TRY(events::find_memory_events(catalog, least_latency_));
+    if (std::ranges::count(names_, "list")) {
+      for (const events::MemoryEvent& event : known) context.out.print("{:<13} {}\n", event.name, event.text);
+      return {};
+    }
+    SONDE_TRY(check_names(known));
+    for (const events::MemoryEvent& event : known) {
+      const bool is_named = names_.empty() || std::ranges::count(names_, event.name);
+      if (is_named && ((loads_ && event.has_loads) || (stores_ && event.has_stores))) selection.requests.push_back({event.text});
+    }
+    if (selection.requests.empty()) {
+      return fail("no memory event is left to sample", {}, "'-e list' shows those of this machine");
+    }
+    namespace field = perfdata::sample_field;
+    settings().session.sampling.fields |= field::addr | field::data_src | field::weight;
+    return RecordCommand::run(command, context);
+  }
+
+ protected:
+  // An option of `record` loses its letter to one of ours, and its place to one of the same name.
+  cli::OptionTable with_record_options(cli::OptionTable own) {
+    own.insert(own.begin(), {'e', "event=NAMES", &names_, "Sample these memory events; '-e list' shows them"});
+    cli::OptionTable inherited = RecordCommand::options();
+    std::erase_if(inherited, [&](const cli::Option& option) { return std::ranges::count(own, option.long_name(), &cli::Option::long_name); });
+    for (cli::Option& option : inherited) {
+      if (std::ranges::count(own, option.letter, &cli::Option::letter)) option.letter = 0;
+    }
+    return own + inherited;
+  }
+
+  std::optional<uint32_t>& least_latency() { return least_latency_; }
+
+ private:
+  Result<> set_kinds(std::string_view text) {
+    loads_ = stores_ = false;
+    for (const std::string_view kind : split_list(text)) {
+      const bool is_load = equals_ignoring_case(kind, "load");
+      if (!is_load && !equals_ignoring_case(kind, "store")) return cli::bad_value("it takes load, store or load,store");
+      (is_load ? loads_ : stores_) = true;
+    }
+    return {};
+  }
+
+  Result<> check_names(const std::vector<events::MemoryEvent>& known) const {
+    std::vector<std::string> names;
+    names.reserve(known.size());
+    for (const events::MemoryEvent& event : known) names.push_back(event.name);
+    for (const std::string& name : names_) {
+      if (std::ranges::count(names, name)) continue;
+      return fail_usage(fmt::format("unknown memory event '{}'", name), {},
+                        did_you_mean(name, names, "'-e list' shows them; for other events use 'sonde record -d -W'"));
+    }
+    return {};
+  }
+
+  std::vector<std::string> names_;
+  std::optional<uint32_t> least_latency_;
+  bool loads_ = true;
+  bool stores_ = true;
+};
+
+class C2cRecord : public MemRecord {
+ public:
+  cli::OptionTable options() override {
+    events::Selection& selection = settings().session.selection;
+    return with_record_options({
+        {'l', "ldlat=CYCLES", &least_latency(), "Sample only loads that take this long; 30 on Intel"},
+        {'u', "all-user", &selection.all_user, "Sample only user code"},
+        {'k', "all-kernel", &selection.all_kernel, "Sample only the kernel"},
+        {'U', "", &selection.all_user, ""},
+        {'K', "", &selection.all_kernel, ""},
+    });
+  }
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    events::Sampling& sampling = settings().session.sampling;
+    sampling.fields |= perfdata::sample_field::cpu;
+    sampling.fields_if_allowed = perfdata::sample_field::phys_addr & ~sampling.without_fields;
+    return MemRecord::run(command, context);
+  }
+};
+
+}  // namespace
+
+extern const CommandInfo mem_record_command{"mem record", "[--] [COMMAND...]",
+                                            "Sample loads and stores, with their addresses and latencies",
+                                            make_command<MemRecord>, cli::Operands::end_the_options};
+extern const CommandInfo c2c_record_command{"c2c record", "[--] [COMMAND...]",
+                                            "Sample loads and stores, to find cache lines that CPUs fight over",
+                                            make_command<C2cRecord>, cli::Operands::end_the_options};
+
+}  // namespace sonde::commands

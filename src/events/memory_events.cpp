@@ -1,0 +1,56 @@
+#include "events/memory_events.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace sonde::events {
+namespace {
+
+constexpr uint32_t usual_intel_latency = 30;
+constexpr uint32_t least_ibs_latency = 128, most_ibs_latency = 2048;
+
+void add_intel_events(const Pmu& pmu, uint32_t latency, std::vector<MemoryEvent>& events) {
+  const std::string term = pmu.format("ldlat") ? fmt::format(",ldlat={}", latency) : "";
+  const std::string loads = fmt::format("{}/mem-loads{}/", pmu.name(), term);
+  // Where it exists, the loads' data is wrong unless this event runs beside them.
+  if (pmu.alias("mem-loads-aux")) {
+    events.push_back({"ldlat-loads", fmt::format("{{{}/mem-loads-aux/,{}}}:P", pmu.name(), loads), true, false});
+  } else if (pmu.alias("mem-loads")) {
+    events.push_back({"ldlat-loads", loads + "P", true, false});
+  }
+  if (pmu.alias("mem-stores")) events.push_back({"ldlat-stores", pmu.name() + "/mem-stores/P", false, true});
+}
+
+Result<MemoryEvent> ibs_event(const Pmu& pmu, uint32_t latency) {
+  const bool filters = pmu.capability("ldlat") == "1";
+  if (latency != 0 && (!filters || latency < least_ibs_latency || latency > most_ibs_latency)) {
+    return fail_usage(fmt::format("cannot sample only the loads that take {} cycles", latency),
+                      filters
+                          ? fmt::format("AMD's IBS takes a latency from {} to {}", least_ibs_latency, most_ibs_latency)
+                          : "IBS on this CPU or kernel cannot choose loads by latency",
+                      "leave out --ldlat");
+  }
+  return MemoryEvent{"mem-ldst", filters ? fmt::format("ibs_op/ldlat={}/", latency) : "ibs_op//", true, true};
+}
+
+}  // namespace
+
+Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> least_latency) {
+  std::vector<MemoryEvent> events;
+  for (const Pmu* pmu : catalog.chosen_cores())
+    add_intel_events(*pmu, least_latency.value_or(usual_intel_latency), events);
+  if (const Pmu* ibs = catalog.pmus().find("ibs_op"))
+    events.push_back(SONDE_TRY(ibs_event(*ibs, least_latency.value_or(0))));
+  if (!events.empty()) return events;
+
+  const std::string what = "cannot sample loads and stores";
+  const std::string instead = "'sonde record -d -e page-faults' at least shows where memory is first touched";
+  if (!catalog.pmus().matching("arm_spe").empty()) {
+    return fail(what, "this CPU offers them only as an SPE trace, and recording those is not supported", instead);
+  }
+  if (catalog.pmus().cores().empty()) return fail(what, why_no_counters(catalog.kernel()), instead);
+  return fail(what, "that takes Intel's PEBS or AMD's IBS, and the kernel offers neither here", instead);
+}
+
+}  // namespace sonde::events

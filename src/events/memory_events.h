@@ -1,0 +1,17 @@
+// The events that sample loads and stores, which every CPU vendor spells in its own way.
+#pragma once
+#include "events/catalog.h"
+
+namespace sonde::events {
+
+struct MemoryEvent {
+  std::string name;  // As `mem record -e` takes it, such as "ldlat-loads".
+  std::string text;  // As `record -e` takes it.
+  bool has_loads = false;
+  bool has_stores = false;
+};
+
+// `least_latency` is in cycles; loads that are quicker are not sampled.
+Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> least_latency);
+
+}  // namespace sonde::events
