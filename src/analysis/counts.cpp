@@ -88,13 +88,20 @@ std::vector<CountTable::Place> CountTable::places_of(const PlannedEvent& event, 
   const kernel::CpuPlace at = place_of_cpu(setup_, reading.cpu);
   const Place core{Aggregation::core, {at.socket, at.die, at.core}};
   switch (const Aggregation kind = setup_.options.aggregation) {
-    case Aggregation::global: return {{}};
-    case Aggregation::thread: return {{kind, {reading.tid}}};
-    case Aggregation::node: return {{kind, {at.node}}};
-    case Aggregation::socket: return {{kind, {at.socket}}};
-    case Aggregation::die: return {{kind, {at.socket, at.die}}};
-    case Aggregation::core: return {core};
-    case Aggregation::cpu: break;
+    case Aggregation::global:
+      return {{}};
+    case Aggregation::thread:
+      return {{kind, {reading.tid}}};
+    case Aggregation::node:
+      return {{kind, {at.node}}};
+    case Aggregation::socket:
+      return {{kind, {at.socket}}};
+    case Aggregation::die:
+      return {{kind, {at.socket, at.die}}};
+    case Aggregation::core:
+      return {core};
+    case Aggregation::cpu:
+      break;
   }
   if (!event.per_core) return {{Aggregation::cpu, {reading.cpu}}};
   if (!setup_.options.repeats_core_sums) return {core};
@@ -116,7 +123,8 @@ void CountTable::add_run(const events::Readings& readings) {
     const PlannedEvent& event = setup_.events[lines_[line].front()];
     for (const Reading& reading : readings_of(lines_[line], readings)) {
       const bool took_turns = setup_.options.scales && reading.running != 0 && reading.running < reading.enabled;
-      const double factor = took_turns ? static_cast<double>(reading.enabled) / static_cast<double>(reading.running) : 1;
+      const double factor =
+          took_turns ? static_cast<double>(reading.enabled) / static_cast<double>(reading.running) : 1;
       for (const Place& place : places_of(event, reading)) {
         Sum& sum = sums[place];
         sum.value += static_cast<double>(reading.value) * factor;
@@ -139,13 +147,20 @@ void CountTable::add_run(const events::Readings& readings) {
 std::string CountTable::name_of(const Place& place) const {
   const auto [first, second, third] = place.numbers;
   switch (place.kind) {
-    case Aggregation::global: return {};
-    case Aggregation::cpu: return fmt::format("CPU{}", first);
-    case Aggregation::core: return fmt::format("S{}-D{}-C{}", first, second, third);
-    case Aggregation::die: return fmt::format("S{}-D{}", first, second);
-    case Aggregation::socket: return fmt::format("S{}", first);
-    case Aggregation::node: return fmt::format("N{}", first);
-    case Aggregation::thread: break;
+    case Aggregation::global:
+      return {};
+    case Aggregation::cpu:
+      return fmt::format("CPU{}", first);
+    case Aggregation::core:
+      return fmt::format("S{}-D{}-C{}", first, second, third);
+    case Aggregation::die:
+      return fmt::format("S{}-D{}", first, second);
+    case Aggregation::socket:
+      return fmt::format("S{}", first);
+    case Aggregation::node:
+      return fmt::format("N{}", first);
+    case Aggregation::thread:
+      break;
   }
   const auto name = setup_.thread_names.find(first);
   return fmt::format("{}-{}", name == setup_.thread_names.end() ? "" : name->second, first);
@@ -171,7 +186,8 @@ double CountTable::evaluate(const events::BoundMetric& metric, const Place& plac
     std::optional<double> sum;
     for (const size_t line : lines) {
       const auto cell = cells_[line].find(place);
-      if (cell != cells_[line].end() && cell->second.running.mean() > 0) sum = sum.value_or(0) + cell->second.value.mean();
+      if (cell != cells_[line].end() && cell->second.running.mean() > 0)
+        sum = sum.value_or(0) + cell->second.value.mean();
     }
     // Formulas take the clocks in nanoseconds, and the tool events in seconds.
     const PlannedEvent& event = setup_.events[indexes.front()];
@@ -220,7 +236,8 @@ std::vector<CountRow> CountTable::rows() const {
       for (const Place& place : all_places) placed.emplace_back(place, make_row(line, place, {}));
     }
     if (aggregation == Aggregation::thread) {
-      std::stable_sort(placed.begin() + first, placed.end(), [](auto& a, auto& b) { return a.second.value > b.second.value; });
+      std::stable_sort(placed.begin() + first, placed.end(),
+                       [](auto& a, auto& b) { return a.second.value > b.second.value; });
     }
   }
   // CPUs and threads are listed under each event, and larger parts of the machine each with all of their events.

@@ -12,9 +12,9 @@ enum class Aggregation { global, cpu, core, die, socket, node, thread };
 
 struct CountOptions {
   Aggregation aggregation = Aggregation::global;
-  bool scales = true;          // Estimates the whole count of an event that took turns.
-  bool merges_uncore = true;   // One row for an event that several PMUs of a kind have.
-  bool merges_cores = false;   // One row for the core types of a hybrid machine.
+  bool scales = true;              // Estimates the whole count of an event that took turns.
+  bool merges_uncore = true;       // One row for an event that several PMUs of a kind have.
+  bool merges_cores = false;       // One row for the core types of a hybrid machine.
   bool repeats_core_sums = false;  // A `percore` event's sum is shown for each of the core's CPUs.
 };
 

@@ -14,7 +14,8 @@ namespace {
 // A copy, because the workload may use the original to send the commands.
 Result<UniqueFd> copy_control_descriptor(std::string_view number) {
   const auto fd = parse_unsigned(number);
-  if (!fd || *fd > INT32_MAX) return fail_usage("cannot use --control", fmt::format("'{}' is not a descriptor", number));
+  if (!fd || *fd > INT32_MAX)
+    return fail_usage("cannot use --control", fmt::format("'{}' is not a descriptor", number));
   UniqueFd copy(::fcntl(static_cast<int>(*fd), F_DUPFD_CLOEXEC, 0));
   if (!copy) return fail_errno(fmt::format("cannot use descriptor {} for --control", *fd), errno);
   return copy;

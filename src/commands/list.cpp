@@ -21,10 +21,20 @@ struct ListWord {
 
 std::vector<ListWord> list_words() {
   using enum ListKind;
-  return {{"hw", {hardware}},        {"hardware", {hardware}}, {"cache", {cache}},       {"hwcache", {cache}},
-          {"sw", {software, tool}},  {"software", {software, tool}}, {"tool", {tool}},   {"pmu", {pmu, vendor}},
-          {"pfm", {vendor}},         {"tracepoint", {tracepoint}}, {"metric", {metric}}, {"metrics", {metric}},
-          {"metricgroup", {metric}}, {"metricgroups", {metric}},
+  return {{"hw", {hardware}},
+          {"hardware", {hardware}},
+          {"cache", {cache}},
+          {"hwcache", {cache}},
+          {"sw", {software, tool}},
+          {"software", {software, tool}},
+          {"tool", {tool}},
+          {"pmu", {pmu, vendor}},
+          {"pfm", {vendor}},
+          {"tracepoint", {tracepoint}},
+          {"metric", {metric}},
+          {"metrics", {metric}},
+          {"metricgroup", {metric}},
+          {"metricgroups", {metric}},
           {"", {hardware, cache, software, tool, pmu, vendor, tracepoint, metric}}};
 }
 
@@ -54,7 +64,8 @@ class List : public Command {
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     events::Catalog catalog = SONDE_TRY(events::Catalog::open(context.kernel, selection_));
     std::vector<ListEntry> entries;
-    for (const std::string& operand : operands.empty() ? std::vector<std::string>{""} : std::vector(operands.begin(), operands.end())) {
+    for (const std::string& operand :
+         operands.empty() ? std::vector<std::string>{""} : std::vector(operands.begin(), operands.end())) {
       std::ranges::move(SONDE_TRY(find_entries(catalog, operand, context.notes)), std::back_inserter(entries));
     }
     for (ListEntry& entry : entries) {
@@ -68,13 +79,15 @@ class List : public Command {
       output::print_event_names(context.out, entries, wants_groups);
     } else {
       context.page();
-      wants_groups ? output::print_metric_groups(context.out, entries) : output::print_event_list(context.out, entries, style_);
+      wants_groups ? output::print_metric_groups(context.out, entries)
+                   : output::print_event_list(context.out, entries, style_);
     }
     return {};
   }
 
  private:
-  Result<std::vector<ListEntry>> find_entries(events::Catalog& catalog, const std::string& operand, Notes& notes) const {
+  Result<std::vector<ListEntry>> find_entries(events::Catalog& catalog, const std::string& operand,
+                                              Notes& notes) const {
     if (operand == "sdt") return fail_usage("perf's SDT events are not supported");
     const std::vector<ListWord> words = list_words();
     const auto word = std::ranges::find(words, lower_case(operand), &ListWord::word);
@@ -85,14 +98,16 @@ class List : public Command {
       if (!entries && (operand == "tracepoint" || operand.find(':') != std::string::npos)) return entries;
       if (!entries) notes.warn(entries.error());
       if (entries) std::ranges::move(*entries, std::back_inserter(all));
-      const bool lacks_hardware = kind == ListKind::hardware && !is_pattern && all.empty() && catalog.pmus().cores().empty();
+      const bool lacks_hardware =
+          kind == ListKind::hardware && !is_pattern && all.empty() && catalog.pmus().cores().empty();
       if (lacks_hardware) notes.note(events::why_no_counters(catalog.kernel()));
     }
     std::erase_if(all, [&](const ListEntry& entry) { return !is_of_unit(catalog, entry); });
     if (!is_pattern) return all;
 
     std::vector<ListEntry> found;
-    std::ranges::copy_if(all, std::back_inserter(found), [&](const ListEntry& entry) { return entry_matches(entry, operand); });
+    std::ranges::copy_if(all, std::back_inserter(found),
+                         [&](const ListEntry& entry) { return entry_matches(entry, operand); });
     if (found.empty()) note_no_match(operand, all, notes);
     return found;
   }
@@ -101,15 +116,17 @@ class List : public Command {
     if (unit_.empty() || entry.pmu == unit_) return true;
     // An event of every core type has no PMU of its own.
     const bool is_on_cores = entry.pmu.empty() && entry.kind != ListKind::metric;
-    return std::ranges::any_of(catalog.pmus().matching(unit_),
-                               [&](const events::Pmu* pmu) { return pmu->name() == entry.pmu || (is_on_cores && pmu->is_core()); });
+    return std::ranges::any_of(catalog.pmus().matching(unit_), [&](const events::Pmu* pmu) {
+      return pmu->name() == entry.pmu || (is_on_cores && pmu->is_core());
+    });
   }
 
   static void note_no_match(const std::string& pattern, const std::vector<ListEntry>& all, Notes& notes) {
     std::vector<std::string> names;
     names.reserve(all.size());
     for (const ListEntry& entry : all) names.push_back(entry.name);
-    notes.warn({fmt::format("nothing that works on this machine matches '{}'", pattern), {}, did_you_mean(pattern, names)});
+    notes.warn(
+        {fmt::format("nothing that works on this machine matches '{}'", pattern), {}, did_you_mean(pattern, names)});
   }
 
   events::Selection selection_;

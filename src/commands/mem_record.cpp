@@ -33,7 +33,8 @@ class MemRecord : public RecordCommand {
     SONDE_TRY(check_names(known));
     for (const events::MemoryEvent& event : known) {
       const bool is_named = names_.empty() || std::ranges::count(names_, event.name);
-      if (is_named && ((loads_ && event.has_loads) || (stores_ && event.has_stores))) selection.requests.push_back({event.text});
+      if (is_named && ((loads_ && event.has_loads) || (stores_ && event.has_stores)))
+        selection.requests.push_back({event.text});
     }
     if (selection.requests.empty()) {
       return fail("no memory event is left to sample", {}, "'-e list' shows those of this machine");
@@ -48,7 +49,9 @@ class MemRecord : public RecordCommand {
   cli::OptionTable with_record_options(cli::OptionTable own) {
     own.insert(own.begin(), {'e', "event=NAMES", &names_, "Sample these memory events; '-e list' shows them"});
     cli::OptionTable inherited = RecordCommand::options();
-    std::erase_if(inherited, [&](const cli::Option& option) { return std::ranges::count(own, option.long_name(), &cli::Option::long_name); });
+    std::erase_if(inherited, [&](const cli::Option& option) {
+      return std::ranges::count(own, option.long_name(), &cli::Option::long_name);
+    });
     for (cli::Option& option : inherited) {
       if (std::ranges::count(own, option.letter, &cli::Option::letter)) option.letter = 0;
     }

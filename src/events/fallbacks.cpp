@@ -62,7 +62,9 @@ Step leave_out_kernel_frames(const Refusal& refusal) {
 
 Step leave_out_physical_addresses(const Refusal& refusal) {
   perfdata::Attr& attr = refusal.event.attr;
-  if (!is_denied(refusal) || !attr.samples(perfdata::sample_field::phys_addr) || refusal.event.demands.physical_addresses) return {};
+  if (!is_denied(refusal) || !attr.samples(perfdata::sample_field::phys_addr) ||
+      refusal.event.demands.physical_addresses)
+    return {};
   attr.sample_type &= ~perfdata::sample_field::phys_addr;
   return noted("recording no physical addresses, and so no memory nodes; they need CAP_PERFMON");
 }
@@ -160,8 +162,17 @@ Step use_timer(const Refusal& refusal) {
 
 // Steps that are sure of the cause come before those that guess. Each removes its own reason to apply, so trying ends.
 constexpr Step (*fallback_table[])(const Refusal&) = {
-    raise_file_limit,   leave_out_kernel, leave_out_kernel_frames, leave_out_physical_addresses, lower_frequency,     drop_new_feature,
-    filter_in_software, lower_precision,  leave_out_guests,        break_up_weak_group, use_timer,
+    raise_file_limit,
+    leave_out_kernel,
+    leave_out_kernel_frames,
+    leave_out_physical_addresses,
+    lower_frequency,
+    drop_new_feature,
+    filter_in_software,
+    lower_precision,
+    leave_out_guests,
+    break_up_weak_group,
+    use_timer,
 };
 
 }  // namespace

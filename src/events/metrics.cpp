@@ -159,9 +159,9 @@ class MetricRequester {
 
   Failure unknown_metric(const std::string& name) const {
     if (lower_case(name).starts_with("topdownl")) {
-      return fail(fmt::format("cannot compute {}", name),
-                  catalog_.pmus().cores().empty() ? why_no_counters(catalog_.kernel())
-                                                  : "the kernel publishes no events for that level on this CPU",
+      const std::string what = fmt::format("cannot compute {}", name);
+      if (catalog_.pmus().cores().empty()) return fail(what, why_no_counters(catalog_.kernel()));
+      return fail(what, "the kernel publishes no events for that level on this CPU",
                   "the CPU vendor's JSON definitions may have it: name their folder with --events-dir");
     }
     std::vector<std::string> names;

@@ -51,6 +51,10 @@ class PlanOpener {
 
   // False if the group has been changed, and must be opened again.
   Result<bool> open_group(EventSpan group) {
+    if (group.front().failure && group.size() > 1) {
+      promote_next_member(group);
+      return false;
+    }
     if (group.front().tool != Tool::none || group.front().failure) return true;
     for (const kernel::Place& place : SONDE_TRY(places_of(group))) {
       if (ended_.contains(place.tid) || SONDE_TRY(open_at(group, place))) continue;
@@ -99,12 +103,10 @@ class PlanOpener {
     Error error = explain_refusal(refusal);
     if (unsupported_ == Unsupported::fail || !means_unsupported(refusal.error)) return Failure(std::move(error));
     refusal.event.failure = std::move(error);
-    if (!refusal.event.is_member) promote_next_member(refusal.group);
     return {};
   }
 
   static void promote_next_member(EventSpan group) {
-    if (group.size() < 2) return;
     OpenedEvent& next = group[1];
     next.is_member = false;
     next.group_name = std::exchange(group.front().group_name, {});

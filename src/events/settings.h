@@ -47,10 +47,10 @@ struct Sampling {
   bool strict_frequency = false;
   CallGraph call_graph;
 
-  uint64_t fields = 0;          // perfdata::sample_field bits beyond the usual. `weight` becomes the machine's form.
+  uint64_t fields = 0;             // perfdata::sample_field bits beyond the usual. `weight` becomes the machine's form.
   uint64_t fields_if_allowed = 0;  // Left out, with a note, for a user who may not have them.
-  uint64_t without_fields = 0;  // For --no-timestamp and --no-period.
-  uint64_t branch_kinds = 0;    // perfdata::branch_kind bits.
+  uint64_t without_fields = 0;     // For --no-timestamp and --no-period.
+  uint64_t branch_kinds = 0;       // perfdata::branch_kind bits.
   std::optional<std::string> user_registers, interrupt_registers;  // Names; empty text for all.
   std::optional<int32_t> clock_id;
 

@@ -10,13 +10,20 @@ namespace sonde::output {
 PlaceColumn place_column(analysis::Aggregation kind) {
   using analysis::Aggregation;
   switch (kind) {
-    case Aggregation::cpu: return {"cpu", "cpu", 6};
-    case Aggregation::core: return {"core", "core", 18, true};
-    case Aggregation::die: return {"die", "die", 12, true};
-    case Aggregation::socket: return {"socket", "socket", 6, true};
-    case Aggregation::node: return {"node", "node", 6, true};
-    case Aggregation::thread: return {"thread", "comm-pid", 28};
-    case Aggregation::global: break;
+    case Aggregation::cpu:
+      return {"cpu", "cpu", 6};
+    case Aggregation::core:
+      return {"core", "core", 18, true};
+    case Aggregation::die:
+      return {"die", "die", 12, true};
+    case Aggregation::socket:
+      return {"socket", "socket", 6, true};
+    case Aggregation::node:
+      return {"node", "node", 6, true};
+    case Aggregation::thread:
+      return {"thread", "comm-pid", 28};
+    case Aggregation::global:
+      break;
   }
   return {};
 }

@@ -116,7 +116,8 @@ class JsonCountPrinter : public CountPrinter {
     const size_t prefix = members.size();
     const std::string_view missing = missing_count_text(row);
     const double value = row.is_whole ? std::round(row.value) : row.value;
-    members.push_back(text_member("counter-value", missing.empty() ? fmt::format("{:f}", value) : std::string(missing)));
+    members.push_back(
+        text_member("counter-value", missing.empty() ? fmt::format("{:f}", value) : std::string(missing)));
     members.insert(members.end(), {text_member("unit", row.unit), text_member("event", row.event)});
     if (style_.has_cgroups) members.push_back(text_member("cgroup", row.cgroup));
     if (style_.has_spread) members.push_back(member("variance", fmt::format("{:.2f}", row.error_percent)));
@@ -124,7 +125,8 @@ class JsonCountPrinter : public CountPrinter {
     members.push_back(member("pcnt-running", fmt::format("{:.2f}", row.running_percent)));
     if (row.metrics.empty()) return print_object(members);
     for (const analysis::MetricValue& metric : row.metrics) {
-      members.push_back(text_member("metric-value", std::isnan(metric.value) ? "nan" : fmt::format("{:f}", metric.value)));
+      members.push_back(
+          text_member("metric-value", std::isnan(metric.value) ? "nan" : fmt::format("{:f}", metric.value)));
       members.push_back(text_member("metric-unit", metric.label));
       print_object(members);
       members.resize(prefix);

@@ -11,11 +11,11 @@ struct CountStyle {
   std::optional<std::string> separator;  // For CSV.
   bool json = false;
   bool metrics_only = false;
-  bool groups_digits = true;    // As the user's locale does, in the table.
-  bool lists_runs = false;      // --table.
-  bool clears_screen = false;   // Before each interval.
-  bool labels_summary = true;   // In CSV, "summary" stands in the column of the intervals' times.
-  bool has_spread = false;      // There were several runs.
+  bool groups_digits = true;   // As the user's locale does, in the table.
+  bool lists_runs = false;     // --table.
+  bool clears_screen = false;  // Before each interval.
+  bool labels_summary = true;  // In CSV, "summary" stands in the column of the intervals' times.
+  bool has_spread = false;     // There were several runs.
   bool has_cgroups = false;
   analysis::Aggregation aggregation = analysis::Aggregation::global;
 
@@ -33,7 +33,8 @@ class CountPrinter {
 
   virtual void print_interval(std::span<const analysis::CountRow> rows, uint64_t time_ns) = 0;
   // `subject` is what was measured, such as "'ls -l'".
-  virtual void print_totals(std::span<const analysis::CountRow> rows, std::string_view subject, const RunTimes& times) = 0;
+  virtual void print_totals(std::span<const analysis::CountRow> rows, std::string_view subject,
+                            const RunTimes& times) = 0;
 };
 
 std::unique_ptr<CountPrinter> make_count_printer(Output& out, const CountStyle& style);

@@ -39,7 +39,8 @@ class LocalNumbers {
 
 class CountTablePrinter : public CountPrinter {
  public:
-  CountTablePrinter(Output& out, CountStyle style) : out_(out), style_(std::move(style)), numbers_(style_.groups_digits) {}
+  CountTablePrinter(Output& out, CountStyle style)
+      : out_(out), style_(std::move(style)), numbers_(style_.groups_digits) {}
 
   void print_interval(std::span<const analysis::CountRow> rows, uint64_t time_ns) override {
     constexpr size_t intervals_per_heading = 25;
@@ -52,9 +53,11 @@ class CountTablePrinter : public CountPrinter {
     print_rows(rows, time);
   }
 
-  void print_totals(std::span<const analysis::CountRow> rows, std::string_view subject, const RunTimes& times) override {
+  void print_totals(std::span<const analysis::CountRow> rows, std::string_view subject,
+                    const RunTimes& times) override {
     const size_t runs = times.elapsed.size();
-    out_.print("\n Performance counter stats for {}{}:\n\n", printable(subject), runs > 1 ? fmt::format(" ({} runs)", runs) : "");
+    out_.print("\n Performance counter stats for {}{}:\n\n", printable(subject),
+               runs > 1 ? fmt::format(" ({} runs)", runs) : "");
     if (style_.metrics_only) {
       print_grid(make_metric_grid(rows), std::string(place_heading().size() + 1, ' '), " ");
     } else {
@@ -67,7 +70,9 @@ class CountTablePrinter : public CountPrinter {
  private:
   std::string place_heading() const {
     const PlaceColumn column = place_column(style_.aggregation);
-    return column.title.empty() ? "" : fmt::format("{:<{}} {}", column.title, column.width, column.has_counters ? "ctrs " : "");
+    return column.title.empty()
+               ? ""
+               : fmt::format("{:<{}} {}", column.title, column.width, column.has_counters ? "ctrs " : "");
   }
 
   std::string place_text(const analysis::CountRow& row) const {
@@ -95,8 +100,9 @@ class CountTablePrinter : public CountPrinter {
       const std::string prefix = fmt::format("{}{}", time, place_text(row));
       const std::string_view missing = missing_count_text(row);
       const std::string count = fmt::format(
-          "{:>18} {:<{}} {:<{}} {:<{}}", missing.empty() ? numbers_.fixed(row.value, row.is_whole ? 0 : 2) : std::string(missing),
-          printable(row.unit), unit_width, printable(row.event), name_width, printable(row.cgroup), cgroup_width);
+          "{:>18} {:<{}} {:<{}} {:<{}}",
+          missing.empty() ? numbers_.fixed(row.value, row.is_whole ? 0 : 2) : std::string(missing), printable(row.unit),
+          unit_width, printable(row.event), name_width, printable(row.cgroup), cgroup_width);
       const std::string first_metric = row.metrics.empty() ? "" : metric_text(row.metrics.front());
       print_trimmed(fmt::format("{}{}{:<{}}{}", prefix, count, first_metric, metric_width, remarks(row)));
       for (size_t i = 1; i < row.metrics.size(); ++i) {
@@ -124,8 +130,9 @@ class CountTablePrinter : public CountPrinter {
       std::string text = fmt::format("{}{}", time, place_text(*line.first_row));
       for (const std::string& title : grid.titles) {
         const double value = line.value(title);
-        text += fmt::format("{:>{}}  ", std::isfinite(value) ? numbers_.fixed(value, title.starts_with('%') ? 1 : 2) : "-",
-                            std::max(title.size(), least_width));
+        text +=
+            fmt::format("{:>{}}  ", std::isfinite(value) ? numbers_.fixed(value, title.starts_with('%') ? 1 : 2) : "-",
+                        std::max(title.size(), least_width));
       }
       print_trimmed(text + printable(line.first_row->cgroup));
     }
@@ -134,7 +141,8 @@ class CountTablePrinter : public CountPrinter {
   void print_times(const RunTimes& times) {
     out_.print("{:>18} seconds time elapsed\n\n", numbers_.fixed(times.elapsed.front(), 9));
     if (!times.user) return;
-    out_.print("{:>18} seconds user\n{:>18} seconds sys\n\n", numbers_.fixed(*times.user, 9), numbers_.fixed(*times.system, 9));
+    out_.print("{:>18} seconds user\n{:>18} seconds sys\n\n", numbers_.fixed(*times.user, 9),
+               numbers_.fixed(*times.system, 9));
   }
 
   void print_mean_time(const std::vector<double>& elapsed) {

@@ -48,9 +48,11 @@ void print_event_list(Output& out, std::span<const ListEntry> entries, const Eve
   for (size_t index = 0; index < entries.size(); ++index) {
     const ListEntry& entry = entries[index];
     if (index > 0 && entries[index - 1].kind != entry.kind) out.line();
-    const std::string names = entry.other_name.empty() ? entry.name : fmt::format("{} OR {}", entry.name, entry.other_name);
+    const std::string names =
+        entry.other_name.empty() ? entry.name : fmt::format("{} OR {}", entry.name, entry.other_name);
     const bool names_pmu = !entry.pmu.empty() && (entry.kind == ListKind::vendor || entry.kind == ListKind::metric);
-    out.print("  {:<50} [{}{}]\n", printable(names), list_kind_name(entry.kind), names_pmu ? ", " + printable(entry.pmu) : "");
+    out.print("  {:<50} [{}{}]\n", printable(names), list_kind_name(entry.kind),
+              names_pmu ? ", " + printable(entry.pmu) : "");
     if (entry.kind == ListKind::tracepoint) {
       if (style.formats) print_tracepoint_fields(out, entry.description);
     } else if (style.descriptions) {

@@ -48,12 +48,14 @@ void add_event_units(Bytes& records, const events::Plan& plan) {
       });
     };
     const events::PlannedEvent& event = plan[index];
-    if (!event.unit.empty()) update(EventUpdate::unit, [&](ByteWriter& writer) { writer.write_padded_string(event.unit.substr(0, 255), 8); });
+    if (!event.unit.empty())
+      update(EventUpdate::unit, [&](ByteWriter& writer) { writer.write_padded_string(event.unit.substr(0, 255), 8); });
     if (event.scale != 1) update(EventUpdate::scale, [&](ByteWriter& writer) { writer.write<double>(event.scale); });
   }
 }
 
-void add_places(Bytes& records, const std::set<int>& cpus, const std::vector<int>& threads, const analysis::CountSetup& setup) {
+void add_places(Bytes& records, const std::set<int>& cpus, const std::vector<int>& threads,
+                const analysis::CountSetup& setup) {
   add_count_record(records, RecordType::thread_map, [&](ByteWriter& writer) {
     writer.write<uint64_t>(threads.size());
     for (const int tid : threads) {
@@ -89,20 +91,33 @@ class CountFileReader {
   void take(perfdata::Record record) {
     ByteReader reader(record.body());
     switch (record.type()) {
-      case RecordType::event_update: take_update(reader); break;
-      case RecordType::thread_map: take_threads(reader); break;
-      case RecordType::stat_config: take_settings(reader); break;
-      case RecordType::stat: take_count(reader); break;
-      case RecordType::stat_round: take_round(reader); break;
-      default: break;
+      case RecordType::event_update:
+        take_update(reader);
+        break;
+      case RecordType::thread_map:
+        take_threads(reader);
+        break;
+      case RecordType::stat_config:
+        take_settings(reader);
+        break;
+      case RecordType::stat:
+        take_count(reader);
+        break;
+      case RecordType::stat_round:
+        take_round(reader);
+        break;
+      default:
+        break;
     }
     is_damaged_ |= !reader.ok();
   }
 
   Result<CountFile> finish(const perfdata::Metadata& metadata, Notes& notes) {
     const std::string what = fmt::format("cannot report counts from {}", metadata.path);
-    if (metadata.features.byte_order() != ByteOrder::native) return fail(what, "it is from a machine of the other byte order");
-    if (rounds_.empty()) return fail(what, "it holds none", "'sonde stat record' writes them; for samples, use 'sonde report'");
+    if (metadata.features.byte_order() != ByteOrder::native)
+      return fail(what, "it is from a machine of the other byte order");
+    if (rounds_.empty())
+      return fail(what, "it holds none", "'sonde stat record' writes them; for samples, use 'sonde report'");
     file_.command_line = metadata.features.command_line();
     take_events(metadata);
     take_topology(metadata.features);

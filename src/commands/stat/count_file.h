@@ -17,7 +17,8 @@ class CountWriter {
   Result<> finish() { return writer_.finish(); }
 
  private:
-  CountWriter(perfdata::Writer writer, std::vector<int> threads) : writer_(std::move(writer)), threads_(std::move(threads)) {}
+  CountWriter(perfdata::Writer writer, std::vector<int> threads)
+      : writer_(std::move(writer)), threads_(std::move(threads)) {}
 
   perfdata::Writer writer_;
   std::vector<int> threads_;

@@ -10,7 +10,9 @@ using std::chrono::milliseconds;
 // The kernel does not say when the thread of a counter without a ring has ended.
 constexpr milliseconds task_check_interval{50};
 
-uint64_t timeval_ns(const timeval& time) { return time.tv_sec * uint64_t{1'000'000'000} + time.tv_usec * uint64_t{1000}; }
+uint64_t timeval_ns(const timeval& time) {
+  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_usec * uint64_t{1000};
+}
 
 }  // namespace
 
@@ -23,10 +25,12 @@ events::Targets counting_targets(const capture::Target& target, const StatOption
 Result<std::unique_ptr<CountedRun>> CountedRun::prepare(const CountingJob& job, events::Plan plan) {
   std::unique_ptr<CountedRun> run(new CountedRun(job));
   if (!job.command.empty()) {
-    run->workload_ = SONDE_TRY(capture::Workload::start_held(job.command, job.supervisor, {.output_to_stderr = job.output_is_taken}));
+    run->workload_ = SONDE_TRY(
+        capture::Workload::start_held(job.command, job.supervisor, {.output_to_stderr = job.output_is_taken}));
   }
   run->targets_ = counting_targets(job.target, job.options, run->workload_ ? run->workload_->pid() : 0);
-  run->events_ = SONDE_TRY(events::open_plan(job.kernel, std::move(plan), run->targets_, job.notes, events::Unsupported::keep));
+  run->events_ =
+      SONDE_TRY(events::open_plan(job.kernel, std::move(plan), run->targets_, job.notes, events::Unsupported::keep));
   return run;
 }
 
@@ -58,9 +62,11 @@ Result<> CountedRun::wait_for_end(const IntervalHandler& on_interval) {
   Clock::time_point interval_end = from_start(options.interval_ms);
 
   for (uint32_t intervals = 0;;) {
-    const Clock::time_point deadline = std::min({enable_at, stop_at, interval_end, watches_tasks ? Clock::now() + task_check_interval : never});
+    const Clock::time_point deadline =
+        std::min({enable_at, stop_at, interval_end, watches_tasks ? Clock::now() + task_check_interval : never});
     pollfd control{.fd = job_.control ? job_.control->fd() : -1, .events = POLLIN};
-    const Wake wake = job_.supervisor.wait(workload_.get(), deadline == never ? std::nullopt : std::optional(deadline), {&control, 1});
+    const Wake wake = job_.supervisor.wait(workload_.get(), deadline == never ? std::nullopt : std::optional(deadline),
+                                           {&control, 1});
     workload_ended_ = wake == Wake::workload_ended;
     if (workload_ended_ || wake == Wake::stop_signal) return {};
     if (wake == Wake::descriptor) SONDE_TRY(obey_control());
@@ -88,7 +94,8 @@ Result<> CountedRun::obey_control() {
       SONDE_TRY(events_.set_enabled(job_.kernel, command == "enable"));
       job_.notes.detail(fmt::format("events {}d", *command));
     } else if (command != "ping") {
-      job_.notes.warn({fmt::format("ignoring the control command '{}'", *command), "there are enable, disable and ping"});
+      job_.notes.warn(
+          {fmt::format("ignoring the control command '{}'", *command), "there are enable, disable and ping"});
     }
     job_.control->acknowledge();
   }
@@ -100,7 +107,8 @@ capture::CpuTimes CountedRun::cpu_times() const {
     return event.tool == events::Tool::user_time || event.tool == events::Tool::system_time;
   };
   if (std::ranges::none_of(events_.events, needs_times)) return {};
-  if (!workload_ended_ || job_.target.kind != capture::Target::Kind::workload) return capture::read_cpu_times(job_.kernel, targets_);
+  if (!workload_ended_ || job_.target.kind != capture::Target::Kind::workload)
+    return capture::read_cpu_times(job_.kernel, targets_);
   return {timeval_ns(workload_->usage().ru_utime), timeval_ns(workload_->usage().ru_stime)};
 }
 
@@ -113,11 +121,14 @@ Result<events::Readings> CountedRun::read() {
     const events::Tool tool = events_.events[index].tool;
     if (tool == events::Tool::none) continue;
     const auto since_start = [&](auto field) { return times.*field - std::min(times.*field, times_at_start_.*field); };
-    const uint64_t value = tool == events::Tool::duration_time ? readings.elapsed_ns
-                           : since_start(tool == events::Tool::user_time ? &capture::CpuTimes::user_ns : &capture::CpuTimes::system_ns);
+    const uint64_t value = tool == events::Tool::duration_time
+                               ? readings.elapsed_ns
+                               : since_start(tool == events::Tool::user_time ? &capture::CpuTimes::user_ns
+                                                                             : &capture::CpuTimes::system_ns);
     // One total for all targets, which is shown with the first of them.
     readings.by_event[index] = {{targets_.cpus.empty() ? -1 : targets_.cpus.front(),
-                                 targets_.threads.empty() ? -1 : targets_.threads.front(), value, readings.elapsed_ns, readings.elapsed_ns}};
+                                 targets_.threads.empty() ? -1 : targets_.threads.front(), value, readings.elapsed_ns,
+                                 readings.elapsed_ns}};
   }
   return readings;
 }

@@ -74,8 +74,7 @@ cli::OptionTable StatOptions::table() {
       {0, "log-fd=N", &log_fd, "Print to this descriptor instead of standard error"},
   };
   return events::selection_options(selection) + stat_event_options(*this) + capture::target_options(target) +
-         stat_run_options(*this) + view.table() + destination +
-         cli::OptionTable{{0, "affinity", cli::ignored(), ""}} +
+         stat_run_options(*this) + view.table() + destination + cli::OptionTable{{0, "affinity", cli::ignored(), ""}} +
          cli::refused_options(
              "b:bpf-prog bpf-counters bpf-attr-map T:transaction smi-cost iostat per-cache per-cluster pmu-filter "
              "metric-no-group metric-no-merge metric-no-threshold record-tpebs tpebs-mode hide-zero-events");
@@ -92,14 +91,16 @@ Result<> StatOptions::check(bool has_command) const {
       {by_cpu && !counts_cpus, "-A, --per-core, --per-die, --per-socket and --per-node need -a or -C"},
       {aggregation == Aggregation::thread && (has_cgroups || target.cpus || !(names_tasks || counts_cpus)),
        "--per-thread needs -p, -t or -a, and goes with neither -C nor cgroups"},
-      {!each_cgroup.empty() && (names_tasks || !target.cgroups.empty()), "--for-each-cgroup does not go with -G, -p or -t"},
+      {!each_cgroup.empty() && (names_tasks || !target.cgroups.empty()),
+       "--for-each-cgroup does not go with -G, -p or -t"},
       {view.style.separator && view.style.json, "-x does not go with -j"},
       {output && log_fd && !records, "-o does not go with --log-fd"},
       {no_counters && chooses_events, "-n does not go with -e, -M, -d or --topdown"},
       {repeats != 1 && !has_command, "-r needs a command to repeat"},
       {repeats != 1 && records, "a recording holds one run, so 'stat record' does not go with -r"},
       {view.style.lists_runs && repeats < 2, "--table needs -r with two runs or more"},
-      {interval_ms == 0 && (interval_count != 0 || view.style.clears_screen), "--interval-count and --interval-clear need -I"},
+      {interval_ms == 0 && (interval_count != 0 || view.style.clears_screen),
+       "--interval-count and --interval-clear need -I"},
       {delay_ms < -1 || (delay_ms == -1 && control.empty()), "-D takes milliseconds, or -1 together with --control"},
   };
   for (const auto& [applies, why] : conflicts) {

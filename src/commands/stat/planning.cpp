@@ -95,7 +95,8 @@ Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, c
 
   plan.events = SONDE_TRY(events::plan_counting(catalog, selection, targets));
   for (events::PlannedEvent& event : plan.events) event.is_default = event.position >= chosen;
-  if (!options.each_cgroup.empty()) plan.events = SONDE_TRY(repeat_in_cgroups(kernel, plan.events, options.each_cgroup));
+  if (!options.each_cgroup.empty())
+    plan.events = SONDE_TRY(repeat_in_cgroups(kernel, plan.events, options.each_cgroup));
   return plan;
 }
 
@@ -113,7 +114,8 @@ void settle_unsupported(events::OpenedEvents& opened, Notes& notes) {
     if (!std::ranges::count(names, event.name)) names.push_back(event.name);
     notes.detail(fmt::format("{}: {}", event.name, event.failure->remedy));
   }
-  for (const auto& [cause, names] : names_by_cause) notes.note(fmt::format("cannot count {}: {}", fmt::join(names, ", "), cause));
+  for (const auto& [cause, names] : names_by_cause)
+    notes.note(fmt::format("cannot count {}: {}", fmt::join(names, ", "), cause));
 }
 
 analysis::CountSetup make_count_setup(kernel::Kernel& kernel, const StatOptions& options, const StatPlan& plan,
@@ -125,7 +127,8 @@ analysis::CountSetup make_count_setup(kernel::Kernel& kernel, const StatOptions&
     setup.is_supported.push_back(!event.failure);
     for (const events::Counter& counter : event.counters) {
       if (!(by_thread || options.records) || setup.thread_names.contains(counter.tid)) continue;
-      setup.thread_names[counter.tid] = capture::read_task_status(kernel, counter.tid).value_or(capture::TaskStatus{}).name;
+      setup.thread_names[counter.tid] =
+          capture::read_task_status(kernel, counter.tid).value_or(capture::TaskStatus{}).name;
     }
   }
   const bool merges = setup.options.merges_cores;

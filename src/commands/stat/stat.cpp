@@ -28,7 +28,8 @@ class CountDestination {
       const std::time_t now = std::time(nullptr);
       if (!options.view.style.json) out_->print("# started on {}\n", std::ctime(&now));
     } else if (options.log_fd) {
-      if (::fcntl(*options.log_fd, F_GETFL) < 0) return fail_errno(fmt::format("cannot write to descriptor {}", *options.log_fd), errno);
+      if (::fcntl(*options.log_fd, F_GETFL) < 0)
+        return fail_errno(fmt::format("cannot write to descriptor {}", *options.log_fd), errno);
       out_ = &own_.emplace(*options.log_fd);
     }
     is_standard_error_ = !own_ || options.log_fd == STDERR_FILENO;
@@ -45,12 +46,14 @@ class CountDestination {
   bool is_standard_error_ = true;
 };
 
-std::string subject_of_counts(const StatOptions& options, const capture::Target& target, std::span<const std::string> command) {
+std::string subject_of_counts(const StatOptions& options, const capture::Target& target,
+                              std::span<const std::string> command) {
   if (!options.target.pids.empty()) return fmt::format("process id '{}'", fmt::join(options.target.pids, ","));
   if (!options.target.tids.empty()) return fmt::format("thread id '{}'", fmt::join(options.target.tids, ","));
   if (options.target.user) return fmt::format("user '{}'", *options.target.user);
   if (target.cpus_chosen) return fmt::format("'CPU(s) {}'", format_cpu_list(target.cpus));
-  return target.kind == capture::Target::Kind::workload ? fmt::format("'{}'", fmt::join(command, " ")) : "'system wide'";
+  return target.kind == capture::Target::Kind::workload ? fmt::format("'{}'", fmt::join(command, " "))
+                                                        : "'system wide'";
 }
 
 // All the runs of one command line, and their output.
@@ -85,7 +88,8 @@ class StatSession {
     const std::unique_ptr<CountedRun> run = SONDE_TRY(CountedRun::prepare(job_, plan_.events));
     if (!printer_) SONDE_TRY(settle(run->events()));
     last_interval_ = {};
-    const events::Readings totals = SONDE_TRY(run->count([this](const events::Readings& so_far) { return print_interval(so_far); }));
+    const events::Readings totals =
+        SONDE_TRY(run->count([this](const events::Readings& so_far) { return print_interval(so_far); }));
     if (options_.interval_ms != 0) SONDE_TRY(print_interval(totals));
     SONDE_TRY(save(totals, totals.elapsed_ns, true));
     if (!totals_) totals_.emplace(setup_);
@@ -94,7 +98,9 @@ class StatSession {
 
     const capture::Workload* workload = run->ended_workload();
     if (!workload) return {};
-    const auto seconds = [](const timeval& time) { return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6; };
+    const auto seconds = [](const timeval& time) {
+      return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+    };
     if (job_.target.kind == capture::Target::Kind::workload) {
       times_.user = seconds(workload->usage().ru_utime);
       times_.system = seconds(workload->usage().ru_stime);
@@ -112,7 +118,8 @@ class StatSession {
     plan_.events = setup_.events;
     output::CountStyle style = options_.view.style;
     if (style.metrics_only && setup_.metrics.empty()) {
-      return fail_usage("--metric-only has nothing to show", "no metric is made of these events", "choose some with -M");
+      return fail_usage("--metric-only has nothing to show", "no metric is made of these events",
+                        "choose some with -M");
     }
     style.aggregation = setup_.options.aggregation;
     style.has_spread = options_.repeats > 1;
@@ -122,7 +129,8 @@ class StatSession {
   }
 
   Result<> print_interval(const events::Readings& totals) {
-    const events::Readings counted = analysis::counted_since(setup_.events, totals, std::exchange(last_interval_, totals));
+    const events::Readings counted =
+        analysis::counted_since(setup_.events, totals, std::exchange(last_interval_, totals));
     SONDE_TRY(save(counted, totals.elapsed_ns, false));
     analysis::CountTable table(setup_);
     table.add_run(counted);
@@ -152,17 +160,21 @@ class StatSession {
 
   Result<> save(const events::Readings& counted, uint64_t time_ns, bool is_final) {
     if (!file_) return {};
-    if (!writer_) writer_.emplace(SONDE_TRY(CountWriter::start(*file_, setup_, counted, options_.interval_ms, context_)));
+    if (!writer_)
+      writer_.emplace(SONDE_TRY(CountWriter::start(*file_, setup_, counted, options_.interval_ms, context_)));
     return writer_->write_round(counted, time_ns, is_final);
   }
 
   Result<> run_hook(std::string_view option, const std::string& script) {
     if (script.empty()) return {};
     const std::vector<std::string> words = {"/bin/sh", "-c", script};
-    const auto shell = SONDE_TRY(capture::Workload::start_held(words, job_.supervisor, {.output_to_stderr = job_.output_is_taken}));
+    const auto shell =
+        SONDE_TRY(capture::Workload::start_held(words, job_.supervisor, {.output_to_stderr = job_.output_is_taken}));
     SONDE_TRY(shell->release());
-    if (job_.supervisor.wait(shell.get()) == capture::Supervisor::Wake::stop_signal || shell->exit_status() == 0) return {};
-    return fail(fmt::format("the command of {} failed", option), fmt::format("it exited with status {}", shell->exit_status()));
+    if (job_.supervisor.wait(shell.get()) == capture::Supervisor::Wake::stop_signal || shell->exit_status() == 0)
+      return {};
+    return fail(fmt::format("the command of {} failed", option),
+                fmt::format("it exited with status {}", shell->exit_status()));
   }
 
   const CountingJob& job_;
@@ -193,15 +205,23 @@ class Stat : public Command {
     CountDestination destination;
     SONDE_TRY(destination.open(options_, context.err));
     std::optional<perfdata::OutputFile> file;
-    if (Records) file.emplace(SONDE_TRY(perfdata::OutputFile::create(perfdata::output_path_or_default(options_.output))));
+    if (Records)
+      file.emplace(SONDE_TRY(perfdata::OutputFile::create(perfdata::output_path_or_default(options_.output))));
 
     // A note among lines of CSV or JSON would break their reader, and the rows show the same.
     Output unseen;
     Notes muted(unseen);
-    const bool mutes = options_.view.style.is_for_programs() && destination.is_standard_error() && context.notes.verbosity() <= 0;
+    const bool mutes =
+        options_.view.style.is_for_programs() && destination.is_standard_error() && context.notes.verbosity() <= 0;
     const auto supervisor = SONDE_TRY(capture::Supervisor::start());
-    const CountingJob job{context.kernel, mutes ? muted : context.notes, *supervisor, options_, target, command,
-                          control ? &*control : nullptr, file && file->is_pipe()};
+    const CountingJob job{context.kernel,
+                          mutes ? muted : context.notes,
+                          *supervisor,
+                          options_,
+                          target,
+                          command,
+                          control ? &*control : nullptr,
+                          file && file->is_pipe()};
     const Exit exit = SONDE_TRY(StatSession(job, destination.out(), context, file ? &*file : nullptr).run());
     if (file) SONDE_TRY(file->commit());
     return exit;
@@ -210,8 +230,10 @@ class Stat : public Command {
  private:
   Result<capture::Target> find_target(bool has_command, Context& context) {
     options_.target.all_cpus |= !options_.each_cgroup.empty();
-    capture::Target target = SONDE_TRY(capture::resolve_target(context.kernel, options_.target, has_command, context.notes));
-    if (target.kind != capture::Target::Kind::cpus || options_.view.counts.aggregation != analysis::Aggregation::thread) return target;
+    capture::Target target =
+        SONDE_TRY(capture::resolve_target(context.kernel, options_.target, has_command, context.notes));
+    if (target.kind != capture::Target::Kind::cpus || options_.view.counts.aggregation != analysis::Aggregation::thread)
+      return target;
     target.kind = capture::Target::Kind::tasks;
     target.inherit = false;
     for (const int pid : capture::list_processes(context.kernel)) {
@@ -228,7 +250,8 @@ class Stat : public Command {
 extern const CommandInfo stat_command{"stat", "[--] [COMMAND...]",
                                       "Count the events of a command, running processes or the whole machine",
                                       make_command<Stat<false>>, cli::Operands::end_the_options};
-extern const CommandInfo stat_record_command{"stat record", "[--] [COMMAND...]", "Count events, and save the counts in a file",
-                                             make_command<Stat<true>>, cli::Operands::end_the_options};
+extern const CommandInfo stat_record_command{"stat record", "[--] [COMMAND...]",
+                                             "Count events, and save the counts in a file", make_command<Stat<true>>,
+                                             cli::Operands::end_the_options};
 
 }  // namespace sonde::commands

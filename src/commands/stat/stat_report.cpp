@@ -23,7 +23,8 @@ class StatReport : public Command {
     if (view_.counts.aggregation != analysis::Aggregation::global) setup.options.aggregation = view_.counts.aggregation;
     setup.options.scales &= view_.counts.scales;
     SONDE_TRY(check_aggregation(file));
-    if (!view_.style.is_for_programs() || view_.style.metrics_only) setup.metrics = events::bind_common_metrics(setup.events, false);
+    if (!view_.style.is_for_programs() || view_.style.metrics_only)
+      setup.metrics = events::bind_common_metrics(setup.events, false);
     view_.style.aggregation = setup.options.aggregation;
 
     // As with live counts, and as in perf, the table goes to standard error.
@@ -48,8 +49,8 @@ class StatReport : public Command {
     const bool by_thread = aggregation == analysis::Aggregation::thread;
     for (const auto& readings : file.rounds.front().counted.by_event) {
       if (readings.empty() || (by_thread ? readings.front().tid : readings.front().cpu) >= 0) continue;
-      return fail(fmt::format("cannot show the counts by {}", by_thread ? "thread" : "CPU"), "they were not recorded so",
-                  by_thread ? "record with -p or -t" : "record with -a or -C");
+      return fail(fmt::format("cannot show the counts by {}", by_thread ? "thread" : "CPU"),
+                  "they were not recorded so", by_thread ? "record with -p or -t" : "record with -a or -C");
     }
     return {};
   }
