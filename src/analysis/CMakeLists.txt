@@ -1,1 +1,1 @@
-sonde_folder(sonde_events sonde_resolve)
+sonde_folder(sonde_events sonde_resolve sonde_tracepoints)

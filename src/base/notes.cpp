@@ -24,7 +24,7 @@ void Notes::detail(std::string_view text) {
 
 void Notes::status(std::string_view text) {
   const std::lock_guard lock(mutex_);
-  if (verbosity_ < 0 || (text.empty() && !status_shown_) || !out_.is_terminal()) return;
+  if ((text.empty() && !status_shown_) || !shows_status()) return;
   out_.print("{}{}", erase_line, printable(text));
   status_shown_ = !text.empty();
   (void)out_.flush();

@@ -25,6 +25,7 @@ class Notes {
 
   // A line that the next one overwrites, shown only on a terminal. Empty text removes it.
   void status(std::string_view text);
+  bool shows_status() const { return verbosity_ >= 0 && out_.is_terminal(); }
 
  private:
   void say(std::string_view text, std::string_view remedy);

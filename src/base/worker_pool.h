@@ -25,6 +25,15 @@ class WorkerPool {
   // Runs the task for each index below `count`, starting them in order, and waits for all. Not reentrant.
   void for_each(size_t count, const Task& task);
 
+  // For many small tasks, which are handed out in runs.
+  template <typename Small>
+  void for_each_of(size_t count, Small task) {
+    constexpr size_t run = 256;
+    for_each((count + run - 1) / run, [&](size_t index, size_t) {
+      for (size_t i = index * run; i < std::min(count, (index + 1) * run); ++i) task(i);
+    });
+  }
+
   // As for_each, and then `finish` on the same worker, for one index at a time and in order.
   void for_each_in_order(size_t count, const Task& task, const Task& finish);
 

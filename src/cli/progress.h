@@ -1,8 +1,10 @@
-// Shows how far long work has come. Work that ends quickly shows nothing.
+// Shows on a terminal how far long work has come. Work that ends quickly shows nothing. Safe across threads.
 #pragma once
-#include <chrono>
+#include <condition_variable>
 #include <cstdint>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #include "base/notes.h"
 
@@ -10,20 +12,21 @@ namespace sonde::cli {
 
 class Progress {
  public:
-  Progress(Notes& notes, std::string activity) : notes_(notes), activity_(std::move(activity)) {}
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { notes_.status({}); }
+  Progress(Notes& notes, std::string activity);
 
   // In bytes. `total` is 0 when it is unknown.
   void update(uint64_t done, uint64_t total);
+  // For a step that cannot be measured.
+  void announce(std::string text);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  void show(const std::stop_token& stop);
 
   Notes& notes_;
   std::string activity_;
-  Clock::time_point next_update_ = Clock::now() + std::chrono::milliseconds(400);
+  std::mutex mutex_;
+  std::string text_ = activity_;
+  std::jthread shower_;
 };
 
 }  // namespace sonde::cli

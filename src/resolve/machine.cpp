@@ -60,6 +60,7 @@ uint32_t narrow_to_version(const AddressSpace& space, Moment moment, Thread& thr
 
 void Machine::learn(const perfdata::Features& features) {
   dsos_.learn(features);
+  if (const auto cpus = features.cpu_count()) cpu_count_ = std::clamp<uint32_t>(cpus->online, 1, INT32_MAX);
   const std::string name = features.text(perfdata::Feature::arch);
   if (!name.empty()) unwind_cpu_ = image::unwind_cpu_named(name);
 }
@@ -148,7 +149,7 @@ void Machine::add(const perfdata::CommRecord& comm, Moment moment) {
 // A thread is still sampled for a while after its EXIT, so only a fork that takes its id again ends it.
 void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
   if (task.is_exit && task.pid == task.tid && live_jit_rules_) live_jit_rules_->note_exit(task.pid);
-  if (task.is_exit) return;
+  if (task.is_exit) return change_running(-1, moment);  // It is not switched out.
   const ThreadChange parent = latest(task.parent_pid, task.parent_tid);
   const std::string* name = task.parent_tid == 0 ? name_or_number(parent.name, 0) : parent.name;
   change_thread(task.tid, {{}, task.pid, task.parent_tid, parent.pid == task.parent_pid ? name : nullptr}, moment);
@@ -170,6 +171,19 @@ void Machine::add(const perfdata::KsymbolRecord& symbol, Moment moment) {
 }
 
 void Machine::add(const perfdata::CgroupRecord& cgroup, Moment) { cgroups_[cgroup.id] = names_.intern(cgroup.path); }
+
+void Machine::add(const perfdata::SwitchRecord& change, Moment moment) {
+  change_running(change.is_out ? -1 : 1, moment);
+}
+
+void Machine::change_running(int change, Moment moment) {
+  running_.emplace_back(std::max(moment, running_.back().first), running_.back().second + change);
+}
+
+uint32_t Machine::parallelism_at(Moment moment) const {
+  const auto next = std::ranges::upper_bound(running_, moment, {}, &std::pair<Moment, int32_t>::first);
+  return std::clamp<int32_t>(std::prev(next)->second, 1, cpu_count_);
+}
 
 const std::string* Machine::name_or_number(const std::string* name, int32_t tid) const {
   return name ? name : names_.intern(tid == 0 ? "swapper" : fmt::format(":{}", tid));

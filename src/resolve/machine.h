@@ -59,6 +59,9 @@ class Machine {
   std::optional<image::CodePlace> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
                                                   uint64_t time) const;
 
+  // How many of the profiled threads were running, by their SWITCH records. At least 1.
+  uint32_t parallelism_at(Moment moment) const;
+
   const std::string* first_name(int32_t tid) const;
   const std::string* last_name(int32_t tid) const;
   std::vector<Task> tasks() const;
@@ -83,6 +86,8 @@ class Machine {
   void add(const perfdata::TaskRecord& task, Moment moment);
   void add(const perfdata::KsymbolRecord& symbol, Moment moment);
   void add(const perfdata::CgroupRecord& cgroup, Moment moment);
+  void add(const perfdata::SwitchRecord& change, Moment moment);
+  void change_running(int change, Moment moment);
   void add_kernel_mapping(const perfdata::MmapRecord& mmap, Moment moment);
 
   Process& process(int32_t pid);
@@ -102,6 +107,8 @@ class Machine {
   absl::flat_hash_map<int32_t, std::vector<Process>> processes_;  // Each holder of a pid, in turn.
   absl::flat_hash_map<int32_t, std::vector<ThreadChange>> threads_;
   absl::flat_hash_map<uint64_t, const std::string*> cgroups_;
+  std::vector<std::pair<Moment, int32_t>> running_{{{}, 1}};  // The first thread is not switched in.
+  uint32_t cpu_count_ = INT32_MAX;
   mutable StringPool names_;
 };
 

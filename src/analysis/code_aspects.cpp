@@ -1,0 +1,151 @@
+#include "analysis/code_aspects.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace sonde::analysis {
+namespace {
+
+using Identity = CodeAspect::Identity;
+
+constexpr std::string_view inlined_suffix = " (inlined)";
+
+uint64_t number_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+bool is_named(const Place& place) { return place.site.function && place.site.function->has_name(); }
+
+// Stripped code goes by the start of its function, where its unwind entry shows one.
+uint64_t shown_address(const Place& place) {
+  return raw(place.site.function ? place.site.function->identity().offset : place.frame->offset);
+}
+
+uint64_t offset_in_function(const Place& place) { return raw(place.frame->offset) - shown_address(place); }
+
+std::string mode_prefix(const Place& place) {
+  constexpr std::string_view letters = "Hk.HguHH";  // By CpuMode.
+  return fmt::format("[{}] ", letters[static_cast<size_t>(place.frame->mode)]);
+}
+
+Identity function_identity(const Place& place) {
+  const auto mode = static_cast<uint64_t>(place.frame->mode);
+  if (place.site.function) return {number_of(place.site.function) | mode, 0};
+  return {number_of(place.frame->dso) | mode, raw(place.frame->offset)};
+}
+
+// Pointers leave their top bits free.
+Identity site_identity(const Place& place) {
+  return {number_of(place.frame), number_of(place.site.function) ^ uint64_t{place.site.line} << 48};
+}
+
+std::string_view dso_path(const Place& place) {
+  return place.frame->dso ? place.frame->dso->path() : std::string_view();
+}
+
+Cell unnamed_cell(const Place& place, uint64_t address) {
+  return {.rank = 1,
+          .text = address ? fmt::format("{:#018x}", address) : std::string(16, '0'),
+          .prefix = mode_prefix(place),
+          .is_unnamed = true};
+}
+
+Cell function_cell(const Place& place) {
+  if (!is_named(place)) return unnamed_cell(place, shown_address(place));
+  const resolve::Function& function = *place.site.function;
+  return {0,
+          function.name(),
+          dso_path(place),
+          shown_address(place),
+          mode_prefix(place),
+          function.is_inlined() ? inlined_suffix : ""};
+}
+
+std::string file_text(const Place& place, bool full_path) {
+  return printable(full_path ? place.site.file : base_name(place.site.file));
+}
+
+// Without debug info it gives the offset in the function, after `function_name`, or failing that in the file.
+std::string source_line_text(const Place& place, bool full_path, std::string_view function_name) {
+  if (!place.site.file.empty()) return fmt::format("{}:{}", file_text(place, full_path), place.site.line);
+  if (is_named(place)) return fmt::format("{}+{}", function_name, offset_in_function(place));
+  if (!place.frame->dso) return "??:0";
+  return fmt::format("{}[{:x}]", printable(place.frame->dso->short_name()), raw(place.frame->offset));
+}
+
+}  // namespace
+
+Place place_of(resolve::FrameId frame, const resolve::FrameTable& frames, bool with_function, bool with_source) {
+  Place place{&frames[frame]};
+  if (with_source) place.site = frames.sites(frame).front();
+  if (with_function || with_source) place.site.function = frames.function(frame);
+  return place;
+}
+
+CodeAspect dso_aspect(const KeyOptions& options) {
+  return {[](const Place& place) { return Identity{number_of(place.frame->dso), 0}; },
+          [verbose = options.verbose](const Place& place) {
+            const resolve::Dso* dso = place.frame->dso;
+            if (!dso) return Cell{-1, "[unknown]"};
+            return Cell{0, printable(verbose ? dso->path() : dso->short_name())};
+          },
+          false};
+}
+
+CodeAspect symbol_aspect(const KeyOptions& options) {
+  return {function_identity, [verbose = options.verbose](const Place& place) {
+            Cell cell = function_cell(place);
+            if (verbose)
+              cell.prefix =
+                  fmt::format("{:<#18x} {} {}", shown_address(place), is_named(place) ? 'd' : '!', cell.prefix);
+            return cell;
+          }};
+}
+
+CodeAspect symbol_offset_aspect(const KeyOptions&) {
+  return {site_identity, [](const Place& place) {
+            if (!is_named(place)) return unnamed_cell(place, raw(place.frame->offset));
+            Cell cell = function_cell(place);
+            cell.text += fmt::format("+{:#x}", offset_in_function(place));
+            cell.suffix = {};
+            return cell;
+          }};
+}
+
+CodeAspect source_line_aspect(const KeyOptions& options) {
+  return {site_identity,
+          [full = options.full_source_path](const Place& place) {
+            const bool names_function = place.site.file.empty() && is_named(place);
+            return Cell{0, source_line_text(place, full, names_function ? place.site.function->name() : "")};
+          },
+          true, true};
+}
+
+CodeAspect source_file_aspect(const KeyOptions& options) {
+  return {[](const Place& place) { return Identity{number_of(place.site.file.data()), place.site.file.size()}; },
+          [full = options.full_source_path](const Place& place) { return Cell{0, file_text(place, full)}; }, true,
+          true};
+}
+
+// Among branches of equal weight, perf shows the higher address first.
+CodeAspect graph_label_aspect(GraphKey key, const KeyOptions& options) {
+  const auto describe = [key, full = options.full_source_path](const Place& place) {
+    const bool is_inlined = is_named(place) && place.site.function->is_inlined();
+    const uint64_t address = key == GraphKey::function ? shown_address(place) : raw(place.frame->offset);
+    const bool by_text = is_inlined || (key == GraphKey::source_line && !place.site.file.empty());
+    Cell cell{.rank = by_text && key != GraphKey::address ? INT64_MIN : ~static_cast<int64_t>(address),
+              .owner = dso_path(place),
+              .suffix = is_inlined ? inlined_suffix : ""};
+    if (!is_named(place)) {
+      cell.text = address ? fmt::format("{:#x}", address) : "0";
+    } else if (key == GraphKey::function) {
+      cell.text = place.site.function->name();
+    } else {
+      cell.text = place.site.function->name() + " " + source_line_text(place, full, "");
+    }
+    return cell;
+  };
+  if (key != GraphKey::function) return {site_identity, describe, true, true};
+  return {function_identity, describe};
+}
+
+}  // namespace sonde::analysis

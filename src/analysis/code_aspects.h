@@ -1,0 +1,20 @@
+// The ways to describe a place in code. Each serves the sampled address, the ends of a branch, and data addresses.
+#pragma once
+#include "analysis/sort_key.h"
+
+namespace sonde::analysis {
+
+CodeAspect dso_aspect(const KeyOptions& options);
+CodeAspect symbol_aspect(const KeyOptions& options);
+CodeAspect symbol_offset_aspect(const KeyOptions& options);
+CodeAspect source_line_aspect(const KeyOptions& options);
+CodeAspect source_file_aspect(const KeyOptions& options);
+
+// The lines of a call graph.
+enum class GraphKey { function, address, source_line };
+CodeAspect graph_label_aspect(GraphKey key, const KeyOptions& options);
+
+// The real function at a frame, with the innermost source line. Looks up no more than is asked for.
+Place place_of(resolve::FrameId frame, const resolve::FrameTable& frames, bool with_function, bool with_source);
+
+}  // namespace sonde::analysis

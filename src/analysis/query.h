@@ -1,0 +1,35 @@
+// All that decides what goes into a profile.
+#pragma once
+#include "analysis/code_aspects.h"
+#include "analysis/layout.h"
+#include "resolve/sample_filter.h"
+
+namespace sonde::analysis {
+
+struct Query {
+  enum class Unit {
+    sample,
+    branch,  // Each branch of a sample counts once.
+    weight,  // A sample counts by its weight, such as the latency of a load.
+  };
+  enum class Grouping { as_recorded, none, all };
+
+  Layout layout;
+  resolve::SampleFilter filter;
+  Unit unit = Unit::sample;
+  Grouping grouping = Grouping::as_recorded;
+  std::string symbol_part;  // Only rows whose symbol holds this.
+  bool hide_unresolved = false;
+  bool relative = false;  // Percentages are of what passes the filters.
+
+  bool graphs = false;
+  bool from_root = false;  // Graphs run from callers to callees.
+  bool inlines = true;
+  bool branch_history = false;  // A stack starts with the sample's last branches.
+  size_t max_stack = SIZE_MAX;
+  CodeAspect graph_label;
+
+  bool keeps_stacks() const { return graphs || layout.has_children(); }
+};
+
+}  // namespace sonde::analysis

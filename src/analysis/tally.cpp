@@ -1,0 +1,98 @@
+#include "analysis/tally.h"
+
+namespace sonde::analysis {
+
+Tally::Tally(const Query& query, const resolve::Recording& recording)
+    : events(recording.metadata().events.size()),
+      query_(query),
+      recording_(recording),
+      keeps_stacks_(query.keeps_stacks()),
+      reads_stacks_(keeps_stacks_ || std::ranges::any_of(query.layout.keys, &SortKey::needs_stack)),
+      has_latency_(query.layout.has_latency()) {
+  for (const SortKey& key : query.layout.keys) {
+    if (!key.code) sample_keys_.push_back(&key);
+  }
+  context_.resize(1 + sample_keys_.size(), UINT64_MAX);
+}
+
+void Tally::add(resolve::Records records, resolve::Worker& worker) {
+  for (const perfdata::OrderedRecord& record : records) {
+    worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+      add_sample(event, sample, record.order, worker);
+    });
+  }
+}
+
+bool Tally::is_resolved(resolve::FrameId frame) const {
+  const resolve::Function* function = recording_.frames().function(frame);
+  return function && function->has_name();
+}
+
+void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
+                       resolve::Worker& worker) {
+  if (!query_.filter.in_scope(sample)) return;
+  const resolve::Thread& thread = worker.resolver.enter(sample.pid, sample.tid, moment);
+  const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(thread);
+  Kind kind{.sampled = worker.resolver.sampled_frame(sample), .callers = no_stack};
+  if (query_.hide_unresolved && !is_resolved(kind.sampled)) return;
+  ++events[event].samples;
+
+  Observation seen{sample, event, worker};
+  if (query_.unit == Query::Unit::branch) {
+    for (size_t i = 0; i < sample.branches.size(); ++i) {
+      seen.branch = sample.branches[i];
+      kind.sampled = worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch.to});
+      const resolve::FrameId source = worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch.from});
+      if (!query_.hide_unresolved || (is_resolved(kind.sampled) && is_resolved(source)))
+        count(seen, kind, 1, is_wanted);
+    }
+    return;
+  }
+  if (reads_stacks_ && is_wanted) seen.stack = stack_of(seen);
+  if (keeps_stacks_ && !seen.stack.empty()) {
+    kind.innermost = seen.stack.front();
+    kind.callers = stacks.intern(seen.stack.subspan(1));
+  }
+  count(seen, kind, query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period,
+        is_wanted);
+}
+
+std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
+  resolve::Resolver& resolver = seen.worker.resolver;
+  const auto stack =
+      resolver.stack(seen.sample, recording_.metadata().events[seen.event].attr, query_.max_stack).frames;
+  if (!query_.branch_history) return stack;
+
+  history_.clear();
+  for (size_t i = 0; i < seen.sample.branches.size() && history_.size() < query_.max_stack; ++i) {
+    const perfdata::Branch branch = seen.sample.branches[i];
+    if (branch.from == 0) continue;  // A slot that the hardware has not filled.
+    history_.push_back(resolver.frame_in_any_mode(RuntimeAddress{branch.to}));
+    history_.push_back(resolver.frame_in_any_mode(RuntimeAddress{branch.from}));
+    BranchOutcomes& outcomes = branches[history_.back()];
+    ++outcomes.taken;
+    outcomes.predicted += branch.predicted;
+    outcomes.mispredicted += branch.mispredicted;
+    outcomes.cycles += branch.cycles;
+  }
+  history_.insert(history_.end(), stack.begin(), stack.end());
+  return history_;
+}
+
+void Tally::count(const Observation& seen, Kind kind, uint64_t period, bool is_wanted) {
+  Weight weight{period, 1};
+  if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(seen.worker.resolver.moment());
+  if (is_wanted) {
+    bool changed = std::exchange(context_[0], seen.event) != seen.event;
+    for (size_t i = 0; i < sample_keys_.size(); ++i) {
+      const uint64_t value = sample_keys_[i]->value(seen);
+      changed |= std::exchange(context_[i + 1], value) != value;
+      is_wanted &= value != 0 || !sample_keys_[i]->drops_zero;
+    }
+    if (changed) context_id_ = contexts.intern(context_);
+  }
+  kind.context = context_id_;
+  (is_wanted ? kinds[kind] : events[seen.event].filtered_out) += weight;
+}
+
+}  // namespace sonde::analysis

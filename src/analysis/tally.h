@@ -1,0 +1,69 @@
+// The per-sample half of making a profile: one worker's count of each distinct kind of sample.
+// It handles only numbers, and looks up no name unless a filter or key needs one.
+#pragma once
+#include "analysis/profile.h"
+#include "analysis/query.h"
+
+namespace sonde::analysis {
+
+// Sums over the times that one branch instruction was seen.
+struct BranchOutcomes {
+  uint64_t taken = 0;
+  uint64_t predicted = 0;
+  uint64_t mispredicted = 0;
+  uint64_t cycles = 0;
+};
+
+class alignas(64) Tally {
+ public:
+  static constexpr uint32_t no_stack = UINT32_MAX;
+
+  // A stack's innermost frame is kept apart from its callers, which vary far less.
+  struct Kind {
+    uint32_t context;  // In `contexts`.
+    resolve::FrameId sampled;
+    resolve::FrameId innermost;
+    uint32_t callers;  // In `stacks`, or no_stack.
+
+    bool operator==(const Kind&) const = default;
+  };
+  struct KindHash {
+    size_t operator()(const Kind& kind) const {
+      const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(kind);
+      const __uint128_t product = __uint128_t{low ^ 0x9e3779b97f4a7c15} * (high ^ 0xe7037ed1a0b428db);
+      return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+    }
+  };
+  struct EventCount {
+    uint64_t samples = 0;
+    Weight filtered_out;
+  };
+
+  Tally(const Query& query, const resolve::Recording& recording);
+
+  void add(resolve::Records records, resolve::Worker& worker);
+
+  RunInterner<uint64_t> contexts;  // The event, and then the value of each key that is not about the code.
+  RunInterner<resolve::FrameId> stacks;
+  absl::flat_hash_map<Kind, Weight, KindHash> kinds;
+  std::vector<EventCount> events;
+  absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
+
+ private:
+  void add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Worker& worker);
+  void count(const Observation& seen, Kind kind, uint64_t period, bool is_wanted);
+  std::span<const resolve::FrameId> stack_of(const Observation& seen);
+  bool is_resolved(resolve::FrameId frame) const;
+
+  const Query& query_;
+  const resolve::Recording& recording_;
+  std::vector<const SortKey*> sample_keys_;
+  bool keeps_stacks_;
+  bool reads_stacks_;
+  bool has_latency_;
+  std::vector<uint64_t> context_;  // The last one, which the next mostly repeats.
+  uint32_t context_id_ = 0;
+  std::vector<resolve::FrameId> history_;
+};
+
+}  // namespace sonde::analysis

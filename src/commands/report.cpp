@@ -1,0 +1,120 @@
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include "analysis/build_profile.h"
+#include "cli/progress.h"
+#include "commands/dump.h"
+#include "commands/report_command.h"
+#include "output/header_text.h"
+#include "output/record_counts.h"
+#include "output/task_text.h"
+
+namespace sonde::commands {
+namespace {
+
+void add_thread_counts(resolve::Records records, const perfdata::EventTable& events, output::ThreadCounts& counts) {
+  for (const perfdata::OrderedRecord& record : records) {
+    if (record.record.type() != perfdata::RecordType::read || record.event >= events.size()) continue;
+    const auto decoded = perfdata::decode_side_band(record.record, events.layout(record.event));
+    if (!decoded) continue;
+    const auto& read = std::get<perfdata::ReadRecord>(*decoded);
+    for (size_t i = 0; i < read.counters.size(); ++i) {
+      const uint32_t event = events.index_of_id(read.counters[i].id);
+      counts[{read.pid, read.tid}][event == perfdata::EventTable::unknown ? record.event : event] +=
+          read.counters[i].value;
+    }
+  }
+}
+
+// Says why code has no names, for the files that matter to this profile.
+void explain_nameless(std::span<const analysis::NamelessDso> nameless, Notes& notes) {
+  constexpr double least_share = 0.01;
+  constexpr size_t most_problems = 3;
+  std::vector<std::string> stripped;
+  size_t problems = 0;
+  for (const auto& [dso, share] : nameless) {
+    if (share < least_share && notes.verbosity() <= 0) break;
+    if (dso->problem() && (++problems <= most_problems || notes.verbosity() > 0)) notes.warn(*dso->problem());
+    if (dso->image() && dso->image()->is_stripped()) stripped.push_back(dso->path());
+  }
+  if (problems > most_problems && notes.verbosity() <= 0) {
+    notes.note(fmt::format("{} more could not be read either; -v lists them", problems - most_problems));
+  }
+  if (!stripped.empty()) notes.warn(store::explain_stripped_files(stripped));
+}
+
+}  // namespace
+
+Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& context) {
+  if (operands.size() > 1)
+    return fail_usage(fmt::format("unexpected word '{}'", operands[1]), "only one symbol can be named");
+  if (!operands.empty()) options_.query.symbol_part = operands.front();
+  if (options_.dump) {
+    SONDE_TRY(dump_recording(options_.input, context));
+    return {};
+  }
+  options_.input.recording.names_kernel = options_.may_name_functions();
+  const std::unique_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
+  const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
+  SONDE_TRY(is_listing ? print_listing(*recording, context) : print_profile(*recording, context));
+  return {};
+}
+
+Result<> ReportCommand::print_listing(resolve::Recording& recording, Context& context) const {
+  if (!options_.header_only) SONDE_TRY(recording.run({}));
+  context.page();
+  if (options_.header || options_.header_only)
+    output::print_header(context.out, recording.metadata(), options_.extended_header);
+  if (options_.header_only) return {};
+  if (options_.stats) {
+    output::print_record_counts(context.out, recording.metadata(), recording.counts());
+  } else {
+    output::print_tasks(context.out, recording.machine(), options_.mappings);
+  }
+  return {};
+}
+
+Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& context) {
+  SONDE_TRY(options_.settle(recording, context));
+  const perfdata::Metadata& metadata = recording.metadata();
+  std::vector<analysis::Tally> tallies(recording.worker_count(), analysis::Tally(options_.query, recording));
+  output::ThreadCounts thread_counts;
+  std::mutex thread_counts_mutex;
+  const auto take = [&](resolve::Records records, resolve::Worker& worker) {
+    tallies[worker.index].add(records, worker);
+    if (!options_.thread_counts) return;
+    const std::lock_guard lock(thread_counts_mutex);
+    add_thread_counts(records, metadata.events, thread_counts);
+  };
+  std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
+  SONDE_TRY(
+      recording.run({.take = take, .progress = [&](uint64_t done, uint64_t total) { progress->update(done, total); }}));
+  progress->announce("naming functions");
+  const analysis::Profile profile = analysis::build_profile(std::move(tallies), options_.query, recording);
+  progress.reset();
+
+  context.page();
+  note_gaps(recording, context.notes);
+  explain_nameless(profile.nameless, context.notes);
+  if (options_.header) {
+    output::print_header(context.out, metadata, options_.extended_header);
+  } else if (!options_.style.quiet) {
+    context.out.line("# To display the perf.data header info, please use --header/--header-only options.\n#");
+  }
+  if (!recording.counts().by_type.contains(perfdata::RecordType::sample)) {
+    context.notes.warn({metadata.path + " has no samples", {}, "record for longer, or at a higher rate (-F)"});
+    return {};
+  }
+  if (std::ranges::all_of(profile.tables, [](const analysis::Table& table) { return table.rows.empty(); })) {
+    context.notes.note("no sample passes the filters");
+  }
+  output::print_report(context.out, profile, options_.query, options_.style, recording);
+  if (options_.thread_counts) output::print_thread_counts(context.out, thread_counts, metadata.events);
+  return {};
+}
+
+extern const CommandInfo report_command{"report", "[SYMBOL]", "Show where a recording's time went",
+                                        make_command<ReportCommand>};
+
+}  // namespace sonde::commands

@@ -1,0 +1,33 @@
+// The command line of `report`, and what it means for a given recording.
+#pragma once
+#include "commands/input_options.h"
+#include "output/report_text.h"
+
+namespace sonde::commands {
+
+struct ReportOptions {
+  InputOptions input;
+  resolve::FilterOptions filter;
+  analysis::LayoutRequest layout;
+  analysis::Query query;
+  output::ReportStyle style;
+
+  // Where these are unset, the recording decides.
+  std::optional<bool> children, graphs, from_root, branches, group;
+  std::optional<analysis::GraphKey> graph_key;
+  std::optional<std::string> parent;
+  bool memory = false;
+  bool latency = false;
+  std::optional<bool> colours;
+
+  bool header = false, header_only = false, extended_header = false;
+  bool stats = false, tasks = false, mappings = false, dump = false, thread_counts = false;
+
+  cli::OptionTable table();
+  // Whether the report will name functions, as far as can be told before the recording is open.
+  bool may_name_functions() const;
+  // Completes `query` and `style`.
+  Result<> settle(resolve::Recording& recording, Context& context);
+};
+
+}  // namespace sonde::commands

@@ -1,0 +1,145 @@
+#include "output/call_graph_text.h"
+
+#include <fmt/format.h>
+
+#include "analysis/call_tree.h"
+
+namespace sonde::output {
+namespace {
+
+using analysis::CallNode;
+using analysis::Weight;
+using Shape = GraphStyle::Shape;
+
+class GraphPrinter {
+ public:
+  GraphPrinter(std::string& out, const analysis::Profile& profile, const GraphStyle& style)
+      : out_(out), labels_(profile.labels), style_(style) {}
+
+  void print_tree(const CallNode& root, uint64_t row_period, uint64_t table_period) {
+    const size_t size_before = out_.size();
+    const CallNode* fork = &root;
+    // A trunk that carries the whole row needs no figure.
+    if (root.children.size() == 1 && root.children.front().total.period == row_period) {
+      fork = &root.children.front();
+      const auto trunk = fork->labels.subspan(style_.skips_first);
+      if (!trunk.empty()) {
+        out_.append(margin_).append("|\n").append(margin_).append("---");
+        margin_ += "   ";
+      }
+      for (const uint32_t& label : trunk) {
+        if (&label != &trunk.front()) out_ += margin_;
+        print_label(label, '\n');
+      }
+    }
+    print_branches(*fork, style_.shape == Shape::fractal ? row_period : table_period);
+    if (out_.size() > size_before) out_ += '\n';
+  }
+
+  void print_stacks(const CallNode& root, uint64_t table_period, uint64_t least_period) {
+    std::vector<std::pair<Weight, std::vector<uint32_t>>> stacks;
+    std::vector<uint32_t> path;
+    collect_stacks(root, std::max<uint64_t>(least_period, 1), path, stacks);
+    std::ranges::stable_sort(stacks, std::greater(), [](const auto& stack) { return stack.first.period; });
+    if (style_.most_branches && stacks.size() > style_.most_branches) stacks.resize(style_.most_branches);
+
+    for (const auto& [weight, labels] : stacks) {
+      const bool is_flat = style_.shape == Shape::flat;
+      out_.append(is_flat ? 11 : 0, ' ');
+      print_value(weight, table_period);
+      out_ += is_flat ? '\n' : ' ';
+      for (const uint32_t& label : labels) {
+        out_.append(is_flat ? 16 : 0, ' ');
+        print_label(label, is_flat || &label == &labels.back() ? '\n' : ';');
+      }
+      if (is_flat) out_ += '\n';
+    }
+  }
+
+ private:
+  static constexpr std::string_view gap = "          ";
+
+  static void collect_stacks(const CallNode& node, uint64_t least_period, std::vector<uint32_t>& path,
+                             std::vector<std::pair<Weight, std::vector<uint32_t>>>& stacks) {
+    path.insert(path.end(), node.labels.begin(), node.labels.end());
+    for (const CallNode& child : node.children) collect_stacks(child, least_period, path, stacks);
+    if (node.self.period >= least_period) stacks.emplace_back(node.self, path);
+    path.resize(path.size() - node.labels.size());
+  }
+
+  void print_label(uint32_t label, char end) { out_.append(labels_[label].text).append(labels_[label].suffix) += end; }
+
+  void print_value(const Weight& weight, uint64_t whole) {
+    if (style_.value == GraphStyle::Value::percent) {
+      append_percent(out_, whole ? 100.0 * static_cast<double>(weight.period) / static_cast<double>(whole) : 0, 0,
+                     style_.colours);
+    } else {
+      out_ += fmt::to_string(style_.value == GraphStyle::Value::period ? weight.period : weight.samples);
+    }
+  }
+
+  void print_branch_start(char rail, const Weight& weight, uint64_t whole) {
+    (out_.append(margin_) += rail).append("--");
+    print_value(weight, whole);
+    out_ += "--";
+  }
+
+  void print_branches(const CallNode& fork, uint64_t whole) {
+    const bool is_fractal = style_.shape == Shape::fractal;
+    const size_t count = std::min(fork.children.size(), style_.most_branches ? style_.most_branches : SIZE_MAX);
+    Weight rest{whole, fork.total.samples - fork.self.samples};
+    for (const CallNode& branch : std::span(fork.children).first(count)) {
+      rest.period -= branch.total.period;
+      rest.samples -= branch.total.samples;
+      const bool is_last = &branch == &fork.children.back() && (!is_fractal || rest.period == 0);
+      const char rail = is_last ? ' ' : '|';
+      out_.append(margin_).append("|").append(gap) += '\n';
+      print_branch_start(rail, branch.total, whole);
+      const size_t outer_margin = margin_.size();
+      (margin_ += rail) += gap;
+      for (const uint32_t& label : branch.labels) {
+        if (&label != &branch.labels.front()) out_ += margin_;
+        print_label(label, '\n');
+      }
+      print_branches(branch, is_fractal ? branch.children_period() : whole);
+      margin_.resize(outer_margin);
+    }
+    if (is_fractal && rest.period != 0 && rest.period != whole) {
+      print_branch_start(' ', rest, whole);
+      out_ += "[...]\n";
+    }
+  }
+
+  std::string& out_;
+  const std::vector<analysis::Cell>& labels_;
+  const GraphStyle& style_;
+  std::string margin_ = std::string(12, ' ');
+};
+
+}  // namespace
+
+void append_percent(std::string& out, double percent, size_t width, bool colours) {
+  const std::string_view colour = !colours || percent <= 0.5 ? "" : percent < 5 ? "\033[32m" : "\033[31m";
+  fmt::format_to(std::back_inserter(out), "{}{:{}.2f}%{}", colour, percent, width ? width - 1 : 0,
+                 colour.empty() ? "" : "\033[m");
+}
+
+void append_call_graph(std::string& out, const analysis::Row& row, const analysis::Table& table,
+                       const analysis::Profile& profile, const GraphStyle& style) {
+  const uint64_t table_period = table.totals.front().period;
+  const uint64_t row_period = row.measures.front().with_children.period;
+  const double least_share = style.least_percent / 100;
+  analysis::Pruning pruning{.least_share = least_share};
+  if (style.shape != Shape::fractal) pruning = {static_cast<uint64_t>(static_cast<double>(table_period) * least_share)};
+  if (row.tails.empty() || row_period < pruning.least_period) return;
+
+  const CallNode root = analysis::build_call_tree(row, profile, pruning);
+  GraphPrinter printer(out, profile, style);
+  if (style.shape == Shape::flat || style.shape == Shape::folded) {
+    printer.print_stacks(root, table_period, pruning.least_period);
+  } else {
+    printer.print_tree(root, row_period, table_period);
+  }
+}
+
+}  // namespace sonde::output

@@ -1,0 +1,118 @@
+#include "output/report_columns.h"
+
+#include <fmt/format.h>
+
+#include "output/call_graph_text.h"
+
+namespace sonde::output {
+namespace {
+
+using analysis::Metric;
+
+bool is_count(Metric metric) { return metric == Metric::samples || metric == Metric::period; }
+
+size_t figure_width(Metric metric) { return is_count(metric) ? 12 : metric == Metric::children_latency ? 7 : 8; }
+
+std::string_view metric_heading(Metric metric, bool beside_children) {
+  constexpr std::string_view headings[] = {"Overhead", "Children", "Latency", "Latency",
+                                           "sys",      "usr",      "Samples", "Period"};
+  return metric == Metric::overhead && beside_children ? "Self" : headings[static_cast<size_t>(metric)];
+}
+
+std::string cell_text(const analysis::Cell& cell, const analysis::SortKey& key, const analysis::Measures& measures) {
+  return key.scales_by_samples ? fmt::to_string(cell.rank * measures.front().self.samples) : cell.prefix + cell.text;
+}
+
+}  // namespace
+
+double percent_of(const analysis::Measures& measures, Metric metric, const analysis::Table& table, size_t member) {
+  const bool is_latency = metric == Metric::latency || metric == Metric::children_latency;
+  const uint64_t whole = is_latency ? table.totals[member].latency : table.totals[member].period;
+  return whole ? 100.0 * static_cast<double>(measures[member].get(metric)) / static_cast<double>(whole) : 0;
+}
+
+ReportColumns::ReportColumns(const analysis::Table& table, const analysis::Profile& profile,
+                             const analysis::Layout& layout, const ColumnStyle& style)
+    : table_(table), profile_(profile), layout_(layout), style_(style) {
+  for (size_t i = 0; i < layout.shown.size(); ++i) {
+    Column column{.source = layout.shown[i], .fixed_width = i < style.widths.size() ? style.widths[i] : 0};
+    if (const size_t* index = column.key()) {
+      const analysis::SortKey& key = layout.keys[*index];
+      if (std::ranges::count(style.hidden, *index) || (key.event && !std::ranges::count(table.events, *key.event)))
+        continue;
+      column.heading = key.heading;
+      column.width = column.fixed_width ? column.fixed_width : key_width(*index);
+    } else {
+      const Metric metric = std::get<Metric>(column.source);
+      column.heading = metric_heading(metric, layout.has_children());
+      const size_t least = metric == Metric::overhead ? figure_width(metric) : column.heading.size();
+      column.width =
+          std::max((column.fixed_width ? column.fixed_width : figure_width(metric)) * table.events.size(), least);
+    }
+    columns_.push_back(std::move(column));
+  }
+}
+
+size_t ReportColumns::key_width(size_t index) const {
+  constexpr size_t address_width = 16;
+  const analysis::SortKey& key = layout_.keys[index];
+  size_t width = std::max(key.heading.size(), key.least_width);
+  for (const analysis::Row& row : table_.rows) {
+    const analysis::Cell& cell = profile_.cells[index][row.cells[index]];
+    width = std::max(width, cell.prefix.size() + (cell.is_unnamed ? address_width + 2 : cell.text.size()));
+  }
+  // perf makes room for an address here whenever a symbol is unknown.
+  if (key.name == "dso" && style_.separator.empty() && style_.widths.empty() && shows_addresses()) {
+    width = std::max(width, address_width);
+  }
+  return width;
+}
+
+bool ReportColumns::shows_addresses() const {
+  const size_t key = layout_.find_key("symbol").value_or(*layout_.find_key("dso"));
+  return std::ranges::any_of(table_.rows,
+                             [&](const analysis::Row& row) { return profile_.cells[key][row.cells[key]].rank != 0; });
+}
+
+void ReportColumns::append_heading(std::string& out, const Column& column) const {
+  const bool is_left = column.key() && !layout_.keys[*column.key()].event;
+  fmt::format_to(std::back_inserter(out), fmt::runtime(is_left ? "{0:<{1}.{1}}" : "{0:>{1}}"), column.heading,
+                 column.width);
+}
+
+// Returns its length. That counts colour codes too, but coloured figures fill their column anyway.
+size_t ReportColumns::append_figures(std::string& out, const Column& column, const analysis::Measures& measures) const {
+  const Metric metric = std::get<Metric>(column.source);
+  const size_t width = !style_.separator.empty() ? 1 : column.fixed_width ? column.fixed_width : figure_width(metric);
+  const size_t start = out.size();
+  for (size_t member = 0; member < measures.size(); ++member) {
+    out += ' ';
+    if (is_count(metric)) {
+      fmt::format_to(std::back_inserter(out), "{:>{}}", measures[member].get(metric), width - 1);
+    } else {
+      append_percent(out, percent_of(measures, metric, table_, member), width - 1, style_.colours);
+    }
+  }
+  return out.size() - start;
+}
+
+void ReportColumns::append_cell(std::string& out, const Column& column, const analysis::Row& row,
+                                const analysis::Measures& measures, bool is_last) const {
+  const auto pad = [&](size_t used) { out.append(column.width - std::min(column.width, used), ' '); };
+  if (!column.key()) {
+    const size_t used = append_figures(out, column, measures);
+    if (!is_last) pad(used);
+    return;
+  }
+  const analysis::SortKey& key = layout_.keys[*column.key()];
+  const analysis::Cell& cell = profile_.cells[*column.key()][row.cells[*column.key()]];
+  std::string text = cell_text(cell, key, measures);
+  if (column.fixed_width && text.size() > column.fixed_width && !cell.is_unnamed) text.resize(column.fixed_width);
+  text += cell.suffix;
+  if (!style_.separator.empty()) std::ranges::replace(text, style_.separator.front(), '.');
+  if (key.aligns_right) pad(text.size());
+  out += text;
+  if (!key.aligns_right && (!is_last || key.is_padded_at_end)) pad(text.size());
+}
+
+}  // namespace sonde::output
