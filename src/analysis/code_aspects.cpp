@@ -69,10 +69,16 @@ std::string source_line_text(const Place& place, bool full_path, std::string_vie
   if (!place.site.file.empty()) return fmt::format("{}:{}", file_text(place, full_path), place.site.line);
   if (is_named(place)) return fmt::format("{}+{}", function_name, offset_in_function(place));
   if (!place.frame->dso) return "??:0";
-  return fmt::format("{}[{:x}]", printable(place.frame->dso->short_name()), raw(place.frame->offset));
+  return address_in_file(*place.frame);
 }
 
 }  // namespace
+
+std::string address_in_file(const resolve::FrameKey& frame) {
+  const image::Image* image = frame.dso->image();
+  const auto linked = image ? image->link_address(frame.offset) : std::nullopt;
+  return fmt::format("{}[{:x}]", printable(frame.dso->short_name()), linked ? raw(*linked) : raw(frame.offset));
+}
 
 Place place_of(resolve::FrameId frame, const resolve::FrameTable& frames, bool with_function, bool with_source) {
   Place place{&frames[frame]};

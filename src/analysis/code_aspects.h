@@ -14,6 +14,9 @@ CodeAspect source_file_aspect(const KeyOptions& options);
 enum class GraphKey { function, address, source_line };
 CodeAspect graph_label_aspect(GraphKey key, const KeyOptions& options);
 
+// "libc.so.6[2724a]", which stands in for a source line that is not known. The frame must have a dso.
+std::string address_in_file(const resolve::FrameKey& frame);
+
 // The real function at a frame, with the innermost source line. Looks up no more than is asked for.
 Place place_of(resolve::FrameId frame, const resolve::FrameTable& frames, bool with_function, bool with_source);
 

@@ -46,14 +46,15 @@ bool is_anonymous_memory(std::string_view path) {
 
 void DsoTable::learn(const perfdata::Features& features) {
   if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
+  const bool is_from_header = !std::exchange(has_learnt_, true);
   const size_t size = features.bytes(perfdata::Feature::build_id).size();
   if (std::exchange(build_id_bytes_, size) == size) return;
   for (perfdata::BuildIdEntry& entry : features.build_ids()) {
     if (entry.cpu_mode == perfdata::CpuMode::guest_kernel || entry.cpu_mode == perfdata::CpuMode::guest_user) continue;
     // The recorder lists the kernel under the path of its vmlinux, if it had one.
     const bool is_kernel = entry.cpu_mode == perfdata::CpuMode::kernel && module_label(entry.path).empty();
-    if (is_kernel && kernel_path_.empty()) {
-      kernel_path_ = entry.path;
+    if (is_kernel && kernel_.build_id.empty()) {
+      if (is_from_header) kernel_path_ = entry.path;
       kernel_.build_id = entry.build_id;
     }
     build_ids_[std::move(entry.path)] = entry.build_id;
@@ -114,11 +115,13 @@ const Dso* DsoTable::for_kernel_mapping(const perfdata::MmapRecord& mmap) {
 // The name is "[kernel.kallsyms]_text": it ends in a symbol, and the file offset is that symbol's address.
 const Dso* DsoTable::for_kernel_image(const perfdata::MmapRecord& mmap) {
   const std::string path = kernel_path_.empty() ? std::string(kernel_label) : kernel_path_;
-  kernel_.build_id = build_id_of(mmap, path);
+  if (!mmap.build_id.empty()) kernel_.build_id = mmap.build_id;
+  const bool is_vmlinux = path.find("vmlinux") != std::string::npos;
   kernel_.anchor_symbol = mmap.path.substr(std::min(mmap.path.size(), kernel_label.size()));
   kernel_.anchor_address = RuntimeAddress{mmap.file_offset};
-  return intern({Dso::Kind::kernel, path, std::string(base_name(path)), kernel_.build_id}, mmap.file_offset,
-                [this, kernel = kernel_] { return store_.open_kernel(kernel); });
+  return intern(
+      {Dso::Kind::kernel, path, is_vmlinux ? "[kernel.vmlinux]" : std::string(base_name(path)), kernel_.build_id},
+      mmap.file_offset, [this, kernel = kernel_] { return store_.open_kernel(kernel); });
 }
 
 const Dso* DsoTable::for_module(const perfdata::MmapRecord& mmap) {

@@ -45,6 +45,7 @@ class DsoTable {
   std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, const Dso*> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
+  bool has_learnt_ = false;
   std::string kernel_path_;
   store::RecordedKernel kernel_;
 };
