@@ -1,5 +1,10 @@
 #include "resolve/unwinding_stage.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+
 namespace sonde::resolve {
 namespace {
 
@@ -17,6 +22,23 @@ class ChunkStorage : public perfdata::Storage {
   capture::Chunk chunk_;
 };
 
+// A workload may cut short a binary that we have mapped, as `cp` over it does, and reading the lost part would kill the
+// recorder. Zeros in its place only end the stacks that pass through it.
+void read_lost_file_pages_as_zeros() {
+  static const auto page_size = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t* fault, void*) {
+    void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(fault->si_addr) & -page_size);
+    if (fault->si_code != BUS_ADRERR ||
+        ::mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+      ::signal(SIGBUS, SIG_DFL);
+      ::raise(SIGBUS);
+    }
+  };
+  ::sigaction(SIGBUS, &action, nullptr);
+}
+
 }  // namespace
 
 UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, store::SearchOptions search,
@@ -26,7 +48,9 @@ UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable 
       next_(next),
       store_(std::move(search), notes),
       rewriter_(machine_, input_, output_, std::min(WorkerPool::default_size(), most_unwinding_threads)) {
-  if (kept_file) machine_.follow_live(std::move(kept_file));
+  if (!kept_file) return;
+  machine_.follow_live(std::move(kept_file));
+  read_lost_file_pages_as_zeros();
 }
 
 Result<> UnwindingStage::write(const capture::Chunk& chunk) {

@@ -83,6 +83,12 @@ TEST_F(Stacks, ThatADwarfRecordingCutShortGetANote) {
   EXPECT_THAT(sandbox.run("sonde script").err, AllOf(HasSubstr("lack their outer frames"), HasSubstr("4 KB")));
 }
 
+TEST_F(Stacks, OfAProgramThatIsEmptiedAsItEndsDoNotCostTheRecording) {
+  const std::string said = record("$PROGRAMS/deep_stack.c", "-g sh -c './program; : >program'");
+
+  EXPECT_THAT(said, ::testing::ContainsRegex("wrote [0-9]{3} samples"));
+}
+
 #ifdef __x86_64__
 TEST_F(Stacks, CrossGeneratedCodeByItsUnwindRecords) {
   for (const std::string_view mode : {"-g", "--call-graph dwarf"}) {

@@ -57,6 +57,8 @@ std::optional<FrameRule> frame_edge_rule(LinkedBytes code, LinkAddress address) 
   return fixed_frame_rule(cpu, -offset, 0, offset);
 }
 
+std::optional<TracedFrame> trace_frame(LinkedBytes, LinkAddress) { return std::nullopt; }
+
 std::optional<LinkAddress> last_prologue(LinkedBytes code) {
   for (uint64_t back = 4; back <= code.bytes.size(); back += 4) {
     const LinkAddress address = code.start + code.bytes.size() - back;
@@ -68,7 +70,8 @@ std::optional<LinkAddress> last_prologue(LinkedBytes code) {
 }  // namespace
 }  // namespace arm64
 
-constinit const CodePatterns arm64_patterns = {arm64::call_before, arm64::signal_return_rule, arm64::linkage_stub_rule,
-                                               arm64::frame_edge_rule, arm64::last_prologue};
+constinit const CodePatterns arm64_patterns = {arm64::call_before,       arm64::signal_return_rule,
+                                               arm64::linkage_stub_rule, arm64::frame_edge_rule,
+                                               arm64::trace_frame,       arm64::last_prologue};
 
 }  // namespace sonde::image

@@ -19,6 +19,9 @@ struct CodePatterns {
   FrameRule (*linkage_stub_rule)(LinkedBytes stubs, LinkAddress address);
   // The rule at an instruction that sets up a frame record or returns, where the frame pointer is still the caller's.
   std::optional<FrameRule> (*frame_edge_rule)(LinkedBytes code, LinkAddress address);
+  // Follows the code to where it returns or sets up a frame record. Empty if no way there is plain, or if the CPU
+  // does not return through the stack.
+  std::optional<TracedFrame> (*trace_frame)(LinkedBytes code, LinkAddress address);
   // Where in these bytes a frame record is last set up.
   std::optional<LinkAddress> (*last_prologue)(LinkedBytes code);
 };

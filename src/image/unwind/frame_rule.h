@@ -22,6 +22,17 @@ struct SavedRegister {
   bool operator==(const SavedRegister&) const = default;
 };
 
+// A frame as the instructions that lead out of its function show it. Offsets count from the stack pointer.
+struct TracedFrame {
+  enum class FramePointer : uint8_t { untouched, saved, lost };
+
+  int64_t return_offset = 0;
+  FramePointer frame_pointer = FramePointer::untouched;
+  int64_t frame_pointer_offset = 0;
+
+  bool operator==(const TracedFrame&) const = default;
+};
+
 struct FrameRule {
   enum class Kind : uint8_t {
     not_code,      // No frame can stand here, so whatever led here was wrong.
@@ -55,6 +66,7 @@ struct FrameRule {
   // For undescribed code: if its function has set up no frame, then it starts no earlier than this.
   LinkAddress frameless_from{};
   bool follows_prologue = false;
+  std::optional<TracedFrame> traced;
 
   // Chooses between simple, general and outermost, once the CFA and `saved` are filled in.
   void classify(UnwindCpu cpu);

@@ -247,7 +247,21 @@ class StackWalker::Walk {
     return is_from_own_call ? std::nullopt : address;
   }
 
+  bool is_return_address(uint64_t address) const {
+    return walker_.rule_at(locate(address), true).kind != Kind::not_code;
+  }
+
   Stop step_out_of_undescribed_code() {
+    if (const std::optional<TracedFrame>& traced = rule_->traced) {
+      const uint64_t slot = sp_ + traced->return_offset;
+      if (const auto address = read(slot); address && is_return_address(*address)) {
+        if (traced->frame_pointer == TracedFrame::FramePointer::lost) fp_ = lost_pointer;
+        if (traced->frame_pointer == TracedFrame::FramePointer::saved) {
+          fp_ = read(sp_ + traced->frame_pointer_offset).value_or(lost_pointer);
+        }
+        return return_without_rule(*address, slot + 8);
+      }
+    }
     if (const auto address = return_address_of_frameless_leaf()) {
       return return_without_rule(*address, thread_.cpu == UnwindCpu::x86_64 ? sp_ + 8 : sp_);
     }
@@ -258,11 +272,10 @@ class StackWalker::Walk {
     auto address = read(slot);
     const CodePlace caller = address ? locate(*address) : CodePlace();
     if (!caller.table || !caller.table->is_python()) return std::nullopt;
-    const CallSite call = caller.table->call_before(caller.address);
-    return call.is_call && !call.target ? address : std::nullopt;
+    return caller.table->call_before(caller.address).is_call ? address : std::nullopt;
   }
 
-  // The interpreter calls a trampoline through a pointer, and it calls the interpreter back with one word pushed. On
+  // The interpreter calls a trampoline, which calls the interpreter back with one word pushed. On
   // x86-64 that word is padding in some versions and the frame pointer in others.
   bool may_be_python_trampoline() const {
     return thread_.cpu == UnwindCpu::x86_64 && (!is_caller() || (callee_table_ && callee_table_->is_python()));

@@ -122,10 +122,14 @@ FrameRule UnwindTable::undescribed_rule(LinkedBytes code, LinkAddress address, b
   if (!is_caller) {
     if (auto rule = patterns_.frame_edge_rule(code, address)) return *std::move(rule);
   }
+  // After a call that never returns comes the next function, which looks like an empty frame. A caller has none such.
+  auto traced = is_caller && prologue ? std::nullopt : patterns_.trace_frame(code, address);
+  if (traced && is_caller && traced->return_offset == 0) traced.reset();
   return {.kind = FrameRule::Kind::undescribed,
           .has_frame_record = prologue && is_caller,
           .frameless_from = frameless_from,
-          .follows_prologue = prologue.has_value()};
+          .follows_prologue = prologue.has_value(),
+          .traced = traced};
 }
 
 std::optional<CodeRange> UnwindTable::function_at(LinkAddress address) const {

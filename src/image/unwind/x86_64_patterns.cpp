@@ -1,4 +1,7 @@
+#include <absl/container/flat_hash_set.h>
+
 #include "image/unwind/code_patterns.h"
+#include "image/unwind/x86_64_instruction.h"
 
 namespace sonde::image {
 namespace x86_64 {
@@ -74,6 +77,52 @@ std::optional<FrameRule> frame_edge_rule(LinkedBytes code, LinkAddress address) 
   return std::nullopt;
 }
 
+// Every way out of a function agrees on its frame, so the first one that is understood will do. None leads through a
+// call, which may never return, or may pop its arguments.
+std::optional<TracedFrame> trace_frame(LinkedBytes code, LinkAddress address) {
+  using Effect = Instruction::Effect;
+  using FramePointer = TracedFrame::FramePointer;
+  constexpr size_t most_instructions = 2000;
+
+  std::vector<std::pair<LinkAddress, TracedFrame>> ways = {{address, {}}};
+  absl::flat_hash_set<LinkAddress> seen;
+  while (!ways.empty() && seen.size() < most_instructions) {
+    auto [at, frame] = ways.back();
+    ways.pop_back();
+    if (!seen.insert(at).second) continue;
+    const Instruction instruction = decode_instruction(code.from(at));
+    if (instruction.effect == Effect::leaves || as_text(code.from(at)).starts_with(prologue)) {
+      if (frame.return_offset >= 0 && frame.return_offset % 8 == 0) return frame;
+      continue;
+    }
+    const LinkAddress next = at + instruction.length;
+    switch (instruction.effect) {
+      case Effect::unknown:
+        continue;
+      case Effect::jumps:
+        ways.emplace_back(next + instruction.operand, frame);
+        continue;
+      case Effect::may_jump:
+        ways.emplace_back(next + instruction.operand, frame);
+        break;
+      case Effect::changes_frame_pointer:
+        frame.frame_pointer = FramePointer::lost;
+        break;
+      case Effect::pops_frame_pointer:  // From below the stack pointer, it was pushed on this way.
+        frame.frame_pointer = frame.return_offset < 0 ? FramePointer::untouched : FramePointer::saved;
+        frame.frame_pointer_offset = frame.return_offset;
+        [[fallthrough]];
+      case Effect::moves_stack:
+        frame.return_offset += instruction.operand;
+        break;
+      default:
+        break;
+    }
+    ways.emplace_back(next, frame);
+  }
+  return std::nullopt;
+}
+
 std::optional<LinkAddress> last_prologue(LinkedBytes code) {
   const size_t offset = as_text(code.bytes).rfind(prologue);
   return offset == std::string_view::npos ? std::nullopt : std::optional(code.start + offset);
@@ -82,8 +131,8 @@ std::optional<LinkAddress> last_prologue(LinkedBytes code) {
 }  // namespace
 }  // namespace x86_64
 
-constinit const CodePatterns x86_64_patterns = {x86_64::call_before, x86_64::signal_return_rule,
+constinit const CodePatterns x86_64_patterns = {x86_64::call_before,       x86_64::signal_return_rule,
                                                 x86_64::linkage_stub_rule, x86_64::frame_edge_rule,
-                                                x86_64::last_prologue};
+                                                x86_64::trace_frame,       x86_64::last_prologue};
 
 }  // namespace sonde::image

@@ -46,8 +46,12 @@ in_rbx_based: ret
 endless: ret
   .cfi_endproc
 
+in_assembly: mulx %rax, %rbp, %rbx
+  dec %rcx; jnz in_assembly
+  add $8, %rsp; pop %rbp; pop %rbx; ret
+
 .Lbare_leaf: nop
-in_bare_leaf: nop; ret
+in_bare_leaf: jmp *%rax
   push %rbp
 in_bare_prologue: mov %rsp, %rbp
   call *%rax
@@ -105,6 +109,12 @@ TEST_F(X86Walk, FollowsCodeWithoutAnEntryWhereItsFrameIsPlain) {
   EXPECT_EQ(code.walk({"in_bare_framed", {{rbp, stack_word(1)}}, {0, 0, start}}), "in_bare_framed in_start");
   EXPECT_EQ(code.walk({"in_bare_prologue", {{rbp, 0}}, {0, start}}), "in_bare_prologue in_start");
   EXPECT_EQ(code.walk({"bare_return", {{rbp, 0}}, {start}}), "bare_return in_start");
+}
+
+TEST_F(X86Walk, TracesAssemblyWithoutAnEntryToItsReturn) {
+  const uint64_t start = code["in_start"];
+  EXPECT_EQ(code.walk({"in_assembly", {{rbp, 42}}, {start, stack_word(4), 0, code["in_framed"], 0, start}}),
+            "in_assembly in_framed in_start");
 }
 
 TEST_F(X86Walk, DoesNotTakeAnOuterFramesRecordForThatOfCodeWithoutAnEntry) {

@@ -8,4 +8,4 @@ function the_hot_function(size) {
   return [...counts.values()].sort((a, b) => a - b)[0];
 }
 
-while (process.cpuUsage().user < 3e6) the_hot_function(500000);
+while (process.cpuUsage().user < 6e6) the_hot_function(500000);
