@@ -95,15 +95,17 @@ class SamplingPlanner {
   void set_rate(Draft& draft) const {
     const bool has_own_rate = draft.overrides.period || draft.overrides.frequency;
     std::optional<uint64_t> period = has_own_rate ? draft.overrides.period : sampling_.period;
-    std::optional<uint64_t> frequency = has_own_rate ? draft.overrides.frequency : sampling_.frequency;
+    const std::optional<uint64_t>& frequency = has_own_rate ? draft.overrides.frequency : sampling_.frequency;
     draft.demands.frequency = sampling_.strict_frequency;
     if (!period && !frequency && samples_every_hit(draft)) period = 1;
-    if (frequency == Sampling::highest_frequency)
-      frequency = kernel::read_sysctl(kernel_, "perf_event_max_sample_rate");
+    uint64_t rate = frequency.value_or(sampling_.default_frequency);
+    if (rate == Sampling::highest_frequency) {
+      rate = kernel::read_sysctl(kernel_, "perf_event_max_sample_rate").value_or(sampling_.default_frequency);
+    }
 
     Attr& attr = draft.attr;
     attr.freq = !period;
-    attr.sample_period = period ? *period : frequency.value_or(sampling_.default_frequency);
+    attr.sample_period = period.value_or(rate);
     if (attr.freq) attr.sample_type |= field::period;
     attr.sample_type &= ~(sampling_.without_fields & field::period);
   }
