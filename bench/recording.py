@@ -185,7 +185,7 @@ def measure(options: argparse.Namespace, folder: Path) -> bool:
     # With nothing to lock beyond the kernel's allowance, each ring has 512 KB.
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
     peer = options.peer or subprocess.check_output([HERE / "../scripts/newest-perf"], text=True).strip()
-    recorders = {
+    recorders: dict[str, list[str]] = {
         "alone": [],
         "tool": [str(shutil.copy(options.tool, folder)), "record", "-g", "-o", "perf.data"],
         "peer": [peer, "record", "--call-graph", "dwarf", "-o", "perf.data"],

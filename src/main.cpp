@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -15,10 +16,19 @@ namespace {
   ::_exit(1);
 }
 
+// If a standard descriptor is closed, the next file would take its number and get our messages. A workload still finds
+// it closed.
+void occupy_closed_descriptors() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/", O_PATH | O_CLOEXEC);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   std::set_new_handler(report_no_memory);
+  occupy_closed_descriptors();
   sonde::cli::Pager pager;
   sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
   sonde::Notes notes(err);

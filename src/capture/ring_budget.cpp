@@ -53,6 +53,10 @@ double stack_copies_per_second(const events::Plan& plan) {
   return everywhere + most;
 }
 
+bool comes_in_bursts(const events::Plan& plan) {
+  return !std::ranges::all_of(plan, [](const auto& event) { return samples_per_second(event).has_value(); });
+}
+
 uint32_t largest_stack_copy(const events::Plan& plan) {
   uint32_t largest = 0;
   for (const events::PlannedEvent& event : plan) {
@@ -89,9 +93,7 @@ Result<size_t> parse_ring_size(std::string_view text) {
 size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count) {
   const double ample = stack_copies_per_second(plan) * largest_stack_copy(plan) * ample_ring_seconds;
   size_t wanted = std::bit_ceil(static_cast<size_t>(std::clamp<double>(ample, usual_ring_bytes, largest_ring_bytes)));
-  if (!std::ranges::all_of(plan, [](const auto& event) { return samples_per_second(event).has_value(); })) {
-    wanted = std::max(wanted, busy_ring_bytes);
-  }
+  if (comes_in_bursts(plan)) wanted = std::max(wanted, busy_ring_bytes);
   const size_t share = lockable_bytes(kernel) / std::max<size_t>(ring_count, 1);
   const size_t allowed = std::bit_floor(std::max(share, 2 * page_size()) - page_size());
   // Where even the usual size seems too much, asking the kernel settles it.
@@ -126,6 +128,7 @@ std::optional<std::string> fit_stack_copies(events::Plan& plan, size_t ring_byte
 }
 
 void set_wakeup_marks(events::Plan& plan, size_t ring_bytes) {
+  if (largest_stack_copy(plan) == 0 && !comes_in_bursts(plan)) return;
   for (events::PlannedEvent& event : plan) {
     event.attr.watermark = 1;
     event.attr.wakeup_events = ring_bytes / 4;

@@ -1,4 +1,5 @@
 // `record`: from the first event opened to the last byte written.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -21,6 +22,12 @@ namespace {
 // At 4000 Hz, copying stacks costs the workload 8% and overruns the smallest rings. Not 1000, which would fall into
 // step with periodic work.
 constexpr uint64_t unwinding_frequency = 999;
+
+bool is_standard_output(const perfdata::OutputFile& file) {
+  struct stat ours{}, standard{};
+  return file.is_pipe() && ::fstat(file.fd(), &ours) == 0 && ::fstat(STDOUT_FILENO, &standard) == 0 &&
+         ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino;
+}
 
 // Equal for the CPUs of one core, package or node.
 std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int cpu) {
@@ -105,14 +112,14 @@ class Recording {
 
  private:
   Result<> start(std::span<const std::string> command) {
-    const std::string path = perfdata::output_path_or_default(options_.output);
+    // Opening a FIFO waits for its reader, so that comes while Ctrl-C still ends us at once.
+    file_.emplace(SONDE_TRY(perfdata::OutputFile::create(perfdata::output_path_or_default(options_.output))));
     supervisor_ = SONDE_TRY(capture::Supervisor::start());
     if (!command.empty()) {
-      capture::WorkloadOptions settings{.output_to_stderr = path == "-"};
+      capture::WorkloadOptions settings{.output_to_stderr = is_standard_output(*file_)};
       if (options_.jit) settings.environment = capture::jit_environment();
       workload_ = SONDE_TRY(capture::Workload::start_held(command, *supervisor_, settings));
     }
-    file_.emplace(SONDE_TRY(perfdata::OutputFile::create(path)));
     session_ = SONDE_TRY(capture::Session::open(context_.kernel, options_.session, target_,
                                                 workload_ ? workload_->pid() : 0, context_.notes));
     pipeline_ = SONDE_TRY(RecordPipeline::start(*session_, *file_, options_, context_));

@@ -47,7 +47,7 @@ class HeaderReader {
     }
     const bool has_feature_bits = header_.feature_bits != decltype(header_.feature_bits){};
     if (data.size == 0 ? !starts_with_feature_table() && data.offset < file_.size : has_preamble && !has_feature_bits) {
-      warn_cut("its recorder was killed, or is still running");
+      warn_cut("its recorder was killed, ran out of room or is still running");
       return DataRange{data.offset, data.size == 0 ? file_.size : data.offset + data.size, true};
     }
     read_features();

@@ -145,6 +145,11 @@ TEST_F(RecordRun, APipeGetsTheRecordingAndNotTheWorkloadsOutput) {
   EXPECT_EQ(stored("pipe.data").warnings, "");
 }
 
+TEST_F(RecordRun, MessagesNeverReachTheFileWhenStandardErrorIsClosed) {
+  succeed("record -v sh -c '[ ! -e /proc/$$/fd/2 ]' 2>&-");
+  EXPECT_EQ(stored().warnings, "");
+}
+
 TEST_F(RecordRun, KeepsThePreviousFileAndLosesNothingToAMistake) {
   succeed("record true first; record true second");
   EXPECT_THAT(attempt("record no-such-program").err,
