@@ -21,10 +21,7 @@ void Dump::print(const perfdata::OrderedRecord& record, const resolve::Recording
   });
 }
 
-void Dump::finish(const resolve::Recording& recording) {
-  records_.print_rest(recording.metadata());
-  output::print_record_counts(out_, recording.metadata(), recording.counts());
-}
+void Dump::finish(const resolve::Recording& recording) { records_.print_rest(recording.metadata()); }
 
 Result<> dump_recording(InputOptions& input, Context& context) {
   Dump dump(input, context.out);
@@ -36,6 +33,7 @@ Result<> dump_recording(InputOptions& input, Context& context) {
                                 },
                             .finish_in_order = [&](resolve::Worker&) { return !context.out.failed(); }}));
   dump.finish(*recording);
+  output::print_record_counts(context.out, recording->metadata(), recording->counts());
   return {};
 }
 

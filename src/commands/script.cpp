@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <deque>
 
 #include <fmt/format.h>
@@ -30,10 +33,17 @@ class RoundEnds {
   uint64_t latest_ = 0;
 };
 
-// A window's text should fit a CPU's cache, and a call chain's eight bytes a frame can become a thousand.
-size_t script_window_bytes(const perfdata::EventTable& events) {
+// A window's text should take a few megabytes. With its inlines, a frame's eight bytes can become a thousand.
+size_t script_window_bytes(const perfdata::EventTable& events, const output::ScriptStyle& style) {
   const auto copies_stack = [](const perfdata::Event& event) { return event.attr.sample_stack_user > 0; };
-  return std::ranges::any_of(events.all(), copies_stack) ? 1 << 20 : 32 << 10;
+  if (std::ranges::any_of(events.all(), copies_stack)) return 2 << 20;
+  return style.shows_stacks && style.inlines ? 64 << 10 : 192 << 10;
+}
+
+// Anywhere else, a line of progress would get in the way of the text or of a pager.
+bool output_goes_to_a_file() {
+  struct stat status{};
+  return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 class Script : public Command {
@@ -54,7 +64,8 @@ class Script : public Command {
     const output::ScriptPlan plan{options_.style,
                                   std::move(fields),
                                   std::move(filter),
-                                  {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes}};
+                                  {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes},
+                                  metadata.features.build_ids()};
     if (options_.header) output::print_header(context.out, metadata, options_.extended_header);
     SONDE_TRY(print_records(*recording, plan, context));
     if (context.out.flush()) note_gaps(*recording, context.notes);
@@ -94,7 +105,7 @@ class Script : public Command {
     std::vector<std::unique_ptr<output::ScriptFormatter>> formatters(recording.worker_count());
     output::ScriptWriter writer(context.out, plan.style.time);
     cli::Progress progress(context.notes, "printing");
-    resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events)};
+    resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
       if (!formatter) formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker);
@@ -109,7 +120,7 @@ class Script : public Command {
       writer.write(formatters[worker.index]->chunk());
       return !context.out.failed();
     };
-    if (!context.out.is_terminal()) pass.progress = std::bind_front(&cli::Progress::update, &progress);
+    if (output_goes_to_a_file()) pass.progress = std::bind_front(&cli::Progress::update, &progress);
     SONDE_TRY(recording.run(pass));
 
     output::ScriptChunk rest;

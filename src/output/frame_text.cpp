@@ -80,7 +80,10 @@ void FrameText::add_dso(TextBuffer& out, resolve::FrameId frame) const {
   const resolve::Dso* dso = frames_[frame].dso;
   if (!dso) return out.add(" ([unknown])");
   out.add(" (");
-  out.add(printable(dso->kind() == Kind::kernel_module ? dso->short_name() : dso->path()));
+  const bool is_unlisted_module =
+      dso->kind() == Kind::kernel_module &&
+      std::ranges::count(style_.listed_files, dso->path(), &perfdata::BuildIdEntry::path) == 0;
+  out.add(printable(is_unlisted_module ? dso->short_name() : dso->path()));
   if (style_.fields.has(ScriptField::dsoff) && (dso->kind() == Kind::file || dso->kind() == Kind::data)) {
     out.add('+');
     out.add_hex(raw(frames_[frame].offset));

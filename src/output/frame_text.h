@@ -12,6 +12,7 @@ struct FrameStyle {
   bool in_stack = false;  // On lines of its own, rather than at the end of the sample's.
   bool inlines = true;
   bool full_source_path = false;
+  std::span<const perfdata::BuildIdEntry> listed_files;  // As in perf, only a module among these goes by its path.
 };
 
 class FrameText {

@@ -173,6 +173,7 @@ perfdata::RecordType RecordDump::print_earliest(const perfdata::Metadata& metada
 
 void RecordDump::print(perfdata::Record record, uint64_t offset, const perfdata::Metadata& metadata) {
   if (out_.failed()) return;
+  if (metadata.is_pipe) offset -= perfdata::pipe_header_size;
   const std::string place = offset == 0 ? "0" : fmt::format("{:#x}", offset);
   out_.print("\n{}@{} [{:#x}]: event: {}\n", place, metadata.is_pipe ? "pipe" : printable(metadata.path), record.size(),
              static_cast<uint32_t>(record.type()));

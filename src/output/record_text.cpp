@@ -21,6 +21,7 @@ std::string c_hex(uint64_t value) { return value == 0 ? "0" : fmt::format("{:#x}
 struct SideBandText {
   std::string_view event_name;
   uint64_t read_format = 0;
+  uint64_t trailer_id = 0;
 
   std::string operator()(const perfdata::MmapRecord& mmap) const {
     const std::string range = fmt::format(" {}/{}: [{}({}) @ {}", mmap.pid, mmap.tid, c_hex(mmap.start),
@@ -40,7 +41,8 @@ struct SideBandText {
     return fmt::format("({}:{}):({}:{})\n", task.pid, task.tid, task.parent_pid, task.parent_tid);
   }
   std::string operator()(const perfdata::LostRecord& lost) const {
-    return fmt::format(": id:{}: {}:{}\n", lost.id, lost.samples_only ? "lost samples " : "lost", lost.count);
+    if (lost.samples_only) return fmt::format(": id:{}: lost samples :{}\n", trailer_id, lost.count);
+    return fmt::format(": id:{}: lost:{}\n", lost.id, lost.count);
   }
   std::string operator()(const perfdata::SwitchRecord& change) const {
     const char* direction = !change.is_out ? "IN" : change.is_preempted ? "OUT preempt" : "OUT";
@@ -217,7 +219,7 @@ std::string describe_body(perfdata::Record record, const perfdata::Metadata& met
   const perfdata::SampleLayout& layout = layout_of(record, metadata.events);
   const uint32_t event = metadata.events.index_of(record);
   const SideBandText text{event < metadata.events.size() ? metadata.events[event].name : std::string_view(),
-                          layout.attr().read_format};
+                          layout.attr().read_format, layout.origin_of(record).id};
   const auto decoded = decode_side_band(record, layout);
   return decoded ? std::visit(text, *decoded) : "\n";
 }

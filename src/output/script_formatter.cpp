@@ -35,7 +35,8 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
     layout.has_stack = plan.style.shows_stacks && layout.fields.has(ScriptField::ip) &&
                        event.attr.samples(perfdata::sample_field::callchain);
     layout.label = std::string(name_width - event.name.size(), ' ') + printable(event.name) + ": ";
-    const FrameStyle style{layout.fields, layout.has_stack, plan.style.inlines, plan.style.full_source_path};
+    const FrameStyle style{layout.fields, layout.has_stack, plan.style.inlines, plan.style.full_source_path,
+                           plan.listed_files};
     layout.frame_text =
         &frame_texts_.try_emplace({style.fields, style.in_stack}, recording.frames(), style).first->second;
     if (event.attr.type == perfdata::event_type::tracepoint && layout.fields.has(ScriptField::trace)) {

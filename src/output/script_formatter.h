@@ -24,6 +24,7 @@ struct ScriptPlan {
   std::vector<ScriptFields> fields;  // By event.
   resolve::SampleFilter filter;
   tracepoints::Formats formats;
+  std::vector<perfdata::BuildIdEntry> listed_files;
 };
 
 class ScriptFormatter {
