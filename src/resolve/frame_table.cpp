@@ -29,6 +29,10 @@ std::optional<CodePlace> locate_code(const FrameKey& key) {
     return CodePlace{image, *exact, key.offset};
   }
   const std::optional<LinkAddress> call = key.is_return ? image->link_address(key.offset - 1) : std::nullopt;
+  // Nothing calls from the padding before a function: a stray frame pointer has led to a pointer to that function.
+  if (symbol && !(call && (image->symbol_at(*call) || image->unnamed_function_at(*call)))) {
+    return CodePlace{image, *exact, key.offset};
+  }
   if (!call) return std::nullopt;
   return CodePlace{image, *call, key.offset - 1};
 }
