@@ -1,5 +1,6 @@
 #include "output/frame_text.h"
 
+#include "analysis/code_aspects.h"
 #include "base/text.h"
 
 namespace sonde::output {
@@ -7,10 +8,6 @@ namespace {
 
 // When the kept texts outgrow this they are all dropped, and the frames in use soon come back.
 constexpr size_t kept_text_bytes = 8 << 20;
-
-uint64_t distance_into(const resolve::Function& function, const resolve::FrameKey& frame) {
-  return frame.offset - function.identity().offset;
-}
 
 }  // namespace
 
@@ -72,7 +69,7 @@ void FrameText::add_function(TextBuffer& out, resolve::FrameId frame, const reso
   out.add(function->name());
   if (!with_offset) return;
   out.add('+');
-  out.add_hex(distance_into(*function, frames_[frame]));
+  out.add_hex(frames_[frame].offset - function->identity().offset);
 }
 
 void FrameText::add_dso(TextBuffer& out, resolve::FrameId frame) const {
@@ -100,19 +97,7 @@ void FrameText::add_source_line(TextBuffer& out, resolve::FrameId frame, const r
     out.add(':');
     return out.add_decimal(site.line);
   }
-  const image::Image* image = key.dso->image();
-  const auto linked = image ? image->link_address(key.offset) : std::nullopt;
-  out.add(fmt::format("{}[{:x}]", printable(key.dso->short_name()), linked ? raw(*linked) : raw(key.offset)));
-}
-
-tracepoints::KernelFunctionFinder kernel_function_finder(resolve::Resolver& resolver,
-                                                         const resolve::FrameTable& frames) {
-  return [&](uint64_t address) -> std::optional<tracepoints::KernelFunction> {
-    const resolve::FrameId frame = resolver.frame_at(RuntimeAddress{address}, perfdata::CpuMode::kernel);
-    const resolve::Function* function = frames.function(frame);
-    if (!function || !function->has_name()) return std::nullopt;
-    return tracepoints::KernelFunction{function->name(), address - distance_into(*function, frames[frame])};
-  };
+  out.add(analysis::address_in_file(key));
 }
 
 }  // namespace sonde::output

@@ -3,7 +3,6 @@
 #include "output/script_fields.h"
 #include "output/text_buffer.h"
 #include "resolve/resolver.h"
-#include "tracepoints/printer.h"
 
 namespace sonde::output {
 
@@ -53,9 +52,5 @@ class FrameText {
   std::vector<Kept> kept_;  // By frame id.
   TextBuffer texts_;
 };
-
-// For a tracepoints::Printer that is used on the resolver's thread, after Resolver::enter.
-tracepoints::KernelFunctionFinder kernel_function_finder(resolve::Resolver& resolver,
-                                                         const resolve::FrameTable& frames);
 
 }  // namespace sonde::output

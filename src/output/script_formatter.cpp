@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/memory_access.h"
+#include "analysis/trace_keys.h"
 #include "base/text.h"
 #include "output/record_text.h"
 #include "output/sample_parts.h"
@@ -43,7 +44,7 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
       layout.tracepoint = plan.formats.find(event.attr.config);
     }
     if (layout.tracepoint && !trace_printer_) {
-      trace_printer_.emplace(plan.formats.machine(), kernel_function_finder(resolver_, recording.frames()));
+      trace_printer_.emplace(plan.formats.machine(), analysis::kernel_function_finder(resolver_, recording.frames()));
     }
     layouts_.push_back(std::move(layout));
   }

@@ -6,6 +6,7 @@
 #include "output/script_chunk.h"
 #include "resolve/recording.h"
 #include "resolve/sample_filter.h"
+#include "tracepoints/printer.h"
 
 namespace sonde::output {
 
