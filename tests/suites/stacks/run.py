@@ -45,7 +45,7 @@ CASES = {
     "xz": Case("xz -T2 --block-size=2M -k input", prepare="head -c 8M $(g++ -print-prog-name=cc1plus) >input"),
     "rust": Case("./busy", prepare="rustc -O busy.rs"),
     "go": Case("./busy", prepare=f"{GO_BUILD} busy.go", package="go-nocgo"),
-    "go-stripped": Case("./busy", prepare=f"{GO_BUILD} -ldflags='-s -w' busy.go", package="go-nocgo"),
+    "go-no-dwarf": Case("./busy", prepare=f"{GO_BUILD} -ldflags=-w busy.go", package="go-nocgo"),
     "cc1plus": Case("g++ -O1 -c busy.cpp", least_whole=90),
     "clang++": Case("clang++ -std=c++17 -O1 -c busy.cpp", least_whole=90),
     "rustc": Case("rustc -O busy.rs", least_whole=0),
