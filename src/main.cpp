@@ -9,10 +9,8 @@
 
 namespace {
 
-[[noreturn]] void report_no_memory() {
-  (void)sonde::write_fully(STDERR_FILENO,
-                           sonde::as_bytes("sonde: out of memory\n"
-                                           "  raise the memory limit, or use fewer threads: SONDE_THREADS=1\n"));
+[[noreturn]] void die(std::string_view message) {
+  (void)sonde::write_fully(STDERR_FILENO, sonde::as_bytes(message));
   ::_exit(1);
 }
 
@@ -24,11 +22,21 @@ void occupy_closed_descriptors() {
   }
 }
 
+[[noreturn]] void report_no_memory() {
+  die("sonde: out of memory\n  raise the memory limit, or use fewer threads: SONDE_THREADS=1\n");
+}
+
+// Files are read through mappings, and touching a part that has since been cut off raises this signal.
+[[noreturn]] void report_cut_file(int) {
+  die("sonde: a file became shorter or unreadable while it was being read\n  run again once nothing is writing to it\n");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   std::set_new_handler(report_no_memory);
   occupy_closed_descriptors();
+  std::signal(SIGBUS, report_cut_file);
   sonde::cli::Pager pager;
   sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
   sonde::Notes notes(err);

@@ -75,13 +75,14 @@ SortKey socket_key(const KeyMaker& maker) {
 
 SortKey time_key(const KeyMaker& maker) {
   const bool fine = maker.options.nanoseconds;
-  return number_key(
-      [quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
+  SortKey key = number_key([quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
       [fine](uint64_t time) {
         constexpr uint64_t second = 1'000'000'000;
         return fmt::format("{}.{:0{}}", time / second, time % second / (fine ? 1 : 1000), fine ? 9 : 6);
       },
       fine ? 16 : 12);
+ key.is_padded_at_end = false;
+ return key;
 }
 
 SortKey cgroup_key(const KeyMaker& maker) {

@@ -90,6 +90,7 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
   SONDE_TRY(
       recording.run({.take = take, .progress = [&](uint64_t done, uint64_t total) { progress->update(done, total); }}));
+  options_.review(recording.counts());
   progress->announce("naming functions");
   const analysis::Profile profile = analysis::build_profile(std::move(tallies), options_.query, recording);
   progress.reset();

@@ -28,6 +28,8 @@ struct ReportOptions {
   bool may_name_functions() const;
   // Completes `query` and `style`.
   Result<> settle(resolve::Recording& recording, Context& context);
+  // Takes back what turned out not to apply, once all records have been seen.
+  void review(const perfdata::RecordCounts& counts);
 };
 
 }  // namespace sonde::commands

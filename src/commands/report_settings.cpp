@@ -87,6 +87,16 @@ bool ReportOptions::may_name_functions() const {
   return names && !(header_only || stats || tasks || mappings || dump);
 }
 
+// The switches of a whole machine count idle CPUs as running, so they say nothing about a program's latency.
+void ReportOptions::review(const perfdata::RecordCounts& counts) {
+  const bool is_asked_for = latency || (layout.sort + layout.fields).find("latency") != std::string::npos;
+  if (is_asked_for || !counts.by_type.contains(perfdata::RecordType::switch_cpu_wide)) return;
+  for (const analysis::Column column : {analysis::Metric::latency, analysis::Metric::children_latency}) {
+    std::erase(query.layout.shown, column);
+    std::erase(query.layout.order, column);
+  }
+}
+
 Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) {
   const perfdata::Metadata& metadata = recording.metadata();
   query.unit = SONDE_TRY(choose_unit(*this, metadata));

@@ -40,7 +40,11 @@ class GraphPrinter {
     std::vector<std::pair<Weight, std::vector<uint32_t>>> stacks;
     std::vector<uint32_t> path;
     collect_stacks(root, std::max<uint64_t>(least_period, 1), path, stacks);
-    std::ranges::stable_sort(stacks, std::greater(), [](const auto& stack) { return stack.first.period; });
+    std::ranges::sort(stacks, [](const auto& a, const auto& b) {
+      if (a.first.period != b.first.period) return a.first.period > b.first.period;
+      const auto [left, right] = std::ranges::mismatch(a.second, b.second);
+      return left != a.second.end() && (right == b.second.end() || *left < *right);  // As perf: the longer first.
+    });
     if (style_.most_branches && stacks.size() > style_.most_branches) stacks.resize(style_.most_branches);
 
     for (const auto& [weight, labels] : stacks) {
