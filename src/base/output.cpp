@@ -1,5 +1,7 @@
 #include "base/output.h"
 
+#include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,6 +20,25 @@ void Output::write(std::string_view text) {
     if (text.size() >= output_buffer_size) return send(text);
   }
   buffer_ += text;
+}
+
+bool Output::lend(std::string_view text) {
+  constexpr int roomy_pipe_size = 1 << 20;
+  const int pipe_size = text.size() < output_buffer_size ? -1 : ::fcntl(fd_, F_GETPIPE_SZ);
+  if (pipe_size < 0) {
+    write(text);
+    return false;
+  }
+  if (pipe_size < roomy_pipe_size) ::fcntl(fd_, F_SETPIPE_SZ, roomy_pipe_size);
+  drain();
+  while (!text.empty() && !failed()) {
+    const iovec pages{const_cast<char*>(text.data()), text.size()};
+    const ssize_t taken = ::vmsplice(fd_, &pages, 1, 0);
+    if (taken <= 0) break;
+    text.remove_prefix(taken);
+  }
+  send(text);  // What the pipe did not take, or the error that says why.
+  return true;
 }
 
 void Output::line(std::string_view text) {

@@ -18,6 +18,9 @@ class Output {
   ~Output() { drain(); }
 
   void write(std::string_view text);
+  // As write, but a pipe is given the pages of a long text rather than a copy, which is several times as fast. If this
+  // returns true the bytes must never change again, as the reader may pass the pages on. They may be unmapped.
+  [[nodiscard]] bool lend(std::string_view text);
   void line(std::string_view text = {});
   template <typename... Args>
   void print(fmt::format_string<Args...> format, Args&&... args) {

@@ -17,7 +17,7 @@ void ScriptWriter::write(ScriptChunk& chunk) {
     written = gap.offset;
     fill(gap);
   }
-  out_.write(chunk.text.view().substr(written));
+  if (out_.lend(chunk.text.view().substr(written))) chunk.text.leave_behind();
   chunk.text.clear();
   chunk.gaps.clear();
 }

@@ -1,8 +1,7 @@
-// Text that grows at its end, for the loops that run once a frame: no format string is parsed, and nothing is
-// allocated once it has reached its size.
+// Text that grows at its end, for the loops that run once a frame: no format string is parsed.
 #pragma once
 #include <charconv>
-#include <memory>
+#include <utility>
 
 #include "base/bytes.h"
 
@@ -27,16 +26,22 @@ inline void write_address(char* at, uint64_t address) {
 
 class TextBuffer {
  public:
-  size_t size() const { return size_; }
-  std::string_view view() const { return {data_.get(), size_}; }
-  void clear() { size_ = 0; }
+  TextBuffer() = default;
+  TextBuffer(const TextBuffer&) = delete;
+  TextBuffer& operator=(const TextBuffer&) = delete;
+  ~TextBuffer();
+
+  size_t size() const { return end_ - begin_; }
+  std::string_view view() const { return {begin_, size()}; }
+  void clear() { end_ = begin_; }
+  // As clear, but the bytes are never written again, since Output::lend has given their pages to a pipe.
+  void leave_behind();
 
   // The place for `count` more characters, valid until more are added.
   char* extend(size_t count) {
-    if (capacity_ - size_ < count) [[unlikely]]
+    if (static_cast<size_t>(limit_ - end_) < count) [[unlikely]]
       grow(count);
-    size_ += count;
-    return data_.get() + size_ - count;
+    return std::exchange(end_, end_ + count);
   }
 
   void add(char c) { *extend(1) = c; }
@@ -60,16 +65,12 @@ class TextBuffer {
   void add_address(uint64_t address) { write_address(extend(address_width), address); }
 
  private:
-  [[gnu::noinline]] void grow(size_t count) {
-    capacity_ = std::max(2 * capacity_, size_ + count);
-    auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
-    std::copy_n(data_.get(), size_, larger.get());
-    data_ = std::move(larger);
-  }
+  void grow(size_t count);
 
-  std::unique_ptr<char[]> data_;
-  size_t size_ = 0;
-  size_t capacity_ = 0;
+  char* mapped_ = nullptr;  // The memory is mapped by itself, so that malloc never hands out pages that were lent.
+  char* begin_ = nullptr;
+  char* end_ = nullptr;
+  char* limit_ = nullptr;
 };
 
 }  // namespace sonde::output
