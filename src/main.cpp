@@ -28,7 +28,8 @@ void occupy_closed_descriptors() {
 
 // Files are read through mappings, and touching a part that has since been cut off raises this signal.
 [[noreturn]] void report_cut_file(int) {
-  die("sonde: a file became shorter or unreadable while it was being read\n  run again once nothing is writing to it\n");
+  die("sonde: a file became shorter or unreadable while it was being read\n  run again once nothing is writing to "
+      "it\n");
 }
 
 }  // namespace
@@ -56,5 +57,5 @@ int main(int argc, char** argv) {
     ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
     std::raise(exit.signal);
   }
-  return exit.status;
+  ::_exit(exit.status);  // Without freeing what is left, or waiting for symbols that are still being read ahead.
 }

@@ -1,7 +1,7 @@
 #include "analysis/build_profile.h"
 
 #include "analysis/frame_steps.h"
-#include "analysis/nameless.h"
+#include "analysis/row_order.h"
 
 namespace sonde::analysis {
 namespace {
@@ -37,12 +37,20 @@ class ProfileBuilder {
   Profile build(std::vector<Tally> tallies) {
     const std::vector<std::vector<uint32_t>> contexts = merge_contexts(tallies);
     steps_.emplace(tallies, query_, recording_, profile_);
-    if (query_.graphs || std::ranges::any_of(query_.layout.keys, names_functions)) {
-      profile_.nameless = find_nameless(tallies, recording_.frames());
-    }
     for (; !tallies.empty(); tallies.pop_back()) merge(tallies.back(), contexts[tallies.size() - 1]);
-    for (const auto& [kind, measure] : merged_) add_to_rows(kind, measure);
-    for (Table& table : profile_.tables) finish(table);
+
+    first_rows_.resize(steps_->codes.size());
+    if (profile_.tables.size() == 1) profile_.tables.front().rows.reserve(2 * first_rows_.size());
+    for (const auto& [kind, weight] : merged_.entries()) add_to_rows(kind, weight);
+    if (query_.graphs) {
+      for (const auto& [kind, weight] : merged_.entries()) add_to_graphs(kind, weight);
+    }
+    merged_ = {};
+    steps_.reset();
+    for (Table& table : profile_.tables) {
+      if (!query_.symbol_part.empty()) drop_other_symbols(table);
+      sort_rows(table.rows, query_);
+    }
     return std::move(profile_);
   }
 
@@ -53,15 +61,17 @@ class ProfileBuilder {
   };
   // A Tally::Kind, now in terms of cells and labels, so that those which look the same fall together.
   struct ShownKind {
-    uint32_t event, context, code, steps;
-    bool operator==(const ShownKind&) const = default;
-    template <typename Hash>
-    friend Hash AbslHashValue(Hash hash, const ShownKind& kind) {
-      return Hash::combine(std::move(hash), std::bit_cast<std::array<uint64_t, 2>>(kind));
-    }
-  };
+    uint32_t event, context, code, stack;
+    perfdata::CpuMode mode;
 
-  static bool names_functions(const SortKey& key) { return key.code && key.code->needs_function; }
+    bool operator==(const ShownKind&) const = default;
+    uint32_t hash() const { return hash_words(uint64_t{event} << 32 | context, uint64_t{code} << 32 | stack); }
+  };
+  struct RowPlace {
+    uint64_t owner = 0;  // Its table and context.
+    uint32_t index = 0;
+    uint32_t last_visit = 0;  // 0 while there is no such row.
+  };
 
   // For each tally and each of its contexts, the id in contexts_ of that context's cells.
   std::vector<std::vector<uint32_t>> merge_contexts(std::span<const Tally> tallies) {
@@ -75,7 +85,8 @@ class ProfileBuilder {
         for (uint32_t i = 0; i < tallies[t].contexts.size(); ++i)
           cells[t].push_back(set.add(tallies[t].contexts[i][slot]));
       }
-      profile_.cells[key] = set.finish(query_.layout.keys[key].describe, recording_.pool());
+      set.describe(query_.layout.keys[key].describe, recording_.pool());
+      profile_.cells[key] = set.take_cells();
       for (size_t t = 0; t < tallies.size(); ++t) {
         for (uint32_t& cell : std::span(cells[t]).last(tallies[t].contexts.size())) cell = set[cell];
       }
@@ -99,8 +110,9 @@ class ProfileBuilder {
       total_of(event) += tally.events[event].filtered_out;
     }
     const resolve::FrameTable& frames = recording_.frames();
-    std::vector<uint64_t> run;
-    for (const auto& [kind, weight] : tally.kinds) {
+    const bool splits_modes = query_.layout.has(Metric::kernel) || query_.layout.has(Metric::user);
+    std::vector<Step> stack;
+    for (const auto& [kind, weight] : tally.kinds.entries()) {
       const auto event = static_cast<uint32_t>(tally.contexts[kind.context][0]);
       if (!homes_[event].table) continue;
       const bool is_wanted = !query_.filter.selects_frames() || query_.filter.accepts(kind.sampled, frames);
@@ -108,121 +120,104 @@ class ProfileBuilder {
       if (!is_wanted) continue;
       if (query_.relative) homes_[event].table->samples += weight.samples;
 
-      list_steps(tally, kind, run);
-      Measure& measure =
-          merged_[{event, contexts[kind.context], steps_->code_of(kind.sampled), step_runs_.intern(run)}];
-      measure.self += weight;
-      const perfdata::CpuMode mode = frames[kind.sampled].mode;
-      if (mode == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
-      if (mode == perfdata::CpuMode::user) measure.user_period += weight.period;
+      list_steps(tally, kind, stack);
+      const perfdata::CpuMode mode = splits_modes ? frames[kind.sampled].mode : perfdata::CpuMode::unknown;
+      merged_[{event, contexts[kind.context], steps_->code_of(kind.sampled), profile_.stacks.intern(stack), mode}] +=
+          weight;
     }
   }
 
-  void list_steps(const Tally& tally, const Tally::Kind& kind, std::vector<uint64_t>& run) const {
-    run.clear();
+  void list_steps(const Tally& tally, const Tally::Kind& kind, std::vector<Step>& stack) const {
+    stack.clear();
     if (kind.callers == Tally::no_stack) return;
     const auto append = [&](resolve::FrameId frame) {
-      for (const Step step : steps_->steps_of(frame)) run.push_back(std::bit_cast<uint64_t>(step));
+      for (const Step step : steps_->steps_of(frame)) stack.push_back(step);
     };
     append(kind.innermost);
     for (const resolve::FrameId frame : tally.stacks[kind.callers]) append(frame);
-    if (query_.from_root) std::ranges::reverse(run);
+    if (query_.from_root) std::ranges::reverse(stack);
   }
 
   Weight& total_of(uint32_t event) { return homes_[event].table->totals[homes_[event].member]; }
 
-  // The sampled code's row shows the whole stack. Each other row that the stack passes through shows the rest of it,
-  // from the first time that it does so.
-  void add_to_rows(const ShownKind& kind, const Measure& measure) {
-    const Home home = homes_[kind.event];
-    const std::span<const uint64_t> run = step_runs_[kind.steps];
-    const bool has_graph = query_.graphs && home.member == 0 && !run.empty();
-    if (has_graph) {
-      labels_.clear();
-      for (const uint64_t step : run) labels_.push_back(std::bit_cast<Step>(step).label);
-      profile_.paths.push_back({profile_.label_runs.intern(labels_), measure.self});
-    }
+  // Calls `visit(row, start)` for the sampled code's row, which shows the whole stack, and then for each other row that
+  // the stack passes through, which shows it from the first time that it does so.
+  template <typename Visit>
+  void for_each_row(const ShownKind& kind, Visit visit) {
+    Table& table = *homes_[kind.event].table;
+    const std::span<const Step> stack = profile_.stacks[kind.stack];
     ++visit_;
-    const auto add = [&](uint32_t code, uint32_t start) -> Measure* {
-      Row* row = visit_row(*home.table, kind.context, code);
-      if (!row) return nullptr;
-      row->measures[home.member].with_children += measure.self;
-      if (has_graph) {
-        row->tails.push_back({static_cast<uint32_t>(profile_.paths.size() - 1), start});
-        row->depth = std::max<uint32_t>(row->depth, run.size() - start);
-      }
-      return &row->measures[home.member];
-    };
-    *add(kind.code, 0) += measure;
-    for (uint32_t i = 0; i < run.size() && query_.layout.has_children(); ++i) add(std::bit_cast<Step>(run[i]).code, i);
+    visit(*enter_row(table, kind.context, kind.code), 0);
+    for (uint32_t i = 0; has_children_ && i < stack.size(); ++i) {
+      if (Row* row = enter_row(table, kind.context, stack[i].code)) visit(*row, i);
+    }
   }
 
   // Null if the current stack has been there already.
-  Row* visit_row(Table& table, uint32_t context, uint32_t code) {
-    const auto [found, is_new] =
-        rows_.try_emplace({table.events.front(), uint64_t{context} << 32 | code}, table.rows.size(), 0);
-    if (is_new) {
+  Row* enter_row(Table& table, uint32_t context, uint32_t code) {
+    const uint64_t owner = uint64_t{table.events.front()} << 32 | context;
+    RowPlace* place = &first_rows_[code];
+    if (place->last_visit != 0 && place->owner != owner) place = &other_rows_[{owner, code}];
+    if (place->last_visit == 0) {
+      *place = {owner, static_cast<uint32_t>(table.rows.size())};
       Row& row = table.rows.emplace_back(Row{.measures = Measures(table.events.size())});
       auto context_cell = contexts_[context].begin();
       auto code_cell = steps_->codes[code].begin();
       for (const SortKey& key : query_.layout.keys) row.cells.push_back(key.code ? *code_cell++ : *context_cell++);
     }
-    auto& [index, last_visit] = found->second;
-    return std::exchange(last_visit, visit_) == visit_ ? nullptr : &table.rows[index];
+    return std::exchange(place->last_visit, visit_) == visit_ ? nullptr : &table.rows[place->index];
   }
 
-  void finish(Table& table) const {
-    const Layout& layout = query_.layout;
-    if (!query_.symbol_part.empty()) {
-      const size_t key = layout.find_key("symbol").value();
-      std::erase_if(table.rows, [&](const Row& row) {
-        const Cell& cell = profile_.cells[key][row.cells[key]];
-        return cell.is_unnamed || cell.text.find(query_.symbol_part) == std::string::npos;
-      });
-    }
-    std::vector<Row*> order;
-    order.reserve(table.rows.size());
-    for (Row& row : table.rows) order.push_back(&row);
-    std::ranges::sort(order, [&](const Row* a, const Row* b) {
-      return compare_rows(a->measures, a->cells, b->measures, b->cells, layout) < 0;
+  void add_to_rows(const ShownKind& kind, const Weight& weight) {
+    const uint32_t member = homes_[kind.event].member;
+    const uint32_t depth = member == 0 ? profile_.stacks[kind.stack].size() : 0;
+    bool is_sampled_row = true;
+    for_each_row(kind, [&](Row& row, uint32_t start) {
+      Measure& measure = row.measures[member];
+      measure.with_children += weight;
+      if (start < depth) row.depth = std::max(row.depth, depth - start);
+      if (!std::exchange(is_sampled_row, false)) return;
+      measure.self += weight;
+      if (kind.mode == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
+      if (kind.mode == perfdata::CpuMode::user) measure.user_period += weight.period;
     });
-    if (query_.graphs && layout.order.front() == Column(Metric::children)) put_callers_first(order);
-    std::vector<Row> sorted;
-    sorted.reserve(order.size());
-    for (Row* row : order) sorted.push_back(std::move(*row));
-    table.rows = std::move(sorted);
   }
 
-  // Rows of one command that tie are mostly one chain of calls. They trade places so as to read from caller to callee.
-  void put_callers_first(std::vector<Row*>& order) const {
-    const std::optional<size_t> comm = query_.layout.find_key("comm");
-    const auto weight = [](const Row* row) { return row->measures[0].with_children.period; };
-    const auto command = [&](const Row* row) { return comm ? row->cells[*comm] : 0; };
-    const auto depth = [&](const Row* row) { return query_.from_root ? -int64_t{row->depth} : row->depth; };
-    std::vector<Row**> places;
-    std::vector<Row*> rows;
-    for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-      last = std::find_if(first, order.end(), [&](const Row* row) { return weight(row) != weight(*first); });
-      rows.assign(first, last);
-      places.clear();
-      for (Row*& place : std::span(first, last)) places.push_back(&place);
-      std::ranges::stable_sort(places, {}, [&](Row** place) { return command(*place); });
-      std::ranges::stable_sort(rows, {}, [&](const Row* row) { return std::pair(command(row), depth(row)); });
-      for (size_t i = 0; i < rows.size(); ++i) *places[i] = rows[i];
-    }
+  // Once the rows have their weights, since most are too small to have a graph.
+  void add_to_graphs(const ShownKind& kind, const Weight& weight) {
+    if (homes_[kind.event].member != 0 || profile_.stacks[kind.stack].empty()) return;
+    const auto least =
+        static_cast<uint64_t>(static_cast<double>(total_of(kind.event).period) * query_.least_graph_share);
+    const auto path = static_cast<uint32_t>(profile_.paths.size());
+    for_each_row(kind, [&](Row& row, uint32_t start) {
+      if (row.measures.front().with_children.period < least) return;
+      if (profile_.paths.size() == path) profile_.paths.push_back({kind.stack, weight});
+      if (row.graph == Row::no_graph) {
+        row.graph = profile_.graphs.size();
+        profile_.graphs.emplace_back();
+      }
+      profile_.graphs[row.graph].push_back({path, start});
+    });
+  }
+
+  void drop_other_symbols(Table& table) const {
+    const size_t key = query_.layout.find_key("symbol").value();
+    std::erase_if(table.rows, [&](const Row& row) {
+      return profile_.cells[key][row.cells[key]].text.find(query_.symbol_part) == std::string::npos;
+    });
   }
 
   const Query& query_;
   resolve::Recording& recording_;
+  const bool has_children_ = query_.layout.has_children();
   Profile profile_;
   std::vector<Home> homes_;  // By event.
   std::optional<FrameSteps> steps_;
   RunInterner<uint32_t> contexts_;
-  RunInterner<uint64_t> step_runs_;
-  absl::flat_hash_map<ShownKind, Measure> merged_;
-  absl::flat_hash_map<std::pair<uint32_t, uint64_t>, std::pair<uint32_t, uint32_t>> rows_;  // To index and last visit.
+  DenseMap<ShownKind, Weight> merged_;
+  std::vector<RowPlace> first_rows_;  // By code, most of which have just one row.
+  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, RowPlace> other_rows_;
   uint32_t visit_ = 0;
-  std::vector<uint32_t> labels_;
 };
 
 }  // namespace

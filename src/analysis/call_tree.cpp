@@ -5,14 +5,15 @@ namespace {
 
 // What is left of one stack.
 struct Walker {
-  std::span<const uint32_t> rest;
+  std::span<const Step> rest;
   const Weight* weight;
 };
 
 // The walkers, which all start with one label, move on together as far as they agree.
-std::span<const uint32_t> walk_together(std::span<Walker> walkers) {
-  std::span<const uint32_t> shared = walkers.front().rest;
-  for (const Walker& walker : walkers) shared = {shared.begin(), std::ranges::mismatch(shared, walker.rest).in1};
+std::span<const Step> walk_together(std::span<Walker> walkers) {
+  std::span<const Step> shared = walkers.front().rest;
+  for (const Walker& walker : walkers)
+    shared = {shared.begin(), std::ranges::mismatch(shared, walker.rest, {}, &Step::label, &Step::label).in1};
   for (Walker& walker : walkers) walker.rest = walker.rest.subspan(shared.size());
   return shared;
 }
@@ -22,10 +23,10 @@ std::span<const uint32_t> walk_together(std::span<Walker> walkers) {
 CallNode build_call_tree(const Row& row, const Profile& profile, Pruning pruning) {
   CallNode root;
   std::vector<Walker> all;
-  all.reserve(row.tails.size());
-  for (const PathTail tail : row.tails) {
+  all.reserve(profile.graphs[row.graph].size());
+  for (const PathTail tail : profile.graphs[row.graph]) {
     const Path& path = profile.paths[tail.path];
-    all.push_back({profile.label_runs[path.labels].subspan(tail.start), &path.weight});
+    all.push_back({profile.stacks[path.stack].subspan(tail.start), &path.weight});
     root.total += path.weight;
   }
 
@@ -36,13 +37,14 @@ CallNode build_call_tree(const Row& row, const Profile& profile, Pruning pruning
     pending.pop_back();
     const auto going_on = std::ranges::partition(walkers, [](const Walker& walker) { return walker.rest.empty(); });
     for (const Walker& ended : std::span(walkers.begin(), going_on.begin())) node->self += *ended.weight;
-    std::ranges::sort(going_on, {}, [](const Walker& walker) { return walker.rest.front(); });
+    std::ranges::sort(going_on, {}, [](const Walker& walker) { return walker.rest.front().label; });
 
     const auto relative = static_cast<uint64_t>(static_cast<double>(node->children_period()) * pruning.least_share);
     branches.clear();
     for (auto first = going_on.begin(), last = first; first != going_on.end(); first = last) {
       Weight weight;
-      for (; last != going_on.end() && last->rest.front() == first->rest.front(); ++last) weight += *last->weight;
+      for (; last != going_on.end() && last->rest.front().label == first->rest.front().label; ++last)
+        weight += *last->weight;
       if (weight.period >= std::max(pruning.least_period, relative))
         branches.emplace_back(weight, std::span(first, last));
     }

@@ -5,8 +5,8 @@
 namespace sonde::analysis {
 
 struct CallNode {
-  std::span<const uint32_t> labels;  // A stretch along which no stack branches off or ends.
-  Weight self;                       // Of the stacks that end here.
+  std::span<const Step> steps;  // A stretch along which no stack branches off or ends.
+  Weight self;                  // Of the stacks that end here.
   Weight total;
   std::vector<CallNode> children;  // The heaviest first.
 
@@ -18,7 +18,7 @@ struct Pruning {
   double least_share = 0;  // Of the period that a node shares with its siblings.
 };
 
-// The root has no labels.
+// The row has a graph. The root has no steps.
 CallNode build_call_tree(const Row& row, const Profile& profile, Pruning pruning);
 
 }  // namespace sonde::analysis

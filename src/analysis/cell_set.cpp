@@ -1,40 +1,62 @@
 #include "analysis/cell_set.h"
 
-#include <numeric>
+#include "analysis/permute.h"
 
 namespace sonde::analysis {
 
-uint32_t CellSet::number_for(CodeAspect::Identity identity, const Place& place) {
-  const auto [found, is_new] = numbers_.try_emplace(identity, subjects_.size());
-  if (is_new) subjects_.emplace_back(identity.first, place);
+uint32_t CellSet::add(uint64_t value) {
+  const auto [found, is_new] = numbers_.try_emplace({value, 0}, values_.size());
+  if (is_new) values_.push_back(value);
   return found->second;
 }
 
-std::vector<Cell> CellSet::finish(const std::function<Cell(uint64_t)>& describe, WorkerPool& pool) {
-  return sort_cells([&](size_t number) { return describe(subjects_[number].first); }, pool);
+uint32_t CellSet::add(const Place& place, const CodeAspect& aspect) {
+  const CodeAspect::Identity identity = aspect.identify(place);
+  if (last_ && last_->first == identity) return last_->second;
+  // An address in no function seldom comes twice, and sorting finds those that do.
+  const bool is_lone = aspect.needs_function && !place.site.function;
+  const uint32_t number = is_lone ? places_.size() : numbers_.try_emplace(identity, places_.size()).first->second;
+  if (number == places_.size()) places_.push_back(place);
+  last_ = {identity, number};
+  return number;
 }
 
-std::vector<Cell> CellSet::finish(const CodeAspect& aspect, WorkerPool& pool) {
-  return sort_cells([&](size_t number) { return aspect.describe(subjects_[number].second); }, pool);
+void CellSet::describe(const std::function<Cell(uint64_t)>& describe_value, WorkerPool& pool) {
+  cells_.resize(values_.size());
+  pool.for_each_of(cells_.size(), [&](size_t number) { cells_[number] = describe_value(values_[number]); });
 }
 
-std::vector<Cell> CellSet::sort_cells(const std::function<Cell(size_t)>& describe, WorkerPool& pool) {
-  numbers_ = {};
-  std::vector<Cell> described(subjects_.size());
-  pool.for_each_of(described.size(), [&](size_t number) { described[number] = describe(number); });
-  subjects_ = {};
+void CellSet::describe(const CodeAspect& aspect, WorkerPool& pool) {
+  const std::vector<Place> places = std::move(places_);
+  cells_.resize(places.size());
+  pool.for_each_of(cells_.size(), [&](size_t number) { cells_[number] = aspect.describe(places[number]); });
+}
 
-  std::vector<uint32_t> order(described.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](uint32_t a, uint32_t b) { return described[a] < described[b]; });
-  std::vector<Cell> cells;
-  cells.reserve(described.size());
-  indices_.resize(described.size());
-  for (const uint32_t number : order) {
-    if (cells.empty() || cells.back() != described[number]) cells.push_back(std::move(described[number]));
-    indices_[number] = cells.size() - 1;
+std::vector<Cell> CellSet::take_cells() {
+  struct Brief {
+    int64_t rank;
+    uint64_t lead;
+    uint32_t number;
+  };
+  std::vector<Brief> briefs(cells_.size());
+  for (uint32_t i = 0; i < briefs.size(); ++i) briefs[i] = {cells_[i].rank, cells_[i].lead(), i};
+  const auto compare = [&](const Brief& a, const Brief& b) {
+    if (a.rank != b.rank) return a.rank <=> b.rank;
+    return a.lead != b.lead ? a.lead <=> b.lead : cells_[a.number] <=> cells_[b.number];
+  };
+  std::ranges::sort(briefs, [&](const Brief& a, const Brief& b) { return compare(a, b) < 0; });
+
+  std::vector<uint32_t> order, repeats;
+  indices_.resize(briefs.size());
+  for (size_t i = 0; i < briefs.size(); ++i) {
+    (i > 0 && compare(briefs[i - 1], briefs[i]) == 0 ? repeats : order).push_back(briefs[i].number);
+    indices_[briefs[i].number] = order.size() - 1;
   }
-  return cells;
+  const size_t distinct = order.size();
+  order.insert(order.end(), repeats.begin(), repeats.end());
+  permute(cells_, std::move(order));
+  cells_.resize(distinct);
+  return std::move(cells_);
 }
 
 }  // namespace sonde::analysis

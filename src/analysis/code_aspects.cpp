@@ -9,8 +9,6 @@ namespace {
 
 using Identity = CodeAspect::Identity;
 
-constexpr std::string_view inlined_suffix = " (inlined)";
-
 uint64_t number_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 bool is_named(const Place& place) { return place.site.function && place.site.function->has_name(); }
@@ -22,10 +20,7 @@ uint64_t shown_address(const Place& place) {
 
 uint64_t offset_in_function(const Place& place) { return raw(place.frame->offset) - shown_address(place); }
 
-std::string mode_prefix(const Place& place) {
-  constexpr std::string_view letters = "Hk.HguHH";  // By CpuMode.
-  return fmt::format("[{}] ", letters[static_cast<size_t>(place.frame->mode)]);
-}
+char mode_letter(const Place& place) { return "Hk.HguHH"[static_cast<size_t>(place.frame->mode)]; }
 
 Identity function_identity(const Place& place) {
   const auto mode = static_cast<uint64_t>(place.frame->mode);
@@ -38,26 +33,16 @@ Identity site_identity(const Place& place) {
   return {number_of(place.frame), number_of(place.site.function) ^ uint64_t{place.site.line} << 48};
 }
 
-std::string_view dso_path(const Place& place) {
-  return place.frame->dso ? place.frame->dso->path() : std::string_view();
-}
+const std::string* dso_path(const Place& place) { return place.frame->dso ? &place.frame->dso->path() : nullptr; }
 
 Cell unnamed_cell(const Place& place, uint64_t address) {
-  return {.rank = 1,
-          .text = address ? fmt::format("{:#018x}", address) : std::string(16, '0'),
-          .prefix = mode_prefix(place),
-          .is_unnamed = true};
+  return {.rank = 1, .address = address, .mode = mode_letter(place), .is_unnamed = true};
 }
 
 Cell function_cell(const Place& place) {
   if (!is_named(place)) return unnamed_cell(place, shown_address(place));
   const resolve::Function& function = *place.site.function;
-  return {0,
-          function.name(),
-          dso_path(place),
-          shown_address(place),
-          mode_prefix(place),
-          function.is_inlined() ? inlined_suffix : ""};
+  return {0, function.name(), dso_path(place), shown_address(place), mode_letter(place), function.is_inlined()};
 }
 
 std::string file_text(const Place& place, bool full_path) {
@@ -98,11 +83,12 @@ CodeAspect dso_aspect(const KeyOptions& options) {
 }
 
 CodeAspect symbol_aspect(const KeyOptions& options) {
-  return {function_identity, [verbose = options.verbose](const Place& place) {
-            Cell cell = function_cell(place);
-            if (verbose)
-              cell.prefix =
-                  fmt::format("{:<#18x} {} {}", shown_address(place), is_named(place) ? 'd' : '!', cell.prefix);
+  if (!options.verbose) return {function_identity, function_cell};
+  return {function_identity, [](const Place& place) {
+            const Cell plain = function_cell(place);
+            Cell cell{plain.rank, fmt::format("{:<#18x} {} ", plain.address, plain.is_unnamed ? '!' : 'd'),
+                      plain.owner};
+            plain.append_to(cell.text);
             return cell;
           }};
 }
@@ -112,7 +98,7 @@ CodeAspect symbol_offset_aspect(const KeyOptions&) {
             if (!is_named(place)) return unnamed_cell(place, raw(place.frame->offset));
             Cell cell = function_cell(place);
             cell.text += fmt::format("+{:#x}", offset_in_function(place));
-            cell.suffix = {};
+            cell.is_inlined = false;
             return cell;
           }};
 }
@@ -140,9 +126,10 @@ CodeAspect graph_label_aspect(GraphKey key, const KeyOptions& options) {
     const bool by_text = is_inlined || (key == GraphKey::source_line && !place.site.file.empty());
     Cell cell{.rank = by_text && key != GraphKey::address ? INT64_MIN : ~static_cast<int64_t>(address),
               .owner = dso_path(place),
-              .suffix = is_inlined ? inlined_suffix : ""};
+              .is_inlined = is_inlined};
     if (!is_named(place)) {
-      cell.text = address ? fmt::format("{:#x}", address) : "0";
+      cell.address = address;
+      cell.is_unnamed = true;
     } else if (key == GraphKey::function) {
       cell.text = place.site.function->name();
     } else {

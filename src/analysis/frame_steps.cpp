@@ -2,41 +2,37 @@
 
 #include <fmt/format.h>
 
+#include "analysis/nameless.h"
+
 namespace sonde::analysis {
 
 FrameSteps::FrameSteps(std::span<const Tally> tallies, const Query& query, resolve::Recording& recording,
                        Profile& profile)
     : query_(query), frames_(recording.frames()), needs_function_(query.graphs), uses_(frames_.size()) {
-  std::vector<size_t> key_indices;
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) continue;
-    key_indices.push_back(&key - query.layout.keys.data());
+    keys_.push_back(&key - query.layout.keys.data());
     aspects_.push_back(&*key.code);
     needs_function_ |= key.code->needs_function;
     needs_source_ |= key.code->needs_source;
   }
-  cell_sets_.resize(aspects_.size());
-  scratch_.resize(aspects_.size());
+  stacks_need_source_ = needs_source_ || (query.graphs && query.graph_label.needs_source);
 
-  mark_used(tallies);
-  if (needs_function_) look_up_frames(recording);
-  for (uint32_t frame = 0; frame < uses_.size(); ++frame) collect(resolve::FrameId{frame});
-
-  for (size_t i = 0; i < aspects_.size(); ++i)
-    profile.cells[key_indices[i]] = cell_sets_[i].finish(*aspects_[i], recording.pool());
-  profile.labels = labels_.finish(query.graph_label, recording.pool());
-  std::vector<uint32_t> final_codes(provisional_codes_.size());
-  for (uint32_t code = 0; code < final_codes.size(); ++code) {
-    for (size_t i = 0; i < aspects_.size(); ++i) scratch_[i] = cell_sets_[i][provisional_codes_[code][i]];
-    final_codes[code] = codes.intern(scratch_);
+  const std::vector<resolve::FrameId> used = list_used(tallies);
+  if (needs_function_) {
+    look_up(used, recording.pool());
+    profile.nameless = find_nameless(tallies, frames_);
   }
-  for (Step& step : steps_) step = {final_codes[step.code], profile.labels.empty() ? 0 : labels_[step.label]};
+  Collection collection{std::vector<CellSet>(aspects_.size() + 1)};
+  for (const resolve::FrameId frame : used) collect(frame, collection);
+  settle(collection, profile, recording.pool());
   if (query.branch_history && query.graphs) note_branch_outcomes(tallies, profile.labels);
 }
 
-void FrameSteps::mark_used(std::span<const Tally> tallies) {
+// Frames of one function come together, as they share tables. The kernel's, which may still be loading, come last.
+std::vector<resolve::FrameId> FrameSteps::list_used(std::span<const Tally> tallies) {
   for (const Tally& tally : tallies) {
-    for (const auto& [kind, weight] : tally.kinds) {
+    for (const auto& [kind, weight] : tally.kinds.entries()) {
       of(kind.sampled).is_sampled = true;
       if (kind.callers != Tally::no_stack) of(kind.innermost).is_in_stack = true;
     }
@@ -44,52 +40,77 @@ void FrameSteps::mark_used(std::span<const Tally> tallies) {
       for (const resolve::FrameId frame : tally.stacks[stack]) of(frame).is_in_stack = true;
     }
   }
+  std::vector<resolve::FrameId> used;
+  std::map<std::pair<bool, const resolve::Dso*>, std::vector<std::pair<FileOffset, resolve::FrameId>>> by_dso;
+  for (uint32_t index = 0; index < uses_.size(); ++index) {
+    if (!uses_[index].is_sampled && !uses_[index].is_in_stack) continue;
+    const resolve::FrameKey& key = frames_[resolve::FrameId{index}];
+    if (key.dso) {
+      by_dso[{key.dso->in_kernel(), key.dso}].emplace_back(key.offset, resolve::FrameId{index});
+    } else {
+      used.push_back(resolve::FrameId{index});
+    }
+  }
+  for (auto& [dso, frames] : by_dso) {
+    std::ranges::sort(frames, {}, &std::pair<FileOffset, resolve::FrameId>::first);
+    for (const auto& [offset, frame] : frames) used.push_back(frame);
+  }
+  return used;
 }
 
 // The slow part, done here on all workers; the frame table keeps the answers.
-void FrameSteps::look_up_frames(resolve::Recording& recording) {
-  std::vector<resolve::FrameId> used;
-  for (uint32_t frame = 0; frame < uses_.size(); ++frame) {
-    if (uses_[frame].is_sampled || uses_[frame].is_in_stack) used.push_back(resolve::FrameId{frame});
-  }
-  // Neighbours share tables, and the kernel's, which may still be loading, come last.
-  const auto order = [&](resolve::FrameId frame) {
-    const resolve::FrameKey& key = frames_[frame];
-    return std::tuple(key.mode == perfdata::CpuMode::kernel, key.dso, key.offset);
+void FrameSteps::look_up(std::span<const resolve::FrameId> used, WorkerPool& pool) const {
+  const auto look_up_one = [&](resolve::FrameId frame) {
+    place_of(frame, frames_, true, needs_source_ || (of(frame).is_in_stack && (query_.inlines || stacks_need_source_)));
   };
-  std::ranges::sort(used, {}, order);
-
   std::vector<resolve::FrameId> one_of_each_dso;
   std::ranges::unique_copy(used, std::back_inserter(one_of_each_dso), {},
                            [&](auto frame) { return frames_[frame].dso; });
-  const bool labels_need_sites = query_.inlines || (query_.graphs && query_.graph_label.needs_source);
-  const auto look_up = [&](resolve::FrameId frame) {
-    place_of(frame, frames_, true, needs_source_ || (labels_need_sites && of(frame).is_in_stack));
-  };
-  recording.pool().for_each(one_of_each_dso.size(), [&](size_t i, size_t) { look_up(one_of_each_dso[i]); });
-  recording.pool().for_each_of(used.size(), [&](size_t i) { look_up(used[i]); });
+  pool.for_each(one_of_each_dso.size(), [&](size_t i, size_t) { look_up_one(one_of_each_dso[i]); });
+  pool.for_each_of(used.size(), [&](size_t i) { look_up_one(used[i]); });
 }
 
-void FrameSteps::collect(resolve::FrameId frame) {
+void FrameSteps::collect(resolve::FrameId frame, Collection& collection) {
+  const auto add_step = [&](const Place& place, bool is_in_stack) {
+    const bool is_named = place.site.function && place.site.function->has_name();
+    if (is_in_stack && query_.hide_unresolved && needs_function_ && !is_named) return;
+    for (size_t i = 0; i < aspects_.size(); ++i)
+      collection.numbers.push_back(collection.sets[i].add(place, *aspects_[i]));
+    steps_.push_back(
+        {.label = is_in_stack && query_.graphs ? collection.sets.back().add(place, query_.graph_label) : 0});
+  };
   Use& use = of(frame);
   use.first = steps_.size();
-  if (use.is_sampled) collect(place_of(frame, frames_, needs_function_, needs_source_), false);
+  if (use.is_sampled) add_step(place_of(frame, frames_, needs_function_, needs_source_), false);
   if (!use.is_in_stack) return;
   if (query_.inlines && needs_function_) {
-    for (const resolve::Site& site : frames_.sites(frame)) collect({&frames_[frame], site}, true);
+    for (const resolve::Site& site : frames_.sites(frame)) add_step({&frames_[frame], site}, true);
   } else {
-    const bool with_source = needs_source_ || (query_.graphs && query_.graph_label.needs_source);
-    collect(place_of(frame, frames_, needs_function_, with_source), true);
+    add_step(place_of(frame, frames_, needs_function_, stacks_need_source_), true);
   }
   use.count = steps_.size() - use.first - use.is_sampled;
 }
 
-void FrameSteps::collect(const Place& place, bool is_in_stack) {
-  const resolve::Function* function = place.site.function;
-  if (is_in_stack && query_.hide_unresolved && needs_function_ && !(function && function->has_name())) return;
-  for (size_t i = 0; i < aspects_.size(); ++i) scratch_[i] = cell_sets_[i].add(place, *aspects_[i]);
-  steps_.push_back(
-      {provisional_codes_.intern(scratch_), is_in_stack && query_.graphs ? labels_.add(place, query_.graph_label) : 0});
+void FrameSteps::settle(Collection& collection, Profile& profile, WorkerPool& pool) {
+  std::vector<CellSet>& sets = collection.sets;
+  for (size_t i = 0; i < sets.size(); ++i)
+    sets[i].describe(i < aspects_.size() ? *aspects_[i] : query_.graph_label, pool);
+  pool.for_each(sets.size(), [&](size_t i, size_t) {
+    (i < keys_.size() ? profile.cells[keys_[i]] : profile.labels) = sets[i].take_cells();
+  });
+
+  std::vector<uint32_t> cells(aspects_.size());
+  auto number = collection.numbers.begin();
+  uint32_t code = 0;
+  for (Step& step : steps_) {
+    bool changed = codes.size() == 0;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const uint32_t cell = sets[i][*number++];
+      changed |= std::exchange(cells[i], cell) != cell;
+    }
+    if (changed) code = codes.intern(cells);
+    step = {code, profile.labels.empty() ? 0 : sets.back()[step.label]};
+  }
 }
 
 void FrameSteps::note_branch_outcomes(std::span<const Tally> tallies, std::vector<Cell>& labels) const {

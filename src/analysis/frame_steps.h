@@ -5,15 +5,9 @@
 
 namespace sonde::analysis {
 
-// One line of a stack.
-struct Step {
-  uint32_t code;   // In FrameSteps::codes.
-  uint32_t label;  // In Profile::labels.
-};
-
 class FrameSteps {
  public:
-  // Fills in the profile's labels, and the cells of the keys that are about code.
+  // Fills in the profile's labels, its nameless files, and the cells of the keys that are about code.
   FrameSteps(std::span<const Tally> tallies, const Query& query, resolve::Recording& recording, Profile& profile);
 
   // For a frame that was sampled.
@@ -32,26 +26,30 @@ class FrameSteps {
     uint32_t is_sampled : 1 = 0;
     uint32_t is_in_stack : 1 = 0;
   };
+  // The steps' cells, while their numbers are provisional.
+  struct Collection {
+    std::vector<CellSet> sets;      // For each aspect, and then for the labels.
+    std::vector<uint32_t> numbers;  // By step, then aspect.
+  };
+
   Use& of(resolve::FrameId frame) { return uses_[static_cast<size_t>(frame)]; }
   const Use& of(resolve::FrameId frame) const { return uses_[static_cast<size_t>(frame)]; }
 
-  void mark_used(std::span<const Tally> tallies);
-  void look_up_frames(resolve::Recording& recording);
-  void collect(resolve::FrameId frame);
-  void collect(const Place& place, bool is_in_stack);
+  std::vector<resolve::FrameId> list_used(std::span<const Tally> tallies);
+  void look_up(std::span<const resolve::FrameId> used, WorkerPool& pool) const;
+  void collect(resolve::FrameId frame, Collection& collection);
+  void settle(Collection& collection, Profile& profile, WorkerPool& pool);
   void note_branch_outcomes(std::span<const Tally> tallies, std::vector<Cell>& labels) const;
 
   const Query& query_;
   const resolve::FrameTable& frames_;
+  std::vector<size_t> keys_;  // Those that are about code.
   std::vector<const CodeAspect*> aspects_;
   bool needs_function_;
   bool needs_source_ = false;
+  bool stacks_need_source_ = false;
   std::vector<Use> uses_;  // By frame.
   std::vector<Step> steps_;
-  std::vector<CellSet> cell_sets_;
-  CellSet labels_;
-  RunInterner<uint32_t> provisional_codes_;
-  std::vector<uint32_t> scratch_;
 };
 
 }  // namespace sonde::analysis

@@ -1,5 +1,7 @@
 #include "analysis/hierarchy.h"
 
+#include "analysis/row_order.h"
+
 namespace sonde::analysis {
 namespace {
 

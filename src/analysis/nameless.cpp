@@ -6,7 +6,7 @@ std::vector<NamelessDso> find_nameless(std::span<const Tally> tallies, const res
   absl::flat_hash_map<const resolve::Dso*, uint64_t> samples;
   uint64_t total = 0;
   for (const Tally& tally : tallies) {
-    for (const auto& [kind, weight] : tally.kinds) {
+    for (const auto& [kind, weight] : tally.kinds.entries()) {
       total += weight.samples;
       const resolve::Function* function = frames.function(kind.sampled);
       if (frames[kind.sampled].dso && !(function && function->has_name()))

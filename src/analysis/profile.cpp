@@ -29,19 +29,4 @@ uint64_t Measure::get(Metric metric) const {
   }
 }
 
-int compare_rows(const Measures& a, std::span<const uint32_t> a_cells, const Measures& b,
-                 std::span<const uint32_t> b_cells, const Layout& layout) {
-  for (const Column& column : layout.order) {
-    if (const size_t* key = std::get_if<size_t>(&column)) {
-      if (*key < a_cells.size() && a_cells[*key] != b_cells[*key]) return a_cells[*key] < b_cells[*key] ? -1 : 1;
-      continue;
-    }
-    for (size_t i = 0; i < a.size(); ++i) {
-      const uint64_t first = a[i].get(std::get<Metric>(column)), second = b[i].get(std::get<Metric>(column));
-      if (first != second) return first > second ? -1 : 1;
-    }
-  }
-  return 0;
-}
-
 }  // namespace sonde::analysis

@@ -32,9 +32,17 @@ struct Measure {
 };
 using Measures = absl::InlinedVector<Measure, 1>;  // One for each event of the table.
 
-// A distinct stack of labels, in the order in which graphs show it.
+// One line of a stack.
+struct Step {
+  uint32_t code = 0;   // Stands for its cells, of the keys that are about code.
+  uint32_t label = 0;  // In Profile::labels.
+
+  bool operator==(const Step&) const = default;
+};
+
+// A distinct stack, in the order in which graphs show it.
 struct Path {
-  uint32_t labels;  // In Profile::label_runs.
+  uint32_t stack;  // In Profile::stacks.
   Weight weight;
 };
 
@@ -45,11 +53,13 @@ struct PathTail {
 };
 
 struct Row {
+  static constexpr uint32_t no_graph = UINT32_MAX;
+
   absl::InlinedVector<uint32_t, 4>
       cells;  // For each key, an index into Profile::cells, which sort as their indices do.
   Measures measures;
-  std::vector<PathTail> tails;  // Of the table's first event.
-  uint32_t depth = 0;           // Of the longest tail.
+  uint32_t graph = no_graph;  // In Profile::graphs. It is of the table's first event.
+  uint32_t depth = 0;         // Of the longest stack that it shows.
 };
 
 // One event, or a group of them side by side.
@@ -71,13 +81,10 @@ struct Profile {
   std::vector<Table> tables;
   std::vector<std::vector<Cell>> cells;  // By key.
   std::vector<Cell> labels;
-  RunInterner<uint32_t> label_runs;
+  RunInterner<Step> stacks;
   std::vector<Path> paths;
+  std::vector<std::vector<PathTail>> graphs;
   std::vector<NamelessDso> nameless;  // The largest first.
 };
-
-// Negative if the first goes above the second, by the layout's order.
-int compare_rows(const Measures& a, std::span<const uint32_t> a_cells, const Measures& b,
-                 std::span<const uint32_t> b_cells, const Layout& layout);
 
 }  // namespace sonde::analysis

@@ -23,7 +23,8 @@ struct Query {
   bool relative = false;  // Percentages are of what passes the filters.
 
   bool graphs = false;
-  bool from_root = false;  // Graphs run from callers to callees.
+  double least_graph_share = 0;  // A smaller row needs no graph.
+  bool from_root = false;        // Graphs run from callers to callees.
   bool inlines = true;
   bool branch_history = false;  // A stack starts with the sample's last branches.
   size_t max_stack = SIZE_MAX;

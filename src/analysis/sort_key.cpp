@@ -57,11 +57,9 @@ SortKey task_key(const KeyMaker& maker) {
 std::string three_digits(int64_t number) { return number < 0 ? "-001" : fmt::format("{:03}", number); }
 
 SortKey cpu_key(const KeyMaker&) {
-  return {.value = [](const Observation& seen) { return seen.sample.cpu; },
-          .describe =
-              [](uint32_t cpu) {
-                return cpu == perfdata::no_cpu ? Cell{.rank = -1, .suffix = "-001"} : Cell{cpu, three_digits(cpu)};
-              }};
+  SortKey key = number_key([](const Observation& seen) { return static_cast<int32_t>(seen.sample.cpu); }, three_digits);
+  key.has_fixed_width = true;
+  return key;
 }
 
 SortKey socket_key(const KeyMaker& maker) {
@@ -75,14 +73,15 @@ SortKey socket_key(const KeyMaker& maker) {
 
 SortKey time_key(const KeyMaker& maker) {
   const bool fine = maker.options.nanoseconds;
-  SortKey key = number_key([quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
+  SortKey key = number_key(
+      [quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
       [fine](uint64_t time) {
         constexpr uint64_t second = 1'000'000'000;
         return fmt::format("{}.{:0{}}", time / second, time % second / (fine ? 1 : 1000), fine ? 9 : 6);
       },
       fine ? 16 : 12);
- key.is_padded_at_end = false;
- return key;
+  key.is_padded_at_end = false;
+  return key;
 }
 
 SortKey cgroup_key(const KeyMaker& maker) {

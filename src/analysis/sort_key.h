@@ -3,25 +3,13 @@
 // While samples stream past, a key only reduces each to a number. Text is made afterwards, once for each distinct
 // number. A key that is about the sampled code needs not even that: it works on the distinct frames.
 #pragma once
-#include <compare>
+
 #include <functional>
 
+#include "analysis/cell.h"
 #include "resolve/recording.h"
 
 namespace sonde::analysis {
-
-// One value of a key. Rows with equal cells are one row. Cells sort by their fields, in this order.
-struct Cell {
-  int64_t rank = 0;
-  std::string text;
-  std::string_view owner;  // With `place`, tells apart things of the same name. Neither is shown.
-  uint64_t place = 0;
-  std::string prefix;       // Such as "[k] ".
-  std::string_view suffix;  // Takes no part in a column's width.
-  bool is_unnamed = false;  // An address, for want of a symbol.
-
-  auto operator<=>(const Cell&) const = default;
-};
 
 // One function at one frame: the real one, or one that is inlined there.
 struct Place {
@@ -53,6 +41,7 @@ struct SortKey {
   size_t least_width = 0;
   bool is_padded_at_end = true;  // Even as the last column.
   bool aligns_right = false;
+  bool has_fixed_width = false;  // Longer cells stick out.
 
   std::function<uint64_t(const Observation&)> value;  // With `describe`; or else `code`.
   std::function<Cell(uint64_t value)> describe;

@@ -28,6 +28,22 @@ bool Tally::is_resolved(resolve::FrameId frame) const {
   return function && function->has_name();
 }
 
+[[gnu::always_inline]] inline void Tally::count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted) {
+  Weight weight{period, 1};
+  if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(seen.worker.resolver.moment());
+  if (is_wanted) {
+    bool changed = std::exchange(context_[0], seen.event) != seen.event;
+    for (size_t i = 0; i < sample_keys_.size(); ++i) {
+      const uint64_t value = sample_keys_[i]->value(seen);
+      changed |= std::exchange(context_[i + 1], value) != value;
+      is_wanted &= value != 0 || !sample_keys_[i]->drops_zero;
+    }
+    if (changed) context_id_ = contexts.intern(context_);
+  }
+  kind.context = context_id_;
+  (is_wanted ? kinds[kind] : events[seen.event].filtered_out) += weight;
+}
+
 void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
                        resolve::Worker& worker) {
   if (!query_.filter.in_scope(sample)) return;
@@ -77,22 +93,6 @@ std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
   }
   history_.insert(history_.end(), stack.begin(), stack.end());
   return history_;
-}
-
-void Tally::count(const Observation& seen, Kind kind, uint64_t period, bool is_wanted) {
-  Weight weight{period, 1};
-  if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(seen.worker.resolver.moment());
-  if (is_wanted) {
-    bool changed = std::exchange(context_[0], seen.event) != seen.event;
-    for (size_t i = 0; i < sample_keys_.size(); ++i) {
-      const uint64_t value = sample_keys_[i]->value(seen);
-      changed |= std::exchange(context_[i + 1], value) != value;
-      is_wanted &= value != 0 || !sample_keys_[i]->drops_zero;
-    }
-    if (changed) context_id_ = contexts.intern(context_);
-  }
-  kind.context = context_id_;
-  (is_wanted ? kinds[kind] : events[seen.event].filtered_out) += weight;
 }
 
 }  // namespace sonde::analysis

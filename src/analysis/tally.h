@@ -26,12 +26,9 @@ class alignas(64) Tally {
     uint32_t callers;  // In `stacks`, or no_stack.
 
     bool operator==(const Kind&) const = default;
-  };
-  struct KindHash {
-    size_t operator()(const Kind& kind) const {
-      const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(kind);
-      const __uint128_t product = __uint128_t{low ^ 0x9e3779b97f4a7c15} * (high ^ 0xe7037ed1a0b428db);
-      return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+    uint32_t hash() const {
+      const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(*this);
+      return hash_words(low, high);
     }
   };
   struct EventCount {
@@ -45,13 +42,13 @@ class alignas(64) Tally {
 
   RunInterner<uint64_t> contexts;  // The event, and then the value of each key that is not about the code.
   RunInterner<resolve::FrameId> stacks;
-  absl::flat_hash_map<Kind, Weight, KindHash> kinds;
+  DenseMap<Kind, Weight> kinds;
   std::vector<EventCount> events;
   absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
 
  private:
   void add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Worker& worker);
-  void count(const Observation& seen, Kind kind, uint64_t period, bool is_wanted);
+  void count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted);
   std::span<const resolve::FrameId> stack_of(const Observation& seen);
   bool is_resolved(resolve::FrameId frame) const;
 

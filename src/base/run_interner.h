@@ -1,29 +1,25 @@
-// Gives each distinct run of numbers an id, from 0 up, and keeps one copy of it. For one thread at a time.
+// Gives each distinct run of small items an id, from 0 up, and keeps one copy of it. For one thread at a time.
 #pragma once
-#include <algorithm>
 #include <bit>
-#include <cstdint>
+#include <cstring>
 #include <span>
-#include <vector>
+
+#include "base/id_table.h"
 
 namespace sonde {
 
 template <typename T>
 class RunInterner {
+  static_assert(sizeof(T) <= 8 && std::has_unique_object_representations_v<T>);
+
  public:
   uint32_t intern(std::span<const T> run) {
-    if (2 * size() >= slots_.size()) grow();
-    const uint32_t hash = hash_of(run);
-    for (size_t at = hash;; ++at) {
-      Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.id == vacant) {
-        slot = {hash, size()};
-        items_.insert(items_.end(), run.begin(), run.end());
-        ends_.push_back(items_.size());
-        return slot.id;
-      }
-      if (slot.hash == hash && std::ranges::equal((*this)[slot.id], run)) return slot.id;
-    }
+    const auto add = [&] {
+      items_.insert(items_.end(), run.begin(), run.end());
+      ends_.push_back(items_.size());
+      return size() - 1;
+    };
+    return ids_.find_or_add(hash_of(run), [&](uint32_t id) { return std::ranges::equal((*this)[id], run); }, add);
   }
 
   uint32_t size() const { return ends_.size() - 1; }
@@ -33,29 +29,17 @@ class RunInterner {
   }
 
  private:
-  static constexpr uint32_t vacant = UINT32_MAX;
-  struct Slot {
-    uint32_t hash = 0;
-    uint32_t id = vacant;
-  };
-
   static uint32_t hash_of(std::span<const T> run) {
-    uint64_t hash = run.size();
-    for (const T item : run) hash = (std::rotl(hash, 23) ^ static_cast<uint64_t>(item)) * 0x9e3779b97f4a7c15;
-    return hash >> 32;
-  }
-
-  void grow() {
-    std::vector<Slot> larger(std::max<size_t>(64, 2 * slots_.size()));
-    for (const Slot& slot : slots_) {
-      size_t at = slot.hash;
-      while (slot.id != vacant && larger[at & (larger.size() - 1)].id != vacant) ++at;
-      if (slot.id != vacant) larger[at & (larger.size() - 1)] = slot;
+    uint64_t hash = 0;
+    for (const T& item : run) {
+      uint64_t word = 0;
+      std::memcpy(&word, &item, sizeof item);
+      hash = (std::rotl(hash, 23) ^ word) * 0x9e3779b97f4a7c15;
     }
-    slots_.swap(larger);
+    return hash_words(hash, run.size());
   }
 
-  std::vector<Slot> slots_;
+  IdTable ids_;
   std::vector<T> items_;
   std::vector<size_t> ends_{0};
 };

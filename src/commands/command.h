@@ -23,6 +23,9 @@ struct Context {
   std::vector<std::string> command_line;  // Whole, from the program's name on.
   std::string buildid_dir;                // From --buildid-dir.
 
+  // What is left here is never taken apart by the real program, which just exits.
+  std::vector<std::shared_ptr<const void>> leftovers;
+
   // Call just before long output.
   void page() {
     if (pager) pager->start();

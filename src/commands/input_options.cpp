@@ -31,9 +31,11 @@ std::string InputOptions::path() const {
   return ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }
 
-Result<std::unique_ptr<resolve::Recording>> InputOptions::open(Context& context) {
+Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context) {
   recording.search.buildid_dir = context.buildid_dir;
-  return resolve::Recording::open(path(), recording, context.notes);
+  std::shared_ptr<resolve::Recording> opened = SONDE_TRY(resolve::Recording::open(path(), recording, context.notes));
+  context.leftovers.push_back(opened);
+  return opened;
 }
 
 void note_gaps(const resolve::Recording& recording, Notes& notes) {

@@ -13,7 +13,7 @@ struct InputOptions {
   cli::OptionTable table();
   // That of -i; else standard input if it is a pipe; else perf.data.
   std::string path() const;
-  Result<std::unique_ptr<resolve::Recording>> open(Context& context);
+  Result<std::shared_ptr<resolve::Recording>> open(Context& context);
 };
 
 // After a pass: says what the recording lost, and what in it was not decoded.

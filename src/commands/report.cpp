@@ -55,7 +55,7 @@ Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& 
     return {};
   }
   options_.input.recording.names_kernel = options_.may_name_functions();
-  const std::unique_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
+  const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
   const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
   SONDE_TRY(is_listing ? print_listing(*recording, context) : print_profile(*recording, context));
   return {};
@@ -92,7 +92,10 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
       recording.run({.take = take, .progress = [&](uint64_t done, uint64_t total) { progress->update(done, total); }}));
   options_.review(recording.counts());
   progress->announce("naming functions");
-  const analysis::Profile profile = analysis::build_profile(std::move(tallies), options_.query, recording);
+  const auto built =
+      std::make_shared<analysis::Profile>(analysis::build_profile(std::move(tallies), options_.query, recording));
+  const analysis::Profile& profile = *built;
+  context.leftovers.push_back(built);
   progress.reset();
 
   context.page();

@@ -104,7 +104,8 @@ class Script : public Command {
   Result<> print_records(resolve::Recording& recording, const output::ScriptPlan& plan, Context& context) {
     std::vector<std::unique_ptr<output::ScriptFormatter>> formatters(recording.worker_count());
     output::ScriptWriter writer(context.out, plan.style.time);
-    cli::Progress progress(context.notes, "printing");
+    std::optional<cli::Progress> progress;
+    if (output_goes_to_a_file()) progress.emplace(context.notes, "printing");
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
@@ -120,7 +121,7 @@ class Script : public Command {
       writer.write(formatters[worker.index]->chunk());
       return !context.out.failed();
     };
-    if (output_goes_to_a_file()) pass.progress = std::bind_front(&cli::Progress::update, &progress);
+    if (progress) pass.progress = std::bind_front(&cli::Progress::update, &*progress);
     SONDE_TRY(recording.run(pass));
 
     output::ScriptChunk rest;

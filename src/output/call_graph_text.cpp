@@ -1,5 +1,7 @@
 #include "output/call_graph_text.h"
 
+#include <charconv>
+
 #include <fmt/format.h>
 
 #include "analysis/call_tree.h"
@@ -8,6 +10,7 @@ namespace sonde::output {
 namespace {
 
 using analysis::CallNode;
+using analysis::Step;
 using analysis::Weight;
 using Shape = GraphStyle::Shape;
 
@@ -22,14 +25,14 @@ class GraphPrinter {
     // A trunk that carries the whole row needs no figure.
     if (root.children.size() == 1 && root.children.front().total.period == row_period) {
       fork = &root.children.front();
-      const auto trunk = fork->labels.subspan(style_.skips_first);
+      const auto trunk = fork->steps.subspan(style_.skips_first);
       if (!trunk.empty()) {
         out_.append(margin_).append("|\n").append(margin_).append("---");
         margin_ += "   ";
       }
-      for (const uint32_t& label : trunk) {
-        if (&label != &trunk.front()) out_ += margin_;
-        print_label(label, '\n');
+      for (const Step& step : trunk) {
+        if (&step != &trunk.front()) out_ += margin_;
+        print_label(step.label, '\n');
       }
     }
     print_branches(*fork, style_.shape == Shape::fractal ? row_period : table_period);
@@ -65,13 +68,16 @@ class GraphPrinter {
 
   static void collect_stacks(const CallNode& node, uint64_t least_period, std::vector<uint32_t>& path,
                              std::vector<std::pair<Weight, std::vector<uint32_t>>>& stacks) {
-    path.insert(path.end(), node.labels.begin(), node.labels.end());
+    for (const Step& step : node.steps) path.push_back(step.label);
     for (const CallNode& child : node.children) collect_stacks(child, least_period, path, stacks);
     if (node.self.period >= least_period) stacks.emplace_back(node.self, path);
-    path.resize(path.size() - node.labels.size());
+    path.resize(path.size() - node.steps.size());
   }
 
-  void print_label(uint32_t label, char end) { out_.append(labels_[label].text).append(labels_[label].suffix) += end; }
+  void print_label(uint32_t label, char end) {
+    labels_[label].append_to(out_);
+    out_ += end;
+  }
 
   void print_value(const Weight& weight, uint64_t whole) {
     if (style_.value == GraphStyle::Value::percent) {
@@ -101,9 +107,9 @@ class GraphPrinter {
       print_branch_start(rail, branch.total, whole);
       const size_t outer_margin = margin_.size();
       (margin_ += rail) += gap;
-      for (const uint32_t& label : branch.labels) {
-        if (&label != &branch.labels.front()) out_ += margin_;
-        print_label(label, '\n');
+      for (const Step& step : branch.steps) {
+        if (&step != &branch.steps.front()) out_ += margin_;
+        print_label(step.label, '\n');
       }
       print_branches(branch, is_fractal ? branch.children_period() : whole);
       margin_.resize(outer_margin);
@@ -123,19 +129,26 @@ class GraphPrinter {
 }  // namespace
 
 void append_percent(std::string& out, double percent, size_t width, bool colours) {
-  const std::string_view colour = !colours || percent <= 0.5 ? "" : percent < 5 ? "\033[32m" : "\033[31m";
-  fmt::format_to(std::back_inserter(out), "{}{:{}.2f}%{}", colour, percent, width ? width - 1 : 0,
-                 colour.empty() ? "" : "\033[m");
+  char buffer[32];
+  // Most rows of a large report show nothing but zeros.
+  const std::string_view digits =
+      percent < 0.004
+          ? "0.00"
+          : std::string_view(buffer, std::to_chars(buffer, std::end(buffer), percent, std::chars_format::fixed, 2).ptr);
+  const bool is_coloured = colours && percent > 0.5;
+  if (is_coloured) out += percent < 5 ? "\033[32m" : "\033[31m";
+  out.append(width - std::min(width, digits.size() + 1), ' ').append(digits) += '%';
+  if (is_coloured) out += "\033[m";
 }
 
 void append_call_graph(std::string& out, const analysis::Row& row, const analysis::Table& table,
                        const analysis::Profile& profile, const GraphStyle& style) {
+  if (row.graph == analysis::Row::no_graph) return;
   const uint64_t table_period = table.totals.front().period;
   const uint64_t row_period = row.measures.front().with_children.period;
   const double least_share = style.least_percent / 100;
   analysis::Pruning pruning{.least_share = least_share};
   if (style.shape != Shape::fractal) pruning = {static_cast<uint64_t>(static_cast<double>(table_period) * least_share)};
-  if (row.tails.empty() || row_period < pruning.least_period) return;
 
   const CallNode root = analysis::build_call_tree(row, profile, pruning);
   GraphPrinter printer(out, profile, style);

@@ -19,10 +19,6 @@ std::string_view metric_heading(Metric metric, bool beside_children) {
   return metric == Metric::overhead && beside_children ? "Self" : headings[static_cast<size_t>(metric)];
 }
 
-std::string cell_text(const analysis::Cell& cell, const analysis::SortKey& key, const analysis::Measures& measures) {
-  return key.scales_by_samples ? fmt::to_string(cell.rank * measures.front().self.samples) : cell.prefix + cell.text;
-}
-
 }  // namespace
 
 double percent_of(const analysis::Measures& measures, Metric metric, const analysis::Table& table, size_t member) {
@@ -57,9 +53,11 @@ size_t ReportColumns::key_width(size_t index) const {
   constexpr size_t address_width = 16;
   const analysis::SortKey& key = layout_.keys[index];
   size_t width = std::max(key.heading.size(), key.least_width);
-  for (const analysis::Row& row : table_.rows) {
-    const analysis::Cell& cell = profile_.cells[index][row.cells[index]];
-    width = std::max(width, cell.prefix.size() + (cell.is_unnamed ? address_width + 2 : cell.text.size()));
+  if (key.has_fixed_width) return width;
+  std::vector<bool> is_used(profile_.cells[index].size());
+  for (const analysis::Row& row : table_.rows) is_used[row.cells[index]] = true;
+  for (size_t cell = 0; cell < is_used.size(); ++cell) {
+    if (is_used[cell]) width = std::max(width, profile_.cells[index][cell].width());
   }
   // perf makes room for an address here whenever a symbol is unknown.
   if (key.name == "dso" && style_.separator.empty() && style_.widths.empty() && shows_addresses()) {
@@ -106,13 +104,21 @@ void ReportColumns::append_cell(std::string& out, const Column& column, const an
   }
   const analysis::SortKey& key = layout_.keys[*column.key()];
   const analysis::Cell& cell = profile_.cells[*column.key()][row.cells[*column.key()]];
-  std::string text = cell_text(cell, key, measures);
-  if (column.fixed_width && text.size() > column.fixed_width && !cell.is_unnamed) text.resize(column.fixed_width);
-  text += cell.suffix;
-  if (!style_.separator.empty()) std::ranges::replace(text, style_.separator.front(), '.');
-  if (key.aligns_right) pad(text.size());
-  out += text;
-  if (!key.aligns_right && (!is_last || key.is_padded_at_end)) pad(text.size());
+  const size_t start = out.size();
+  if (key.scales_by_samples) {
+    out += fmt::to_string(cell.rank * measures.front().self.samples);
+  } else {
+    cell.append_to(out);
+  }
+  if (column.fixed_width && cell.width() > column.fixed_width && !cell.is_unnamed)
+    out.resize(start + column.fixed_width);
+  if (!style_.separator.empty()) std::replace(out.begin() + start, out.end(), style_.separator.front(), '.');
+  const size_t used = out.size() - start;
+  if (key.aligns_right) {
+    out.insert(start, column.width - std::min(column.width, used), ' ');
+  } else if (!is_last || key.is_padded_at_end) {
+    pad(used);
+  }
 }
 
 }  // namespace sonde::output

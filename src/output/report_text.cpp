@@ -97,6 +97,7 @@ class TablePrinter {
   bool has_separator() const { return !style_.columns.separator.empty(); }
 
   bool is_large_enough(const analysis::Measures& measures) const {
+    if (style_.least_percent == 0) return true;
     const Metric metric = query_.layout.has_children() ? Metric::children : Metric::overhead;
     return percent_of(measures, metric, table_) >= style_.least_percent;
   }

@@ -2,6 +2,7 @@
 #pragma once
 #include <atomic>
 
+#include "base/id_table.h"
 #include "perfdata/record.h"
 #include "resolve/dso.h"
 
@@ -17,10 +18,19 @@ struct FrameKey {
   bool is_return = false;  // A return address: stored and printed as it is, but looked up one byte earlier.
 
   bool operator==(const FrameKey&) const = default;
-  template <typename Hash>
-  friend Hash AbslHashValue(Hash hash, const FrameKey& key) {
-    return Hash::combine(std::move(hash), key.dso, key.offset, static_cast<int>(key.mode) * 2 + key.is_return);
+  uint32_t hash() const {
+    return hash_words(reinterpret_cast<uintptr_t>(dso) << 4 | static_cast<uint64_t>(mode) << 1 | is_return,
+                      raw(offset));
   }
+};
+
+class Function;
+
+// One line of a stack: a function, and where in the source it has got to.
+struct Site {
+  const Function* function = nullptr;  // Null if nothing is known of it.
+  std::string_view file;               // The whole path, or empty.
+  uint32_t line = 0;
 };
 
 // A function of one Dso, or one that was inlined into such a function. Equal functions have equal pointers.
@@ -43,18 +53,13 @@ class Function {
   bool is_inlined() const { return identity_.is_inlined; }
   // Demangled and printable.
   const std::string& name() const;
+  const Site& site_without_source() const { return bare_site_; }
 
  private:
   Identity identity_;
   bool demangle_;
+  Site bare_site_{this};
   Lazy<std::string> name_;
-};
-
-// One line of a stack: a function, and where in the source it has got to.
-struct Site {
-  const Function* function = nullptr;  // Null if nothing is known of it.
-  std::string_view file;               // The whole path, or empty.
-  uint32_t line = 0;
 };
 
 }  // namespace sonde::resolve

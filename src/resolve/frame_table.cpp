@@ -61,26 +61,28 @@ const std::string& Function::name() const {
 }
 
 FrameTable::~FrameTable() {
-  for (uint32_t id = 0; id < size_; ++id) delete entry(FrameId{id}).sites.load();
+  for (uint32_t id = 0; id < size_; ++id) {
+    if (const std::vector<Site>* sites = entry(FrameId{id}).sites; sites != &no_source_) delete sites;
+  }
   for (auto& chunk : chunks_) ::operator delete(chunk.load());
 }
 
 FrameId FrameTable::intern(const FrameKey& key) {
-  Shard& shard = shards_[(raw(key.offset) >> 4) % shards_.size()];
+  const uint32_t hash = key.hash();
+  FrameShard& shard = frame_shards_[hash >> (32 - shard_bits)];
   const std::lock_guard lock(shard.mutex);
-  const auto [found, is_new] = shard.ids.try_emplace(key);
-  if (is_new) found->second = append(key);
-  return found->second;
+  return FrameId{shard.ids.find_or_add(
+      hash, [&](uint32_t id) { return (*this)[FrameId{id}] == key; }, [&] { return append(key); })};
 }
 
 FrameId FrameTable::append(const FrameKey& key) {
-  const std::lock_guard lock(append_mutex_);
-  const FrameId id{size_.load()};
-  if (const auto [chunk, index] = place_of(id); index == 0) {
-    chunks_[chunk] = static_cast<Entry*>(::operator new(sizeof(Entry) << (first_chunk_bits + chunk)));
+  const FrameId id{size_++};
+  if (const size_t chunk = place_of(id).first; !chunks_[chunk]) {
+    const std::lock_guard lock(chunks_mutex_);
+    if (!chunks_[chunk])
+      chunks_[chunk] = static_cast<Entry*>(::operator new(sizeof(Entry) << (first_chunk_bits + chunk)));
   }
   new (&entry(id)) Entry{key};
-  ++size_;
   return id;
 }
 
@@ -90,11 +92,20 @@ bool FrameTable::is_truncation(FrameId id) const {
 }
 
 const Function* FrameTable::intern_function(const Function::Identity& identity) const {
-  const std::lock_guard lock(functions_mutex_);
-  const Function*& function =
-      function_index_[{identity.dso, identity.address, identity.stored_name, identity.is_inlined}];
-  if (!function) function = &functions_.emplace_back(identity, demangle_);
-  return function;
+  const uint64_t name_hash = identity.is_inlined ? std::hash<std::string_view>()(identity.stored_name) : 0;
+  const uint32_t hash = hash_words(reinterpret_cast<uintptr_t>(identity.dso) ^ name_hash, raw(identity.address));
+  FunctionShard& shard = function_shards_[hash >> (32 - shard_bits)];
+  const auto is_wanted = [&](uint32_t index) {
+    const Function::Identity& kept = shard.functions[index].identity();
+    return kept.dso == identity.dso && kept.address == identity.address && kept.is_inlined == identity.is_inlined &&
+           kept.stored_name == identity.stored_name;
+  };
+  const auto add = [&] {
+    shard.functions.emplace_back(identity, demangle_);
+    return shard.functions.size() - 1;
+  };
+  const std::lock_guard lock(shard.mutex);
+  return &shard.functions[shard.ids.find_or_add(hash, is_wanted, add)];
 }
 
 // Two threads may both get here for one frame. They find the same answer.
@@ -108,23 +119,32 @@ const Function* FrameTable::resolve_function(FrameId id) const {
 }
 
 std::span<const Site> FrameTable::sites(FrameId id) const {
+  static constexpr Site unknown_site;
   const std::vector<Site>* known = entry(id).sites.load(std::memory_order_acquire);
-  if (known) return *known;
-
+  if (!known) known = resolve_sites(id);
+  if (known != &no_source_) return *known;
   const Function* real = function(id);
+  return {real ? &real->site_without_source() : &unknown_site, 1};
+}
+
+const std::vector<Site>* FrameTable::resolve_sites(FrameId id) const {
   const std::optional<CodePlace> place = locate_code((*this)[id]);
   const auto source = place ? place->image->source_frames(place->address) : std::vector<image::SourceFrame>();
+  if (source.empty()) return entry(id).sites = &no_source_;
+
+  const Function* real = function(id);
   auto sites = std::make_unique<std::vector<Site>>();
-  sites->reserve(std::max<size_t>(source.size(), 1));
-  for (size_t i = 0; i + 1 < source.size(); ++i) {
+  sites->reserve(source.size());
+  for (const image::SourceFrame& frame : std::span(source).first(source.size() - 1)) {
     Function::Identity inlined = real ? real->identity() : Function::Identity{.dso = (*this)[id].dso};
-    inlined.stored_name = source[i].function.empty() ? "??" : source[i].function;
+    inlined.stored_name = frame.function.empty() ? "??" : frame.function;
     inlined.is_inlined = true;
-    sites->push_back({intern_function(inlined), source[i].file, source[i].line});
+    sites->push_back({intern_function(inlined), frame.file, frame.line});
   }
-  sites->push_back(source.empty() ? Site{real} : Site{real, source.back().file, source.back().line});
-  if (!entry(id).sites.compare_exchange_strong(known, sites.get(), std::memory_order_acq_rel)) return *known;
-  return *sites.release();
+  sites->push_back({real, source.back().file, source.back().line});
+  const std::vector<Site>* known = nullptr;
+  return entry(id).sites.compare_exchange_strong(known, sites.get(), std::memory_order_acq_rel) ? sites.release()
+                                                                                                : known;
 }
 
 }  // namespace sonde::resolve

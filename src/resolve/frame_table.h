@@ -4,8 +4,6 @@
 #include <deque>
 #include <mutex>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "resolve/frame.h"
 
 namespace sonde::resolve {
@@ -37,10 +35,16 @@ class FrameTable {
     mutable std::atomic<const Function*> function = unresolved();
     mutable std::atomic<const std::vector<Site>*> sites = nullptr;
   };
-  struct alignas(64) Shard {
+  struct alignas(64) FrameShard {
     std::mutex mutex;
-    absl::flat_hash_map<FrameKey, FrameId> ids;
+    IdTable ids;
   };
+  struct alignas(64) FunctionShard {
+    std::mutex mutex;
+    IdTable ids;
+    std::deque<Function> functions;
+  };
+  static constexpr int shard_bits = 5;
   // Chunk n holds first_chunk_size << n entries, so that entries never move and readers need no lock.
   static constexpr uint32_t first_chunk_bits = 10;
 
@@ -56,18 +60,16 @@ class FrameTable {
 
   FrameId append(const FrameKey& key);
   const Function* resolve_function(FrameId id) const;
+  const std::vector<Site>* resolve_sites(FrameId id) const;
   const Function* intern_function(const Function::Identity& identity) const;
 
   bool demangle_;
-  std::array<Shard, 16> shards_;
-  std::mutex append_mutex_;
+  std::array<FrameShard, 1 << shard_bits> frame_shards_;
+  mutable std::array<FunctionShard, 1 << shard_bits> function_shards_;
+  std::mutex chunks_mutex_;
   std::array<std::atomic<Entry*>, 33 - first_chunk_bits> chunks_{};
   std::atomic<uint32_t> size_ = 0;
-
-  mutable std::mutex functions_mutex_;
-  mutable std::deque<Function> functions_;
-  mutable absl::flat_hash_map<std::tuple<const Dso*, LinkAddress, std::string_view, bool>, const Function*>
-      function_index_;
+  const std::vector<Site> no_source_;  // Its address marks the frames that have no debug info.
 };
 
 }  // namespace sonde::resolve

@@ -28,7 +28,8 @@ TEST_F(ReportOfRealRun, GivesEachFunctionItsShare) {
 
 TEST_F(ReportOfRealRun, GivesStrippedCodeOneRowForEachFunctionAndSaysSo) {
   record("sonde", "strip split");
-  const testing::Outcome report = sandbox.run("sonde report --no-children -g none -d split --percent-limit 2 | grep -c '] 0x'");
+  const testing::Outcome report =
+      sandbox.run("sonde report --no-children -g none -d split --percent-limit 2 | grep -c '] 0x'");
   EXPECT_EQ(report.out, "2\n");
   EXPECT_THAT(report.err, ::testing::HasSubstr("/split"));
 }
@@ -38,7 +39,8 @@ TEST_F(ReportOfRealRun, MatchesDebiansPerfOnPerfsRecording) {
   record("perf");
   // Only the program's own samples: perf versions differ on which of libc's aliases to show.
   for (const std::string options :
-       {"--no-children -g none -n --show-total-period -s comm,sym", "--no-children -g folded,1,caller,count -s sym --max-stack 2",
+       {"--no-children -g none -n --show-total-period -s comm,sym",
+        "--no-children -g folded,1,caller,count -s sym --max-stack 2",
         "--no-children -g fractal,5 -s pid,dso --max-stack 2", "--no-children -g graph,5,callee -s sym --max-stack 2",
         "-g none -F sample,period,sym -t ,"}) {
     const std::string command = " report --stdio --no-inline -S heavy,light " + options + " | grep -v '^#' | cat -s";

@@ -16,7 +16,8 @@ namespace fields = perfdata::sample_field;
 class Report : public ::testing::Test {
  protected:
   static constexpr uint64_t text = 0xffffffff81000000;
-  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310, in_emit = text + 0x410;
+  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310,
+                            in_emit = text + 0x410;
 
   Report() {
     sandbox.write("kallsyms",
@@ -36,7 +37,8 @@ class Report : public ::testing::Test {
 
   // Each is a second after the last, and on the CPU with the number of its process.
   void add(int32_t pid, std::vector<uint64_t> stack, uint64_t period, size_t event = 0, perfdata::Sample sample = {}) {
-    static_cast<perfdata::Origin&>(sample) = {.pid = pid, .tid = pid, .time = now += 1'000'000'000, .cpu = static_cast<uint32_t>(pid)};
+    static_cast<perfdata::Origin&>(sample) = {
+        .pid = pid, .tid = pid, .time = now += 1'000'000'000, .cpu = static_cast<uint32_t>(pid)};
     sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
     sample.ip = stack.front();
     sample.period = period;
@@ -46,7 +48,8 @@ class Report : public ::testing::Test {
   }
 
   testing::Outcome run(std::string_view options) {
-    std::vector<std::string> words = {"report", "-i", built.write(sandbox.path("perf.data")), "--kallsyms", sandbox.path("kallsyms")};
+    std::vector<std::string> words = {"report", "-i", built.write(sandbox.path("perf.data")), "--kallsyms",
+                                      sandbox.path("kallsyms")};
     for (const std::string_view word : split_list(options, ' ')) words.emplace_back(word);
     return testing::run_in_process(words);
   }
@@ -102,10 +105,13 @@ TEST_F(Report, DrawsGraphsFromTheCaller) {
 }
 
 TEST_F(Report, HasTheOtherGraphStyles) {
-  EXPECT_THAT(rows("-s dso -g folded,25,callee,period"), ElementsAre(HasSubstr("kernel"), "50 scan;parse;main", "30 emit;main"));
+  EXPECT_THAT(rows("-s dso -g folded,25,callee,period"),
+              ElementsAre(HasSubstr("kernel"), "50 scan;parse;main", "30 emit;main"));
   EXPECT_THAT(rows("-s dso -g flat,0,1,caller"), ElementsAre(HasSubstr("kernel"), "50.00%", "main", "parse", "scan"));
-  EXPECT_THAT(rows("-s dso -g fractal,29"), ::testing::IsSupersetOf({"| |--71.43%--scan", "| --28.57%--[...]", "--30.00%--emit"}));
-  EXPECT_THAT(rows("-s dso -g folded --max-stack 1"), ElementsAre(HasSubstr("kernel"), "50.00% scan", "30.00% emit", "20.00% parse"));
+  EXPECT_THAT(rows("-s dso -g fractal,29"),
+              ::testing::IsSupersetOf({"| |--71.43%--scan", "| --28.57%--[...]", "--30.00%--emit"}));
+  EXPECT_THAT(rows("-s dso -g folded --max-stack 1"),
+              ElementsAre(HasSubstr("kernel"), "50.00% scan", "30.00% emit", "20.00% parse"));
 }
 
 TEST_F(Report, FiltersKeepTheWholeAsTheirBaseUnlessAskedNotTo) {
@@ -121,15 +127,18 @@ TEST_F(Report, FiltersKeepTheWholeAsTheirBaseUnlessAskedNotTo) {
 
 TEST_F(Report, ReadsAListOfNamesHoweverItsFileWasSaved) {
   const std::string list = sandbox.write("names", "\xEF\xBB\xBFscan\r\n\r\nemit \r\n");
-  EXPECT_THAT(rows("--no-children -g none -s sym -S file://" + list), ElementsAre("50.00% [k] scan", "30.00% [k] emit"));
+  EXPECT_THAT(rows("--no-children -g none -s sym -S file://" + list),
+              ElementsAre("50.00% [k] scan", "30.00% [k] emit"));
 }
 
 TEST_F(Report, SortsByOtherKeysAndFields) {
   EXPECT_THAT(rows("--no-children -g none -s PID,cpu"), ElementsAre("70.00% 7:cc 007", "30.00% 8:as 008"));
   EXPECT_THAT(rows("-g none -F period,comm -s comm -t ;"), ElementsAre("30 ;as", "70 ;cc"));
-  EXPECT_THAT(rows("--no-children -g none -s time --time-quantum 2s"), ElementsAre("50.00% 0.000000", "50.00% 2.000000"));
+  EXPECT_THAT(rows("--no-children -g none -s time --time-quantum 2s"),
+              ElementsAre("50.00% 0.000000", "50.00% 2.000000"));
   EXPECT_THAT(rows("--no-children -g none -s symoff --percent-limit 50"), ElementsAre("50.00% [k] scan+0x10"));
-  EXPECT_THAT(rows("-H -g none -s comm,sym"), ElementsAre("70.00% cc", "50.00% [k] scan", "20.00% [k] parse", "30.00% as", "30.00% [k] emit"));
+  EXPECT_THAT(rows("-H -g none -s comm,sym"),
+              ElementsAre("70.00% cc", "50.00% [k] scan", "20.00% [k] parse", "30.00% as", "30.00% [k] emit"));
 }
 
 TEST_F(Report, ShowsAGroupSideBySideAndOtherEventsApart) {
@@ -178,12 +187,14 @@ TEST_F(Report, SharesOutLatencyAmongTheThreadsThatRan) {
   built.add(perfdata::SwitchRecord{}, {8, 8, now + 1});
   add(7, {in_emit}, 100);
   add(8, {in_emit}, 100);
-  EXPECT_THAT(rows("--latency -s sym,parallelism"), ElementsAre("50.00% 66.67% [k] emit 2", "50.00% 33.33% [k] scan 1"));
+  EXPECT_THAT(rows("--latency -s sym,parallelism"),
+              ElementsAre("50.00% 66.67% [k] emit 2", "50.00% 33.33% [k] scan 1"));
 }
 
 TEST_F(Report, ListsThreadsUnderTheirParents) {
   built.fork(2, 7, 9).map(3, 9, 0x1000, 0x1000, "/bin/tool");
-  EXPECT_THAT(rows("--mmaps"), ElementsAre("0 0 -1 |swapper", "7 7 -1 | cc", "9 9 7 | cc", "1000-2000 r-xp 00000000 /bin/tool", "8 8 -1 | as"));
+  EXPECT_THAT(rows("--mmaps"), ElementsAre("0 0 -1 |swapper", "7 7 -1 | cc", "9 9 7 | cc",
+                                           "1000-2000 r-xp 00000000 /bin/tool", "8 8 -1 | as"));
 }
 
 TEST_F(Report, KeepsControlCharactersOutOfItsOutput) {
@@ -211,7 +222,8 @@ TEST(ReportProperty, AnyThreadCountAndAnyOrderThatTheRoundsAllowGiveTheSameText)
     testing::shuffle_within_rounds(sorted, seed).write(sandbox.path("shuffled.data"));
     const std::string expected = sandbox.must("SONDE_THREADS=1 sonde report -i sorted.data -g graph,0.05");
     EXPECT_THAT(expected, HasSubstr("lib3"));
-    EXPECT_TRUE(sandbox.must("SONDE_THREADS=5 sonde report -i shuffled.data -g graph,0.05") == expected) << "seed " << seed;
+    EXPECT_TRUE(sandbox.must("SONDE_THREADS=5 sonde report -i shuffled.data -g graph,0.05") == expected)
+        << "seed " << seed;
   }
 }
 

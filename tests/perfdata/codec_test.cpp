@@ -89,7 +89,8 @@ TEST(SampleCodec, FindsARegisterByItsNumber) {
 }
 
 TEST(SideBandCodec, AMappingReadsBackWithItsBuildIdAndOrigin) {
-  const SampleLayout layout(Attr{.sample_type = sample_field::tid | sample_field::time | sample_field::cpu, .sample_id_all = 1});
+  const SampleLayout layout(
+      Attr{.sample_type = sample_field::tid | sample_field::time | sample_field::cpu, .sample_id_all = 1});
   const BuildId id = *BuildId::from_hex("0123456789abcdef");
   Bytes bytes;
   encode_side_band(MmapRecord{.pid = 7, .start = 0x1000, .path = "/a b", .build_id = id, .protection = 5},
@@ -115,12 +116,14 @@ TEST(AttrCodec, ShorterAndLongerAttrsAreRead) {
 TEST(EventNames, AreMadeUpFromTheAttr) {
   EXPECT_EQ(name_from_attr({.type = event_type::hardware, .exclude_guest = 1}), "cycles");
   EXPECT_EQ(name_from_attr({.type = event_type::software, .exclude_kernel = 1, .exclude_hv = 1}), "cpu-clock:u");
-  EXPECT_EQ(name_from_attr({.type = event_type::hw_cache, .config = 0x10000, .exclude_guest = 1}), "L1-dcache-load-misses");
+  EXPECT_EQ(name_from_attr({.type = event_type::hw_cache, .config = 0x10000, .exclude_guest = 1}),
+            "L1-dcache-load-misses");
 }
 
 TEST(FeatureCodec, ACountThatTheBytesCannotHoldGivesNothing) {
   Features features;
-  for (const Feature feature : {Feature::command_line, Feature::event_description, Feature::group_description, Feature::build_id}) {
+  for (const Feature feature :
+       {Feature::command_line, Feature::event_description, Feature::group_description, Feature::build_id}) {
     features.set(feature, Bytes(64, std::byte{0xff}));
   }
   EXPECT_THAT(features.command_line(), ::testing::IsEmpty());

@@ -19,7 +19,8 @@ using Form = RecordingBuilder::Form;
 class Reading : public ::testing::Test {
  protected:
   // Each sample as "EVENT TIME PERIOD CHAIN...", in the order of time, or the error.
-  std::vector<std::string> read(const std::string& path, const ReadOptions& options = {}, size_t window_bytes = 1 << 20) {
+  std::vector<std::string> read(const std::string& path, const ReadOptions& options = {},
+                                size_t window_bytes = 1 << 20) {
     Result<Reader> reader = Reader::open(path, notes, options);
     if (!reader) return {reader.error().summary()};
     const EventTable& events = reader->metadata().events;
@@ -28,7 +29,8 @@ class Reading : public ::testing::Test {
     WindowReader windows;
     const auto describe = [&](uint32_t event, const Sample& sample) {
       lines.push_back(fmt::format("{} {} {}", events[event].name, sample.time, sample.period));
-      for (size_t i = 0; i < sample.callchain.size(); ++i) lines.back() += fmt::format(" {}", static_cast<int64_t>(sample.callchain[i]));
+      for (size_t i = 0; i < sample.callchain.size(); ++i)
+        lines.back() += fmt::format(" {}", static_cast<int64_t>(sample.callchain[i]));
     };
     while (const std::optional<Batch> batch = reader->next_batch().value()) {
       for (const Window& window : batch->ordered_windows(window_bytes)) {
@@ -45,7 +47,9 @@ class Reading : public ::testing::Test {
   std::string bytes_of(const RecordingBuilder& built, Form form = Form::file) {
     return read_file(built.write(sandbox.path("whole.data"), form)).value();
   }
-  static RecordingBuilder three_samples() { return RecordingBuilder().sample(1, 7, {1}).sample(2, 7, {1}).sample(3, 7, {1}); }
+  static RecordingBuilder three_samples() {
+    return RecordingBuilder().sample(1, 7, {1}).sample(2, 7, {1}).sample(3, 7, {1});
+  }
 
   testing::Sandbox sandbox;
   Output said;
@@ -61,7 +65,8 @@ TEST_F(Reading, AnyOrderThatTheRoundsAllowGivesTheSamplesByTime) {
     const RecordingBuilder shuffled = testing::shuffle_within_rounds(sorted, seed);
     for (const Form form : {Form::file, Form::pipe, Form::compressed}) {
       const ReadOptions tight{.batch_bytes = seed * 500, .memory_bytes = seed % 2};
-      EXPECT_EQ(read(shuffled.write(sandbox.path("shuffled.data"), form), tight, 1 + seed * 300), expected) << "seed " << seed;
+      EXPECT_EQ(read(shuffled.write(sandbox.path("shuffled.data"), form), tight, 1 + seed * 300), expected)
+          << "seed " << seed;
     }
   }
   EXPECT_EQ(said.text(), "");
@@ -123,7 +128,8 @@ TEST_F(Reading, UnknownRecordsAndTraceDataAreSteppedOver) {
 }
 
 TEST_F(Reading, AGroupReadGivesEachMemberItsGrowth) {
-  RecordingBuilder built({testing::timer_event(sample_field::read, "leader", 1), testing::timer_event(sample_field::read, "member", 2)});
+  RecordingBuilder built(
+      {testing::timer_event(sample_field::read, "leader", 1), testing::timer_event(sample_field::read, "member", 2)});
   for (Event& event : built.events) event.attr.read_format = read_field::group | read_field::id;
   for (const auto& [time, leader, member] : {std::array<uint64_t, 3>{1, 10, 5}, {2, 25, 5}, {3, 30, 9}}) {
     const std::vector<uint64_t> words = {2, leader, 1, member, 2};

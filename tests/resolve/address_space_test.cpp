@@ -25,7 +25,8 @@ TEST(AddressSpace, FindsWhatWasMappedAtAnyMomentAcrossForks) {
         now.push_back(Owners(now[chosen]));
       } else {
         const uint64_t start = random() % pages, end = std::min(pages, start + 1 + random() % 4);
-        spaces[chosen].add({.start = RuntimeAddress{start}, .end = RuntimeAddress{end}, .dso = &dso, .inode = time}, {time}, time);
+        spaces[chosen].add({.start = RuntimeAddress{start}, .end = RuntimeAddress{end}, .dso = &dso, .inode = time},
+                           {time}, time);
         std::fill(now[chosen].begin() + start, now[chosen].begin() + end, time);
       }
       history.push_back(now);

@@ -13,8 +13,10 @@ namespace {
 class RecordedMachine : public ::testing::Test {
  protected:
   void map(uint64_t time, int32_t pid, uint64_t start, uint64_t length, std::string_view path, uint64_t offset = 0) {
-    machine.apply(perfdata::MmapRecord{.pid = pid, .start = start, .length = length, .file_offset = offset, .path = path,
-                                       .protection = PROT_EXEC}, {time});
+    machine.apply(
+        perfdata::MmapRecord{
+            .pid = pid, .start = start, .length = length, .file_offset = offset, .path = path, .protection = PROT_EXEC},
+        {time});
   }
   std::string name_at(uint64_t time, int32_t pid) { return *resolver.enter(pid, pid, {time}).name; }
   std::string dso_at(uint64_t time, int32_t pid, uint64_t address, perfdata::CpuMode mode = perfdata::CpuMode::user) {

@@ -33,7 +33,8 @@ RecordingBuilder random_recording(uint64_t seed, size_t samples) {
 RecordingBuilder shuffle_within_rounds(const RecordingBuilder& sorted, uint64_t seed) {
   std::mt19937_64 random(seed);
   const size_t per_round = 1 + random() % 60, cpus = 1 + random() % 8;
-  std::vector<std::vector<std::vector<Bytes>>> rounds(sorted.records.size() / per_round + 2, std::vector<std::vector<Bytes>>(cpus));
+  std::vector<std::vector<std::vector<Bytes>>> rounds(sorted.records.size() / per_round + 2,
+                                                      std::vector<std::vector<Bytes>>(cpus));
   for (size_t i = 0; i < sorted.records.size(); ++i) {
     const bool is_late = i % per_round != 0 && random() % 3 == 0;  // The first is on time, so no round is empty.
     rounds[i / per_round + is_late][random() % cpus].push_back(sorted.records[i]);

@@ -1,0 +1,75 @@
+// Hash tables whose items lie side by side, in the order in which they were first met. Items that are met together
+// tend to be used together, so going through them later stays in the cache. For one thread at a time.
+#pragma once
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace sonde {
+
+inline uint32_t hash_words(uint64_t first, uint64_t second) {
+  const __uint128_t product = __uint128_t{first ^ 0x9e3779b97f4a7c15} * (second ^ 0xe7037ed1a0b428db);
+  const uint64_t folded = static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+  return folded ^ folded >> 32;
+}
+
+// From hashes to the ids of items that the caller keeps.
+class IdTable {
+ public:
+  // `is_wanted(id)` compares a kept item. `add()` keeps a new one, and returns its id.
+  template <typename IsWanted, typename Add>
+  uint32_t find_or_add(uint32_t hash, IsWanted is_wanted, Add add) {
+    if (3 * used_ >= 2 * slots_.size()) [[unlikely]]
+      grow();
+    for (size_t at = hash;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.id == vacant) {
+        ++used_;
+        slot = {hash, static_cast<uint32_t>(add())};
+        return slot.id;
+      }
+      if (slot.hash == hash && is_wanted(slot.id)) return slot.id;
+    }
+  }
+
+ private:
+  static constexpr uint32_t vacant = UINT32_MAX;
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t id = vacant;
+  };
+
+  [[gnu::noinline]] void grow() {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(std::max<size_t>(64, 2 * slots_.size())));
+    for (const Slot& slot : old) {
+      if (slot.id == vacant) continue;
+      size_t at = slot.hash;
+      while (slots_[at & (slots_.size() - 1)].id != vacant) ++at;
+      slots_[at & (slots_.size() - 1)] = slot;
+    }
+  }
+
+  std::vector<Slot> slots_;
+  size_t used_ = 0;
+};
+
+// The key has a member hash().
+template <typename Key, typename Value>
+class DenseMap {
+ public:
+  Value& operator[](const Key& key) {
+    const auto add = [&] {
+      entries_.emplace_back(key, Value());
+      return entries_.size() - 1;
+    };
+    return entries_[ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add)].second;
+  }
+  const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }
+
+ private:
+  IdTable ids_;
+  std::vector<std::pair<Key, Value>> entries_;
+};
+
+}  // namespace sonde
