@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure `record -g` beside the peer's `record --call-graph dwarf`, each at its defaults.
+"""Measure `record -g` beside the peer's `record --call-graph dwarf`, each at its default rate and size.
 
 Both run without privileges and with 512 KB rings, while a copy of the workload runs on every CPU.
 
@@ -27,6 +27,8 @@ HERE = Path(__file__).resolve().parent
 LOST, SAMPLE, LOST_SAMPLES = 2, 9, 13
 TRUNCATED = struct.pack("=Q", 0xFFFFFFFFFFFF0000)
 MOST_LOST_PERCENT = 0.1
+# The event is named because, without privileges or counters, the peer finds none by itself.
+COMMON_OPTIONS = ["-e", "cpu-clock:u", "-o", "perf.data"]
 
 
 @dataclass(frozen=True)
@@ -187,8 +189,9 @@ def measure(options: argparse.Namespace, folder: Path) -> bool:
     peer = options.peer or subprocess.check_output([HERE / "../scripts/newest-perf"], text=True).strip()
     recorders: dict[str, list[str]] = {
         "alone": [],
-        "tool": [str(shutil.copy(options.tool, folder)), "record", "-g", "-o", "perf.data"],
-        "peer": [peer, "record", "--call-graph", "dwarf", "-o", "perf.data"],
+        "tool": [str(shutil.copy(options.tool, folder)), "record", "-g", *COMMON_OPTIONS],
+        # Recent kernels refuse an ordinary user's call chains unless the kernel's part is left out.
+        "peer": [peer, "record", "--call-graph", "dwarf", "--user-callchains", *COMMON_OPTIONS],
     }
 
     print(f"{'workload':14} {'lost':>8} {'added CPU':>10} {'recorder CPU':>13} {'bytes/sample':>13} {'truncated':>10}")

@@ -19,7 +19,8 @@ constexpr size_t largest_chosen_ring_bytes = 1 << 30;
 
 // A ring must hold this much of a second's samples for its reader to keep up on a busy machine.
 constexpr double least_ring_seconds = 0.015;
-constexpr double ample_ring_seconds = 0.030;
+// Where memory allows, it also outlasts the pauses of a virtual CPU whose host is busy.
+constexpr double ample_ring_seconds = 0.125;
 
 constexpr uint32_t occurrence_stack_copy = 8 << 10;
 constexpr uint32_t least_stack_copy = 1 << 10;
