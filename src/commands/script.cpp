@@ -37,7 +37,7 @@ class RoundEnds {
 size_t script_window_bytes(const perfdata::EventTable& events, const output::ScriptStyle& style) {
   const auto copies_stack = [](const perfdata::Event& event) { return event.attr.sample_stack_user > 0; };
   if (std::ranges::any_of(events.all(), copies_stack)) return 2 << 20;
-  return style.shows_stacks && style.inlines ? 64 << 10 : 192 << 10;
+  return style.shows_stacks && style.inlines ? 32 << 10 : 192 << 10;
 }
 
 // Anywhere else, a line of progress would get in the way of the text or of a pager.

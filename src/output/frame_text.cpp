@@ -7,7 +7,7 @@ namespace sonde::output {
 namespace {
 
 // When the kept texts outgrow this they are all dropped, and the frames in use soon come back.
-constexpr size_t kept_text_bytes = 8 << 20;
+constexpr size_t kept_text_bytes = 6 << 20;
 
 }  // namespace
 
@@ -77,10 +77,14 @@ void FrameText::add_dso(TextBuffer& out, resolve::FrameId frame) const {
   const resolve::Dso* dso = frames_[frame].dso;
   if (!dso) return out.add(" ([unknown])");
   out.add(" (");
-  const bool is_unlisted_module =
-      dso->kind() == Kind::kernel_module &&
-      std::ranges::count(style_.listed_files, dso->path(), &perfdata::BuildIdEntry::path) == 0;
-  out.add(printable(is_unlisted_module ? dso->short_name() : dso->path()));
+  std::string& name = dso_names_[dso];
+  if (name.empty()) {
+    const bool is_unlisted_module =
+        dso->kind() == Kind::kernel_module &&
+        std::ranges::count(style_.listed_files, dso->path(), &perfdata::BuildIdEntry::path) == 0;
+    name = printable(is_unlisted_module ? dso->short_name() : dso->path());
+  }
+  out.add(name);
   if (style_.fields.has(ScriptField::dsoff) && (dso->kind() == Kind::file || dso->kind() == Kind::data)) {
     out.add('+');
     out.add_hex(raw(frames_[frame].offset));

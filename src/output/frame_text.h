@@ -51,6 +51,7 @@ class FrameText {
   FrameStyle style_;
   std::vector<Kept> kept_;  // By frame id.
   TextBuffer texts_;
+  mutable absl::flat_hash_map<const resolve::Dso*, std::string> dso_names_;
 };
 
 }  // namespace sonde::output

@@ -189,7 +189,8 @@ TEST_F(ScriptRun, AgreesWithPerfOnARealProgram) {
   // Beyond main, the C library has no frame pointers and the chain is rubbish.
   for (const char* options :
        {"--no-inline --max-stack 3", "-G --ns", "-F pid,event,ip -G --show-mmap-events --show-task-events"}) {
-    EXPECT_EQ(lines_of(fmt::format("sonde script {}", options)), lines_of(fmt::format("perf script {}", options)));
+    EXPECT_EQ(lines_of(fmt::format("sonde script -S work {}", options)),
+              lines_of(fmt::format("perf script -S work {}", options)));
   }
 }
 
