@@ -77,6 +77,8 @@ std::string BuildIdCache::path_of(const BuildId& id, CachedPart part) const {
   return link_of(id) + "/" + file_name_of(part);
 }
 
+bool BuildIdCache::contains(const BuildId& id) const { return bytes_in_folder(link_of(id)) > 0; }
+
 // True if the part is there. Its folder's time then says that it is still in use, which pruning goes by.
 bool BuildIdCache::refresh(const BuildId& id, CachedPart part) const {
   const auto kept = open_regular_file(path_of(id, part));
@@ -117,13 +119,12 @@ Result<> BuildIdCache::add(std::string_view name, const BuildId& id, CachedPart 
   return {};
 }
 
-Result<> BuildIdCache::add_file(int fd, std::string_view name, const BuildId& id, CachedPart part) const {
+Result<> BuildIdCache::add_file(int fd, std::string_view name, const BuildId& id, CachedPart part, Replace replace) const {
   struct stat given{};
   struct stat kept{};
-  // Stripping keeps the build id, so of two files with one id the larger is the one to have.
   const bool kept_is_smaller =
       ::fstat(fd, &given) == 0 && ::stat(path_of(id, part).c_str(), &kept) == 0 && kept.st_size < given.st_size;
-  if (!kept_is_smaller && refresh(id, part)) return {};
+  if (replace != Replace::always && !kept_is_smaller && refresh(id, part)) return {};
   return add(name, id, part, [fd](int to) { return copy_whole_file(fd, to); });
 }
 

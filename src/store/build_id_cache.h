@@ -19,6 +19,9 @@ inline constexpr std::string_view kallsyms_name = "[kernel.kallsyms]";
 
 enum class CachedPart { elf, debug, vdso, kallsyms, jit };
 
+// Stripping keeps the build id, so of two files with one id the larger is the one to have.
+enum class Replace { if_smaller, always };
+
 // What a recording's list of build ids calls the kept copy of a process's perf-PID.map or jitdump.
 std::string kept_jit_name(int32_t pid, bool is_dump);
 
@@ -42,10 +45,11 @@ class BuildIdCache {
   const std::string& folder() const { return folder_; }
   // Where the part would be. It may not exist.
   std::string path_of(const BuildId& id, CachedPart part) const;
+  bool contains(const BuildId& id) const;
 
   // Keeps the open file, which may be deleted or belong to a container; `name` is the path that the process knew.
   // Cheap if the cache has it already. Leaves the descriptor's position alone.
-  Result<> add_file(int fd, std::string_view name, const BuildId& id, CachedPart part = CachedPart::elf) const;
+  Result<> add_file(int fd, std::string_view name, const BuildId& id, CachedPart part = CachedPart::elf, Replace replace = Replace::if_smaller) const;
   Result<> add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part) const;
   // Keeps the running kernel's vDSO, and gives its build id.
   Result<BuildId> add_vdso() const;
