@@ -14,7 +14,8 @@ namespace {
 
 std::string cache_name_of(const std::string& path) {
   std::error_code error;
-  return path.starts_with('[') ? path : std::filesystem::weakly_canonical(std::filesystem::absolute(path), error).string();
+  return path.starts_with('[') ? path
+                               : std::filesystem::weakly_canonical(std::filesystem::absolute(path), error).string();
 }
 
 class BuildidCache : public Command {

@@ -119,7 +119,8 @@ Result<> BuildIdCache::add(std::string_view name, const BuildId& id, CachedPart 
   return {};
 }
 
-Result<> BuildIdCache::add_file(int fd, std::string_view name, const BuildId& id, CachedPart part, Replace replace) const {
+Result<> BuildIdCache::add_file(int fd, std::string_view name, const BuildId& id, CachedPart part,
+                                Replace replace) const {
   struct stat given{};
   struct stat kept{};
   const bool kept_is_smaller =

@@ -49,7 +49,8 @@ class BuildIdCache {
 
   // Keeps the open file, which may be deleted or belong to a container; `name` is the path that the process knew.
   // Cheap if the cache has it already. Leaves the descriptor's position alone.
-  Result<> add_file(int fd, std::string_view name, const BuildId& id, CachedPart part = CachedPart::elf, Replace replace = Replace::if_smaller) const;
+  Result<> add_file(int fd, std::string_view name, const BuildId& id, CachedPart part = CachedPart::elf,
+                    Replace replace = Replace::if_smaller) const;
   Result<> add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part) const;
   // Keeps the running kernel's vDSO, and gives its build id.
   Result<BuildId> add_vdso() const;

@@ -12,7 +12,9 @@ class BuildidCacheTest : public testing::ImageFixture {
     sandbox.must(R"(echo 'int main(void) { return N; }' >a.c; gcc -DN=1 a.c -o one; gcc -DN=2 a.c -o two)");
   }
 
-  std::string line_for(std::string_view name) const { return build_id_of(name).hex() + " " + sandbox.path(name) + "\n"; }
+  std::string line_for(std::string_view name) const {
+    return build_id_of(name).hex() + " " + sandbox.path(name) + "\n";
+  }
   std::string listed() const { return sandbox.must("sonde buildid-cache --list"); }
 };
 

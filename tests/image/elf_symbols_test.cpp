@@ -87,7 +87,8 @@ TEST_F(ElfSymbolsTest, ReadsFilesOfOtherMachines) {
     const ImagePtr image = open("f.so");
     const LinkAddress second = address_in("f.so", "second");
     EXPECT_EQ(name_at(*image, second + 1), "second") << target;
-    EXPECT_THAT(image->source_frames(second), ::testing::ElementsAre(::testing::Field(&SourceFrame::function, "second")));
+    EXPECT_THAT(image->source_frames(second),
+                ::testing::ElementsAre(::testing::Field(&SourceFrame::function, "second")));
   }
 }
 

@@ -73,7 +73,8 @@ class SourceFramesTest : public testing::ImageFixture {
     ASSERT_EQ(expected.size(), addresses.size());
     const ImagePtr image = open(name);
     std::vector<std::string> found(addresses.size());
-    WorkerPool(4).for_each(found.size(), [&](size_t i, size_t) { found[i] = chain_text(image->source_frames(addresses[i])); });
+    WorkerPool(4).for_each(found.size(),
+                           [&](size_t i, size_t) { found[i] = chain_text(image->source_frames(addresses[i])); });
     size_t wrong = 0;
     for (size_t i = 0; i < found.size(); ++i) {
       if (found[i] == expected[i] || ++wrong > 3) continue;

@@ -89,7 +89,8 @@ TEST_F(FileSearchTest, SaysWhyAFileIsOfNoUse) {
 TEST_F(FileSearchTest, UsesOurVdsoOnlyForOurKernel) {
   ImageStore store(search, notes);
   const auto own = store.open_vdso({}, {"[vdso]", image::open_own_vdso().value()->build_id()});
-  EXPECT_THAT(own.value()->symbols(), ::testing::Contains(::testing::Field(&image::Symbol::name, HasSubstr("gettime"))));
+  EXPECT_THAT(own.value()->symbols(),
+              ::testing::Contains(::testing::Field(&image::Symbol::name, HasSubstr("gettime"))));
   EXPECT_FALSE(store.open_vdso({}, {"[vdso]", id}));
   EXPECT_FALSE(store.open_vdso({.release = "2.6.32"}, {"[vdso]"}));
 }

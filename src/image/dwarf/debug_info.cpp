@@ -34,12 +34,6 @@ struct Session {
 // libdw frees nothing before its session ends, so one that has read this many lines is not used again.
 constexpr size_t most_rows_per_session = 30'000;
 
-std::string text_attribute(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr(&entry, name, &attribute));
-  return text ? text : "";
-}
-
 std::optional<Dwarf_Die> split_unit_of(Dwarf* dwarf, Dwarf_Off skeleton_offset) {
   Dwarf_Die skeleton;
   Dwarf_Die split{};
@@ -115,14 +109,15 @@ class DebugInfo::Units {
   }
 
   ScopeIndex read_scopes(Dwarf_Die& unit, Session& session) const {
-    const std::string dwo = text_attribute(unit, DW_AT_dwo_name) + text_attribute(unit, DW_AT_GNU_dwo_name);
+    const std::string_view dwo =
+        text_attribute(unit, dwarf_hasattr(&unit, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
     if (dwo.empty()) return {unit, bounds_, ScopeIndex::Names::lasting};
     if (auto split = find_split_unit(unit, dwo, session)) return {*split, bounds_, ScopeIndex::Names::copied};
     warn_of_missing_dwo();
     return {unit, bounds_, ScopeIndex::Names::lasting};  // clang can leave inlined calls in the skeleton.
   }
 
-  std::optional<Dwarf_Die> find_split_unit(Dwarf_Die& skeleton, const std::string& dwo, Session& session) const {
+  std::optional<Dwarf_Die> find_split_unit(Dwarf_Die& skeleton, std::string_view dwo, Session& session) const {
     namespace fs = std::filesystem;
     // libdw opens these blindly, and would wait for ever on a FIFO.
     const fs::path folder = fs::path(file().path()).parent_path();

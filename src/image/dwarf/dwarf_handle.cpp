@@ -72,4 +72,10 @@ DwarfHandle::DwarfHandle(const ElfFile& file) {
   dwarf_.reset(dwarf_begin(fd_.get(), DWARF_C_READ));
 }
 
+std::string_view text_attribute(Dwarf_Die& entry, unsigned name) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr(&entry, name, &attribute));
+  return text ? text : "";
+}
+
 }  // namespace sonde::image

@@ -29,4 +29,7 @@ class DwarfHandle {
   std::unique_ptr<Dwarf, EndDwarf> dwarf_;
 };
 
+// Empty if the entry lacks it.
+std::string_view text_attribute(Dwarf_Die& entry, unsigned name);
+
 }  // namespace sonde::image

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "image/dwarf/dwarf_handle.h"
+
 namespace sonde::image {
 namespace {
 
@@ -37,9 +39,8 @@ void LineIndex::read_files(Dwarf_Die& unit) {
   Dwarf_Files* files = nullptr;
   size_t count = 0;
   if (dwarf_getsrcfiles(&unit, &files, &count) != 0) return;
-  Dwarf_Attribute attribute;
-  const char* compiled_in = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-  const std::string folder = compiled_in && *compiled_in ? std::string(compiled_in) + "/" : "";
+  std::string folder(text_attribute(unit, DW_AT_comp_dir));
+  if (!folder.empty()) folder += '/';
   for (size_t index = 0; index < count; ++index) {
     const char* name = dwarf_filesrc(files, index, nullptr, nullptr);
     std::string& path = files_.emplace_back(name && name != std::string_view("???") ? name : "");

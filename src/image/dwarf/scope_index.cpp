@@ -4,10 +4,13 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "image/dwarf/dwarf_handle.h"
+
 namespace sonde::image {
 namespace {
 
 constexpr int deepest_nesting = 1000;
+constexpr int longest_origin_chain = 16;
 
 // Methods, lambdas and local classes put functions inside types.
 bool can_hold_code(int tag) {
@@ -36,12 +39,28 @@ uint32_t number_attribute(Dwarf_Die& entry, unsigned name, uint32_t otherwise) {
   return dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value) == 0 ? static_cast<uint32_t>(value) : otherwise;
 }
 
-std::string_view function_name(Dwarf_Die& entry) {
-  for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    Dwarf_Attribute attribute;
-    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&entry, kind, &attribute))) return name;
+// The entry that this one is an instance or a definition of.
+std::optional<Dwarf_Die> origin_of(Dwarf_Die& entry) {
+  Dwarf_Attribute link;
+  if (!dwarf_attr(&entry, DW_AT_abstract_origin, &link) && !dwarf_attr(&entry, DW_AT_specification, &link)) {
+    return std::nullopt;
   }
-  return {};
+  // libdw 0.188 follows DWARF 5's form into the wrong file, and GNU's older one, which is laid out alike, rightly.
+  if (link.form == DW_FORM_ref_sup4) link.form = DW_FORM_GNU_ref_alt;
+  Dwarf_Die origin;
+  return dwarf_formref_die(&link, &origin) ? std::optional(origin) : std::nullopt;
+}
+
+// The mangled name if there is one, as only that has the namespace and the class.
+std::string_view function_name(std::optional<Dwarf_Die> entry) {
+  std::string_view plain;
+  for (int step = 0; entry && step < longest_origin_chain; ++step, entry = origin_of(*entry)) {
+    for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
+      if (const std::string_view mangled = text_attribute(*entry, kind); !mangled.empty()) return mangled;
+    }
+    if (plain.empty()) plain = text_attribute(*entry, DW_AT_name);
+  }
+  return plain;
 }
 
 }  // namespace
@@ -94,11 +113,7 @@ class ScopeIndex::Builder {
   }
 
   std::string_view name_of(Dwarf_Die& entry) {
-    Dwarf_Attribute attribute;
-    Dwarf_Die origin;
-    const bool named_by_origin = !dwarf_hasattr(&entry, DW_AT_linkage_name) &&
-                                 dwarf_formref_die(dwarf_attr(&entry, DW_AT_abstract_origin, &attribute), &origin);
-    Dwarf_Die& named = named_by_origin ? origin : entry;
+    const Dwarf_Die named = dwarf_hasattr(&entry, DW_AT_linkage_name) ? entry : origin_of(entry).value_or(entry);
     const auto [known, is_new] = known_names_.try_emplace(named.addr);
     if (is_new) {
       const std::string_view name = function_name(named);
