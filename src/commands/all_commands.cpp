@@ -7,6 +7,7 @@ extern const CommandInfo record_command;
 extern const CommandInfo report_command;
 extern const CommandInfo script_command;
 extern const CommandInfo buildid_list_command;
+extern const CommandInfo buildid_cache_command;
 extern const CommandInfo inject_command;
 extern const CommandInfo evlist_command;
 extern const CommandInfo stat_command;
@@ -19,7 +20,7 @@ extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
   static constexpr const CommandInfo* commands[] = {
-      &record_command,     &report_command,     &script_command,      &buildid_list_command, &inject_command,
+      &record_command,     &report_command,     &script_command,      &buildid_list_command, &buildid_cache_command, &inject_command,
       &evlist_command,     &stat_command,       &stat_record_command, &stat_report_command,  &list_command,
       &mem_record_command, &c2c_record_command, &version_command,
   };

@@ -41,7 +41,8 @@ char binding_letter(uint8_t binding) {
 // Two constructors or destructors of one class, such as C1 and C2: most aliases in C++, and alike once demangled.
 bool are_variants(std::string_view a, std::string_view b) {
   const auto [in_a, in_b] = std::ranges::mismatch(a, b);
-  return a.size() == b.size() && (in_a == a.end() || std::equal(in_a + 1, a.end(), in_b + 1));
+  if (a.size() != b.size() || in_a == a.begin()) return false;
+  return in_a == a.end() || ((in_a[-1] == 'C' || in_a[-1] == 'D') && std::equal(in_a + 1, a.end(), in_b + 1));
 }
 
 bool is_better_alias(const Candidate& challenger, const Candidate& holder) {

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "image/elf_file.h"
 #include "image/vdso.h"
 
@@ -49,6 +50,14 @@ fs::path entry_folder_of(const fs::path& link) {
   const bool inside = !error && target.is_relative() && *target.begin() != ".." && *target.begin() != ".build-id";
   const std::string id = link.parent_path().filename().string() + link.filename().string();
   return inside && target.filename() == id ? target : fs::path();
+}
+
+// Some kernels start their list with a few true zeros, so one line cannot tell.
+bool shows_addresses(std::string_view kallsyms) {
+  for (LineReader lines(kallsyms); auto line = lines.next();) {
+    if (parse_hex(take_word(*line)).value_or(0) != 0) return true;
+  }
+  return false;
 }
 
 uint64_t bytes_in_folder(const fs::path& folder) {
@@ -145,7 +154,7 @@ Result<> BuildIdCache::add_kallsyms(const BuildId& kernel_id) const {
   // The first page tells whether addresses are hidden, at a thousandth of the cost of the whole.
   const UniqueFd fd = SONDE_TRY(open_regular_file("/proc/kallsyms"));
   std::array<std::byte, 4096> page{};
-  if (!read_fully(fd.get(), page) || as_text(page).find("\nf") == std::string_view::npos) return {};
+  if (!read_fully(fd.get(), page) || !shows_addresses(as_text(page))) return {};
   const std::string text = SONDE_TRY(read_file("/proc/kallsyms"));
   return add_bytes(as_bytes(text), kallsyms_name, kernel_id, CachedPart::kallsyms);
 }
