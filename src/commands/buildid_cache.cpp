@@ -22,7 +22,9 @@ class BuildidCache : public Command {
  public:
   cli::OptionTable options() override {
     const auto set_limits = [this](std::string_view text) -> Result<> {
-      limits_ = SONDE_TRY(store::parse_cache_limits(text));
+      const auto limits = store::parse_cache_limits(text);
+      if (!limits) return cli::bad_value(limits.error().why, limits.error().remedy);
+      limits_ = *limits;
       return {};
     };
     return cli::OptionTable{

@@ -157,7 +157,10 @@ std::vector<JitLine> JitDump::lines_of(const JitFunction& function) const {
     const auto line = reader.read<uint32_t>();
     reader.take(4);  // Column or discriminator.
     const std::string_view file = reader.read_c_string();
-    if (!reader.ok()) break;
+    // V8 sometimes writes freed memory for a file's name, which also throws the later entries out of step.
+    const bool is_garbled = std::ranges::any_of(file, [](unsigned char c) { return c < ' '; }) ||
+                            address - base > function.symbol.size + largest_line_bias;
+    if (!reader.ok() || is_garbled) return {};
     const bool same_file = file == "\xff" && !lines.empty();
     lines.push_back({address - base - line_bias_, same_file ? lines.back().file : file, line});
   }

@@ -174,16 +174,23 @@ TEST_F(JitNamesTest, GivesLinesWithOrWithoutTheBiasThatV8Adds) {
   }
 }
 
-TEST_F(JitNamesTest, NamesTheFunctionsAndLinesOfRealNodeJs) {
+TEST_F(JitNamesTest, DropsLinesThatPointOutsideTheirFunction) {
+  sample(20, 0x10012);
+  write_dump(JitDumpText().lines(0x10000, {4, 0x9000}).load(11, 0x10000, 64, "named").bytes());
+  EXPECT_THAT(script("ip,sym,srcline").out, ::testing::AllOf(HasSubstr("named"), ::testing::Not(HasSubstr("a.js"))));
+}
+
+TEST_F(JitNamesTest, NamesTheFunctionsOfRealNodeJs) {
   if (!testing::is_installed("node")) GTEST_SKIP() << "node is not installed";
   sandbox.write("busy.js", R"(function spin(x) {
       for (let i = 0; i < 1e6; i++) x = (x * 31 + i) | 0;
       return x;
     }
     for (let x = 0; process.cpuUsage().user < 7e5; ) x = spin(x);)");
-  const std::string commonest = sandbox.must(R"(sonde record -q -N -e cpu-clock:u -F 999 -k mono node --perf-prof busy.js
-      sonde report --stdio -q -s sym,srcline >rows; grep -m1 % rows)");
-  EXPECT_THAT(commonest, ::testing::ContainsRegex("spin.* busy.js:2"));
+  const std::string commonest =
+      sandbox.must(R"(sonde record -q -N -e cpu-clock:u -F 999 -k mono node --perf-prof busy.js
+      sonde report --stdio -q -s sym >rows; grep -m1 % rows)");
+  EXPECT_THAT(commonest, ::testing::ContainsRegex("spin .*busy.js"));
 }
 
 }  // namespace

@@ -55,8 +55,8 @@ class KernelSearchTest : public testing::ImageFixture {
 
   testing::FakeMachine machine;
   RecordedKernel recorded{*BuildId::from_hex("11223344"), "", "_text", RuntimeAddress{recorded_text}};
-  RecordedModule module{"[nf-nat]", {"/lib/modules/nf-nat.ko", *BuildId::from_hex("55667788")},
-                        RuntimeAddress{0xffffffffc0500000}};
+  RecordedModule module{
+      "[nf-nat]", {"/lib/modules/nf-nat.ko", *BuildId::from_hex("55667788")}, RuntimeAddress{0xffffffffc0500000}};
 };
 
 TEST_F(KernelSearchTest, NamesTheSameBuildWhereverItWasPlaced) {
@@ -87,7 +87,9 @@ TEST_F(KernelSearchTest, ExplainsHiddenAddresses) {
 
 TEST_F(KernelSearchTest, TakesAGivenListHoweverItWasSaved) {
   recorded.build_id = *BuildId::from_hex("99999999");
-  search.kallsyms = sandbox.write("list", "\xEF\xBB\xBF" "FFFFFFFF82000000 T _text\r\n\r\nFFFFFFFF82000040 T given\r\n");
+  search.kallsyms = sandbox.write("list",
+                                  "\xEF\xBB\xBF"
+                                  "FFFFFFFF82000000 T _text\r\n\r\nFFFFFFFF82000040 T given\r\n");
   EXPECT_EQ(kernel_name(0x41), "given");
   search.kallsyms = sandbox.write("list", "not a list\n");
   EXPECT_THAT(kernel_name(0), HasSubstr("lists no kernel symbols"));
