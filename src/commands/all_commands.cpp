@@ -16,13 +16,16 @@ extern const CommandInfo stat_report_command;
 extern const CommandInfo list_command;
 extern const CommandInfo mem_record_command;
 extern const CommandInfo c2c_record_command;
+extern const CommandInfo mem_report_command;
+extern const CommandInfo c2c_report_command;
 extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
   static constexpr const CommandInfo* commands[] = {
-      &record_command, &report_command,     &script_command,     &buildid_list_command, &buildid_cache_command,
-      &inject_command, &evlist_command,     &stat_command,       &stat_record_command,  &stat_report_command,
-      &list_command,   &mem_record_command, &c2c_record_command, &version_command,
+      &record_command,        &report_command,      &script_command,     &buildid_list_command,
+      &buildid_cache_command, &inject_command,      &evlist_command,     &stat_command,
+      &stat_record_command,   &stat_report_command, &list_command,       &mem_record_command,
+      &c2c_record_command,    &mem_report_command,  &c2c_report_command, &version_command,
   };
   return commands;
 }

@@ -87,6 +87,16 @@ const CommandInfo* take_command(Words& words) {
   return found;
 }
 
+// perf's manual writes `mem -t load record`, with options before the subcommand.
+void bring_subcommand_forward(std::vector<std::string>& words) {
+  if (words.size() < 2 || words[0] != "mem" || !words[1].starts_with('-')) return;
+  const auto found = std::ranges::find_if(words, [](const std::string& word) {
+    return word.size() >= 3 &&
+           (std::string_view("record").starts_with(word) || std::string_view("report").starts_with(word));
+  });
+  if (found != words.end()) std::rotate(words.begin() + 1, found, found + 1);
+}
+
 Failure unknown_command(const std::string& name) {
   const std::string see_help = "'sonde help' lists the commands";
   if (std::ranges::count(split_list(perf_commands, ' '), name)) {
@@ -149,6 +159,7 @@ Result<Exit> run_command_line(Context& context) {
     return {};
   }
 
+  bring_subcommand_forward(rest);
   Words words = rest;
   if (!words.empty() && words.front() == "help") {
     global.help = true;

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cli/overriding.h"
 #include "commands/record_command.h"
 #include "events/memory_events.h"
 
@@ -45,17 +46,9 @@ class MemRecord : public RecordCommand {
   }
 
  protected:
-  // An option of `record` loses its letter to one of ours, and its place to one of the same name.
   cli::OptionTable with_record_options(cli::OptionTable own) {
     own.insert(own.begin(), {'e', "event=NAMES", &names_, "Sample these memory events; '-e list' shows them"});
-    cli::OptionTable inherited = RecordCommand::options();
-    std::erase_if(inherited, [&](const cli::Option& option) {
-      return std::ranges::count(own, option.long_name(), &cli::Option::long_name);
-    });
-    for (cli::Option& option : inherited) {
-      if (std::ranges::count(own, option.letter, &cli::Option::letter)) option.letter = 0;
-    }
-    return own + inherited;
+    return cli::overriding(own, RecordCommand::options());
   }
 
   std::optional<uint32_t>& least_latency() { return least_latency_; }

@@ -202,7 +202,8 @@ RC_GTEST_PROP(EventLanguage, AnyTextGivesAPlanOrAReason, ()) {
                                            " "};
   const auto chosen = *rc::gen::resize(12, rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces)));
   const Result<Plan> plan = Rig(machines::alder_lake()).plan(fmt::format("{}", fmt::join(chosen, "")));
-  RC_ASSERT(plan ? !plan->empty() && !plan->front().is_member : !plan.error().what.empty());
+  const bool is_sound = plan ? !plan->empty() && !plan->front().is_member : !plan.error().what.empty();
+  RC_ASSERT(is_sound);
 }
 
 }  // namespace

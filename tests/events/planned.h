@@ -17,7 +17,8 @@ struct Rig {
   }
 
   Result<Plan> plan(const std::string& text) {
-    if (!text.empty()) selection.requests = {{text, filter}};
+    selection.requests.clear();
+    if (!text.empty()) selection.requests.push_back({text, filter});
     return plan_sampling(kernel, selection, sampling, targets, notes);
   }
   Result<OpenedEvents> sample(const std::string& text) {
