@@ -9,14 +9,14 @@
 namespace sonde::analysis {
 namespace {
 
-using Measure = ContentionQuery::Measure;
+using ContentionMeasure = ContentionQuery::Measure;
 using LineUse = std::pair<const LineTally::Use, LineTally::Amount>;
 
-uint64_t contended_loads(const AccessCounts& counts, Measure measure) {
+uint64_t contended_loads(const AccessCounts& counts, ContentionMeasure measure) {
   using enum AccessCount;
-  if (measure == Measure::peer) return counts[local_peer] + counts[remote_peer];
-  return (measure == Measure::remote ? 0 : counts[local_modified]) +
-         (measure == Measure::local ? 0 : counts[remote_modified]);
+  if (measure == ContentionMeasure::peer) return counts[local_peer] + counts[remote_peer];
+  return (measure == ContentionMeasure::remote ? 0 : counts[local_modified]) +
+         (measure == ContentionMeasure::local ? 0 : counts[remote_modified]);
 }
 
 AccessCounts counts_of_use(const LineUse& use) {
@@ -45,7 +45,7 @@ ContendedLine::Sharing sharing_of_line(std::span<const LineUse* const> uses, uin
 
 class LineDescriber {
  public:
-  LineDescriber(const ContentionQuery& query, Measure measure, resolve::FrameTable& frames)
+  LineDescriber(const ContentionQuery& query, ContentionMeasure measure, resolve::FrameTable& frames)
       : query_(query), measure_(measure), frames_(frames) {}
 
   ContendedLine describe(std::span<const LineUse* const> uses) const {
@@ -95,7 +95,7 @@ class LineDescriber {
   }
 
   const ContentionQuery& query_;
-  Measure measure_;
+  ContentionMeasure measure_;
   resolve::FrameTable& frames_;
   CodeAspect symbol_ = symbol_offset_aspect({}), object_ = dso_aspect({}), source_ = source_line_aspect({});
 };
@@ -137,9 +137,9 @@ Contention LineTally::finish(std::span<const LineTally> tallies, resolve::FrameT
   const ContentionQuery& query = tallies.front().query_;
   Contention result;
   for (const LineTally& tally : tallies) result.totals += tally.totals_;
-  const bool has_only_peers =
-      contended_loads(result.totals, Measure::modified) == 0 && contended_loads(result.totals, Measure::peer) > 0;
-  result.measure = query.measure.value_or(has_only_peers ? Measure::peer : Measure::modified);
+  const bool has_only_peers = contended_loads(result.totals, ContentionMeasure::modified) == 0 &&
+                              contended_loads(result.totals, ContentionMeasure::peer) > 0;
+  result.measure = query.measure.value_or(has_only_peers ? ContentionMeasure::peer : ContentionMeasure::modified);
   result.contended = contended_loads(result.totals, result.measure);
 
   std::map<LineId, uint64_t> contended;
