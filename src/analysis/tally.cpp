@@ -8,19 +8,35 @@ Tally::Tally(const Query& query, const resolve::Recording& recording)
       recording_(recording),
       keeps_stacks_(query.keeps_stacks()),
       reads_stacks_(keeps_stacks_ || std::ranges::any_of(query.layout.keys, &SortKey::needs_stack)),
-      has_latency_(query.layout.has_latency()) {
+      has_latency_(query.layout.has_latency()),
+      address_offset_(recording.metadata().events[0].attr.samples(perfdata::sample_field::identifier) ? 8 : 0) {
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) sample_keys_.push_back(&key);
   }
   context_.resize(1 + sample_keys_.size(), UINT64_MAX);
 }
 
+// The tables are larger than a CPU's near caches, so samples go in small groups, whose look-ups are fetched together.
 void Tally::add(resolve::Records records, resolve::Worker& worker) {
-  for (const perfdata::OrderedRecord& record : records) {
-    worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-      add_sample(event, sample, record.order, worker);
-    });
+  constexpr size_t group_size = 32;
+  while (!records.empty()) {
+    const resolve::Records group = records.first(std::min(group_size, records.size()));
+    records = records.subspan(group.size());
+    for (const perfdata::OrderedRecord& record : group) prefetch_frame(record, worker.resolver);
+    for (const perfdata::OrderedRecord& record : group) {
+      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+        add_sample(event, sample, record.order, worker);
+      });
+    }
+    kinds.add_all(pending_);
+    pending_.clear();
   }
+}
+
+// The sampled address is the first field, or follows the id. A wrong guess costs nothing but the fetch.
+void Tally::prefetch_frame(const perfdata::OrderedRecord& record, const resolve::Resolver& resolver) const {
+  const ByteSpan body = record.record.body();
+  if (body.size() >= address_offset_ + 8) resolver.prefetch(load<RuntimeAddress>(body.data() + address_offset_));
 }
 
 bool Tally::is_resolved(resolve::FrameId frame) const {
@@ -41,7 +57,11 @@ bool Tally::is_resolved(resolve::FrameId frame) const {
     if (changed) context_id_ = contexts.intern(context_);
   }
   kind.context = context_id_;
-  (is_wanted ? kinds[kind] : events[seen.event].filtered_out) += weight;
+  if (is_wanted) {
+    pending_.emplace_back(kind, weight);
+  } else {
+    events[seen.event].filtered_out += weight;
+  }
 }
 
 void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,

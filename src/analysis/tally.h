@@ -51,6 +51,7 @@ class alignas(64) Tally {
   void count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted);
   std::span<const resolve::FrameId> stack_of(const Observation& seen);
   bool is_resolved(resolve::FrameId frame) const;
+  void prefetch_frame(const perfdata::OrderedRecord& record, const resolve::Resolver& resolver) const;
 
   const Query& query_;
   const resolve::Recording& recording_;
@@ -58,9 +59,11 @@ class alignas(64) Tally {
   bool keeps_stacks_;
   bool reads_stacks_;
   bool has_latency_;
+  size_t address_offset_;
   std::vector<uint64_t> context_;  // The last one, which the next mostly repeats.
   uint32_t context_id_ = 0;
   std::vector<resolve::FrameId> history_;
+  std::vector<std::pair<Kind, Weight>> pending_;  // Not yet in `kinds`.
 };
 
 }  // namespace sonde::analysis

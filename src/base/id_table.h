@@ -3,6 +3,7 @@
 #pragma once
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -33,6 +34,13 @@ class IdTable {
     }
   }
 
+  // For fetching memory ahead of a look-up: where it will start, and the id that it will probably find, or 0.
+  void prefetch(uint32_t hash) const { __builtin_prefetch(slots_.data() + (hash & (slots_.size() - 1))); }
+  uint32_t guess(uint32_t hash) const {
+    const Slot& slot = slots_[hash & (slots_.size() - 1)];
+    return slot.hash == hash && slot.id != vacant ? slot.id : 0;
+  }
+
  private:
   static constexpr uint32_t vacant = UINT32_MAX;
   struct Slot {
@@ -41,7 +49,7 @@ class IdTable {
   };
 
   [[gnu::noinline]] void grow() {
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(std::max<size_t>(64, 2 * slots_.size())));
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
     for (const Slot& slot : old) {
       if (slot.id == vacant) continue;
       size_t at = slot.hash;
@@ -50,7 +58,7 @@ class IdTable {
     }
   }
 
-  std::vector<Slot> slots_;
+  std::vector<Slot> slots_ = std::vector<Slot>(16);
   size_t used_ = 0;
 };
 
@@ -65,6 +73,13 @@ class DenseMap {
     };
     return entries_[ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add)].second;
   }
+  // As `+=` for each in turn, but their waits for memory overlap.
+  void add_all(std::span<const std::pair<Key, Value>> more) {
+    for (const auto& [key, value] : more) ids_.prefetch(key.hash());
+    for (const auto& [key, value] : more) __builtin_prefetch(entries_.data() + ids_.guess(key.hash()));
+    for (const auto& [key, value] : more) (*this)[key] += value;
+  }
+
   const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }
 
  private:

@@ -89,6 +89,8 @@ std::string format_cpu_list(const std::vector<int>& cpus) {
 }
 
 std::string printable(std::string_view text) {
+  const auto is_plain = [](unsigned char c) { return c >= ' ' && c < 0x7f; };
+  if (std::ranges::count_if(text, is_plain) == std::ssize(text)) return std::string(text);
   std::string safe;
   safe.reserve(text.size());
   for (size_t i = 0; i < text.size(); ++i) {

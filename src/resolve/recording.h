@@ -27,7 +27,7 @@ using Records = std::span<const perfdata::OrderedRecord>;
 
 // One trip through all the records. When a window is taken, the machine knows all that led up to its records.
 struct Pass {
-  size_t window_bytes = 512 << 10;
+  size_t window_bytes = 128 << 10;
   std::function<void(Records, Worker&)> take;  // On many threads at once. If unset, only the machine learns.
   // If set, windows hold their records by time, and this follows each `take` on the same worker, one at a time and by
   // time. Returning false ends the pass.

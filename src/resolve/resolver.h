@@ -33,13 +33,14 @@ class Resolver {
   FrameId frame_at(RuntimeAddress address, perfdata::CpuMode mode, bool is_return = false) {
     const uint32_t version = mode == perfdata::CpuMode::kernel ? thread_->kernel_version : thread_->space_version;
     const uint32_t context = version << 4 | static_cast<uint32_t>(mode) << 1 | is_return;
-    CachedFrame& cached = frame_cache_[(raw(address) + context) * 0x9e3779b97f4a7c15 >> (64 - frame_cache_bits)];
+    CachedFrame& cached = frame_cache_[cache_line_of(address)].frames[(raw(address) + context + version) % 4];
     if (cached.address != address || cached.context != context) [[unlikely]] {
       const Found found = look_up(address, mode, is_return);
       cached = {address, found.is_lasting ? context : UINT32_MAX, found.frame};
     }
     return cached.frame;
   }
+  void prefetch(RuntimeAddress address) const { __builtin_prefetch(&frame_cache_[cache_line_of(address)]); }
   FrameId sampled_frame(const perfdata::Sample& sample) {
     return frame_at(RuntimeAddress{sample.ip}, sample.cpu_mode());
   }
@@ -66,7 +67,14 @@ class Resolver {
     FrameId frame{};
     bool is_lasting = true;  // Generated code can change while the mappings stay.
   };
-  static constexpr int frame_cache_bits = 15;
+  // The address alone picks the line, so that it can be fetched before the thread is known.
+  struct alignas(64) CacheLine {
+    std::array<CachedFrame, 4> frames;
+  };
+  static constexpr int frame_cache_bits = 13;
+  static size_t cache_line_of(RuntimeAddress address) {
+    return raw(address) * 0x9e3779b97f4a7c15 >> (64 - frame_cache_bits);
+  }
 
   Found look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
   Stack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most);
@@ -78,7 +86,7 @@ class Resolver {
   const Thread* thread_ = nullptr;
   Moment moment_;
   std::array<CachedThread, 256> threads_;
-  std::vector<CachedFrame> frame_cache_;
+  std::vector<CacheLine> frame_cache_;
   std::vector<FrameId> stack_frames_;
   std::vector<RuntimeAddress> stack_addresses_;
   std::vector<uint64_t> made_chain_;
