@@ -60,6 +60,8 @@ class LayoutMaker {
     append_new(layout_.shown, sorted);
     append_new(layout_.order, sorted);
     append_new(layout_.order, layout_.shown);
+    // As in perf, callers have their rows and graphs even where no column shows what they add up to.
+    if (request_.children) append_new(layout_.order, std::array{Column(Metric::children)});
     if (layout_.shown.empty()) return fail_usage("--fields names no column");
     return std::move(layout_);
   }

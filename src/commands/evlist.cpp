@@ -71,6 +71,7 @@ class Evlist : public Command {
     const tracepoints::Tracepoint* tracepoint = formats.find(attr.config);
     if (!tracepoint || tracepoint->fields.empty()) return "(no trace field)";
     std::vector<std::string> names;
+    names.reserve(tracepoint->fields.size());
     for (const tracepoints::Field& field : tracepoint->fields) names.push_back(printable(field.name));
     return fmt::format("trace_fields: {}", fmt::join(names, ","));
   }

@@ -31,7 +31,7 @@ bool is_standard_output(const perfdata::OutputFile& file) {
 
 // Equal for the CPUs of one core, package or node.
 std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int cpu) {
-  const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
+  std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
   if (unit == "core") return kernel::read_line(kernel, folder + "/topology/thread_siblings_list").value_or("");
   if (unit == "package") return kernel::read_line(kernel, folder + "/topology/physical_package_id").value_or("");
   if (unit == "cpu") return folder;

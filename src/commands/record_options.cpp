@@ -38,7 +38,7 @@ Result<int> parse_compression_level(std::string_view text) {
 }
 
 Result<std::string> parse_drain_threads(std::string_view text) {
-  const std::string unit = text.empty() ? "cpu" : lower_case(text);
+  std::string unit = text.empty() ? "cpu" : lower_case(text);
   if (unit == "cpu" || unit == "core" || unit == "package" || unit == "numa") return unit;
   return cli::bad_value("lists of CPU masks are not supported", "use cpu, core, package or numa");
 }

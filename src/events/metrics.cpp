@@ -79,6 +79,7 @@ class MetricRequester {
       if (!is_known) return unknown_metric(name);
     }
     std::vector<RequestedMetric> requested;
+    requested.reserve(chosen.size());
     for (const Metric* metric : chosen) requested.push_back(SONDE_TRY(request_one(*metric)));
     return requested;
   }
@@ -219,9 +220,10 @@ void bind_everywhere(const Metric& metric, const Formula& formula, const Plan& p
                              (!event.is_core || takes_any_core || event.pmu == pmu);
         return is_here && serves(operand, event);
       });
-      if (bound) bound->pmu = is_hybrid ? pmu : "";
-      if (bound) all.push_back(*std::move(bound));
-      return bound.has_value();
+      if (!bound) return false;
+      bound->pmu = is_hybrid ? pmu : "";
+      all.push_back(*std::move(bound));
+      return true;
     };
     for (const std::string& pmu : pmus) {
       if (bind_for(pmu, merges_cores) && pmu.empty()) break;  // It needs no core PMU, so once is enough.

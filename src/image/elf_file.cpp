@@ -70,7 +70,7 @@ ElfFile::Opened ElfFile::parse(FileBytes file, const std::string& path) {
     if (!unpacked) return fail("cannot read " + path, "its compressed data is damaged");
     file = FileBytes(*std::move(unpacked));
   }
-  const std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file), path));
+  std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file), path));
   SONDE_TRY(elf->read_headers());
   elf->release_pages();
   return elf;

@@ -118,7 +118,7 @@ class JitDump::Parser {
 };
 
 Result<std::shared_ptr<const JitDump>> JitDump::open(const std::string& path, uint64_t first_record) {
-  const std::shared_ptr<JitDump> dump(new JitDump(SONDE_TRY(FileBytes::map(path)), path));
+  std::shared_ptr<JitDump> dump(new JitDump(SONDE_TRY(FileBytes::map(path)), path));
   SONDE_TRY(Parser(*dump).run(first_record));
   return dump;
 }
@@ -131,8 +131,8 @@ std::optional<JitDump::Place> JitDump::place_of(RuntimeAddress address, uint64_t
   const JitPlacement* best = nullptr;
   size_t owners = 0;
   size_t index = std::ranges::upper_bound(placements_, address, {}, &JitPlacement::start) - placements_.begin();
-  while (index > 0 && reach_[--index] > address) {
-    const JitPlacement& each = placements_[index];
+  for (; index > 0 && reach_[index - 1] > address; --index) {
+    const JitPlacement& each = placements_[index - 1];
     if (address - each.start >= symbols_[each.function].size) continue;
     ++owners;
     if (!best || rank(each) > rank(*best)) best = &each;

@@ -69,7 +69,7 @@ class KallsymsImage : public Image {
 }  // namespace
 
 Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string text, const std::string& path) {
-  const std::shared_ptr<Kallsyms> list(new Kallsyms(std::move(text), path));
+  std::shared_ptr<Kallsyms> list(new Kallsyms(std::move(text), path));
   list->read_lines();
   const std::vector<Symbol>& kernel = list->by_module_[""];
   if (kernel.empty()) {

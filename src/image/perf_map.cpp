@@ -22,6 +22,7 @@ class PerfMap : public Image {
   PerfMap(std::string path, std::string text, Notes& notes) : path_(std::move(path)), text_(std::move(text)) {
     read_lines(notes);
     std::vector<NumberedRange> ranges;
+    ranges.reserve(as_written_.size());
     for (const Symbol& symbol : as_written_) {
       ranges.push_back({symbol.start, symbol.start + symbol.size, static_cast<uint32_t>(ranges.size())});
     }

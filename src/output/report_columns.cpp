@@ -40,7 +40,7 @@ ReportColumns::ReportColumns(const analysis::Table& table, const analysis::Profi
       column.width = column.fixed_width ? column.fixed_width : key_width(*index);
     } else {
       const Metric metric = std::get<Metric>(column.source);
-      column.heading = metric_heading(metric, layout.has_children());
+      column.heading = metric_heading(metric, std::ranges::count(layout.shown, analysis::Column(Metric::children)) > 0);
       const size_t least = metric == Metric::overhead ? figure_width(metric) : column.heading.size();
       column.width =
           std::max((column.fixed_width ? column.fixed_width : figure_width(metric)) * table.events.size(), least);

@@ -8,7 +8,7 @@ void SampleRewriter::add_sample(Record record, uint32_t event, Bytes& out) {
   Bytes copy(record.bytes().begin(), record.bytes().end());
   Sample sample;
   if (!events_.layout(event).decode(Record(copy.data()), sample)) return ByteWriter(out).append(copy);
-  subtract_totals(sample, event, copy);
+  if (sample.counters.size() > 0) subtract_totals(sample, event, copy);
 
   const size_t depth = sample.callchain.size();
   if (depth < 2 || sample.callchain[depth - 2] != chain_marker::user_deferred) return ByteWriter(out).append(copy);

@@ -92,6 +92,8 @@ const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
   }
   const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;
   if (!is_code) return intern({Dso::Kind::data, path, name}, 0, {});
+  // A name that the program gave its memory says more than that of a map which may not exist.
+  if (path.starts_with("[anon")) return intern({.kind = Dso::Kind::generated, .path = path, .short_name = name}, 0, {});
   return for_perf_map(mmap.pid);
 }
 

@@ -2,14 +2,19 @@
 
 #include "base/text.h"
 #include "image/demangle.h"
+#include "image/unwind/unwind_table.h"
 #include "perfdata/sample.h"
 
 namespace sonde::resolve {
 namespace {
 
-// Code that is "returned" to at its first byte, having never made a call.
-bool is_signal_return(std::string_view name) {
-  return name == "__restore_rt" || name == "__restore" || name.ends_with("_sigreturn");
+// For a "return address" at a function's first byte. It is one only if the function before ends with a call. Otherwise
+// it is a signal's return stub, an instruction that an interrupt struck in the kernel, whose chains do not mark those,
+// or a function pointer that a stray frame pointer led to.
+bool follows_a_call(const Dso& dso, LinkAddress address) {
+  if (dso.in_kernel()) return false;
+  const image::UnwindTable* table = dso.image()->unwind_table();
+  return table ? table->call_before(address).is_call : dso.image()->symbol_at(address - 1) != nullptr;
 }
 
 struct CodePlace {
@@ -23,16 +28,10 @@ std::optional<CodePlace> locate_code(const FrameKey& key) {
   if (!image) return std::nullopt;
   const std::optional<LinkAddress> exact = image->link_address(key.offset);
   if (exact && !key.is_return) return CodePlace{image, *exact, key.offset};
-  // The kernel's chains do not mark where an interrupt struck, and no kernel function ends with a call.
   const image::Symbol* symbol = exact ? image->symbol_at(*exact) : nullptr;
-  if (symbol && symbol->start == *exact && (key.dso->in_kernel() || is_signal_return(symbol->name))) {
+  if (symbol && symbol->start == *exact && !follows_a_call(*key.dso, *exact))
     return CodePlace{image, *exact, key.offset};
-  }
   const std::optional<LinkAddress> call = key.is_return ? image->link_address(key.offset - 1) : std::nullopt;
-  // Nothing calls from the padding before a function: a stray frame pointer has led to a pointer to that function.
-  if (symbol && !(call && (image->symbol_at(*call) || image->unnamed_function_at(*call)))) {
-    return CodePlace{image, *exact, key.offset};
-  }
   if (!call) return std::nullopt;
   return CodePlace{image, *call, key.offset - 1};
 }

@@ -9,7 +9,7 @@ namespace sonde::resolve {
 Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes)
     : notes_(notes),
       reader_(std::move(reader)),
-      reads_ahead_(options.threads > 1 && !options.reading.observer),
+      reads_ahead_(options.threads > 1),
       store_(options.search, notes),
       frames_(options.demangle),
       workers_(options.threads),
@@ -23,6 +23,7 @@ Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, N
 }
 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
+  if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
   return std::unique_ptr<Recording>(new Recording(std::move(reader), options, notes));
 }

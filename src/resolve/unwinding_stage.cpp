@@ -41,12 +41,13 @@ void read_lost_file_pages_as_zeros() {
 
 }  // namespace
 
-UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, store::SearchOptions search,
-                               DsoTable::KeptFile kept_file, Notes& notes, capture::RecordSink& next)
+UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output,
+                               const store::SearchOptions& search, DsoTable::KeptFile kept_file, Notes& notes,
+                               capture::RecordSink& next)
     : input_(std::move(input)),
       output_(std::move(output)),
       next_(next),
-      store_(std::move(search), notes),
+      store_(search, notes),
       rewriter_(machine_, input_, output_, std::min(WorkerPool::default_size(), most_unwinding_threads)) {
   if (!kept_file) return;
   machine_.follow_live(std::move(kept_file));

@@ -11,7 +11,7 @@ class UnwindingStage : public capture::RecordSink {
  public:
   // `output` has the events of `input`, each through unwound_attr. `kept_file` may be empty, and then files are found
   // as for a report.
-  UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, store::SearchOptions search,
+  UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, const store::SearchOptions& search,
                  DsoTable::KeptFile kept_file, Notes& notes, capture::RecordSink& next);
 
   // For a recording that was made earlier: its build ids and its CPU.

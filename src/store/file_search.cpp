@@ -151,7 +151,7 @@ Result<FileSearch::File> FileSearch::find_code(const RecordedFile& recorded) con
   std::string_view path = recorded.path;
   // Whatever has taken a deleted file's place can be used only if it proves to be the same.
   if (!id.empty() && path.ends_with(deleted_mark)) path.remove_suffix(deleted_mark.size());
-  const Result<File> at_path = ElfFile::open(rooted(path));
+  Result<File> at_path = ElfFile::open(rooted(path));
   if (at_path && (id.empty() || (*at_path)->build_id() == id) && holds_code(**at_path)) return at_path;
   if (id.empty()) return Failure(explain_missing_code(recorded, at_path));
 

@@ -40,7 +40,7 @@ TEST_F(ReportOfRealRun, MatchesDebiansPerfOnPerfsRecording) {
   // Only the program's own samples: perf versions differ on which of libc's aliases to show.
   for (const std::string options :
        {"--no-children -g none -n --show-total-period -s comm,sym",
-        "--no-children -g folded,1,caller,count -s sym --max-stack 2",
+        "--no-children -g folded,1,callee,count -s sym --max-stack 2",
         "--no-children -g fractal,5 -s pid,dso --max-stack 2", "--no-children -g graph,5,callee -s sym --max-stack 2",
         "-g none -F sample,period,sym -t ,"}) {
     const std::string command = " report --stdio --no-inline -S heavy,light " + options + " | grep -v '^#' | cat -s";

@@ -108,7 +108,7 @@ TEST_F(Report, HasTheOtherGraphStyles) {
   EXPECT_THAT(rows("-s dso -g folded,25,callee,period"),
               ElementsAre(HasSubstr("kernel"), "50 scan;parse;main", "30 emit;main"));
   EXPECT_THAT(rows("-s dso -g flat,0,1,caller"), ElementsAre(HasSubstr("kernel"), "50.00%", "main", "parse", "scan"));
-  EXPECT_THAT(rows("-s dso -g fractal,29"),
+  EXPECT_THAT(rows("-s dso -g fractal,30"),
               ::testing::IsSupersetOf({"| |--71.43%--scan", "| --28.57%--[...]", "--30.00%--emit"}));
   EXPECT_THAT(rows("-s dso -g folded --max-stack 1"),
               ElementsAre(HasSubstr("kernel"), "50.00% scan", "30.00% emit", "20.00% parse"));
@@ -205,7 +205,7 @@ TEST_F(Report, KeepsControlCharactersOutOfItsOutput) {
 TEST_F(Report, SaysWhatIsWrongAndWhatToDo) {
   EXPECT_THAT(run("-s symbl").err, HasSubstr("did you mean 'symbol'?"));
   EXPECT_EQ(run("-s symbl").status, 129);
-  EXPECT_THAT(run("-g fractle").err, HasSubstr("for example"));
+  EXPECT_THAT(run("-g fractle").err, HasSubstr("did you mean 'fractal'?"));
   EXPECT_THAT(run("-b").err, HasSubstr("record with -b"));
   EXPECT_THAT(run("--latency").err, HasSubstr("record with --latency"));
   EXPECT_THAT(run("--total-cycles").err, HasSubstr("--total-cycles is not supported"));

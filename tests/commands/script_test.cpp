@@ -179,7 +179,7 @@ class ScriptRun : public RecordingFixture {
  protected:
   // perf 6.1 has narrower columns for process ids, and shows a stack's addresses as offsets into their files.
   std::string lines_of(std::string_view command) const {
-    return must(fmt::format(R"({} -i perf.data | sed -E 's/^\t *[0-9a-f]+//; s/ +/ /g')", command));
+    return must(fmt::format(R"({} -i perf.data | sed -E 's/^\t *[0-9a-f]+//; s/ +/ /g; s/^ //')", command));
   }
 };
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <rapidcheck/gtest.h>
 
 #include "events/planned.h"

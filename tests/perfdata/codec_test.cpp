@@ -72,9 +72,9 @@ TEST(SampleCodec, ASampleThatIsCutShortIsRefused) {
     const SampleLayout layout(made.attr);
     Bytes bytes;
     ASSERT_TRUE(layout.encode(made.sample, bytes));
-    for (uint16_t size = sizeof(RecordHeader); size < bytes.size(); size += 4) {
+    for (size_t size = sizeof(RecordHeader); size < bytes.size(); size += 4) {
       Bytes cut(bytes.begin(), bytes.begin() + size);
-      store_at(cut.data() + offsetof(RecordHeader, size), size);
+      store_at(cut.data() + offsetof(RecordHeader, size), static_cast<uint16_t>(size));
       Sample read;
       EXPECT_FALSE(layout.decode(Record(cut.data()), read)) << "seed " << seed << ", size " << size;
     }

@@ -74,10 +74,10 @@ class ExpressionMachine {
   bool run_load(uint8_t opcode) {
     switch (opcode) {
       case DW_OP_lit0 ... DW_OP_lit31:
-        push(opcode - DW_OP_lit0);
+        push(opcode - unsigned{DW_OP_lit0});
         break;
       case DW_OP_breg0 ... DW_OP_breg31:
-        push_register_plus_offset(opcode - DW_OP_breg0);
+        push_register_plus_offset(opcode - unsigned{DW_OP_breg0});
         break;
       case DW_OP_bregx:
         push_register_plus_offset(read_uleb128(reader_));

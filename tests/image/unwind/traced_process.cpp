@@ -123,7 +123,9 @@ void TracedProcess::read_maps() {
 
 image::CodePlace TracedProcess::find(RuntimeAddress address) {
   auto mapped = maps_.upper_bound(raw(address));
-  if (mapped == maps_.begin() || raw(address) >= (--mapped)->second.end) return {};
+  if (mapped == maps_.begin()) return {};
+  --mapped;
+  if (raw(address) >= mapped->second.end) return {};
   const Opened& opened = files_.at(mapped->second.path);
   const auto linked = opened.file->link_address(FileOffset{raw(address) - mapped->first + mapped->second.offset});
   return linked ? image::CodePlace{image::CodePlace::Kind::file, opened.table.get(), *linked} : image::CodePlace{};
