@@ -6,6 +6,7 @@
 
 #include "resolve/resolver.h"
 #include "resolve/sample_filter.h"
+#include "support/sandbox.h"
 
 namespace sonde::resolve {
 namespace {
@@ -80,6 +81,27 @@ TEST_F(RecordedMachine, ABpfProgramIsThereOnlyWhileItIsLoaded) {
   EXPECT_EQ(dso_at(3, 1, 0xf010, perfdata::CpuMode::kernel), "bpf_prog_x");
   EXPECT_EQ(dso_at(5, 1, 0xf010, perfdata::CpuMode::kernel), "none");
 }
+
+#ifdef __x86_64__
+TEST_F(RecordedMachine, AReturnAddressAtAFunctionsStartBelongsToTheOneBeforeOnlyAfterACall) {
+  const testing::Sandbox sandbox;
+  sandbox.write("code.s", R"(
+      .macro function name, body; .globl \name; .type \name, @function; \name: \body; .size \name, . - \name; .endm
+      function _start, "call last"
+      function middle, "nop; nop; nop; nop; nop; nop; nop; ret"
+      function last, ret)");
+  sandbox.must("cc -static -nostdlib -fuse-ld=bfd -Wl,-Ttext=0x401000 code.s -o code");
+  map(1, 1, 0x1000, 0x1000, sandbox.path("code"), 0x1000);
+  resolver.enter(1, 1, {2});
+  const auto name = [&](uint64_t address, bool is_return) {
+    return frames.function(resolver.frame_at(RuntimeAddress{address}, perfdata::CpuMode::user, is_return))->name();
+  };
+
+  EXPECT_EQ(name(0x1005, false), "middle");
+  EXPECT_EQ(name(0x1005, true), "_start");
+  EXPECT_EQ(name(0x100d, true), "last");
+}
+#endif
 
 TEST(TimeSpans, AreReadInSecondsAndInPercent) {
   const auto spans = [](std::string_view text) {
