@@ -61,8 +61,9 @@ create index by_k on t(k);
 select count(*) from t a join t b on a.k = b.k;
 """
 
-# `times` prints the shell's own CPU time, and then that of its children.
+# perf puts its own folder first in PATH. `times` prints the shell's own CPU time, and then that of its children.
 RUNNER = """
+PATH=/usr/bin:/bin
 for ((n = 0; n < {copies}; n++)); do {command} >/dev/null & jobs+=($!); done
 for job in "${{jobs[@]}}"; do wait "$job" || exit; done
 times >cpu-times
@@ -129,7 +130,7 @@ def run_once(recorder: list[str], workload: Workload, folder: Path, user: int | 
     script = RUNNER.format(copies=len(os.sched_getaffinity(0)), command=workload.command)
     before = children_cpu()
     done = subprocess.run(
-        [*recorder, "bash", "-c", script],
+        [*recorder, "/bin/bash", "-c", script],
         cwd=folder,
         env={"PATH": "/usr/bin:/bin", "HOME": str(folder), "LC_ALL": "C"},
         user=user,

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "commands/command.h"
+#include "commands/input_options.h"
 #include "output/attr_text.h"
 #include "perfdata/reader.h"
 #include "tracepoints/formats.h"
@@ -13,7 +13,7 @@ class Evlist : public Command {
  public:
   cli::OptionTable options() override {
     return {
-        {'i', "input=FILE", &input_, "Read this recording instead of perf.data; '-' is standard input"},
+        {'i', "input=FILE", &input_.input, "Read this recording instead of perf.data; '-' is standard input"},
         {'f', "force", &force_, "Read it even if it belongs to another user"},
         {'v', "verbose", &verbose_, "Show every attribute of each event"},
         {'F', "freq", &frequency_, "Show each event's frequency or period"},
@@ -24,7 +24,7 @@ class Evlist : public Command {
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
     if (groups_ && (verbose_ || frequency_)) return fail_usage("-g cannot be combined with -v or -F");
-    const auto reader = SONDE_TRY(perfdata::Reader::open(input_, context.notes, {.force = force_}));
+    const auto reader = SONDE_TRY(perfdata::Reader::open(input_.path(), context.notes, {.force = force_}));
     const perfdata::Metadata& metadata = reader.metadata();
     if (groups_) {
       print_groups(metadata, context.out);
@@ -87,7 +87,7 @@ class Evlist : public Command {
     }
   }
 
-  std::string input_;
+  InputOptions input_;
   bool force_ = false;
   bool verbose_ = false;
   bool frequency_ = false;
