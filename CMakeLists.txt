@@ -10,7 +10,8 @@ include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
 # A folder may use only those before it.
-set(SONDE_FOLDERS base cli perfdata kernel image store tracepoints events capture resolve analysis output commands)
+set(SONDE_FOLDERS
+    base cli perfdata kernel image store tracepoints events probe capture resolve analysis output tui checks commands)
 foreach(folder IN LISTS SONDE_FOLDERS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})

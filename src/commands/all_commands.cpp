@@ -22,10 +22,24 @@ extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
   static constexpr const CommandInfo* commands[] = {
-      &record_command,      &report_command,       &script_command,        &stat_command,
-      &stat_record_command, &stat_report_command,  &list_command,          &evlist_command,
-      &inject_command,      &buildid_list_command, &buildid_cache_command, &mem_record_command,
-      &mem_report_command,  &c2c_record_command,   &c2c_report_command,    &version_command,
+      // clang-format off
+      &record_command,
+      &report_command,
+      &script_command,
+      &stat_command,
+      &stat_record_command,
+      &stat_report_command,
+      &list_command,
+      &evlist_command,
+      &inject_command,
+      &buildid_list_command,
+      &buildid_cache_command,
+      &mem_record_command,
+      &mem_report_command,
+      &c2c_record_command,
+      &c2c_report_command,
+      &version_command,
+      // clang-format on
   };
   return commands;
 }
