@@ -10,6 +10,7 @@
 
 #include "base/address.h"
 #include "base/build_id.h"
+#include "base/result.h"
 
 namespace sonde::image {
 
@@ -32,6 +33,20 @@ struct SourceFrame {
   std::string_view function;  // As stored, and empty if the debug info gives no name.
   std::string_view file;      // The whole path, or empty.
   uint32_t line = 0;
+};
+
+// A copy of some instructions.
+struct Code {
+  uint16_t machine = 0;  // EM_*
+  uint64_t origin = 0;   // What their relative operands count from: the link address, or where generated code ran.
+  Bytes bytes;
+};
+
+// What an instruction calls, jumps to or loads.
+struct Referent {
+  std::string_view name;  // As stored.
+  uint64_t offset = 0;
+  std::optional<LinkAddress> address;  // Empty if it lies in another image.
 };
 
 class UnwindTable;
@@ -59,6 +74,13 @@ class Image {
   virtual std::vector<SourceFrame> source_frames(LinkAddress) const { return {}; }
 
   virtual const UnwindTable* unwind_table() const { return nullptr; }
+
+  // Shorter than the range if the code ends within it, but never empty. An error needs only its `why` and `remedy`.
+  virtual Result<Code> code(CodeRange range) const;
+  // `operand` is the address that the instruction spells out, if any, counted as Code::origin is.
+  virtual std::optional<Referent> referent(CodeRange instruction, std::optional<uint64_t> operand) const;
+  // The text of the innermost source line, for an image that carries its own source.
+  virtual std::string_view source_text(LinkAddress) const { return {}; }
 };
 
 }  // namespace sonde::image

@@ -75,42 +75,58 @@ struct Debuginfod::Library {
       find<decltype(debuginfod_find_debuginfo)>("debuginfod_find_debuginfo");
   decltype(debuginfod_find_executable)* executable =
       find<decltype(debuginfod_find_executable)>("debuginfod_find_executable");
+  decltype(debuginfod_find_source)* source = find<decltype(debuginfod_find_source)>("debuginfod_find_source");
 };
 
 bool Debuginfod::is_configured() { return !environment_setting("DEBUGINFOD_URLS").empty(); }
 
-std::shared_ptr<const image::ElfFile> Debuginfod::fetch(Part part, const BuildId& id, std::string_view name) const {
-  if (id.empty() || !is_configured()) return nullptr;
+template <typename Find>
+std::optional<std::string> Debuginfod::download(const BuildId& id, std::string_view name, Find find) const {
+  if (id.empty() || !is_configured()) return std::nullopt;
   const Library& library = *library_.get([] { return std::make_shared<Library>(); });
   debuginfod_client* client = library.begin ? library.begin() : nullptr;
   if (!client) {
     notes_.warn({"cannot use DEBUGINFOD_URLS", "libdebuginfod could not be loaded", "install libdebuginfod1"});
-    return nullptr;
+    return std::nullopt;
   }
   // After a failure, whatever is already in the library's cache is still of use.
   const bool cache_only = unreachable_;
-  Download download(notes_, base_name(name));
-  current_download = cache_only ? nullptr : &download;
+  Download progress(notes_, base_name(name));
+  current_download = cache_only ? nullptr : &progress;
   library.watch(client, [](debuginfod_client*, long done, long total) {
     return current_download && current_download->keep_going(done, total) ? 0 : 1;
   });
   char* path = nullptr;
-  const auto find = part == Part::executable ? library.executable : library.debug_info;
-  const int result = find(client, reinterpret_cast<const unsigned char*>(id.hex().c_str()), 0, &path);
+  const int result = find(library, client, reinterpret_cast<const unsigned char*>(id.hex().c_str()), &path);
   current_download = nullptr;
   library.end(client);
   notes_.status({});
   if (result < 0) {
-    if (!cache_only) report_failure(download.timed_out() ? ETIME : -result, name);
-    return nullptr;
+    if (!cache_only) report_failure(progress.timed_out() ? ETIME : -result, name);
+    return std::nullopt;
   }
   const UniqueFd fd(result);
   const std::unique_ptr<char, decltype(&std::free)> owned_path(path, std::free);
-  const auto file = image::ElfFile::from_descriptor(fd.get(), path);
+  return path;
+}
+
+std::shared_ptr<const image::ElfFile> Debuginfod::fetch(Part part, const BuildId& id, std::string_view name) const {
+  const auto path = download(id, name, [part](const Library& library, auto* client, auto* hex, char** place) {
+    return (part == Part::executable ? library.executable : library.debug_info)(client, hex, 0, place);
+  });
+  if (!path) return nullptr;
+  const auto file = image::ElfFile::open(*path);
   if (file && (*file)->build_id() == id) return *file;
   notes_.warn({fmt::format("cannot use what debuginfod sent for {}", name), "it is damaged or of another build",
-               fmt::format("remove {}, and check DEBUGINFOD_URLS", path)});
+               fmt::format("remove {}, and check DEBUGINFOD_URLS", *path)});
   return nullptr;
+}
+
+std::optional<std::string> Debuginfod::fetch_source(const BuildId& id, std::string_view path) const {
+  if (!path.starts_with('/')) return std::nullopt;  // The protocol has no way to ask for others.
+  return download(id, path, [path](const Library& library, auto* client, auto* hex, char** place) {
+    return library.source(client, hex, 0, std::string(path).c_str(), place);
+  });
 }
 
 void Debuginfod::report_failure(int error_number, std::string_view name) const {

@@ -18,10 +18,15 @@ class Debuginfod {
 
   // Null if no server is set or has it. `name` is for messages.
   std::shared_ptr<const image::ElfFile> fetch(Part part, const BuildId& id, std::string_view name) const;
+  // Where the library has put the source file that the build's debug info calls `path`.
+  std::optional<std::string> fetch_source(const BuildId& id, std::string_view path) const;
 
  private:
   struct Library;
 
+  // The place of the file that `find(library, client, id, &place)` gets.
+  template <typename Find>
+  std::optional<std::string> download(const BuildId& id, std::string_view name, Find find) const;
   void report_failure(int error_number, std::string_view name) const;
 
   Notes& notes_;

@@ -1,0 +1,42 @@
+#include "analysis/code_samples.h"
+
+#include <absl/container/flat_hash_map.h>
+
+namespace sonde::analysis {
+
+std::vector<Hits> CodeSamples::totals(size_t event_count) const {
+  std::vector<Hits> sums(event_count);
+  for (const auto& [key, hits] : counts_.entries()) {
+    if (key.event < event_count) sums[key.event] += hits;
+  }
+  return sums;
+}
+
+std::vector<SampledPlace> CodeSamples::places_in(const resolve::Function& function,
+                                                 const resolve::FrameTable& frames) const {
+  const resolve::Function::Identity& wanted = function.identity();
+  std::vector<SampledPlace> places;
+  for (const auto& [key, hits] : counts_.entries()) {
+    const resolve::FrameKey& place = frames[key.frame];
+    if (place.dso != wanted.dso || place.offset - wanted.offset >= wanted.size) continue;
+    places.push_back({place.offset - wanted.offset, key.event, hits});
+  }
+  return places;
+}
+
+std::vector<SampledFunction> CodeSamples::functions(const resolve::FrameTable& frames,
+                                                    const std::function<bool(const resolve::Dso&)>& is_wanted) const {
+  std::vector<SampledFunction> found;
+  absl::flat_hash_map<const resolve::Function*, size_t> numbers;
+  for (const auto& [key, hits] : counts_.entries()) {
+    const resolve::FrameKey& place = frames[key.frame];
+    const resolve::Function* function = place.dso && is_wanted(*place.dso) ? frames.function(key.frame) : nullptr;
+    if (!function) continue;
+    const auto [number, is_new] = numbers.try_emplace(function, found.size());
+    if (is_new) found.push_back({function});
+    found[number->second].places.push_back({place.offset - function->identity().offset, key.event, hits});
+  }
+  return found;
+}
+
+}  // namespace sonde::analysis
