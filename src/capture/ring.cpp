@@ -100,7 +100,7 @@ Result<std::optional<Rings>> map_rings(kernel::Kernel& kernel, const events::Ope
           return fail_errno(fmt::format("cannot record '{}' together with the other events", event.name),
                             shared.error(), "record it alone");
         }
-        ring->add_event(fd);
+        if (!event.follows_cpus) ring->add_event(fd);  // It would never report that the threads have ended.
         continue;
       }
       const auto memory = kernel.map_ring(fd, page_size() + data_bytes, true);

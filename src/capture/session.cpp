@@ -43,6 +43,7 @@ Result<SessionPlan> plan_session(kernel::Kernel& kernel, const SessionOptions& o
   events::Sampling sampling = options.sampling;
   sampling.separate_tracking |= options.starts_paused;
   plan.events = SONDE_TRY(events::plan_sampling(kernel, options.selection, sampling, plan.targets, notes));
+  if (options.adjust_plan) options.adjust_plan(plan.events);
   if (!options.fits_stack_copies) follow_unwind_tables(plan.events);
   plan.ring_count = options.per_thread ? plan.targets.threads.size() : plan.targets.cpus.size();
   plan.ring_bytes = options.ring_bytes ? *options.ring_bytes : choose_ring_size(kernel, plan.events, plan.ring_count);
@@ -122,6 +123,7 @@ Result<std::unique_ptr<Session>> Session::open(kernel::Kernel& kernel, const Ses
                                                int workload_pid, Notes& notes) {
   std::unique_ptr<Session> session(new Session(kernel, options, std::move(target), workload_pid, notes));
   SONDE_TRY(session->open_events_and_rings());
+  if (options.on_open) options.on_open(session->opened_, session->target_, workload_pid);
   return session;
 }
 

@@ -15,6 +15,9 @@ struct SessionOptions {
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
   // One thread drains each group of CPUs that has the same value of this. Null is about 16 CPUs a thread.
   std::function<std::string(int cpu)> drain_group;
+  // For a command that adds events of its own: the last word on the plan, and what to do once the events are open.
+  std::function<void(events::Plan&)> adjust_plan;
+  std::function<void(const events::OpenedEvents&, const Target&, int workload_pid)> on_open;
 };
 
 class Session {

@@ -141,7 +141,8 @@ class PlanOpener {
   }
 
   Result<std::vector<kernel::Place>> places_of(EventSpan group) {
-    const bool per_cpu = targets_.threads.empty() || std::ranges::any_of(group, &OpenedEvent::is_uncore);
+    const bool per_cpu =
+        targets_.threads.empty() || group.front().follows_cpus || std::ranges::any_of(group, &OpenedEvent::is_uncore);
     const int cgroup_fd = SONDE_TRY(cgroup_descriptor(group.front().cgroup));
     const std::vector<int> cpus = cpus_of(group, per_cpu);
     std::vector<kernel::Place> places;

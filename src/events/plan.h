@@ -32,11 +32,12 @@ struct PlannedEvent {
 
   Demands demands;
   bool wants_max_precision = false;
-  bool is_default = false;   // Nobody asked for it by name.
-  bool is_implied = false;   // Added because its group cannot do without it.
-  bool is_tracking = false;  // The dummy event that was added to follow maps and threads.
-  bool is_uncore = false;    // Counts a part of the machine, never a thread.
-  bool is_core = false;      // On a CPU's own PMU.
+  bool is_default = false;    // Nobody asked for it by name.
+  bool is_implied = false;    // Added because its group cannot do without it.
+  bool is_tracking = false;   // The dummy event that was added to follow maps and threads.
+  bool is_uncore = false;     // Counts a part of the machine, never a thread.
+  bool follows_cpus = false;  // Is opened on the CPUs, even where the other events follow threads.
+  bool is_core = false;       // On a CPU's own PMU.
 
   // For counting.
   Tool tool = Tool::none;
