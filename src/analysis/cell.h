@@ -4,7 +4,21 @@
 #include <cstdint>
 #include <string>
 
+#include "base/address.h"
+
+namespace sonde::resolve {
+class Dso;
+}
+
 namespace sonde::analysis {
+
+// A function by its first byte, or a lone address that no function covers.
+struct CodeStart {
+  const resolve::Dso* dso = nullptr;
+  FileOffset offset{};
+
+  bool operator==(const CodeStart&) const = default;
+};
 
 struct Cell {
   int64_t rank = 0;  // Cells sort by this first, and then by their text or address.
@@ -14,6 +28,7 @@ struct Cell {
   char mode = 0;  // Shown as "[k] ".
   bool is_inlined = false;
   bool is_unnamed = false;  // The address is shown in place of text. Stray frame pointers make very many of these.
+  CodeStart code;           // If it is about code: one function that it stands for. It is not compared.
 
   void append_to(std::string& out) const;
   size_t width() const;  // What a column needs for it. The mark of an inlined function may stick out.

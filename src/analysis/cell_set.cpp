@@ -29,7 +29,10 @@ void CellSet::describe(const std::function<Cell(uint64_t)>& describe_value, Work
 void CellSet::describe(const CodeAspect& aspect, WorkerPool& pool) {
   const std::vector<Place> places = std::move(places_);
   cells_.resize(places.size());
-  pool.for_each_of(cells_.size(), [&](size_t number) { cells_[number] = aspect.describe(places[number]); });
+  pool.for_each_of(cells_.size(), [&](size_t number) {
+    cells_[number] = aspect.describe(places[number]);
+    cells_[number].code = places[number].start();
+  });
 }
 
 std::vector<Cell> CellSet::take_cells() {

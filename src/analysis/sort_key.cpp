@@ -154,8 +154,11 @@ SortKey address_key(const KeyMaker& maker) {
     return static_cast<uint64_t>(seen.worker.resolver.frame_in_any_mode(RuntimeAddress{address}));
   };
   const auto describe = [aspect = make_aspect(maker.options), &frames = maker.recording.frames()](uint64_t frame) {
-    return aspect.describe(
-        place_of(static_cast<resolve::FrameId>(frame), frames, aspect.needs_function, aspect.needs_source));
+    const Place place =
+        place_of(static_cast<resolve::FrameId>(frame), frames, aspect.needs_function, aspect.needs_source);
+    Cell cell = aspect.describe(place);
+    cell.code = place.start();
+    return cell;
   };
   return {
       .is_padded_at_end = is_padded, .value = value, .describe = describe, .needs_branch = subject != Subject::data};

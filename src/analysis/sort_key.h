@@ -15,6 +15,8 @@ namespace sonde::analysis {
 struct Place {
   const resolve::FrameKey* frame;
   resolve::Site site;
+
+  CodeStart start() const { return {frame->dso, site.function ? site.function->identity().offset : frame->offset}; }
 };
 
 // One sample, or in branch mode one branch of it.

@@ -3,13 +3,17 @@
 #include <future>
 
 #include "base/text.h"
+#include "resolve/live_input.h"
 
 namespace sonde::resolve {
 
-Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes)
+Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata live_metadata,
+                     const RecordingOptions& options, Notes& notes)
     : notes_(notes),
       reader_(std::move(reader)),
+      live_metadata_(std::move(live_metadata)),
       reads_ahead_(options.threads > 1),
+      demangles_(options.demangle),
       store_(options.search, notes),
       frames_(options.demangle),
       workers_(options.threads),
@@ -25,7 +29,28 @@ Recording::Recording(perfdata::Reader reader, const RecordingOptions& options, N
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
-  return std::unique_ptr<Recording>(new Recording(std::move(reader), options, notes));
+  return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
+}
+
+std::unique_ptr<Recording> Recording::live(perfdata::Metadata metadata, const RecordingOptions& options,
+                                           DsoTable::KeptFile kept_file, Notes& notes) {
+  std::unique_ptr<Recording> recording(new Recording(std::nullopt, std::move(metadata), options, notes));
+  recording->machine_.follow_live(std::move(kept_file));
+  read_lost_file_pages_as_zeros();
+  return recording;
+}
+
+Result<> Recording::take(const perfdata::Batch& batch, const Pass& pass) {
+  machine_.apply(batch, metadata().events);
+  if (pass.take) SONDE_TRY(run_batch(batch, pass));
+  return {};
+}
+
+// In place, as sort keys refer to the table.
+void Recording::forget_frames() {
+  for (auto& worker : workers_) worker.reset();
+  std::destroy_at(&frames_);
+  std::construct_at(&frames_, demangles_);
 }
 
 Worker& Recording::worker(size_t index) {
@@ -36,15 +61,15 @@ Worker& Recording::worker(size_t index) {
 }
 
 Result<> Recording::run(const Pass& pass) {
-  std::optional<perfdata::Batch> batch = SONDE_TRY(reader_.next_batch());
+  std::optional<perfdata::Batch> batch = SONDE_TRY(reader_->next_batch());
   while (batch) {
     machine_.learn(metadata().features);
-    const uint64_t done = reader_.bytes_read();
+    const uint64_t done = reader_->bytes_read();
     auto next =
-        std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return reader_.next_batch(); });
+        std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return reader_->next_batch(); });
     machine_.apply(*batch, metadata().events);
     if (pass.take && !SONDE_TRY(run_batch(*batch, pass))) return {};
-    if (pass.progress) pass.progress(done, reader_.total_bytes());
+    if (pass.progress) pass.progress(done, reader_->total_bytes());
     batch.reset();
     batch = SONDE_TRY(next.get());
   }

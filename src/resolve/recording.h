@@ -38,9 +38,14 @@ struct Pass {
 class Recording {
  public:
   static Result<std::unique_ptr<Recording>> open(const std::string& path, RecordingOptions options, Notes& notes);
+  // For records that come straight from the kernel, through take(). It keeps no counts.
+  static std::unique_ptr<Recording> live(perfdata::Metadata metadata, const RecordingOptions& options,
+                                         DsoTable::KeptFile kept_file, Notes& notes);
 
-  const perfdata::Metadata& metadata() const { return reader_.metadata(); }
-  const perfdata::RecordCounts& counts() const { return reader_.counts(); }  // Not during a pass.
+  const perfdata::Metadata& metadata() const { return reader_ ? reader_->metadata() : live_metadata_; }
+  // Not during a pass.
+  const perfdata::RecordCounts& counts() const { return reader_ ? reader_->counts() : no_counts_; }
+  Machine& machine() { return machine_; }
   const Machine& machine() const { return machine_; }
   FrameTable& frames() { return frames_; }
   const FrameTable& frames() const { return frames_; }
@@ -51,15 +56,24 @@ class Recording {
   // Only once.
   Result<> run(const Pass& pass);
 
+  // For a live recording, in place of run().
+  Result<> take(const perfdata::Batch& batch, const Pass& pass);
+  // Empties the frame table, which otherwise only grows. Frame ids and Functions lose their meaning.
+  void forget_frames();
+
  private:
-  Recording(perfdata::Reader reader, const RecordingOptions& options, Notes& notes);
+  Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata live_metadata, const RecordingOptions& options,
+            Notes& notes);
   Result<bool> run_batch(const perfdata::Batch& batch, const Pass& pass);
   void note_unfinished_stacks();
   Worker& worker(size_t index);
 
   Notes& notes_;
-  perfdata::Reader reader_;
+  std::optional<perfdata::Reader> reader_;
+  perfdata::Metadata live_metadata_;
+  perfdata::RecordCounts no_counts_;
   bool reads_ahead_;
+  bool demangles_;
   store::ImageStore store_;
   Machine machine_{store_};
   FrameTable frames_;

@@ -1,9 +1,6 @@
 #include "resolve/unwinding_stage.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <csignal>
+#include "resolve/live_input.h"
 
 namespace sonde::resolve {
 namespace {
@@ -12,32 +9,6 @@ namespace {
 constexpr size_t most_unwinding_threads = 8;
 // With the pool this full, it is better to lose the samples' callers than the samples.
 constexpr double backlog_to_shed_at = 0.5;
-
-class ChunkStorage : public perfdata::Storage {
- public:
-  explicit ChunkStorage(capture::Chunk chunk) : chunk_(std::move(chunk)) {}
-  Result<ByteSpan> view(uint64_t offset, size_t, Hold&) const override { return ByteSpan(*chunk_).subspan(offset); }
-
- private:
-  capture::Chunk chunk_;
-};
-
-// A workload may cut short a binary that we have mapped, as `cp` over it does, and reading the lost part would kill the
-// recorder. Zeros in its place only end the stacks that pass through it.
-void read_lost_file_pages_as_zeros() {
-  static const auto page_size = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
-  struct sigaction action{};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int, siginfo_t* fault, void*) {
-    void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(fault->si_addr) & -page_size);
-    if (fault->si_code != BUS_ADRERR ||
-        ::mmap(page, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
-      ::signal(SIGBUS, SIG_DFL);
-      ::raise(SIGBUS);
-    }
-  };
-  ::sigaction(SIGBUS, &action, nullptr);
-}
 
 }  // namespace
 
@@ -55,10 +26,7 @@ UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable 
 }
 
 Result<> UnwindingStage::write(const capture::Chunk& chunk) {
-  const std::shared_ptr<const perfdata::Storage> storage = std::make_shared<ChunkStorage>(chunk);
-  perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
-    sequencer_.add(record, input_.time_of(record), storage, record.bytes().data() - chunk->data());
-  });
+  add_chunk(chunk, input_, sequencer_);
   return {};
 }
 

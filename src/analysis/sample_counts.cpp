@@ -1,0 +1,159 @@
+#include "analysis/sample_counts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "analysis/build_profile.h"
+#include "base/text.h"
+
+namespace sonde::analysis {
+namespace {
+
+// Rounding each weight alone would favour code whose samples fall on few addresses, so what is cut off is carried on.
+class WeightScaler {
+ public:
+  explicit WeightScaler(double share) : share_(share) {}
+
+  Weight operator()(const Weight& weight) {
+    if (share_ == 1) return weight;
+    return {scale(weight.period, owed_[0]), scale(weight.samples, owed_[1]), scale(weight.latency, owed_[2])};
+  }
+
+ private:
+  uint64_t scale(uint64_t value, double& owed) const {
+    double whole = 0;
+    owed = std::modf(static_cast<double>(value) * share_ + owed, &whole);
+    return static_cast<uint64_t>(whole);
+  }
+
+  double share_;
+  std::array<double, 3> owed_{0.5, 0.5, 0.5};
+};
+
+std::vector<SampledCode> list_sampled_code(std::span<const Tally> tallies, const resolve::FrameTable& frames) {
+  absl::flat_hash_map<std::pair<resolve::FrameId, uint32_t>, Weight> weights;
+  for (const Tally& tally : tallies) {
+    for (const auto& [kind, weight] : tally.kinds.entries())
+      weights[{kind.sampled, static_cast<uint32_t>(tally.contexts[kind.context][0])}] += weight;
+  }
+  std::vector<SampledCode> code;
+  for (const auto& [place, weight] : weights) {
+    const resolve::FrameKey& frame = frames[place.first];
+    if (frame.dso) code.push_back({frame.dso, frame.offset, place.second, weight});
+  }
+  std::ranges::sort(code, {}, [](const SampledCode& entry) { return std::pair(entry.dso, entry.offset); });
+  return code;
+}
+
+}  // namespace
+
+SampleCounts::SampleCounts(Tally tally, const Layout& layout) : tally_(std::move(tally)) {
+  for (const SortKey& key : layout.keys) {
+    if (key.code) continue;
+    KeyCells& cells = keys_.emplace_back(KeyCells{key.name});
+    for (uint32_t context = 0; context < tally_.contexts.size(); ++context) {
+      const auto [entry, is_new] = cells.by_value.try_emplace(tally_.contexts[context][keys_.size()]);
+      if (is_new) entry->second = key.describe(entry->first);
+    }
+  }
+}
+
+Result<Tally> SampleCounts::recount(const Layout& layout, const Arrangement& arrangement, double share,
+                                    const resolve::FrameTable& frames) const {
+  std::vector<size_t> wanted;
+  for (const SortKey& key : layout.keys) {
+    if (key.code) continue;
+    wanted.push_back(std::ranges::find(keys_, key.name, &KeyCells::name) - keys_.begin());
+    if (wanted.back() == keys_.size()) {
+      return fail(fmt::format("cannot sort by {} now", key.name), "the samples were not told apart by it",
+                  fmt::format("start again with --sort +{}", key.name));
+    }
+  }
+  Tally result = tally_;
+  result.contexts = {};
+  result.kinds = {};
+  std::vector<uint32_t> contexts(tally_.contexts.size());
+  std::vector<uint64_t> values;
+  for (uint32_t context = 0; context < contexts.size(); ++context) {
+    const std::span<const uint64_t> old = tally_.contexts[context];
+    values.assign(1, old.front());
+    for (const size_t key : wanted)
+      values.push_back(reinterpret_cast<uintptr_t>(&keys_[key].by_value.at(old[key + 1])));
+    contexts[context] = result.contexts.intern(values);
+  }
+
+  WeightScaler scaled(share);
+  const bool is_whole = share == 1 && !arrangement.hides_kernel && !arrangement.hides_user;
+  if (!is_whole) {
+    for (Tally::EventCount& event : result.events) {
+      event.filtered_out = scaled(event.filtered_out);
+      event.samples = event.filtered_out.samples;
+    }
+  }
+  for (auto [kind, weight] : tally_.kinds.entries()) {
+    if (!is_whole) {
+      const bool in_kernel = frames[kind.sampled].mode == perfdata::CpuMode::kernel;
+      if (in_kernel ? arrangement.hides_kernel : arrangement.hides_user) continue;
+      weight = scaled(weight);
+      if (weight.period == 0 && weight.samples == 0) continue;
+      result.events[tally_.contexts[kind.context].front()].samples += weight.samples;
+    }
+    kind.context = contexts[kind.context];
+    result.kinds[kind] += weight;
+  }
+  return result;
+}
+
+void SampleCounts::renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber) {
+  const auto kinds = std::exchange(tally_.kinds, {});
+  for (auto [kind, weight] : kinds.entries()) {
+    kind.sampled = renumber(kind.sampled);
+    if (kind.callers != Tally::no_stack) kind.innermost = renumber(kind.innermost);
+    tally_.kinds[kind] = weight;
+  }
+  // Distinct stacks stay distinct, so they keep their ids.
+  const auto stacks = std::exchange(tally_.stacks, {});
+  std::vector<resolve::FrameId> stack;
+  for (uint32_t id = 0; id < stacks.size(); ++id) {
+    stack.clear();
+    std::ranges::transform(stacks[id], std::back_inserter(stack), std::cref(renumber));
+    tally_.stacks.intern(stack);
+  }
+  for (const auto& [frame, outcomes] : std::exchange(tally_.branches, {})) tally_.branches[renumber(frame)] = outcomes;
+}
+
+void SampleCounts::list_dsos_of_cells(absl::flat_hash_set<const resolve::Dso*>& dsos) const {
+  for (const KeyCells& key : keys_) {
+    for (const auto& [value, cell] : key.by_value) dsos.insert(cell.code.dso);
+  }
+}
+
+Result<Query> counting_by(Query query, std::span<const std::string> more_keys, const KeyOptions& options,
+                          resolve::Recording& recording, Notes& notes) {
+  for (const std::string& name : more_keys) {
+    if (query.layout.find_key(name)) continue;
+    for (SortKey& key : SONDE_TRY(make_sort_keys(name, options, recording, notes)))
+      query.layout.keys.push_back(std::move(key));
+  }
+  return query;
+}
+
+Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query, const Arrangement& arrangement,
+                               resolve::Recording& recording) {
+  std::vector<Tally> tallies;
+  tallies.reserve(parts.size());
+  for (const SharedCounts& part : parts)
+    tallies.push_back(SONDE_TRY(part.counts->recount(query.layout, arrangement, part.share, recording.frames())));
+  for (SortKey& key : query.layout.keys) {
+    if (!key.code) key.describe = [](uint64_t cell) { return *reinterpret_cast<const Cell*>(cell); };
+  }
+  Snapshot snapshot{.query = std::move(query), .code = list_sampled_code(tallies, recording.frames())};
+  snapshot.profile = build_profile(std::move(tallies), snapshot.query, recording);
+  for (const perfdata::Event& event : recording.metadata().events.all())
+    snapshot.event_names.push_back(printable(event.name));
+  return snapshot;
+}
+
+}  // namespace sonde::analysis

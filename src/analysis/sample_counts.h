@@ -1,0 +1,73 @@
+// Tallies that are kept, so that profiles in other orders can be made of them without the samples.
+#pragma once
+#include <absl/container/flat_hash_set.h>
+
+#include "analysis/tally.h"
+
+namespace sonde::analysis {
+
+// What is asked of the counts.
+struct Arrangement {
+  std::string sort;  // As for --sort. Empty for the default.
+  bool hides_kernel = false;
+  bool hides_user = false;
+};
+
+// What one event put on one instruction.
+struct SampledCode {
+  const resolve::Dso* dso = nullptr;
+  FileOffset offset{};
+  uint32_t event = 0;
+  Weight weight;
+};
+
+// A profile with all that is needed to show it. Beyond the Dsos, it depends on nothing that it was made from.
+struct Snapshot {
+  Query query;
+  Profile profile;
+  std::vector<SampledCode> code;  // By dso, then offset.
+  std::vector<std::string> event_names;
+  std::string caption;  // What it is a profile of.
+};
+
+// One tally, with its values put into words: the threads that they stand for may be forgotten afterwards.
+class SampleCounts {
+ public:
+  // `layout` is the one that the tally counted by.
+  SampleCounts(Tally tally, const Layout& layout);
+
+  const Tally& tally() const { return tally_; }
+
+  // A tally of the same samples for another layout, whose values are pointers to cells of this object. Each sample
+  // counts `share` of what it did.
+  Result<Tally> recount(const Layout& layout, const Arrangement& arrangement, double share,
+                        const resolve::FrameTable& frames) const;
+
+  // For when the frame table is made anew. Distinct frames must stay distinct.
+  void renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber);
+  void list_dsos_of_cells(absl::flat_hash_set<const resolve::Dso*>& dsos) const;
+
+ private:
+  struct KeyCells {
+    std::string name;
+    absl::flat_hash_map<uint64_t, Cell> by_value;
+  };
+
+  Tally tally_;
+  std::vector<KeyCells> keys_;  // In the order of a context's values.
+};
+
+// The query with further keys to count by, which do not show.
+Result<Query> counting_by(Query query, std::span<const std::string> more_keys, const KeyOptions& options,
+                          resolve::Recording& recording, Notes& notes);
+
+struct SharedCounts {
+  const SampleCounts* counts;
+  double share = 1;
+};
+
+// Fails if the query has a key that is neither about code nor was counted by.
+Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query, const Arrangement& arrangement,
+                               resolve::Recording& recording);
+
+}  // namespace sonde::analysis
