@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "perfdata/byte_swap.h"
+#include "perfdata/command_line_record.h"
 #include "perfdata/decompressor.h"
 #include "perfdata/open_recording.h"
 #include "perfdata/sample_rewriter.h"
@@ -146,7 +147,7 @@ class Reader::State {
     ++counts.by_type[record.type()];
     if (record_type_name(record.type()).empty()) return {};
     if (record.type() == RecordType::sample) return take_sample(record, home, offset);
-    if (is_from_kernel(record.type())) return take_side_band(record, home, offset);
+    if (is_timed(record)) return take_side_band(record, home, offset);
     return take_from_recorder(record, stored, offset);
   }
 

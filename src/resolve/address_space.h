@@ -43,6 +43,7 @@ class AddressSpace {
   // In the order of time.
   void add(const Mapping& mapping, Moment born, uint32_t version);
 
+  const AddressSpace* parent() const { return parent_; }
   const Mapping* find(RuntimeAddress address, Moment moment) const;
   Version version_at(Moment moment) const;
   // What is mapped in the end, by address, each cut down to the part that is not covered.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
 namespace sonde::resolve {
@@ -75,6 +76,9 @@ void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& ev
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);
     if (const auto decoded = perfdata::decode_side_band(record.record, layout)) apply(*decoded, record.order);
+    // A live machine would keep the text for ever.
+    if (const auto line = perfdata::decode_command_line(record.record); line && !live_jit_rules_)
+      add(*line, record.order);
   }
   if (live_jit_rules_) live_jit_rules_->read_new_records();
 }
@@ -92,8 +96,64 @@ void Machine::apply(const perfdata::SideBand& record, Moment moment) {
 
 Machine::Process& Machine::process(int32_t pid) {
   std::vector<Process>& history = processes_[pid];
-  if (history.empty()) history.push_back({{}, &spaces_.emplace_back(next_version_++, nullptr, Moment{})});
+  if (history.empty()) history.push_back({{}, make_space(nullptr, {})});
   return history.back();
+}
+
+AddressSpace* Machine::make_space(const AddressSpace* parent, Moment forked) {
+  if (parent) ++spaces_[parent].users;
+  auto space = std::make_unique<AddressSpace>(next_version_++, parent, forked);
+  AddressSpace* made = space.get();
+  spaces_[made].space = std::move(space);
+  return made;
+}
+
+void Machine::release_space(const AddressSpace* space) {
+  while (space) {
+    const auto found = spaces_.find(space);
+    --found->second.users;
+    if (found->second.users > 0) return;
+    space = space->parent();
+    spaces_.erase(found);
+  }
+}
+
+void Machine::forget_dead(Moment moment) {
+  const auto is_past = [moment](const auto& change) { return change.first < moment; };
+  const auto current = std::ranges::partition_point(running_, is_past);
+  if (current != running_.begin()) running_.erase(running_.begin(), std::prev(current));
+  running_.front().first = {};
+
+  absl::flat_hash_set<int32_t> bereft;
+  for (; !exits_.empty() && exits_.front().moment < moment; exits_.pop_front()) {
+    const Exit& exit = exits_.front();
+    bereft.insert(exit.pid);
+    const auto found = threads_.find(exit.tid);
+    if (found == threads_.end()) continue;
+    // What follows the exit is of another thread with the same id.
+    std::erase_if(found->second, [&](const ThreadChange& change) { return change.moment <= exit.moment; });
+    if (found->second.empty()) threads_.erase(found);
+  }
+  if (bereft.empty()) return;
+  ++revision_;
+  for (const auto& [tid, history] : threads_) {
+    const int32_t pid = history.back().pid;
+    if (!bereft.erase(pid) || !processes_.contains(pid)) continue;
+    // The pid is in use, perhaps by a later process than the one that ended.
+    for (auto& holders = processes_[pid]; holders.size() > 1 && holders[1].moment < moment;) {
+      release_space(holders.front().space);
+      holders.erase(holders.begin());
+    }
+  }
+  for (const int32_t pid : bereft) forget_process(pid);
+}
+
+void Machine::forget_process(int32_t pid) {
+  commands_.erase(pid);
+  const auto found = processes_.find(pid);
+  if (found == processes_.end()) return;
+  for (const Process& holder : found->second) release_space(holder.space);
+  processes_.erase(found);
 }
 
 Machine::ThreadChange Machine::latest(int32_t pid, int32_t tid) const {
@@ -144,11 +204,33 @@ void Machine::add(const perfdata::CommRecord& comm, Moment moment) {
   if (!comm.is_exec) return;
   process(comm.pid).program = nullptr;
   process(comm.pid).executed = moment;
+  change_command(comm.pid, nullptr, moment);
+}
+
+void Machine::add(const perfdata::CommandLineRecord& line, Moment moment) {
+  std::string text(line.words);
+  if (!text.ends_with('\0') && text.size() >= perfdata::CommandLineRecord::most_bytes) text += "...";
+  text.erase(text.find_last_not_of('\0') + 1);  // A program that sets its title leaves many.
+  std::ranges::replace(text, '\0', ' ');
+  if (!text.empty()) change_command(line.pid, names_.intern(text), moment);
+}
+
+void Machine::change_command(int32_t pid, const std::string* text, Moment moment) {
+  if (!text && !commands_.contains(pid)) return;
+  std::vector<CommandChange>& history = commands_[pid];
+  history.push_back({history.empty() ? moment : std::max(moment, history.back().moment), text});
+}
+
+const std::string* Machine::command_line(int32_t pid, Moment moment) const {
+  Thread stretch;
+  const CommandChange* change = entry_at(commands_, pid, moment, stretch);
+  return change ? change->text : nullptr;
 }
 
 // A thread is still sampled for a while after its EXIT, so only a fork that takes its id again ends it.
 void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
   if (task.is_exit && task.pid == task.tid && live_jit_rules_) live_jit_rules_->note_exit(task.pid);
+  if (task.is_exit) exits_.push_back({moment, task.pid, task.tid});
   if (task.is_exit) return change_running(-1, moment);  // It is not switched out.
   const ThreadChange parent = latest(task.parent_pid, task.parent_tid);
   const std::string* name = task.parent_tid == 0 ? name_or_number(parent.name, 0) : parent.name;
@@ -158,8 +240,9 @@ void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
   Process child = task.already_ran ? Process{} : process(task.parent_pid);
   std::vector<Process>& history = processes_[task.pid];
   child.moment = history.empty() ? moment : std::max(moment, history.back().moment);
-  child.space = &spaces_.emplace_back(next_version_++, child.space, moment);
+  child.space = make_space(child.space, moment);
   history.push_back(child);
+  change_command(task.pid, task.already_ran ? nullptr : command_line(task.parent_pid, moment), moment);
 }
 
 void Machine::add(const perfdata::KsymbolRecord& symbol, Moment moment) {

@@ -7,6 +7,7 @@
 
 #include "base/string_pool.h"
 #include "image/unwind/registers.h"
+#include "perfdata/command_line_record.h"
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"
@@ -46,6 +47,9 @@ class Machine {
   void follow_live(DsoTable::KeptFile kept_file);
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
+  // For a live machine, which would otherwise grow with every process. Drops the threads that exited before `moment`,
+  // and the processes that have none left. Nothing may be asked about them afterwards. Dsos and frames stay valid.
+  void forget_dead(Moment moment);
   // Goes up with each record applied, after which a Thread may be out of date.
   uint64_t revision() const { return revision_; }
 
@@ -64,6 +68,8 @@ class Machine {
 
   const std::string* first_name(int32_t tid) const;
   const std::string* last_name(int32_t tid) const;
+  // The words of a process's command line, with spaces between. Equal ones have equal pointers. Null if not recorded.
+  const std::string* command_line(int32_t pid, Moment moment) const;
   std::vector<Task> tasks() const;
   const std::string* cgroup_path(uint64_t id) const;  // Null if unknown.
 
@@ -80,6 +86,19 @@ class Machine {
     const Dso* program = nullptr;  // The first file mapped since its exec.
     Moment executed;
   };
+  struct CommandChange {
+    Moment moment;
+    const std::string* text;
+  };
+  struct OwnedSpace {
+    std::unique_ptr<AddressSpace> space;
+    uint32_t users = 1;  // Its process, and the children that look through to it.
+  };
+  struct Exit {
+    Moment moment;
+    int32_t pid;
+    int32_t tid;
+  };
 
   void add(const perfdata::MmapRecord& mmap, Moment moment);
   void add(const perfdata::CommRecord& comm, Moment moment);
@@ -87,10 +106,15 @@ class Machine {
   void add(const perfdata::KsymbolRecord& symbol, Moment moment);
   void add(const perfdata::CgroupRecord& cgroup, Moment moment);
   void add(const perfdata::SwitchRecord& change, Moment moment);
+  void add(const perfdata::CommandLineRecord& line, Moment moment);
+  void change_command(int32_t pid, const std::string* text, Moment moment);
   void change_running(int change, Moment moment);
   void add_kernel_mapping(const perfdata::MmapRecord& mmap, Moment moment);
 
   Process& process(int32_t pid);
+  AddressSpace* make_space(const AddressSpace* parent, Moment forked);
+  void release_space(const AddressSpace* space);
+  void forget_process(int32_t pid);
   ThreadChange latest(int32_t pid, int32_t tid) const;
   void change_thread(int32_t tid, ThreadChange change, Moment moment);
   const std::string* name_or_number(const std::string* name, int32_t tid) const;
@@ -103,9 +127,11 @@ class Machine {
   uint32_t next_version_ = 1;
   uint64_t revision_ = 0;
   AddressSpace kernel_{next_version_++, nullptr, {}};
-  std::deque<AddressSpace> spaces_;
+  absl::flat_hash_map<const AddressSpace*, OwnedSpace> spaces_;
   absl::flat_hash_map<int32_t, std::vector<Process>> processes_;  // Each holder of a pid, in turn.
   absl::flat_hash_map<int32_t, std::vector<ThreadChange>> threads_;
+  absl::flat_hash_map<int32_t, std::vector<CommandChange>> commands_;
+  std::deque<Exit> exits_;  // Not yet forgotten.
   absl::flat_hash_map<uint64_t, const std::string*> cgroups_;
   std::vector<std::pair<Moment, int32_t>> running_{{{}, 1}};  // The first thread is not switched in.
   uint32_t cpu_count_ = INT32_MAX;
