@@ -9,6 +9,7 @@
 #include "capture/kernel_maps.h"
 #include "capture/processes.h"
 #include "capture/ring_budget.h"
+#include "kernel/loaded_bpf.h"
 
 namespace sonde::capture {
 namespace {
@@ -183,6 +184,13 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
 
 Result<> Session::start(RecordSink& sink) {
   sink_ = &sink;
+  if (options_.sampling.bpf_events && !combined_tracking(table_).exclude_kernel) {
+    using enum BpfStage::Hears;
+    bpf_ = std::make_unique<BpfStage>(kernel::real_loaded_bpf(), table_,
+                                      target_.kind == Target::Kind::cpus ? every_load : only_the_targets_loads, notes_,
+                                      sink);
+    sink_ = bpf_.get();
+  }
   kernel_.raise_file_limit();  // Sinks hold files open.
   drain_ = SONDE_TRY(Drain::start(drain_groups(), table_));
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
@@ -190,7 +198,7 @@ Result<> Session::start(RecordSink& sink) {
   const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;
   SONDE_TRY(samples_at_once ? opened_.start(kernel_) : opened_.start_tracking(kernel_));
   SONDE_TRY(describe_existing());
-  drain_->deliver_to(sink);
+  drain_->deliver_to(*sink_);
   return samples_at_once || options_.starts_paused ? Result<>() : opened_.start(kernel_);
 }
 

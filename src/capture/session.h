@@ -1,5 +1,6 @@
 // A live source of records: events opened on a target, their rings, and the threads that drain them.
 #pragma once
+#include "capture/bpf_stage.h"
 #include "capture/drain.h"
 #include "capture/target.h"
 #include "events/open.h"
@@ -31,6 +32,8 @@ class Session {
 
   const events::OpenedEvents& opened() const { return opened_; }
   const perfdata::EventTable& events() const { return table_; }
+  // Once started. Null if the kernel is not sampled, or under --no-bpf-event.
+  BpfStage* bpf_programs() const { return bpf_.get(); }
 
   // Describes what already runs, and then sends the sink all that the events record. Release the workload afterwards.
   // The sink must last until stop(), or until this object is gone.
@@ -58,6 +61,7 @@ class Session {
   perfdata::EventTable table_;
   Rings rings_;
   RecordSink* sink_ = nullptr;
+  std::unique_ptr<BpfStage> bpf_;
   std::unique_ptr<Drain> drain_;
 };
 

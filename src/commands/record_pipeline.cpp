@@ -96,7 +96,7 @@ Result<> copy_kernel_files(const store::BuildIdCache& cache, std::span<const per
 Result<std::unique_ptr<RecordPipeline>> RecordPipeline::start(const capture::Session& session,
                                                               const perfdata::OutputFile& file,
                                                               const RecordOptions& options, Context& context) {
-  std::unique_ptr<RecordPipeline> pipeline(new RecordPipeline(options, context));
+  std::unique_ptr<RecordPipeline> pipeline(new RecordPipeline(session, options, context));
   const perfdata::Features features = SONDE_TRY(opening_features(session, context));
   const std::vector<perfdata::Event> stored =
       SONDE_TRY(stored_events(session.events(), options.session, context.kernel));
@@ -117,6 +117,7 @@ Result<std::unique_ptr<RecordPipeline>> RecordPipeline::start(const capture::Ses
 }
 
 Result<> RecordPipeline::close() {
+  if (const capture::BpfStage* bpf = session_.bpf_programs()) bpf->describe(file_sink_->writer().features());
   if (options_.no_build_ids) return file_sink_->close({});
   using Which = capture::SampledFiles::Which;
   std::vector<perfdata::BuildIdEntry> files =

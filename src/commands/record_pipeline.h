@@ -23,10 +23,11 @@ class RecordPipeline {
   void summarize(const perfdata::OutputFile& file);
 
  private:
-  RecordPipeline(const RecordOptions& options, Context& context)
-      : options_(options), context_(context), jit_files_(context.kernel) {}
+  RecordPipeline(const capture::Session& session, const RecordOptions& options, Context& context)
+      : session_(session), options_(options), context_(context), jit_files_(context.kernel) {}
   void warn_of_losses();
 
+  const capture::Session& session_;
   const RecordOptions& options_;
   Context& context_;
   capture::BinaryKeeper binaries_;

@@ -1,1 +1,1 @@
-sonde_folder(sonde_base dep::bpf)
+sonde_folder(sonde_base sonde_perfdata dep::bpf)

@@ -1,1 +1,1 @@
-sonde_folder(sonde_base dep::zstd)
+sonde_folder(sonde_base dep::zstd dep::bpf)

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "store/bpf_search.h"
 #include "store/build_id_cache.h"
 
 namespace sonde::resolve {
@@ -46,6 +47,7 @@ bool is_anonymous_memory(std::string_view path) {
 
 void DsoTable::learn(const perfdata::Features& features) {
   if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
+  if (!bpf_ && !features.sections().empty()) bpf_ = std::make_shared<store::BpfSearch>(features);
   const bool is_from_header = !std::exchange(has_learnt_, true);
   const size_t size = features.bytes(perfdata::Feature::build_id).size();
   if (std::exchange(build_id_bytes_, size) == size) return;
@@ -110,7 +112,7 @@ const Dso* DsoTable::for_jit_dump(const perfdata::MmapRecord& mmap) {
 }
 
 const Dso* DsoTable::for_kernel_mapping(const perfdata::MmapRecord& mmap) {
-  if (mmap.path.starts_with("[kernel.kallsyms")) return for_kernel_image(mmap);
+  if (mmap.path.starts_with("[kernel.kallsyms")) return kernel_dso_ = for_kernel_image(mmap);
   return mmap.path.starts_with('/') || mmap.path.starts_with('[') ? for_module(mmap) : nullptr;
 }
 
@@ -137,8 +139,13 @@ const Dso* DsoTable::for_module(const perfdata::MmapRecord& mmap) {
 
 const Dso* DsoTable::for_kernel_symbol(const perfdata::KsymbolRecord& symbol) {
   const std::string name(symbol.name);
+  if (!bpf_) bpf_ = std::make_shared<store::BpfSearch>(perfdata::Features());
+  const auto open = [bpf = bpf_, kernel = kernel_dso_, name, address = symbol.address, size = symbol.length] {
+    return image::make_bpf_image(bpf->find(name, address, size),
+                                 [kernel] { return kernel ? kernel->image() : nullptr; });
+  };
   return intern({.kind = Dso::Kind::kernel_symbol, .path = name, .short_name = name, .size = symbol.length},
-                symbol.length, {});
+                symbol.length, open);
 }
 
 }  // namespace sonde::resolve

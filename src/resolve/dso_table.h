@@ -8,6 +8,10 @@
 #include "resolve/dso.h"
 #include "store/image_store.h"
 
+namespace sonde::store {
+class BpfSearch;
+}
+
 namespace sonde::resolve {
 
 // Memory with no file behind it that we could read.
@@ -48,6 +52,8 @@ class DsoTable {
   bool has_learnt_ = false;
   std::string kernel_path_;
   store::RecordedKernel kernel_;
+  const Dso* kernel_dso_ = nullptr;
+  std::shared_ptr<const store::BpfSearch> bpf_;
 };
 
 }  // namespace sonde::resolve
