@@ -6,6 +6,7 @@ namespace sonde::commands {
 extern const CommandInfo record_command;
 extern const CommandInfo report_command;
 extern const CommandInfo script_command;
+extern const CommandInfo diff_command;
 extern const CommandInfo buildid_list_command;
 extern const CommandInfo buildid_cache_command;
 extern const CommandInfo inject_command;
@@ -26,6 +27,7 @@ std::span<const CommandInfo* const> all_commands() {
       &record_command,
       &report_command,
       &script_command,
+      &diff_command,
       &stat_command,
       &stat_record_command,
       &stat_report_command,

@@ -1,0 +1,74 @@
+// Profiles of several recordings, brought into one table. The first recording is the baseline.
+#pragma once
+#include "analysis/matching.h"
+#include "analysis/profile.h"
+#include "analysis/sampling_noise.h"
+#include "resolve/sample_filter.h"
+
+namespace sonde::analysis {
+
+// One recording's profile. Whatever its rows are shown by, they are also told apart by command, binary and function.
+struct ComparedProfile {
+  const perfdata::Metadata* metadata;
+  Layout layout;
+  Profile profile;
+};
+
+// Adds the keys that matching needs, without showing them.
+Result<> add_matching_keys(Layout& layout, resolve::Recording& recording, Notes& notes);
+
+struct DifferenceRow {
+  std::vector<std::string> cells;  // For each shown key.
+  std::vector<Measured> sides;     // For each recording.
+};
+
+struct DifferenceTable {
+  std::string event;
+  bool is_time = false;  // Periods are nanoseconds.
+  std::vector<std::string> headings;
+  std::vector<Measured> wholes;  // What shares are of.
+  std::vector<Measured> totals;  // Of the rows.
+  std::vector<DifferenceRow> rows;
+
+  double percent(const DifferenceRow& row, size_t side) const;
+};
+
+struct DifferenceOptions {
+  // Applied after matching, so that the name of either side selects both.
+  std::vector<std::string> comms, dsos, symbols;
+  bool relative = false;  // Shares are of what passes these.
+  bool baseline_only = false;
+};
+
+struct Difference {
+  std::vector<DifferenceTable> tables;  // For each event of the baseline that all recordings have.
+  std::vector<std::string> unmatched_events;
+  std::vector<BinaryMatches> renamed;  // For each recording: from the baseline's names to its own.
+};
+
+Difference compare_profiles(std::span<const ComparedProfile> profiles, const DifferenceOptions& options);
+
+// How two sides of a row are compared.
+struct Comparison {
+  enum class Kind { delta, delta_abs, ratio, weighted } kind = Kind::delta_abs;
+  int64_t old_weight = 1;
+  int64_t new_weight = 1;
+
+  // Against the baseline. Empty where a side that it needs has no samples.
+  std::optional<double> of(const DifferenceTable& table, const DifferenceRow& row, size_t side) const;
+};
+
+// By the comparison with that side, or for side 0 by the baseline's share.
+void sort_difference(DifferenceTable& table, const Comparison& comparison, size_t side);
+
+struct Regression {
+  const DifferenceRow* row;  // Null for the total.
+  size_t side;
+  double percent;   // The growth, of the baseline's total.
+  bool is_certain;  // Beyond sampling noise.
+};
+
+// All that grew by more than the limit.
+std::vector<Regression> find_growth(const DifferenceTable& table, double limit_percent);
+
+}  // namespace sonde::analysis
