@@ -23,9 +23,7 @@ sonde_check_folder_order()
 add_executable(sonde src/main.cpp)
 target_link_libraries(sonde PRIVATE sonde_commands)
 
-include(GNUInstallDirs)
-install(TARGETS sonde)
-install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+include(cmake/packaging.cmake)
 
 if(SONDE_TESTS)
   enable_testing()

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/file.h"
+#include "cli/config.h"
 #include "commands/command.h"
 
 namespace {
@@ -44,6 +45,7 @@ int main(int argc, char** argv) {
   const auto kernel = sonde::kernel::make_real_kernel();
   sonde::commands::Context context{.out = out, .err = err, .notes = notes, .kernel = *kernel, .pager = &pager};
   context.command_line.assign(argv, argv + argc);
+  context.config_paths = sonde::cli::config_paths();
   if (context.command_line.empty()) context.command_line.emplace_back("sonde");
 
   const sonde::commands::Exit exit = sonde::commands::dispatch(context);

@@ -1,1 +1,1 @@
-sonde_folder(dep::abseil dep::fmt Threads::Threads)
+sonde_folder(dep::abseil dep::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -5,9 +5,8 @@
 #include "base/text.h"
 
 namespace sonde::cli {
-namespace {
 
-std::string synopsis(const Option& option) {
+std::string option_synopsis(const Option& option) {
   std::string text = option.letter ? fmt::format("-{}", option.letter) : "  ";
   if (option.name.empty()) return text;
   text += fmt::format("{} --{}", option.letter ? ',' : ' ', option.long_name());
@@ -22,8 +21,6 @@ std::string synopsis(const Option& option) {
       return fmt::format("{} {}", text, value);
   }
 }
-
-}  // namespace
 
 void print_help_row(Output& out, std::string_view term, std::string_view meaning, size_t term_width) {
   constexpr size_t page_width = 80;
@@ -44,7 +41,7 @@ void print_help_row(Output& out, std::string_view term, std::string_view meaning
 
 void print_options(Output& out, const OptionTable& table) {
   for (const Option& option : table) {
-    if (!option.help.empty()) print_help_row(out, synopsis(option), option.help, 27);
+    if (!option.help.empty()) print_help_row(out, option_synopsis(option), option.help, 27);
   }
 }
 

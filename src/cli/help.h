@@ -10,4 +10,7 @@ void print_help_row(Output& out, std::string_view term, std::string_view meaning
 
 void print_options(Output& out, const OptionTable& table);
 
+// Such as "-i, --input FILE". One without a letter is indented to match.
+std::string option_synopsis(const Option& option);
+
 }  // namespace sonde::cli

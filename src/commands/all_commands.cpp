@@ -9,6 +9,7 @@ extern const CommandInfo script_command;
 extern const CommandInfo diff_command;
 extern const CommandInfo buildid_list_command;
 extern const CommandInfo buildid_cache_command;
+extern const CommandInfo archive_command;
 extern const CommandInfo inject_command;
 extern const CommandInfo evlist_command;
 extern const CommandInfo stat_command;
@@ -19,6 +20,8 @@ extern const CommandInfo mem_record_command;
 extern const CommandInfo c2c_record_command;
 extern const CommandInfo mem_report_command;
 extern const CommandInfo c2c_report_command;
+extern const CommandInfo config_command;
+extern const CommandInfo manual_command;
 extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -36,10 +39,13 @@ std::span<const CommandInfo* const> all_commands() {
       &inject_command,
       &buildid_list_command,
       &buildid_cache_command,
+      &archive_command,
       &mem_record_command,
       &mem_report_command,
       &c2c_record_command,
       &c2c_report_command,
+      &config_command,
+      &manual_command,
       &version_command,
       // clang-format on
   };

@@ -6,6 +6,7 @@
 #include "capture/kernel_maps.h"
 #include "commands/input_options.h"
 #include "image/elf_file.h"
+#include "resolve/sampled_dsos.h"
 
 namespace sonde::commands {
 namespace {
@@ -35,18 +36,7 @@ Result<> print_running_kernel_maps(Context& context) {
 }
 
 Result<FilesByPath> files_with_samples(resolve::Recording& recording) {
-  SONDE_TRY(recording.run({.take = [&](resolve::Records records, resolve::Worker& worker) {
-    for (const perfdata::OrderedRecord& record : records) {
-      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        worker.resolver.enter(sample.pid, sample.tid, record.order);
-        worker.resolver.sampled_frame(sample);
-        worker.resolver.stack(sample, recording.metadata().events[event].attr);
-      });
-    }
-  }}));
-  std::set<const resolve::Dso*> dsos;
-  for (uint32_t id = 0; id < recording.frames().size(); ++id) dsos.insert(recording.frames()[resolve::FrameId{id}].dso);
-  dsos.erase(nullptr);
+  const std::vector<const resolve::Dso*> dsos = SONDE_TRY(resolve::sampled_dsos(recording));
   FilesByPath files;
   for (const resolve::Dso* dso : dsos) files.emplace(dso->path(), dso->identity().build_id);
   return files;

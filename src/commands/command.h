@@ -22,6 +22,7 @@ struct Context {
   cli::Pager* pager = nullptr;
   std::vector<std::string> command_line;  // Whole, from the program's name on.
   std::string buildid_dir;                // From --buildid-dir.
+  std::vector<std::string> config_paths;
 
   // What is left here is never taken apart by the real program, which just exits.
   std::vector<std::shared_ptr<const void>> leftovers;
@@ -43,6 +44,8 @@ class Command {
 
   // The table points into this object. -h, -v and -q are added unless it uses their letters or names itself.
   virtual cli::OptionTable options() = 0;
+  // As options, but each entry is named for a setting of ~/.perfconfig. They are applied first.
+  virtual cli::OptionTable config_keys() { return {}; }
   virtual Result<Exit> run(std::span<const std::string> operands, Context& context) = 0;
 };
 

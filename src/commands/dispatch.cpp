@@ -5,8 +5,9 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cli/config.h"
 #include "cli/help.h"
-#include "commands/command.h"
+#include "commands/catalog.h"
 
 namespace sonde::commands {
 namespace {
@@ -20,31 +21,6 @@ constexpr int usage_status = 129;
 constexpr std::string_view perf_commands =
     "annotate archive bench buildid-cache c2c check config daemon data diff ftrace inject iostat kallsyms kmem kvm "
     "kwork list lock mem probe sched stat test timechart top trace";
-
-struct GlobalOptions {
-  bool help = false;
-  bool version = false;
-  bool list_commands = false;
-
-  cli::OptionTable table(Context& context) {
-    const auto set_debug = [&context](std::string_view settings) -> Result<> {
-      for (std::string_view setting : split_list(settings)) {
-        if (take_until(setting, '=') == "verbose") context.notes.set_verbosity(parse_signed(setting).value_or(1));
-      }
-      return {};
-    };
-    return cli::OptionTable{
-               {'h', "help", &help, "Show this help"},
-               {'v', "version", &version, "Print the version"},
-               {0, "no-pager", cli::without_value([&context] { context.pager = nullptr; }), "Never use a pager"},
-               {'p', "paginate", cli::ignored(), ""},
-               {0, "debug=verbose[=N]", cli::with_value(set_debug), "Say more about what is being done"},
-               {0, "buildid-dir=DIR", &context.buildid_dir, "Use this build-id cache instead of ~/.debug"},
-               {0, "list-cmds", &list_commands, "Print the names of the commands on one line"},
-           } +
-           cli::refused_options("exec-path html-path list-opts debugfs-dir debug-file");
-  }
-};
 
 std::string_view first_word(std::string_view name) { return take_word(name); }
 
@@ -105,22 +81,15 @@ Failure unknown_command(const std::string& name) {
   return fail_usage(fmt::format("unknown command '{}'", name), {}, did_you_mean(name, command_names(), see_help));
 }
 
-void add_unless_taken(cli::OptionTable& table, cli::Option option) {
-  if (std::ranges::count(table, option.name, &cli::Option::long_name)) return;
-  if (std::ranges::count(table, option.letter, &cli::Option::letter)) option.letter = 0;
-  table.push_back(std::move(option));
-}
-
-Result<Exit> run_command(const CommandInfo& info, Words words, bool help, Context& context) {
+Result<Exit> run_command(const CommandInfo& info, Words words, bool help, const cli::Config& config, Context& context) {
   Notes& notes = context.notes;
   notes.set_speaker(fmt::format("sonde {}", info.name));
   const std::unique_ptr<Command> command = info.make();
-  cli::OptionTable table = command->options();
-  add_unless_taken(table, {'v', "verbose", cli::without_value([&] { notes.set_verbosity(notes.verbosity() + 1); }),
-                           "Say more about what is being done"});
-  add_unless_taken(
-      table, {'q', "quiet", cli::without_value([&] { notes.set_verbosity(-1); }), "Leave out notes and warnings"});
-  add_unless_taken(table, {'h', "help", cli::without_value([&] { help = true; }), "Show this help"});
+  const cli::OptionTable table = whole_option_table(*command, notes, help);
+  bool pages = true;
+  config.apply({{0, fmt::format("pager.{}", first_word(info.name)), &pages, ""}}, notes);
+  if (!pages) context.pager = nullptr;
+  config.apply(command->config_keys(), notes);
 
   const std::vector<std::string> operands = SONDE_TRY(cli::parse_options(table, words, info.operand_place));
   if (help) {
@@ -150,9 +119,15 @@ Result<Exit> describe_family(const std::string& family, bool help, Context& cont
 
 Result<Exit> run_command_line(Context& context) {
   GlobalOptions global;
-  const cli::OptionTable table = global.table(context);
+  cli::Config config;
+  for (const std::string& path : context.config_paths) config.read_file(path, context.notes);
+  config.apply(global.config_keys(), context.notes);
+  const cli::OptionTable table = global.table();
   std::vector<std::string> rest =
       SONDE_TRY(cli::parse_options(table, Words(context.command_line).subspan(1), cli::Operands::end_the_options));
+  if (!global.pages) context.pager = nullptr;
+  if (global.verbosity) context.notes.set_verbosity(*global.verbosity);
+  if (!global.buildid_dir.empty()) context.buildid_dir = global.buildid_dir;
   if (global.version) rest.insert(rest.begin(), "version");
   if (global.list_commands) {
     context.out.print("{}\n", fmt::join(command_names(), " "));
@@ -169,7 +144,7 @@ Result<Exit> run_command_line(Context& context) {
     print_overview(context.out, table);
     return Exit{global.help ? 0 : usage_status};
   }
-  if (const CommandInfo* info = take_command(words)) return run_command(*info, words, global.help, context);
+  if (const CommandInfo* info = take_command(words)) return run_command(*info, words, global.help, config, context);
   if (std::ranges::count(command_names(), words.front())) {
     const bool asks_help = words.size() > 1 && (words[1] == "-h" || words[1] == "--help");
     return describe_family(words.front(), global.help || asks_help, context);

@@ -2,6 +2,8 @@
 
 #include <zstd.h>
 
+#include "base/bundle.h"
+
 namespace sonde::perfdata {
 
 Decompressor::Decompressor() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
@@ -16,7 +18,11 @@ Result<bool> Decompressor::step(ByteSpan& packed) {
   const size_t code = ZSTD_decompressStream(context_.get(), &out, &in);
   if (ZSTD_isError(code)) return fail("cannot inflate it", ZSTD_getErrorName(code));
   packed = packed.subspan(in.pos);
+  total_in_ += in.pos;
+  total_out_ += out.pos - filled_;
   return std::exchange(filled_, out.pos) != out.pos || (in.pos > 0 && !packed.empty());
 }
+
+bool Decompressor::has_expanded_too_far() const { return sonde::has_expanded_too_far(total_in_, total_out_); }
 
 }  // namespace sonde::perfdata

@@ -19,12 +19,15 @@ class Decompressor {
 
   ByteSpan inflated() const { return ByteSpan(buffer_).subspan(taken_, filled_ - taken_); }
   void advance(size_t size) { taken_ += size; }
+  bool has_expanded_too_far() const;
 
  private:
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
   Bytes buffer_ = Bytes(256 << 10);
   size_t taken_ = 0;
   size_t filled_ = 0;
+  uint64_t total_in_ = 0;
+  uint64_t total_out_ = 0;
 };
 
 }  // namespace sonde::perfdata

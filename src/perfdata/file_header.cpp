@@ -15,12 +15,6 @@ bool has_feature_bit(const FileHeader& header, uint32_t bit) { return header.fea
 
 std::string_view describe_foreign(std::string_view start) {
   if (start.starts_with("\177ELF")) return "it is a program, not a recording; profile it with 'sonde record'";
-  for (const std::string_view magic : {"\x1f\x8b",
-                                       "\xfd"
-                                       "7zXZ",
-                                       "\x28\xb5\x2f\xfd", "BZh"}) {
-    if (start.starts_with(magic)) return "it is compressed; unpack it first";
-  }
   return "it is not a perf.data recording";
 }
 

@@ -8,7 +8,7 @@ class Input {
  public:
   virtual ~Input() = default;
 
-  // The next bytes: at least `size` of them, which is at most a record's, unless the input ends first.
+  // The next bytes: at least `size` of them, which is at most Storage::longest_view, unless the input ends first.
   // They last until the next call.
   virtual Result<ByteSpan> peek(size_t size) = 0;
   // Past bytes that peek has shown.

@@ -1,13 +1,22 @@
 // What a recording says before its first sample.
 #pragma once
+#include <memory>
+
 #include "perfdata/event_table.h"
 #include "perfdata/features.h"
 #include "perfdata/file_format.h"
+
+namespace sonde {
+class Bundle;
+}
 
 namespace sonde::perfdata {
 
 struct Metadata {
   std::string path;
+  // Paths that open the recording's own bytes: those of its header, then any others. Empty if it is being piped in.
+  std::vector<std::string> stored_files;
+  std::shared_ptr<const Bundle> bundle;  // What it was unpacked from, with any files that came with it.
   bool is_pipe = false;
   FileHeader header;
   int64_t modified_time = 0;

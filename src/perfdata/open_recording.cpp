@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "perfdata/archive_layout.h"
 #include "perfdata/file_header.h"
 
 namespace sonde::perfdata {
@@ -50,13 +51,17 @@ Result<> copy_to_temporary_file(Input& input, OpenFile& file) {
 
 // The files data.0, data.1 and so on, which `record --threads` writes beside the one with the header.
 Result<> add_thread_files(const std::string& header_path, OpenedRecording& recording) {
+  const Bundle* bundle = recording.metadata.bundle.get();
   for (size_t number = 0;; ++number) {
-    const std::string path = fmt::format("{}.{}", header_path, number);
+    const std::string name = fmt::format("{}.{}", header_path, number);
+    const std::string path = bundle ? bundle->path_of(name) : name;
     std::error_code error;
     const uint64_t size = std::filesystem::file_size(path, error);
     if (error && number > 0) return {};
+    if (error) return fail_errno("cannot open " + name, error.value());
     UniqueFd fd = SONDE_TRY(open_regular_file(path));
-    recording.sources.push_back({path, file_input(map_file(std::move(fd), path), 0, size)});
+    recording.sources.push_back({name, file_input(map_file(std::move(fd), name), 0, size)});
+    recording.metadata.stored_files.push_back(path);
     recording.total_bytes += size;
   }
 }
@@ -76,17 +81,52 @@ Result<OpenFile> open_header_file(const std::string& path, bool force) {
   return file;
 }
 
+// Files that cannot be mapped, as in procfs, have no size.
+bool can_be_mapped(const OpenFile& file) { return S_ISREG(file.status.st_mode) && file.status.st_size > 0; }
+
+std::unique_ptr<Input> take_input(OpenFile& file) {
+  return can_be_mapped(file) ? file_input(map_file(std::move(file.fd), file.name), 0, file.status.st_size)
+                             : pipe_input(std::move(file.fd), file.name);
+}
+
+// Null if the input is not packed.
+Result<std::shared_ptr<const Bundle>> unpack_input(Input& input, const std::string& name, Notes& notes) {
+  size_t shown = 0;
+  const auto next_bytes = [&]() -> Result<ByteSpan> {
+    input.advance(shown);
+    const ByteSpan bytes = SONDE_TRY(input.peek(1));
+    shown = bytes.size();
+    return bytes;
+  };
+  std::optional<Bundle> bundle = SONDE_TRY(Bundle::unpack(next_bytes, name, notes));
+  if (!bundle) return nullptr;
+  SONDE_TRY(normalize_archive(*bundle, name, notes));
+  return std::make_shared<const Bundle>(*std::move(bundle));
+}
+
 }  // namespace
 
 Result<OpenedRecording> open_recording(const std::string& path, bool force, Notes& notes) {
   OpenFile file = SONDE_TRY(open_header_file(path, force));
   OpenedRecording recording{{.path = path, .modified_time = file.status.st_mtime}};
   Metadata& metadata = recording.metadata;
+  std::string header_name = file.name;
+  if (path != "-" && can_be_mapped(file)) metadata.stored_files = {file.name};
 
-  // Files that cannot be mapped, as in procfs, have no size.
-  const bool can_map = S_ISREG(file.status.st_mode) && file.status.st_size > 0;
-  std::unique_ptr<Input> input = can_map ? file_input(map_file(std::move(file.fd), file.name), 0, file.status.st_size)
-                                         : pipe_input(std::move(file.fd), file.name);
+  std::unique_ptr<Input> input = take_input(file);
+  const ByteSpan start = SONDE_TRY(input->peek(pipe_header_size));
+  if (const auto plain = read_signature(start, file.name); !plain) {
+    if (!start.empty()) metadata.bundle = SONDE_TRY(unpack_input(*input, file.name, notes));
+    if (!metadata.bundle) return Failure(plain.error());
+    header_name = SONDE_TRY(find_archived_recording(*metadata.bundle, file.name));
+    metadata.stored_files = {metadata.bundle->path_of(header_name)};
+    std::string name = std::move(file.name);
+    file = SONDE_TRY(open_named(metadata.stored_files.front()));
+    file.name = std::move(name);
+    if (file.status.st_mtime != 0) metadata.modified_time = file.status.st_mtime;
+    input = take_input(file);
+  }
+  const bool can_map = can_be_mapped(file);
   const Signature signature = SONDE_TRY(read_signature(SONDE_TRY(input->peek(pipe_header_size)), file.name));
   metadata.is_pipe = signature.is_pipe;
   metadata.features = Features(signature.order);
@@ -103,7 +143,7 @@ Result<OpenedRecording> open_recording(const std::string& path, bool force, Note
       SONDE_TRY(read_file_header({file.name, storage, static_cast<uint64_t>(file.status.st_size)}, metadata, notes));
   recording.sources.push_back({file.name, file_input(storage, data.begin, data.end), data.is_cut});
   recording.total_bytes = data.end - data.begin;
-  if (metadata.features.number(Feature::directory_format) == 1) SONDE_TRY(add_thread_files(file.name, recording));
+  if (metadata.features.number(Feature::directory_format) == 1) SONDE_TRY(add_thread_files(header_name, recording));
   finish_describing(metadata);
   return recording;
 }

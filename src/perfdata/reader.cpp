@@ -3,11 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "base/bundle.h"
 #include "base/text.h"
 #include "perfdata/byte_swap.h"
 #include "perfdata/command_line_record.h"
 #include "perfdata/decompressor.h"
 #include "perfdata/open_recording.h"
+#include "perfdata/resync.h"
 #include "perfdata/sample_rewriter.h"
 #include "perfdata/sequencer.h"
 #include "perfdata/spool.h"
@@ -56,12 +58,16 @@ class Reader::State {
   const uint64_t total_bytes;
 
  private:
+  struct SkippedDamage {
+    uint64_t first_offset = 0;
+    uint64_t bytes = 0;
+    uint64_t stretches = 0;
+  };
+
   Input& input() const { return *sources_.front().input; }
   ByteOrder byte_order() const { return metadata.features.byte_order(); }
 
-  uint16_t stored_size(ByteSpan bytes) const {
-    return ByteReader(bytes.subspan(offsetof(RecordHeader, size)), byte_order()).read<uint16_t>();
-  }
+  
 
   void end_description() {
     if (std::exchange(describing_, false)) finish_describing(metadata);
@@ -75,10 +81,14 @@ class Reader::State {
   Result<> step() {
     ByteSpan bytes = SONDE_TRY(input().peek(sizeof(RecordHeader)));
     if (bytes.empty()) return end_source({});
-    const size_t size = bytes.size() < sizeof(RecordHeader) ? sizeof(RecordHeader) : stored_size(bytes);
-    if (size < sizeof(RecordHeader)) return end_source(fmt::format("a record claims to be {} bytes long", size));
+    if (bytes.size() < sizeof(RecordHeader)) return end_source("it ends inside a record");
+    const RecordHeader header = read_record_header(bytes, byte_order());
+    const size_t size = header.size;
+    if (!could_be_header(header)) {
+      return pass_damage(fmt::format("no record has the type {} and {} bytes", static_cast<uint32_t>(header.type), size));
+    }
     bytes = SONDE_TRY(input().peek(size));
-    if (bytes.size() < size) return end_source("it ends inside a record");
+    if (bytes.size() < size) return pass_damage("it ends inside a record");
 
     const uint64_t offset = input().offset();
     const std::shared_ptr<const Storage> home = byte_order() == ByteOrder::native ? input().storage() : nullptr;
@@ -97,12 +107,27 @@ class Reader::State {
     bytes_read.fetch_add(size, std::memory_order_relaxed);
   }
 
-  Result<> end_source(std::string damage) {
+  // Damage costs only its own stretch, unless nothing sound follows it.
+  Result<> pass_damage(std::string damage) {
+    const uint64_t start = input().offset();
+    if (!SONDE_TRY(skip_damage(input(), byte_order()))) return end_source(std::move(damage), start);
+    if (skipped_.stretches++ == 0) skipped_.first_offset = start;
+    skipped_.bytes += input().offset() - start;
+    bytes_read.fetch_add(input().offset() - start, std::memory_order_relaxed);
+    return {};
+  }
+
+  Result<> end_source(std::string damage, std::optional<uint64_t> offset = std::nullopt) {
     const RecordSource& source = sources_.front();
+    if (const SkippedDamage skipped = std::exchange(skipped_, {}); skipped.stretches > 0) {
+      notes_.warn({fmt::format("{} is damaged at byte {}", source.name, skipped.first_offset),
+                   fmt::format("skipped {} in {}", counted(skipped.bytes, "byte"), counted(skipped.stretches, "place")),
+                   "the records before and after are used"});
+    }
     if (damage.empty() && decompressor_ && !decompressor_->inflated().empty())
       damage = "it ends inside a compressed record";
     if (!damage.empty() && !source.known_cut) {
-      notes_.warn({fmt::format("{} is cut short or damaged at byte {}", source.name, source.input->offset()), damage,
+      notes_.warn({fmt::format("{} is cut short or damaged at byte {}", source.name, offset.value_or(input().offset())), damage,
                    "every whole record before that is used"});
     }
     sources_.pop_front();
@@ -238,8 +263,11 @@ class Reader::State {
       const Result<bool> more = decompressor_->step(packed);
       if (!more) return end_source("the compressed record before it is damaged (" + more.error().why + ")");
       if (!*more) return {};
+      if (decompressor_->has_expanded_too_far()) {
+        return fail("will not read " + sources_.front().name, std::string(expanded_too_far));
+      }
       for (ByteSpan bytes; (bytes = decompressor_->inflated()).size() >= sizeof(RecordHeader);) {
-        const size_t size = stored_size(bytes);
+        const size_t size = read_record_header(bytes, byte_order()).size;
         if (size < sizeof(RecordHeader)) return end_source("the compressed record before it is damaged");
         if (size > bytes.size()) break;
         decompressor_->advance(size);
@@ -295,6 +323,7 @@ class Reader::State {
   Spool spool_{options_.memory_bytes};
   std::unique_ptr<Decompressor> decompressor_;
   Bytes rewritten_;
+  SkippedDamage skipped_;
   const bool has_rounds_;
   bool describing_;  // A pipe, before its first sample.
   bool rewrites_ = false;

@@ -29,6 +29,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
+  options.search.archive = reader.metadata().bundle;
   return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
 }
 

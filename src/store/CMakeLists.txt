@@ -1,1 +1,1 @@
-sonde_folder(sonde_image sonde_kernel ${CMAKE_DL_LIBS})
+sonde_folder(sonde_image sonde_kernel sonde_perfdata ${CMAKE_DL_LIBS})

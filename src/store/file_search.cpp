@@ -13,6 +13,7 @@
 #include "image/dwarf/debug_sections.h"
 #include "image/elf_image.h"
 #include "image/elf_symbols.h"
+#include "perfdata/archive_layout.h"
 
 namespace sonde::store {
 namespace {
@@ -67,6 +68,13 @@ void append_paths(FileSearch::Paths& paths, const FileSearch::Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
+// A recording that was only compressed still finds its programs on this machine.
+bool holds_archived_files(const Bundle* bundle) {
+  return bundle && std::ranges::any_of(bundle->files(), [](const auto& file) {
+           return file.first == perfdata::archived::mark || file.first.starts_with(perfdata::archived::cache);
+         });
+}
+
 Error explain_missing_code(const RecordedFile& recorded, const Result<FileSearch::File>& at_path) {
   Error error{"no symbols for " + recorded.path};
   if (!at_path) {
@@ -85,6 +93,10 @@ Error explain_missing_code(const RecordedFile& recorded, const Result<FileSearch
 
 }  // namespace
 
+std::string debug_file_path(std::string_view recorded_path) {
+  return fmt::format("{}{}.debug", debug_root, recorded_path);
+}
+
 bool holds_code(const ElfFile& file) {
   if (const image::Section* text = file.section(".text"); text && text->type == SHT_NOBITS) return false;
   return file.type() == ET_REL || std::ranges::any_of(file.segments(), [&](const image::Segment& segment) {
@@ -94,6 +106,7 @@ bool holds_code(const ElfFile& file) {
 
 FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
     : symfs_(options.symfs.substr(0, options.symfs.find_last_not_of('/') + 1)),
+      archive_(symfs_.empty() && holds_archived_files(options.archive.get()) ? options.archive : nullptr),
       notes_(notes),
       cache_(options.buildid_dir),
       debuginfod_(notes) {
@@ -103,11 +116,16 @@ FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
   }
 }
 
+std::string FileSearch::rooted(std::string_view path) const {
+  return archive_ ? archive_->path_of(fmt::format("{}/{}", perfdata::archived::root, path)) : symfs_ + std::string(path);
+}
+
 FileSearch::Paths FileSearch::cached(const BuildId& id, CachedPart part) const {
   if (id.empty()) return {};
-  Paths paths{cache_.path_of(id, part)};
-  if (!symfs_.empty()) paths.push_back(BuildIdCache(rooted("/.debug")).path_of(id, part));
-  return paths;
+  const std::string own = cache_.path_of(id, part);
+  if (!has_own_root()) return {own};
+  // The recorded machine's copy first: of two lists of one kernel's symbols, only it has the modules in their places.
+  return {rooted(BuildIdCache("/.debug").path_of(id, part)), own};
 }
 
 FileSearch::Paths FileSearch::debug_files_by_id(const BuildId& id) const {
@@ -115,7 +133,7 @@ FileSearch::Paths FileSearch::debug_files_by_id(const BuildId& id) const {
   const std::string hex = id.hex();
   const std::string installed = fmt::format("{}/.build-id/{:.2}/{}.debug", debug_root, hex, hex.substr(2));
   Paths paths{rooted(installed)};
-  if (!symfs_.empty()) paths.push_back(installed);
+  if (has_own_root()) paths.push_back(installed);
   append_paths(paths, cached(id, CachedPart::debug));
   append_paths(paths, cached(id, CachedPart::elf));  // It may have been kept before it was stripped.
   return paths;
@@ -125,11 +143,11 @@ FileSearch::Paths FileSearch::debug_files_by_name(const std::string& recorded_pa
   const std::string_view folder = std::string_view(recorded_path).substr(0, recorded_path.rfind('/') + 1);
   Paths paths;
   if (!link.empty()) {
-    paths = {fmt::format("{}{}{}", symfs_, folder, link), fmt::format("{}{}.debug/{}", symfs_, folder, link),
-             fmt::format("{}{}{}{}", symfs_, debug_root, folder, link)};
+    paths = {rooted(fmt::format("{}{}", folder, link)), rooted(fmt::format("{}.debug/{}", folder, link)),
+             rooted(fmt::format("{}{}{}", debug_root, folder, link))};
   }
-  paths.push_back(rooted(debug_root) + recorded_path + ".debug");
-  paths.push_back(rooted(debug_root) + recorded_path);
+  paths.push_back(rooted(debug_file_path(recorded_path)));
+  paths.push_back(rooted(fmt::format("{}{}", debug_root, recorded_path)));
   return paths;
 }
 
@@ -151,12 +169,13 @@ Result<FileSearch::File> FileSearch::find_code(const RecordedFile& recorded) con
   std::string_view path = recorded.path;
   // Whatever has taken a deleted file's place can be used only if it proves to be the same.
   if (!id.empty() && path.ends_with(deleted_mark)) path.remove_suffix(deleted_mark.size());
-  Result<File> at_path = ElfFile::open(rooted(path));
+  const std::string place = rooted(path);
+  Result<File> at_path = place.empty() ? fail({}, "it is not in the archive") : ElfFile::open(place);
   if (at_path && (id.empty() || (*at_path)->build_id() == id) && holds_code(**at_path)) return at_path;
   if (id.empty()) return Failure(explain_missing_code(recorded, at_path));
 
   Paths elsewhere = cached(id, CachedPart::elf);
-  if (!symfs_.empty()) append_paths(elsewhere, {fmt::format("{}/{}", symfs_, base_name(path)), std::string(path)});
+  if (has_own_root()) append_paths(elsewhere, {rooted(fmt::format("/{}", base_name(path))), std::string(path)});
   append_paths(elsewhere, debug_files_by_id(id));
   if (File found = first_match(elsewhere, id, holds_code)) return found;
   if (File found = debuginfod_.fetch(Debuginfod::Part::executable, id, path)) return found;

@@ -20,7 +20,9 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   const Debuginfod& debuginfod() const { return debuginfod_; }
 
   // Where a path of the recorded machine is on this one.
-  std::string rooted(std::string_view path) const { return symfs_ + std::string(path); }
+  std::string rooted(std::string_view path) const;
+  // True if paths lead to a copy of that machine's files.
+  bool has_own_root() const { return archive_ || !symfs_.empty(); }
   Paths cached(const BuildId& id, CachedPart part) const;
   Paths debug_files_by_id(const BuildId& id) const;
 
@@ -40,10 +42,14 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   Paths debug_files_by_name(const std::string& recorded_path, std::string_view link) const;
 
   std::string symfs_;
+  std::shared_ptr<const Bundle> archive_;
   Notes& notes_;
   BuildIdCache cache_;
   Debuginfod debuginfod_;
 };
+
+// Where a debug file is found without a build id.
+std::string debug_file_path(std::string_view recorded_path);
 
 // False for a separate debug file, whose code sections are empty.
 bool holds_code(const image::ElfFile& file);

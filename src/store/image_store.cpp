@@ -51,6 +51,9 @@ ImageStore::Found ImageStore::open_descriptor(int fd, const std::string& recorde
 ImageStore::Found ImageStore::open_vdso(const RecordedKernel& kernel, const RecordedFile& file) {
   const FileSearch& files = *state_->files;
   const BuildId& id = file.build_id;
+  if (const auto copy = image::ElfFile::open(files.rooted("/" + file.path)); copy && id.empty() && files.has_own_root()) {
+    return files.make_image(*copy, file.path);
+  }
   if (const auto own = image::open_own_vdso()) {
     const bool same = id.empty() ? file.path == image::vdso_name && state_->kernels.could_be_running(kernel)
                                  : id == (*own)->build_id();

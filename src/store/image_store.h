@@ -8,6 +8,9 @@
 #include "base/result.h"
 #include "image/image.h"
 
+namespace sonde {
+class Bundle;
+}
 namespace sonde::kernel {
 class Kernel;
 }
@@ -19,6 +22,7 @@ struct SearchOptions {
   std::string vmlinux;      // -k
   std::string kallsyms;     // --kallsyms
   std::string buildid_dir;  // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
+  std::shared_ptr<const Bundle> archive;  // The files that came with the recording. They stand in for --symfs.
 };
 
 // What a recording says of its machine's kernel. Any of it may be missing.

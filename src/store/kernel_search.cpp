@@ -6,6 +6,7 @@
 #include "base/lines.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf_symbols.h"
+#include "perfdata/archive_layout.h"
 
 namespace sonde::store {
 namespace {
@@ -36,7 +37,12 @@ bool has_symbols_and_dwarf(const image::ElfFile& file) {
 }  // namespace
 
 KernelSearch::KernelSearch(const SearchOptions& options, const FileSearch& files, kernel::Kernel& running)
-    : vmlinux_(options.vmlinux), kallsyms_(options.kallsyms), files_(files), running_(running) {}
+    : vmlinux_(options.vmlinux), kallsyms_(options.kallsyms), files_(files), running_(running) {
+  if (options.archive && vmlinux_.empty() && kallsyms_.empty()) {
+    vmlinux_ = options.archive->path_of(perfdata::archived::vmlinux);
+    kallsyms_ = options.archive->path_of(perfdata::archived::kallsyms);
+  }
+}
 
 KernelSearch::Found KernelSearch::open_kernel(const RecordedKernel& kernel) const {
   if (!kallsyms_.empty()) return from_listing(kernel, given_listing());

@@ -94,6 +94,27 @@ TEST_F(Reading, AFileCutAtAnyByteGivesItsWholeSamplesAndOneWarning) {
   }
 }
 
+TEST_F(Reading, ADamagedRecordCostsOnlyItselfAndTheWarningHasItsOffset) {
+  RecordingBuilder built;
+  for (uint64_t time = 1; time <= 9; ++time) built.sample(time, 7, {1});
+  const std::vector<RecordHeader> damages = {
+      {RecordType::sample, 0, 0}, {RecordType::sample, 0, UINT16_MAX}, {RecordType{0xdeadbeef}, 0, 16}, {}};
+  for (const Form form : {Form::file, Form::pipe}) {
+    for (const RecordHeader& damage : damages) {
+      std::string bytes = bytes_of(built, form);
+      const size_t offset = bytes.find(as_text(built.records[2]));
+      std::memcpy(&bytes[offset], &damage, sizeof damage);
+      const std::string name = fmt::format("{}-{}.data", static_cast<int>(form), damage.size);
+
+      const std::vector<std::string> samples = read(sandbox.write(name, bytes));
+
+      EXPECT_THAT(samples, ::testing::AllOf(::testing::SizeIs(8), ::testing::Not(::testing::Contains("cpu-clock 3 1"))));
+      EXPECT_THAT(said.text(), HasSubstr(fmt::format("{} is damaged at byte {}: skipped {} bytes in 1 place", name, offset,
+                                                     built.records[2].size())));
+    }
+  }
+}
+
 TEST_F(Reading, AFileWhoseRecorderNeverWroteItsSizeIsReadToItsEnd) {
   std::string bytes = bytes_of(three_samples());
   auto header = load<FileHeader>(as_bytes(bytes).data());
