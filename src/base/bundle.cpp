@@ -35,9 +35,9 @@ class Unpacker {
 
   Result<std::optional<Bundle>> run(Notes& notes) {
     // Only what libarchive unpacks itself: for some other kinds it would run a program.
-    for (auto* support : {library_.read_support_filter_gzip, library_.read_support_filter_bzip2,
-                          library_.read_support_filter_xz, library_.read_support_filter_zstd,
-                          library_.read_support_format_tar, library_.read_support_format_raw}) {
+    for (auto* support :
+         {library_.read_support_filter_gzip, library_.read_support_filter_bzip2, library_.read_support_filter_xz,
+          library_.read_support_filter_zstd, library_.read_support_format_tar, library_.read_support_format_raw}) {
       support(stream_.get());
     }
     is_damaged_ = library_.read_open(stream_.get(), this, nullptr, supply, nullptr) < ARCHIVE_WARN;

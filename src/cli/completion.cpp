@@ -88,8 +88,9 @@ std::string bash_completion(const Manual& manual) {
       std::ranges::copy(spellings(*option), std::back_inserter(options));
       if (takes_events(*option)) event_options = spellings(*option);
     }
-    cases += fmt::format("    '{}') options='{}' event_options='{}' commands='{}' ;;\n", place.name, fmt::join(options, " "),
-                         fmt::join(event_options, " "), fmt::join(next_words(manual, place.name), " "));
+    cases +=
+        fmt::format("    '{}') options='{}' event_options='{}' commands='{}' ;;\n", place.name, fmt::join(options, " "),
+                    fmt::join(event_options, " "), fmt::join(next_words(manual, place.name), " "));
   }
   return fmt::format(R"bash(_sonde() {{
   local place='' word options event_options commands typed=${{COMP_WORDS[COMP_CWORD]}}
@@ -115,7 +116,8 @@ std::string zsh_completion(const Manual& manual) {
   const std::vector<Sheet> places = places_of(manual);
   std::string cases;
   for (const Sheet& place : places) {
-    cases += fmt::format("  '{}')\n    commands=({})\n    specs=(\n", place.name, fmt::join(next_words(manual, place.name), " "));
+    cases += fmt::format("  '{}')\n    commands=({})\n    specs=(\n", place.name,
+                         fmt::join(next_words(manual, place.name), " "));
     for (const Option* option : offered_options(place)) cases += zsh_option(*option);
     cases += "    ) ;;\n";
   }
@@ -148,7 +150,8 @@ end
                                  absl::StrReplaceAll(shell_patterns(places), {{"|", " "}}));
   for (const Sheet& place : places) {
     const std::string start = fmt::format("complete -c sonde -n '__sonde_is_at {}'", place.name);
-    for (const std::string_view word : next_words(manual, place.name)) text += fmt::format("{} -f -a {}\n", start, word);
+    for (const std::string_view word : next_words(manual, place.name))
+      text += fmt::format("{} -f -a {}\n", start, word);
     for (const Option* option : offered_options(place)) {
       text += start;
       if (option->letter) text += fmt::format(" -s {}", option->letter);

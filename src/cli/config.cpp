@@ -25,7 +25,8 @@ struct ConfigLine {
 };
 
 bool is_config_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; });
+  return !name.empty() &&
+         std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'; });
 }
 
 // Empty if a quote is left open.
@@ -50,7 +51,8 @@ std::optional<std::string> unquoted(std::string_view text) {
 
 std::string quoted_if_needed(std::string_view value) {
   if (value == trim(value) && value.find_first_of("#;\"\\\n") == std::string_view::npos) return std::string(value);
-  return fmt::format("\"{}\"", absl::StrReplaceAll(std::string(value), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}));
+  return fmt::format("\"{}\"",
+                     absl::StrReplaceAll(std::string(value), {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}));
 }
 
 // The inside of [name] or [name "part"].
@@ -72,7 +74,8 @@ std::vector<ConfigLine> split_config(std::string_view text) {
     if (!is_config_name(section)) continue;
     if (is_heading && unquoted(trim(rest)) == "") {
       entry.value = "";
-    } else if (const size_t equals = rest.find('='); equals != rest.npos && is_config_name(trim(rest.substr(0, equals)))) {
+    } else if (const size_t equals = rest.find('=');
+               equals != rest.npos && is_config_name(trim(rest.substr(0, equals)))) {
       entry.value = unquoted(trim(rest.substr(equals + 1)));
       if (entry.value) entry.key = lower_case(trim(rest.substr(0, equals)));
     }
@@ -180,7 +183,8 @@ Result<std::string> with_setting(std::string_view text, std::string_view name, s
   const std::string section = lower_case(section_of(name));
   const std::string key = lower_case(name.substr(name.rfind('.') + 1));
   if (section.size() == name.size() || !is_config_name(section) || !is_config_name(key)) {
-    return fail_usage(fmt::format("'{}' is not the name of a setting", name), {}, "write SECTION.NAME, as in report.children");
+    return fail_usage(fmt::format("'{}' is not the name of a setting", name), {},
+                      "write SECTION.NAME, as in report.children");
   }
   const std::string assignment = fmt::format("{} = {}", key, quoted_if_needed(value));
   std::string_view replaced, last_of_section;

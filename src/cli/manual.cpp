@@ -15,7 +15,8 @@ namespace {
 
 // The leading \& keeps a dot or a quote at the start of a line from being taken for a request.
 std::string roff(std::string_view text) {
-  return "\\&" + absl::StrReplaceAll(std::string(text), {{"\\", "\\e"}, {"-", "\\-"}, {"'", "\\(aq"}, {"~", "\\(ti"}, {"`", "\\(ga"}});
+  return "\\&" + absl::StrReplaceAll(std::string(text),
+                                     {{"\\", "\\e"}, {"-", "\\-"}, {"'", "\\(aq"}, {"~", "\\(ti"}, {"`", "\\(ga"}});
 }
 
 std::string man_item(std::string_view term, std::string_view meaning) {
@@ -66,7 +67,8 @@ ManPage family_page(const Manual& manual, std::string_view family) {
     text += man_options(sheet->options);
   }
   if (const auto keys = keys_of(family == "config" ? all_sheets(manual) : members); !keys.empty()) {
-    text += fmt::format(".SH SETTINGS\n{}\n", roff("These are read from ~/.perfconfig. The command line overrides them."));
+    text +=
+        fmt::format(".SH SETTINGS\n{}\n", roff("These are read from ~/.perfconfig. The command line overrides them."));
     for (const auto& [name, help] : keys) text += man_item(name, help);
   }
   return {title + ".1", text + ".SH SEE ALSO\n\\fBsonde\\fR(1)\n"};
@@ -77,8 +79,9 @@ ManPage program_page(const Manual& manual) {
   text += fmt::format("\\fBsonde\\fR [OPTIONS] {}\n.SH COMMANDS\n", roff(manual.program.operands));
   for (const Sheet& sheet : manual.commands) text += man_item(sheet.name, sheet.summary);
   text += ".SH OPTIONS\n" + man_options(manual.program.options);
-  text += ".SH EXIT STATUS\n0 for success, also with warnings; 129 for a wrong command line; 1 for other failures.\n"
-          "A command that runs a workload passes on its status.\n.SH SEE ALSO\n";
+  text +=
+      ".SH EXIT STATUS\n0 for success, also with warnings; 129 for a wrong command line; 1 for other failures.\n"
+      "A command that runs a workload passes on its status.\n.SH SEE ALSO\n";
   text += fmt::format("\\fBsonde\\-{}\\fR(1)\n", fmt::join(manual.families(), "\\fR(1),\n\\fBsonde\\-"));
   return {"sonde.1", text};
 }
@@ -122,9 +125,10 @@ std::vector<ManPage> man_pages(const Manual& manual) {
 std::string markdown_reference(const Manual& manual) {
   std::string text = "| command | supported | accepted, without effect | refused |\n|---|---|---|---|\n";
   for (const Sheet* sheet : all_sheets(manual)) {
-    text += fmt::format("| `{}` | {} | {} | {} |\n", sheet->name, markdown_options(sheet->options, Action::Support::full),
-                        markdown_options(sheet->options, Action::Support::ignored),
-                        markdown_options(sheet->options, Action::Support::refused));
+    text +=
+        fmt::format("| `{}` | {} | {} | {} |\n", sheet->name, markdown_options(sheet->options, Action::Support::full),
+                    markdown_options(sheet->options, Action::Support::ignored),
+                    markdown_options(sheet->options, Action::Support::refused));
   }
   text += "\n| setting | meaning |\n|---|---|\n";
   for (const auto& [name, help] : keys_of(all_sheets(manual))) text += fmt::format("| `{}` | {} |\n", name, help);

@@ -90,10 +90,11 @@ class Archive : public Command {
     const size_t count = SONDE_TRY(with_recording ? contents.write_as_root(tar) : contents.write_as_cache(tar));
     SONDE_TRY(tar.close());
     SONDE_TRY(file.commit());
-    context.notes.note(
-        with_recording
-            ? fmt::format("packed the recording and {} into {}; any command reads it with -i", counted(count, "file"), file.name())
-            : fmt::format("packed {} into {}; on the other machine, run 'sonde archive --unpack' on it", counted(count, "file"), file.name()));
+    context.notes.note(with_recording
+                           ? fmt::format("packed the recording and {} into {}; any command reads it with -i",
+                                         counted(count, "file"), file.name())
+                           : fmt::format("packed {} into {}; on the other machine, run 'sonde archive --unpack' on it",
+                                         counted(count, "file"), file.name()));
     return {};
   }
 

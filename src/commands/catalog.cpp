@@ -61,8 +61,8 @@ cli::Manual make_manual() {
   Notes notes(unused);
   for (const CommandInfo* info : all_commands()) {
     const std::unique_ptr<Command> command = info->make();
-    manual.commands.push_back({info->name, info->operands, info->summary, whole_option_table(*command, notes, global.help),
-                               command->config_keys()});
+    manual.commands.push_back({info->name, info->operands, info->summary,
+                               whole_option_table(*command, notes, global.help), command->config_keys()});
   }
   return manual;
 }

@@ -1,3 +1,5 @@
+#include "cli/config.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,7 +11,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/config.h"
 #include "commands/catalog.h"
 
 namespace sonde::commands {
@@ -77,7 +78,8 @@ class ConfigCommand : public Command {
     const std::string text = ::access(path.c_str(), F_OK) == 0 ? SONDE_TRY(read_file(path)) : std::string();
     SONDE_TRY(replace_config_file(path, SONDE_TRY(cli::with_setting(text, name, value))));
     if (!is_config_key(lower_case(name))) {
-      context.notes.note(fmt::format("{} is stored, but sonde makes no use of it; 'man sonde-config' lists what it uses", name));
+      context.notes.note(
+          fmt::format("{} is stored, but sonde makes no use of it; 'man sonde-config' lists what it uses", name));
     }
     return {};
   }
@@ -89,7 +91,7 @@ class ConfigCommand : public Command {
 
 }  // namespace
 
-extern const CommandInfo config_command{"config", "[SECTION.NAME[=VALUE]...]", "Show or change the settings in ~/.perfconfig",
-                                        make_command<ConfigCommand>};
+extern const CommandInfo config_command{"config", "[SECTION.NAME[=VALUE]...]",
+                                        "Show or change the settings in ~/.perfconfig", make_command<ConfigCommand>};
 
 }  // namespace sonde::commands

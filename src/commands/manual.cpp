@@ -54,7 +54,7 @@ class ManualCommand : public Command {
 
 }  // namespace
 
-extern const CommandInfo manual_command{"manual", "", "Print the table of all options, or make manual pages or completions",
-                                        make_command<ManualCommand>};
+extern const CommandInfo manual_command{
+    "manual", "", "Print the table of all options, or make manual pages or completions", make_command<ManualCommand>};
 
 }  // namespace sonde::commands

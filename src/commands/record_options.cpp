@@ -78,7 +78,7 @@ cli::OptionTable buffer_options(RecordOptions& options) {
       {'m', "mmap-pages=SIZE", cli::with_value(parsed_into(options.session.ring_bytes, capture::parse_ring_size)),
        "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
       {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
-      {0, "threads[=UNIT]",
+      {0, "threads=UNIT",
        cli::with_value(parsed_into(options.drain_threads, parse_drain_threads), cli::Action::Takes::attached_value),
        "Empty the buffers with a thread for each cpu, core, package or numa node"},
   };
@@ -87,7 +87,7 @@ cli::OptionTable buffer_options(RecordOptions& options) {
 cli::OptionTable file_options(RecordOptions& options) {
   return {
       {'o', "output=FILE", &options.output, "Write this file instead of perf.data; - is standard output"},
-      {'z', "compression-level[=N]",
+      {'z', "compression-level=N",
        cli::with_value(parsed_into(options.compression_level, parse_compression_level),
                        cli::Action::Takes::attached_value, [&options] { options.compression_level = 0; }),
        "Compress with zstd, at level 1 to 22"},

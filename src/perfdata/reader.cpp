@@ -67,8 +67,6 @@ class Reader::State {
   Input& input() const { return *sources_.front().input; }
   ByteOrder byte_order() const { return metadata.features.byte_order(); }
 
-  
-
   void end_description() {
     if (std::exchange(describing_, false)) finish_describing(metadata);
     const std::vector<Event>& events = metadata.events.all();
@@ -85,7 +83,8 @@ class Reader::State {
     const RecordHeader header = read_record_header(bytes, byte_order());
     const size_t size = header.size;
     if (!could_be_header(header)) {
-      return pass_damage(fmt::format("no record has the type {} and {} bytes", static_cast<uint32_t>(header.type), size));
+      return pass_damage(
+          fmt::format("no record has the type {} and {} bytes", static_cast<uint32_t>(header.type), size));
     }
     bytes = SONDE_TRY(input().peek(size));
     if (bytes.size() < size) return pass_damage("it ends inside a record");
@@ -127,8 +126,8 @@ class Reader::State {
     if (damage.empty() && decompressor_ && !decompressor_->inflated().empty())
       damage = "it ends inside a compressed record";
     if (!damage.empty() && !source.known_cut) {
-      notes_.warn({fmt::format("{} is cut short or damaged at byte {}", source.name, offset.value_or(input().offset())), damage,
-                   "every whole record before that is used"});
+      notes_.warn({fmt::format("{} is cut short or damaged at byte {}", source.name, offset.value_or(input().offset())),
+                   damage, "every whole record before that is used"});
     }
     sources_.pop_front();
     decompressor_.reset();

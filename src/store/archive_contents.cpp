@@ -37,7 +37,8 @@ void ArchiveContents::add_file(const RecordedFile& recorded, const image::Image&
   const FileSearch::File code = elf_file_of(image);
   if (!code) return;
   const CachedPart part = recorded.path.starts_with("[vdso") ? CachedPart::vdso : CachedPart::elf;
-  Content& content = recorded.build_id.empty() ? by_member_[rooted_member(recorded.path)] : by_id_[{recorded.build_id, part}];
+  Content& content =
+      recorded.build_id.empty() ? by_member_[rooted_member(recorded.path)] : by_id_[{recorded.build_id, part}];
   content = {recorded.path, code};
   add_debug_files(code, recorded.path);
 }
@@ -49,7 +50,8 @@ void ArchiveContents::add_debug_files(const FileSearch::File& code, const std::s
     debug = files_->find_debug_file(*code, recorded_path);
     if (!debug) debug = files_->debuginfod().fetch(Debuginfod::Part::debug_info, id, recorded_path);
     if (!debug) return;
-    Content& content = id.empty() ? by_member_[rooted_member(debug_file_path(recorded_path))] : by_id_[{id, CachedPart::debug}];
+    Content& content =
+        id.empty() ? by_member_[rooted_member(debug_file_path(recorded_path))] : by_id_[{id, CachedPart::debug}];
     content = {recorded_path, debug};
   }
   const auto link = image::supplement_link(*debug);
@@ -69,7 +71,8 @@ void ArchiveContents::add_kernel(const RecordedKernel& kernel, const image::Imag
   }
 }
 
-void ArchiveContents::add_module(const RecordedKernel& kernel, const RecordedFile& recorded, const image::Image& image) {
+void ArchiveContents::add_module(const RecordedKernel& kernel, const RecordedFile& recorded,
+                                 const image::Image& image) {
   if (elf_file_of(image)) {
     add_file(recorded, image);
   } else {
@@ -80,7 +83,8 @@ void ArchiveContents::add_module(const RecordedKernel& kernel, const RecordedFil
 // Any boot's list will do for the kernel itself, but a module is only in place in the list that named it.
 void ArchiveContents::add_listing(const RecordedKernel& kernel, const std::string& path, bool has_modules) {
   const bool is_found_by_id = !kernel.build_id.empty() && raw(kernel.anchor_address) != 0;
-  Content& content = is_found_by_id ? by_id_[{kernel.build_id, CachedPart::kallsyms}] : by_member_[std::string(archived::kallsyms)];
+  Content& content =
+      is_found_by_id ? by_id_[{kernel.build_id, CachedPart::kallsyms}] : by_member_[std::string(archived::kallsyms)];
   if (has_modules || content.path.empty()) content = {std::string(kallsyms_name), nullptr, path};
 }
 
@@ -131,7 +135,8 @@ Result<size_t> add_to_cache(const Bundle& archive, const BuildIdCache& cache, No
   for (const auto& [member, file] : archive.files()) {
     const std::filesystem::path folder = std::filesystem::path(member).parent_path();
     const auto id = BuildId::from_hex(folder.parent_path().filename().string() + folder.filename().string());
-    for (const CachedPart part : {CachedPart::elf, CachedPart::debug, CachedPart::vdso, CachedPart::kallsyms, CachedPart::jit}) {
+    for (const CachedPart part :
+         {CachedPart::elf, CachedPart::debug, CachedPart::vdso, CachedPart::kallsyms, CachedPart::jit}) {
       if (!id || member != packed.path_of(*id, part)) continue;
       const bool is_code = part == CachedPart::elf || part == CachedPart::vdso;
       if (is_code && image::read_build_id(file.get()) != *id) {

@@ -24,8 +24,8 @@ class ArchiveContents {
 
  private:
   struct Content {
-    std::string name;        // As the recording knows it.
-    FileSearch::File file;   // Or else the path.
+    std::string name;       // As the recording knows it.
+    FileSearch::File file;  // Or else the path.
     std::string path;
   };
 

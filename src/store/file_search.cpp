@@ -117,7 +117,8 @@ FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
 }
 
 std::string FileSearch::rooted(std::string_view path) const {
-  return archive_ ? archive_->path_of(fmt::format("{}/{}", perfdata::archived::root, path)) : symfs_ + std::string(path);
+  return archive_ ? archive_->path_of(fmt::format("{}/{}", perfdata::archived::root, path))
+                  : symfs_ + std::string(path);
 }
 
 FileSearch::Paths FileSearch::cached(const BuildId& id, CachedPart part) const {

@@ -51,7 +51,8 @@ ImageStore::Found ImageStore::open_descriptor(int fd, const std::string& recorde
 ImageStore::Found ImageStore::open_vdso(const RecordedKernel& kernel, const RecordedFile& file) {
   const FileSearch& files = *state_->files;
   const BuildId& id = file.build_id;
-  if (const auto copy = image::ElfFile::open(files.rooted("/" + file.path)); copy && id.empty() && files.has_own_root()) {
+  if (const auto copy = image::ElfFile::open(files.rooted("/" + file.path));
+      copy && id.empty() && files.has_own_root()) {
     return files.make_image(*copy, file.path);
   }
   if (const auto own = image::open_own_vdso()) {

@@ -18,10 +18,10 @@ class Kernel;
 namespace sonde::store {
 
 struct SearchOptions {
-  std::string symfs;        // --symfs: the folder that stands for the recorded machine's root.
-  std::string vmlinux;      // -k
-  std::string kallsyms;     // --kallsyms
-  std::string buildid_dir;  // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
+  std::string symfs;                      // --symfs: the folder that stands for the recorded machine's root.
+  std::string vmlinux;                    // -k
+  std::string kallsyms;                   // --kallsyms
+  std::string buildid_dir;                // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
   std::shared_ptr<const Bundle> archive;  // The files that came with the recording. They stand in for --symfs.
 };
 

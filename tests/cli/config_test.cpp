@@ -35,7 +35,8 @@ TEST_F(ConfigText, IsTheSameHoweverItWasSaved) {
 }
 
 TEST_F(ConfigText, ABadLineOrValueCostsOnlyItselfAndIsNamed) {
-  EXPECT_THAT(settings_in("x=1\n[a]\nnonsense\nb=\"open\nc=maybe\nd=off\n[broken\ne=1"), ElementsAre("a.c=maybe", "a.d=off"));
+  EXPECT_THAT(settings_in("x=1\n[a]\nnonsense\nb=\"open\nc=maybe\nd=off\n[broken\ne=1"),
+              ElementsAre("a.c=maybe", "a.d=off"));
   bool c = true, d = true;
   config.apply({{0, "a.c", &c, ""}, {0, "a.d", &d, ""}}, notes);
   EXPECT_TRUE(c && !d);

@@ -79,8 +79,9 @@ TEST_F(Archiving, AHostileArchiveWritesNothingAndAHugeOneIsRefused) {
   const testing::Outcome bomb = run("head -c 400M /dev/zero | zstd | sonde report -i -");
   EXPECT_EQ(bomb.status, 1);
   EXPECT_THAT(run("(cat perf.data; head -c 400M /dev/zero) | zstd | sonde report -i -").err, HasSubstr("2,000 times"));
-  EXPECT_THAT(run("echo sonde archive 2 >sonde-archive; tar -cf new.tar sonde-archive perf.data; sonde script -i new.tar").err,
-              HasSubstr("a later version"));
+  EXPECT_THAT(
+      run("echo sonde archive 2 >sonde-archive; tar -cf new.tar sonde-archive perf.data; sonde script -i new.tar").err,
+      HasSubstr("a later version"));
 }
 
 TEST_F(Archiving, AnArchiveThatIsCutShortStillGivesItsRecording) {

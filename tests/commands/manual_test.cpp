@@ -21,7 +21,8 @@ TEST(Manual, BashCompletesCommandsOptionsAndEvents) {
   const testing::Sandbox sandbox;
   const auto offered = [&](std::string_view words) {
     return sandbox.must(fmt::format(R"(. <(sonde manual --completion bash)
-      COMP_WORDS=(sonde {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _sonde sonde; echo "${{COMPREPLY[@]}}")", words));
+      COMP_WORDS=(sonde {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _sonde sonde; echo "${{COMPREPLY[@]}}")",
+                                    words));
   };
   EXPECT_EQ(offered("--no-pager evl"), "evlist\n");
   EXPECT_EQ(offered("mem re"), "record report\n");
@@ -33,7 +34,8 @@ TEST(Manual, FishAndZshCompleteToo) {
   if (!testing::is_installed("fish") || !testing::is_installed("zsh")) GTEST_SKIP() << "fish or zsh is not installed";
   const testing::Sandbox sandbox;
   EXPECT_THAT(sandbox.must(R"(sonde manual --completion fish >sonde.fish
-    fish -N -c 'source sonde.fish; complete -C "sonde mem record --ld"')"), ::testing::StartsWith("--ldlat\t"));
+    fish -N -c 'source sonde.fish; complete -C "sonde mem record --ld"')"),
+              ::testing::StartsWith("--ldlat\t"));
 
   // zsh completes only on a terminal.
   sandbox.write("press-tab", R"zsh(zmodload zsh/zpty

@@ -108,9 +108,10 @@ TEST_F(Reading, ADamagedRecordCostsOnlyItselfAndTheWarningHasItsOffset) {
 
       const std::vector<std::string> samples = read(sandbox.write(name, bytes));
 
-      EXPECT_THAT(samples, ::testing::AllOf(::testing::SizeIs(8), ::testing::Not(::testing::Contains("cpu-clock 3 1"))));
-      EXPECT_THAT(said.text(), HasSubstr(fmt::format("{} is damaged at byte {}: skipped {} bytes in 1 place", name, offset,
-                                                     built.records[2].size())));
+      EXPECT_THAT(samples,
+                  ::testing::AllOf(::testing::SizeIs(8), ::testing::Not(::testing::Contains("cpu-clock 3 1"))));
+      EXPECT_THAT(said.text(), HasSubstr(fmt::format("{} is damaged at byte {}: skipped {} bytes in 1 place", name,
+                                                     offset, built.records[2].size())));
     }
   }
 }
