@@ -15,6 +15,8 @@ extern const CommandInfo evlist_command;
 extern const CommandInfo stat_command;
 extern const CommandInfo stat_record_command;
 extern const CommandInfo stat_report_command;
+extern const CommandInfo trace_command;
+extern const CommandInfo trace_record_command;
 extern const CommandInfo list_command;
 extern const CommandInfo mem_record_command;
 extern const CommandInfo c2c_record_command;
@@ -34,6 +36,8 @@ std::span<const CommandInfo* const> all_commands() {
       &stat_command,
       &stat_record_command,
       &stat_report_command,
+      &trace_command,
+      &trace_record_command,
       &list_command,
       &evlist_command,
       &inject_command,

@@ -60,16 +60,6 @@ Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::
   return {};
 }
 
-Result<perfdata::Features> opening_features(const capture::Session& session, Context& context) {
-  perfdata::Features features = capture::describe_machine(context.kernel);
-  features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
-  features.set_command_line(context.command_line);
-  if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
-  capture::describe_event_needs(context.kernel, session.events().all(), features);
-  SONDE_TRY(describe_tracepoints(context.kernel, session.events().all(), features));
-  return features;
-}
-
 // As the file describes them.
 Result<std::vector<perfdata::Event>> stored_events(const perfdata::EventTable& opened,
                                                    const capture::SessionOptions& options, kernel::Kernel& kernel) {
@@ -92,6 +82,16 @@ Result<> copy_kernel_files(const store::BuildIdCache& cache, std::span<const per
 }
 
 }  // namespace
+
+Result<perfdata::Features> opening_features(const capture::Session& session, Context& context) {
+  perfdata::Features features = capture::describe_machine(context.kernel);
+  features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
+  features.set_command_line(context.command_line);
+  if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
+  capture::describe_event_needs(context.kernel, session.events().all(), features);
+  SONDE_TRY(describe_tracepoints(context.kernel, session.events().all(), features));
+  return features;
+}
 
 Result<std::unique_ptr<RecordPipeline>> RecordPipeline::start(const capture::Session& session,
                                                               const perfdata::OutputFile& file,

@@ -7,6 +7,9 @@
 
 namespace sonde::commands {
 
+// What is known of the machine and the events before the first sample.
+Result<perfdata::Features> opening_features(const capture::Session& session, Context& context);
+
 class RecordPipeline {
  public:
   // Writes the start of the recording. The events and the file must outlive the pipeline.

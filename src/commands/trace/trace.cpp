@@ -1,0 +1,90 @@
+// `trace` and `trace record`.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "commands/record_command.h"
+#include "commands/trace/recorded_trace.h"
+#include "commands/trace/syscall_capture.h"
+
+namespace sonde::commands {
+namespace {
+
+class TraceRecord : public RecordCommand {
+ public:
+  TraceRecord() = default;
+  explicit TraceRecord(TraceRequests requests) : requests_(std::move(requests)) {}
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    capture::SessionOptions& session = settings().session;
+    if (session.per_thread) return fail_usage("--per-thread is not supported here", "paths are copied on each CPU");
+    requests_.lists.insert(requests_.lists.end(), session.selection.requests.begin(), session.selection.requests.end());
+    if (!requests_.syscalls) requests_.syscalls = true;
+    SyscallCapture calls(context);
+    calls.kernel_frames = true;
+    SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), SyscallCapture::Purpose::recording));
+    return RecordCommand::run(command, context);
+  }
+
+ private:
+  TraceRequests requests_;
+};
+
+class Trace : public Command {
+ public:
+  cli::OptionTable options() override { return options_.table(); }
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    if (!command.empty() && command.front() == "record") return record(command.subspan(1), context);
+    SONDE_TRY(options_.settle(!command.empty()));
+    const auto open = [&] { return open_output(context); };
+    const Exit exit = SONDE_TRY(options_.input.input ? trace_recording(options_, open, context)
+                                                     : trace_live(options_, command, open, context));
+    if (const Result<> written = out_->flush(); !written && !out_->reader_left()) return Failure(written.error());
+    return exit;
+  }
+
+ private:
+  // As in `trace -F all record COMMAND`, since -F means something else to `record`.
+  Result<Exit> record(std::span<const std::string> words, Context& context) {
+    const capture::TargetOptions& target = options_.target;
+    if (options_.output || options_.call_graph || options_.ring_bytes || target.all_cpus || target.cpus ||
+        target.user || !target.pids.empty() || !target.tids.empty() || !target.cgroups.empty()) {
+      return fail_usage("only -e, --filter, -F and --syscalls may come before 'record'", {},
+                        "put the other options after it");
+    }
+    TraceRecord recorder(options_.requests);
+    return recorder.run(SONDE_TRY(cli::parse_options(recorder.options(), words, cli::Operands::end_the_options)),
+                        context);
+  }
+
+  Result<Output*> open_output(Context& context) {
+    if (!options_.output || options_.output == "-") return out_ = options_.output ? &context.out : &context.err;
+    const std::string& path = *options_.output;
+    if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
+      std::rename(path.c_str(), (path + ".old").c_str());  // As perf does.
+    }
+    fd_.reset(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!fd_) return fail_errno(fmt::format("cannot write {}", path), errno, "name another file with -o");
+    return out_ = &file_.emplace(fd_.get());
+  }
+
+  TraceOptions options_;
+  UniqueFd fd_;
+  std::optional<Output> file_;
+  Output* out_ = nullptr;
+};
+
+}  // namespace
+
+extern const CommandInfo trace_command{"trace", "[--] [COMMAND...]",
+                                       "Show system calls, tracepoints and page faults as they happen",
+                                       make_command<Trace>, cli::Operands::end_the_options};
+extern const CommandInfo trace_record_command{"trace record", "[--] [COMMAND...]",
+                                              "Record system calls and their paths into a file, for 'trace -i'",
+                                              make_command<TraceRecord>, cli::Operands::end_the_options};
+
+}  // namespace sonde::commands

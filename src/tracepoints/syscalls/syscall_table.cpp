@@ -1,0 +1,159 @@
+#include "tracepoints/syscalls/syscall_table.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/lines.h"
+#include "embedded/arm64_syscalls.h"
+#include "embedded/syscall_signatures.h"
+#include "embedded/x86_64_syscalls.h"
+
+namespace sonde::tracepoints {
+namespace {
+
+// In the order of their enums.
+constexpr std::string_view argument_kind_words[] = {"hex",  "bits", "int",      "uint",     "long",  "size",
+                                                    "id",   "mode", "pid",      "fd",       "dirfd", "",
+                                                    "path", "text", "sockaddr", "timespec", "peer",  "fd_pair"};
+constexpr std::string_view outcome_words[] = {"number",    "address", "pid",    "never",        "restored",
+                                              "exec",      "opened",  "socket", "pipe",         "descriptor",
+                                              "duplicate", "fcntl",   "closed", "closed_range", "directory"};
+constexpr std::string_view unknown_signature = "arg0:hex arg1:hex arg2:hex arg3:hex arg4:hex arg5:hex";
+
+template <typename Enum>
+Enum enum_named(std::span<const std::string_view> words, std::string_view word) {
+  return static_cast<Enum>(std::ranges::find(words, word) - words.begin());
+}
+
+SyscallMachine syscall_machine(std::string_view name) {
+  if (name == "x86_64") return SyscallMachine::x86_64;
+  return name == "aarch64" || name == "arm64" ? SyscallMachine::arm64 : SyscallMachine::other;
+}
+
+std::map<std::string_view, std::string_view> read_signatures(SyscallMachine machine) {
+  std::map<std::string_view, std::string_view> by_name;
+  for (LineReader lines(embedded::syscall_signatures); auto line = lines.next();) {
+    std::string_view only_on = take_word(*line);
+    const std::string_view name = take_until(only_on, '@');
+    if (name != "#" && (only_on.empty() || syscall_machine(only_on) == machine)) by_name[name] = *line;
+  }
+  return by_name;
+}
+
+kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index) {
+  using Extent = kernel::ArgumentCopy::Extent;
+  switch (kind) {
+    case ArgumentKind::path:
+    case ArgumentKind::text:
+      return {Extent::string, index};
+    case ArgumentKind::sockaddr:
+      return {Extent::in_next_argument, index};
+    case ArgumentKind::timespec:
+      return {Extent::fixed, index, 2 * sizeof(int64_t)};
+    case ArgumentKind::peer:
+      return {Extent::behind_next_argument, index, 0, true};
+    case ArgumentKind::fd_pair:
+      return {Extent::fixed, index, 2 * sizeof(int32_t), true};
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+size_t Syscall::index_of(ArgumentKind kind) const {
+  return std::ranges::find(arguments, kind, &SyscallArgument::kind) - arguments.begin();
+}
+
+SyscallTable::SyscallTable(std::string_view machine_name) : calls_(syscall_slots) {
+  const SyscallMachine machine = syscall_machine(machine_name);
+  vocabularies_ = make_vocabularies(machine);
+  const std::string_view numbers = machine == SyscallMachine::x86_64  ? embedded::x86_64_syscalls
+                                   : machine == SyscallMachine::arm64 ? embedded::arm64_syscalls
+                                                                      : "";
+  for (LineReader lines(numbers); auto line = lines.next();) {
+    const std::string_view name = take_word(*line);
+    const uint64_t number = parse_unsigned(trim(*line)).value_or(syscall_slots);
+    if (number >= syscall_slots - 1) continue;
+    calls_[number].name = name;
+    empty_ = false;
+  }
+  const auto signatures = read_signatures(machine);
+  Syscall unknown;
+  describe(unknown, unknown_signature);
+  for (Syscall& call : calls_) {
+    if (const auto found = signatures.find(call.name); found != signatures.end()) {
+      describe(call, found->second);
+    } else {
+      call.arguments = unknown.arguments;
+    }
+  }
+}
+
+void SyscallTable::describe(Syscall& call, std::string_view signature) const {
+  size_t copies = 0;
+  for (std::string_view word : split_list(signature, ' ')) {
+    if (word.starts_with('=')) {
+      call.outcome = enum_named<Outcome>(outcome_words, word.substr(1));
+      continue;
+    }
+    SyscallArgument argument{.name = take_until(word, ':')};
+    if (const auto found = vocabularies_.find(word); found != vocabularies_.end()) argument.vocabulary = &found->second;
+    argument.kind = argument.vocabulary ? ArgumentKind::words : enum_named<ArgumentKind>(argument_kind_words, word);
+    if (argument.kind >= ArgumentKind::path) call.copies.at(copies++) = copy_for(argument.kind, call.arguments.size());
+    call.arguments.push_back(argument);
+  }
+}
+
+std::string SyscallTable::name_of(int64_t number) const {
+  const std::string_view name = (*this)[number].name;
+  return name.empty() ? fmt::format("syscall_{}", number) : std::string(name);
+}
+
+SyscallSet SyscallTable::matching(std::string_view word) const {
+  const std::string pattern = lower_case(word);
+  if (pattern == "*") return SyscallSet().set();
+  if (pattern == "file" || pattern == "string") {
+    return where([&](const Syscall& call) {
+      return call.takes(ArgumentKind::path) || (pattern == "string" && call.takes(ArgumentKind::text));
+    });
+  }
+  if (constexpr std::string_view prefix = "syscall_"; pattern.starts_with(prefix)) {
+    const auto number = parse_unsigned(std::string_view(pattern).substr(prefix.size()));
+    if (number && *number < syscall_slots - 1) return SyscallSet().set(*number);
+  }
+  return where([&](const Syscall& call) {
+    return !call.name.empty() && ::fnmatch(pattern.c_str(), std::string(call.name).c_str(), 0) == 0;
+  });
+}
+
+std::vector<std::string> SyscallTable::names() const {
+  std::vector<std::string> all;
+  for (const Syscall& call : calls_) {
+    if (!call.name.empty()) all.emplace_back(call.name);
+  }
+  return all;
+}
+
+// The kernel tries the terms in turn and limits their text to a page, so neighbours become ranges.
+std::string syscall_filter(const SyscallSet& calls) {
+  if (calls.all()) return {};
+  std::vector<std::string> terms;
+  for (size_t first = 0; first < calls.size(); ++first) {
+    if (!calls[first]) continue;
+    size_t last = first;
+    while (last + 1 < calls.size() && calls[last + 1]) ++last;
+    if (last + 1 == calls.size()) {
+      terms.push_back(fmt::format("id>={}||id<0", first));
+    } else {
+      terms.push_back(first == last ? fmt::format("id=={}", first) : fmt::format("(id>={}&&id<={})", first, last));
+    }
+    first = last;
+  }
+  return terms.empty() ? "id<0&&id>0" : fmt::format("{}", fmt::join(terms, "||"));
+}
+
+}  // namespace sonde::tracepoints
