@@ -29,6 +29,8 @@ foreach(folder IN LISTS SONDE_FOLDERS)
   gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180)
 endforeach()
 
+add_subdirectory(fuzz)
+
 # The tests find the binary and tests/programs through these links beside them, which keeps paths out of their code.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/sonde ${CMAKE_CURRENT_BINARY_DIR}/sonde SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/programs ${CMAKE_CURRENT_BINARY_DIR}/programs SYMBOLIC)

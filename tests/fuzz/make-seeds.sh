@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Usage: make-seeds.sh FOLDER
+# Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
+set -euo pipefail
+programs=$(realpath "$(dirname "$0")/../programs")
+mkdir -p "$1"/{recording,archive,unwind,jit,events,config}
+cd "$1"
+
+cc -O2 -g "$programs/recorded_job.c" -o job
+record() { sonde record -q -F 300 "$@" ./job 20; }
+record -o plain.data
+record -o stacks.data -z -g --switch-events
+record -o - -e '{cpu-clock,page-faults}:S' -d -I --call-graph dwarf,512 >pipe.data
+record -o tracepoint.data -e sched:sched_process_exec || echo "Tracepoints need root, so no seed has one." >&2
+while read -r file; do
+  for command in {0..11}; do
+    { cat "$file"; printf '%b' "\\x$(printf %x "$command")"; } >"recording/$(basename "$file")-$command"
+  done
+done < <(find . ${SONDE_FUZZ_SEEDS:+"$SONDE_FUZZ_SEEDS"} -maxdepth 1 -name '*.data' -size -64k)
+
+mkdir -p packed/root/.debug/usr/bin/x/0123456789abcdef0123
+cp plain.data packed/perf.data
+echo x >packed/root/.debug/usr/bin/x/0123456789abcdef0123/elf
+tar -C packed -b 1 -cf archive/perfs.tar .
+echo 'sonde archive 1' >packed/sonde-archive
+tar -C packed -b 1 -cf archive/ours.tar .
+for packer in gzip xz zstd; do $packer <pipe.data >"archive/$packer"; done
+
+word() { printf '%08x' "$1" | sed -E 's/(..)(..)(..)(..)/\\x\4\\x\3\\x\2\\x\1/'; }
+address() { objdump -h job | awk -v name="$1" '$2 == name { print "0x" $4 }'; }
+for pair in .eh_frame:02 .eh_frame:43 .eh_frame:08 .text:40 .text:41; do
+  objcopy -O binary -j "${pair%:*}" job section
+  text=$(word "$(address .text)")
+  { printf '%b' "\\x${pair#*:}$(word "$(address .eh_frame)")$text$text"; cat section; } >"unwind/x$pair"
+done
+printf '%b' "\\x10$(word 0)$(word 0)$(word 0)$(word 0xfffffff1)\\0\\0\\1\\10$(word 2)$(word 0)" >unwind/go
+
+cc -O2 "$programs/dumping_runtime.c" -o runtime
+./runtime jit
+printf '1000 20 one\n0x1010 0x40 two words\n' >jit/map
+printf 'ffffffff81000000 T _text\nffffffffc0000000 t f\t[mod]\n' >jit/kallsyms
+
+number=0
+for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,umask=1,name=x/,instructions}:S' \
+  'mem:0x1000/8:rw,sched:sched_*' 'cpu_atom/mem-loads,ldlat=30/P' 'max(a / b, 2e3) if #smt_on else d_ratio(self, cpu@x\=1@)'; do
+  printf %s "$text" >"events/$((number++))"
+done
+printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
