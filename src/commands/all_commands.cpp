@@ -5,6 +5,7 @@ namespace sonde::commands {
 // Each is defined in the file of its name.
 extern const CommandInfo record_command;
 extern const CommandInfo report_command;
+extern const CommandInfo top_command;
 extern const CommandInfo script_command;
 extern const CommandInfo diff_command;
 extern const CommandInfo buildid_list_command;
@@ -31,6 +32,7 @@ std::span<const CommandInfo* const> all_commands() {
       // clang-format off
       &record_command,
       &report_command,
+      &top_command,
       &script_command,
       &diff_command,
       &stat_command,

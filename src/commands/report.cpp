@@ -5,6 +5,7 @@
 #include "analysis/build_profile.h"
 #include "cli/progress.h"
 #include "commands/dump.h"
+#include "commands/nameless_note.h"
 #include "commands/report_command.h"
 #include "output/header_text.h"
 #include "output/record_counts.h"
@@ -25,23 +26,6 @@ void add_thread_counts(resolve::Records records, const perfdata::EventTable& eve
           read.counters[i].value;
     }
   }
-}
-
-// Says why code has no names, for the files that matter to this profile.
-void explain_nameless(std::span<const analysis::NamelessDso> nameless, Notes& notes) {
-  constexpr double least_share = 0.01;
-  constexpr size_t most_problems = 3;
-  std::vector<std::string> stripped;
-  size_t problems = 0;
-  for (const auto& [dso, share] : nameless) {
-    if (share < least_share && notes.verbosity() <= 0) break;
-    if (dso->problem() && (++problems <= most_problems || notes.verbosity() > 0)) notes.warn(*dso->problem());
-    if (dso->image() && dso->image()->is_stripped()) stripped.push_back(dso->path());
-  }
-  if (problems > most_problems && notes.verbosity() <= 0) {
-    notes.note(fmt::format("{} more could not be read either; -v lists them", problems - most_problems));
-  }
-  if (!stripped.empty()) notes.warn(store::explain_stripped_files(stripped));
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ cli::OptionTable view_options(ReportOptions& o) {
     return {};
   };
   return {
-      {0, "stdio", cli::without_value([] {}), "Print the report as text"},
+      {0, "stdio", cli::without_value([&o] { o.browser = false; }), "Print text, even on a terminal"},
       {'s', "sort=KEYS", &o.layout.sort,
        "Tell rows apart by these keys, such as comm, pid, dso, sym, srcline, cpu, time or parent; a leading + adds to "
        "the default"},

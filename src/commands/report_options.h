@@ -19,6 +19,8 @@ struct ReportOptions {
   bool memory = false;
   bool latency = false;
   std::optional<bool> colours;
+  std::optional<bool> browser;  // --tui or --stdio.
+  std::string usual_sort = "comm,dso,symbol";
 
   bool header = false, header_only = false, extended_header = false;
   bool stats = false, tasks = false, mappings = false, dump = false, thread_counts = false;
@@ -30,6 +32,11 @@ struct ReportOptions {
   Result<> settle(resolve::Recording& recording, Context& context);
   // Takes back what turned out not to apply, once all records have been seen.
   void review(const perfdata::RecordCounts& counts);
+
+  // Once settled. The first is the query for other sort keys; the second counts by all that the browser offers.
+  Result<analysis::Query> query_sorted_by(const std::string& sort, resolve::Recording& recording,
+                                          Context& context) const;
+  Result<analysis::Query> counting_query(resolve::Recording& recording, Context& context) const;
 };
 
 }  // namespace sonde::commands

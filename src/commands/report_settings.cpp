@@ -1,6 +1,7 @@
 // Fills in what the command line of `report` left to the recording, and refuses what the recording cannot give.
 #include <fmt/format.h>
 
+#include "analysis/sample_counts.h"
 #include "commands/report_options.h"
 
 namespace sonde::commands {
@@ -43,7 +44,7 @@ Result<Query::Unit> choose_unit(const ReportOptions& options, const perfdata::Me
   return options.branches.value_or(is_about_branches) ? Query::Unit::branch : Query::Unit::sample;
 }
 
-std::string default_sort(const Query& query, const perfdata::Metadata& metadata) {
+std::string default_sort(const Query& query, const perfdata::Metadata& metadata, const std::string& usual) {
   if (query.branch_history) return "srcline,symbol,dso";
   if (query.unit == Query::Unit::branch) return "comm,dso_from,symbol_from,symbol_to,cycles";
   if (query.unit == Query::Unit::weight) {
@@ -52,7 +53,7 @@ std::string default_sort(const Query& query, const perfdata::Metadata& metadata)
   const bool has_other = any_event(metadata, [](const Attr& attr) {
     return attr.type != perfdata::event_type::tracepoint || !attr.samples(sample_field::raw);
   });
-  return has_other ? "comm,dso,symbol" : "trace";
+  return has_other ? usual : "trace";
 }
 
 bool shows_parallelism(const perfdata::Metadata& metadata) {
@@ -118,7 +119,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
 
   using Latency = analysis::LayoutRequest::Latency;
   layout.latency = latency ? Latency::first : shows_parallelism(metadata) ? Latency::shown : Latency::unknown;
-  layout.default_sort = default_sort(query, metadata);
+  layout.default_sort = default_sort(query, metadata, usual_sort);
   layout.parent = parent || layout.key_options.require_parent;
   layout.key_options.parent_pattern = parent.value_or(layout.key_options.parent_pattern);
   layout.key_options.parent_from_root = query.from_root;
@@ -137,6 +138,30 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   style.quiet = context.notes.verbosity() < 0;
   style.sort_order = layout.sort.empty() ? layout.default_sort : layout.sort;
   return {};
+}
+
+Result<Query> ReportOptions::query_sorted_by(const std::string& sort, resolve::Recording& recording,
+                                             Context& context) const {
+  ReportOptions changed = *this;
+  if (sort != layout.sort) {
+    changed.layout.sort = sort;
+    changed.query.layout = SONDE_TRY(analysis::make_layout(changed.layout, recording, context.notes));
+    SONDE_TRY(check_keys(changed.query, recording.metadata()));
+  }
+  changed.review(recording.counts());
+  return std::move(changed.query);
+}
+
+Result<Query> ReportOptions::counting_query(resolve::Recording& recording, Context& context) const {
+  const auto has_field = [&](uint64_t field) {
+    return any_event(recording.metadata(), [field](const Attr& attr) { return attr.samples(field); });
+  };
+  std::vector<std::string> keys = {"comm", "pid", "tgid"};
+  if (has_field(sample_field::cpu)) keys.emplace_back("cpu");
+  if (has_field(sample_field::cgroup)) keys.emplace_back("cgroup");
+  Query counting = query;
+  counting.layout = SONDE_TRY(analysis::make_layout(layout, recording, context.notes));  // Keys that remember nothing.
+  return analysis::counting_by(std::move(counting), keys, layout.key_options, recording, context.notes);
 }
 
 }  // namespace sonde::commands

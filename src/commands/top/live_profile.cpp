@@ -1,0 +1,172 @@
+#include "commands/top/live_profile.h"
+
+#include <poll.h>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "commands/record_pipeline.h"
+#include "resolve/live_input.h"
+
+namespace sonde::commands {
+namespace {
+
+// One thread keeps up with dozens of CPUs, and each has caches and a tally of its own.
+constexpr size_t most_top_threads = 4;
+
+bool has_fired(int fd) {
+  pollfd watched{.fd = fd, .events = POLLIN};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Context& context) {
+  const capture::Target target = SONDE_TRY(options.settle(context));
+  std::unique_ptr<LiveProfile> self(new LiveProfile(options, context));
+  self->decays_ = !options.zeroes;
+  self->target_text_ = options.describe_target(target);
+  self->session_ = SONDE_TRY(capture::Session::open(context.kernel, options.session, target, 0, context.notes));
+  const perfdata::EventTable& events = self->session_->events();
+
+  resolve::RecordingOptions settings = options.view.input.recording;
+  settings.threads = std::min(settings.threads, most_top_threads);
+  const auto kept_file = [&binaries = self->binaries_](const perfdata::MmapRecord& mmap) {
+    const capture::BinaryKeeper::Binary* binary = binaries.keep(mmap);
+    return binary ? binary->fd.get() : -1;
+  };
+  self->recording_ = resolve::Recording::live({.events = events,
+                                               .groups = self->session_->opened().groups(),
+                                               .features = SONDE_TRY(opening_features(*self->session_, context))},
+                                              settings, kept_file, context.notes);
+  SONDE_TRY(options.view.settle(*self->recording_, context));
+  SONDE_TRY(self->prepare_counting());
+  for (const analysis::SortKey& key : self->counting_.layout.keys) {
+    if (!key.code) self->counted_keys_.push_back(key.name);
+  }
+
+  self->sequencer_.emplace(events);
+  self->interval_start_ = Clock::now();
+  capture::RecordSink& sink = *self;
+  SONDE_TRY(self->session_->start(self->keeping_.emplace(events, self->binaries_, nullptr, sink)));
+  return self;
+}
+
+LiveProfile::~LiveProfile() { is_frozen_ = true; }
+
+Result<> LiveProfile::prepare_counting() {
+  tallies_.clear();
+  counting_ = SONDE_TRY(options_.view.counting_query(*recording_, context_));
+  for (size_t i = 0; i < recording_->worker_count(); ++i) tallies_.emplace_back(counting_, *recording_);
+  return {};
+}
+
+Result<> LiveProfile::write(const capture::Chunk& chunk) {
+  resolve::add_chunk(chunk, recording_->metadata().events, *sequencer_);
+  return {};
+}
+
+Result<> LiveProfile::end_round(double) {
+  sequencer_->end_round();
+  return take(SONDE_TRY(sequencer_->take_settled()));
+}
+
+Result<> LiveProfile::finish() { return take(SONDE_TRY(sequencer_->take_rest())); }
+
+Result<> LiveProfile::take(const perfdata::Batch& batch) {
+  if (batch.blocks.empty()) return {};
+  const std::lock_guard lock(mutex_);
+  for (const perfdata::OrderedRecord& record : batch.side_band) {
+    if (record.record.type() != perfdata::RecordType::lost) continue;
+    if (const auto lost = perfdata::decode_side_band(record.record, recording_->metadata().events.layout(0)))
+      lost_ += std::get<perfdata::LostRecord>(*lost).count;
+  }
+  resolve::Pass pass;
+  if (!is_frozen_) {
+    pass.take = [this](resolve::Records records, resolve::Worker& worker) {
+      tallies_[worker.index].add(records, worker);
+    };
+  }
+  return recording_->take(batch, pass);
+}
+
+bool LiveProfile::has_ended() const { return has_fired(session_->ended_fd()); }
+
+void LiveProfile::keep(const resolve::Dso& dso) {
+  const std::lock_guard lock(kept_mutex_);
+  kept_.insert(&dso);
+}
+
+Result<> LiveProfile::end_interval() {
+  // Stopping delivers the last samples, or the error that ended the stream.
+  if (!has_stopped_ && (has_ended() || has_fired(session_->failed_fd()))) {
+    has_stopped_ = true;
+    SONDE_TRY(session_->stop());
+  }
+  const std::lock_guard lock(mutex_);
+  measure_activity();
+  std::vector<analysis::SampleCounts> counts;
+  counts.reserve(tallies_.size());
+  for (analysis::Tally& tally : std::exchange(tallies_, {})) {
+    counts.emplace_back(std::move(tally), counting_.layout);
+    tallies_.emplace_back(counting_, *recording_);
+  }
+  recent_.add_interval(std::move(counts));
+  // Before the oldest interval goes, as the profile that is on the screen refers to its files.
+  ++intervals_;
+  if (intervals_ % analysis::RecentSamples::most_intervals == 0) SONDE_TRY(drop_the_past());
+  recent_.keep_only(decays_ ? analysis::RecentSamples::most_intervals : 1);
+  return {};
+}
+
+void LiveProfile::measure_activity() {
+  uint64_t samples = 0, in_kernel = 0;
+  for (const analysis::Tally& tally : tallies_) {
+    for (const auto& [kind, weight] : tally.kinds.entries()) {
+      samples += weight.samples;
+      if (recording_->frames()[kind.sampled].mode == perfdata::CpuMode::kernel) in_kernel += weight.samples;
+    }
+  }
+  samples_ += samples;
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> length = now - std::exchange(interval_start_, now);
+  activity_ = {static_cast<double>(samples) / std::max(length.count(), 1e-3),
+               samples ? 100.0 * static_cast<double>(in_kernel) / static_cast<double>(samples) : 0, lost_};
+}
+
+Result<> LiveProfile::drop_the_past() {
+  absl::flat_hash_set<const resolve::Dso*> in_use = recent_.compact_frames(*recording_);
+  return prepare_counting();  // Some keys remember the functions and texts that they have met.
+}
+
+Result<analysis::Snapshot> LiveProfile::arrange(const analysis::Arrangement& arrangement) {
+  const std::lock_guard lock(mutex_);
+  analysis::Query query = SONDE_TRY(options_.view.query_sorted_by(arrangement.sort, *recording_, context_));
+  analysis::Snapshot snapshot =
+      SONDE_TRY(analysis::make_snapshot(recent_.parts(), std::move(query), arrangement, *recording_));
+  snapshot.caption = fmt::format("{}, {:.0f} samples/s, {:.0f}% kernel", target_text_, activity_.samples_per_second,
+                                 activity_.kernel_percent);
+  if (lost_ > 0) snapshot.caption += fmt::format(", {} lost", lost_);
+  return snapshot;
+}
+
+std::string LiveProfile::rate_text() const {
+  const perfdata::Attr& attr = session_->events()[0].attr;
+  return fmt::format("{}{}", attr.sample_period, attr.freq ? "Hz" : "");
+}
+
+void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>& use) {
+  const std::lock_guard lock(mutex_);
+  use(*recording_);
+}
+
+void LiveProfile::summarize() {
+  const std::lock_guard lock(mutex_);
+  if (lost_ == 0) return;
+  context_.notes.warn({fmt::format("lost {} ({:.2f}%)", counted(lost_, "sample"),
+                                   100.0 * static_cast<double>(lost_) / static_cast<double>(lost_ + samples_)),
+                       "the buffers filled faster than they could be emptied",
+                       "enlarge them with -m, or sample less often with -F or -c"});
+}
+
+}  // namespace sonde::commands

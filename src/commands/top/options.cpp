@@ -1,0 +1,142 @@
+#include "commands/top/options.h"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/ring_budget.h"
+#include "cli/overriding.h"
+#include "kernel/machine.h"
+
+namespace sonde::commands {
+namespace {
+
+// The options of these long names. A letter stays only where it is written, as in "s:sort".
+cli::OptionTable picked_options(const cli::OptionTable& table, std::string_view words) {
+  cli::OptionTable picked;
+  for (const std::string_view word : split_list(words, ' ')) {
+    const bool keeps_letter = word[1] == ':';
+    const auto found = std::ranges::find(table, word.substr(keeps_letter ? 2 : 0), &cli::Option::long_name);
+    if (found != table.end()) picked.emplace_back(*found).letter = keeps_letter ? word.front() : '\0';
+  }
+  return picked;
+}
+
+// A way to take stacks, with its number, and then report's words for drawing them. Either part may be missing.
+Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const cli::Handler& parse_drawing) {
+  std::vector<std::string_view> words = split_list(text);
+  const std::string mode = words.empty() ? "" : lower_case(words.front());
+  if (mode == "fp" || mode == "dwarf" || mode == "lbr" || mode == "no") {
+    const auto end = words.begin() + (words.size() > 1 && parse_unsigned(words[1]) ? 2 : 1);
+    options.session.sampling.call_graph =
+        SONDE_TRY(events::parse_call_graph(fmt::to_string(fmt::join(words.begin(), end, ","))));
+    options.has_call_graph_mode = true;
+    words.erase(words.begin(), end);
+  }
+  options.wants_stacks = true;
+  return words.empty() ? Result<>() : parse_drawing(fmt::to_string(fmt::join(words, ",")));
+}
+
+Result<> parse_top_interval(std::string_view text, std::chrono::milliseconds& interval) {
+  const auto seconds = parse_real(trim(text));
+  if (!seconds || !(*seconds >= 0.1 && *seconds <= 86400)) {
+    return cli::bad_value("it is not a number of seconds from 0.1 to 86400");
+  }
+  interval = std::chrono::milliseconds(std::llround(*seconds * 1000));
+  return {};
+}
+
+bool may_measure_cpus(kernel::Kernel& kernel) {
+  return kernel.credentials().may_monitor || kernel::read_sysctl(kernel, "perf_event_paranoid").value_or(0) <= 0;
+}
+
+}  // namespace
+
+cli::OptionTable TopOptions::table() {
+  const cli::OptionTable report = view.table();
+  const auto set_call_graph = [this, draw = picked_options(report, "call-graph").front().action.apply](
+                                  std::string_view text) { return parse_top_call_graph(text, *this, draw); };
+  const auto set_ring_size = [this](std::string_view text) {
+    return capture::parse_ring_size(text).map([this](size_t bytes) { session.ring_bytes = bytes; });
+  };
+  const cli::OptionTable own = {
+      {'d', "delay=SECONDS",
+       cli::with_value([this](std::string_view text) { return parse_top_interval(text, interval); }),
+       "The time between screens (2 by default)"},
+      {'E', "entries=N", &entries, "Show at most this many rows"},
+      {'z', "zero", &zeroes, "Show only the samples since the last screen, rather than letting older ones fade"},
+      {'K', "hide_kernel_symbols", &arrangement.hides_kernel, "Leave out samples in the kernel"},
+      {'U', "hide_user_symbols", &arrangement.hides_user, "Leave out samples in user code"},
+      {'g', "", &wants_stacks, "Take each sample's stack, however the code was built"},
+      {0, "call-graph=WORDS", cli::with_value(set_call_graph),
+       "Take stacks by fp[,FRAMES], dwarf[,BYTES] or lbr; the words of report's -g may follow"},
+      {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
+       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      {0, "force", cli::ignored(), ""},
+      {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
+  };
+  return events::selection_options(session.selection) + capture::target_options(target) +
+         picked_options(events::sampling_options(session.sampling),
+                        "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
+                        "no-bpf-event") +
+         own +
+         picked_options(report,
+                        "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
+                        "show-total-period show-cpu-utilization percent-limit percentage field-separator "
+                        "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
+                        "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
+                        "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
+                        "prefix-strip") +
+         cli::refused_options(
+             "D:dump-symtab f:count-filter r:realtime demangle-kernel group-sort-idx ignore-callees ignore-vmlinux "
+             "overwrite raw-trace show-on-off-events stitch-lbr switch-off switch-on sym-annotate");
+}
+
+Result<capture::Target> TopOptions::settle(Context& context) {
+  if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
+  events::Sampling& sampling = session.sampling;
+  if (wants_stacks && !has_call_graph_mode) {
+    // As for `record -g`.
+    sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
+    sampling.default_frequency = 999;
+    session.fits_stack_copies = true;
+  }
+  if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
+  view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;
+  view.usual_sort = "dso,symbol";
+  view.input.recording.search.buildid_dir = context.buildid_dir;
+  arrangement.sort = view.layout.sort;
+  const std::string keys = lower_case(view.layout.sort + "," + view.layout.fields);
+  if (keys.find("cpu") != std::string::npos || keys.find("socket") != std::string::npos)
+    sampling.fields |= perfdata::sample_field::cpu;
+  sampling.all_cgroups |= keys.find("cgroup") != std::string::npos;
+
+  if (!target.tids.empty() && !target.no_inherit) target.no_inherit = true;
+  const bool wants_all =
+      target.pids.empty() && target.tids.empty() && !target.user && !target.cpus && target.cgroups.empty();
+  if (wants_all && !may_measure_cpus(context.kernel)) {
+    target.all_cpus = false;
+    target.user = std::to_string(context.kernel.credentials().uid);
+    is_own_only = true;
+    context.notes.note(
+        "showing only your own processes, as this user may not measure the whole machine\n"
+        "  run as root, or with CAP_PERFMON; 'sonde doctor' shows what is allowed here");
+  }
+  return capture::resolve_target(context.kernel, target, false, context.notes);
+}
+
+std::string TopOptions::describe_target(const capture::Target& chosen) const {
+  if (is_own_only) return "only your own processes";
+  std::vector<std::string> parts;
+  if (!target.pids.empty()) parts.push_back(fmt::format("pid {}", fmt::join(target.pids, ",")));
+  if (!target.tids.empty()) parts.push_back(fmt::format("tid {}", fmt::join(target.tids, ",")));
+  if (target.user) parts.push_back("user " + *target.user);
+  if (!target.cgroups.empty()) parts.push_back(fmt::format("cgroup {}", fmt::join(target.cgroups, ",")));
+  if (chosen.cpus_chosen) parts.push_back("CPU " + format_cpu_list(chosen.cpus));
+  if (parts.empty()) parts.push_back("all, " + counted(chosen.cpus.size(), "CPU"));
+  return printable(fmt::to_string(fmt::join(parts, ", ")));
+}
+
+}  // namespace sonde::commands
