@@ -25,6 +25,14 @@ extern const CommandInfo mem_report_command;
 extern const CommandInfo c2c_report_command;
 extern const CommandInfo config_command;
 extern const CommandInfo manual_command;
+extern const CommandInfo sched_record_command;
+extern const CommandInfo sched_latency_command;
+extern const CommandInfo sched_timehist_command;
+extern const CommandInfo sched_map_command;
+extern const CommandInfo sched_script_command;
+extern const CommandInfo lock_record_command;
+extern const CommandInfo lock_contention_command;
+extern const CommandInfo lock_script_command;
 extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -52,6 +60,14 @@ std::span<const CommandInfo* const> all_commands() {
       &c2c_report_command,
       &config_command,
       &manual_command,
+      &sched_record_command,
+      &sched_latency_command,
+      &sched_timehist_command,
+      &sched_map_command,
+      &sched_script_command,
+      &lock_record_command,
+      &lock_contention_command,
+      &lock_script_command,
       &version_command,
       // clang-format on
   };

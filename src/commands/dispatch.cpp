@@ -63,12 +63,14 @@ const CommandInfo* take_command(Words& words) {
   return found;
 }
 
-// perf's manual writes `mem -t load record`, with options before the subcommand.
+// perf's manual writes `mem -t load record` and `sched -i FILE latency`, with options before the subcommand.
 void bring_subcommand_forward(std::vector<std::string>& words) {
-  if (words.size() < 2 || words[0] != "mem" || !words[1].starts_with('-')) return;
-  const auto found = std::ranges::find_if(words, [](const std::string& word) {
-    return word.size() >= 3 &&
-           (std::string_view("record").starts_with(word) || std::string_view("report").starts_with(word));
+  if (words.size() < 2 || !words[1].starts_with('-')) return;
+  if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock") return;
+  const auto found = std::ranges::find_if(words, [&](const std::string& word) {
+    return word.size() >= 3 && std::ranges::any_of(all_commands(), [&](const CommandInfo* info) {
+             return info->name.starts_with(words[0] + " " + word);
+           });
   });
   if (found != words.end()) std::rotate(words.begin() + 1, found, found + 1);
 }
@@ -147,6 +149,10 @@ Result<Exit> run_command_line(Context& context) {
   if (const CommandInfo* info = take_command(words)) return run_command(*info, words, global.help, config, context);
   if (std::ranges::count(command_names(), words.front())) {
     const bool asks_help = words.size() > 1 && (words[1] == "-h" || words[1] == "--help");
+    if (words.size() > 1 && !words[1].starts_with('-')) {
+      return fail_usage(fmt::format("'{} {}' is not supported", words[0], printable(words[1])), {},
+                        fmt::format("'sonde help {}' lists the subcommands", words[0]));
+    }
     return describe_family(words.front(), global.help || asks_help, context);
   }
   return unknown_command(words.front());

@@ -84,7 +84,7 @@ void ScriptFormatter::add_sample(uint32_t index, const perfdata::Sample& sample,
   }
   if (fields.has(ScriptField::event)) out_.add(layout.label);
   if (fields.has(flags)) out_.add_filler(0, 24);  // Only a decoded hardware trace has any.
-  if (layout.tracepoint && !sample.raw.empty()) out_.add(trace_printer_->text(*layout.tracepoint, sample.raw));
+  if (layout.tracepoint && !sample.raw.empty()) out_.add(trace_printer_->laid_out_text(*layout.tracepoint, sample.raw));
   add_data_fields(layout, sample, attr);
   if (fields.has(ip)) add_place(layout, sample, attr);
   if (fields.has(iregs)) add_registers(sample.interrupt_registers);

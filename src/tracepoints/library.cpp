@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include <absl/strings/str_replace.h>
+
 #include "base/text.h"
 
 namespace sonde::tracepoints {
@@ -100,6 +102,25 @@ class FormatInspector {
   std::vector<FieldLimit> limits_;
 };
 
+// Respells what newer kernels write and libtraceevent 1.7 cannot follow.
+std::string in_older_words(std::string_view text) {
+  const size_t start = std::min(text.find("print fmt:"), text.size());
+  std::string print = absl::StrReplaceAll(std::string(text.substr(start)), {{"sizeof(u8)", "1"}, {"sizeof(u16)", "2"},
+                                                               {"sizeof(u32)", "4"}, {"sizeof(u64)", "8"},
+                                                               {"sizeof(unsigned int)", "4"}, {"\t", "\\t"}});
+  // It has no %c, but a choice between two letters does as well between two strings.
+  std::string quoted = print;
+  size_t choices = 0;
+  for (size_t at = 0; (at = quoted.find("? '", at)) != std::string::npos; ++at) {
+    constexpr size_t size = std::string_view("? 'a' : 'b'").size();
+    if (at + size > quoted.size() || quoted.compare(at + 4, 5, "' : '") != 0 || quoted[at + size - 1] != '\'') continue;
+    for (const size_t quote : {2, 4, 8, 10}) quoted[at + quote] = '"';
+    ++choices;
+  }
+  const bool are_all_choices = choices == static_cast<size_t>(absl::StrReplaceAll({{"%c", "%s"}}, &quoted));
+  return std::string(text.substr(0, start)).append(are_all_choices ? quoted : print);
+}
+
 bool are_within_reach(const tep_format_field* field) {
   for (; field; field = field->next) {
     if (static_cast<uint32_t>(field->offset) > sample_reach || static_cast<uint32_t>(field->size) > sample_reach ||
@@ -122,7 +143,8 @@ tep_event* Library::parse(const perfdata::FormatFile& format) {
   const std::lock_guard lock(parser_mutex);
   tep_set_loglevel(TEP_LOG_NONE);
   tep_event* event = nullptr;
-  tep_parse_format(handle(), &event, format.text.data(), format.text.size(), format.system.c_str());
+  const std::string text = in_older_words(format.text);
+  tep_parse_format(handle(), &event, text.data(), text.size(), format.system.c_str());
   return event;
 }
 

@@ -25,6 +25,9 @@ class Printer {
   // raw data. The result lasts until the next call.
   std::string_view text(const Tracepoint& tracepoint, ByteSpan raw);
 
+  // As text(), but with the tabs and line ends that the format itself holds. Those of a sample are still escaped.
+  std::string_view laid_out_text(const Tracepoint& tracepoint, ByteSpan raw);
+
   // For each field: of a number, the word after "name=" in text() where there is one; else the plain value.
   std::vector<std::string> field_texts(const Tracepoint& tracepoint, ByteSpan raw);
 

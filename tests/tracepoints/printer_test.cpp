@@ -75,6 +75,21 @@ TEST_F(TracePrinter, MarksTheFieldsThatACutSampleLacks) {
   EXPECT_EQ(print(R"("%s", __get_str(label))", ByteSpan(raw).first(20)), "weight=-1 label=? sender=?");
 }
 
+TEST_F(TracePrinter, FollowsTheFormatsOfNewerKernels) {
+  EXPECT_EQ(print(R"("[%c%c] %d", REC->weight ? 'F' : ' ', !REC->weight ? 'S' : '-', REC->weight)", parcel(7)), "[F-] 7");
+  EXPECT_EQ(print(R"("%s", __print_array(__get_dynamic_array(label), __get_dynamic_array_len(label) / sizeof(u8), )"
+                  R"(sizeof(u8)))",
+                  parcel(1, "ab")),
+            "{0x61,0x62,0x0}");
+}
+
+TEST_F(TracePrinter, KeepsTheTabsAndLineEndsOfAFormatButNotThoseOfASample) {
+  const Formats formats = formats_with("\"%s\t%d\\n\", __get_str(label), REC->weight");
+  Printer printer(formats.machine());
+  EXPECT_EQ(printer.laid_out_text(*formats.find(7), parcel(1, "a")), "a\t1\n");
+  EXPECT_EQ(printer.laid_out_text(*formats.find(7), parcel(1, "a\nb")), "a\\x0ab\\x091");
+}
+
 TEST_F(TracePrinter, KeepsASamplesTextOnOneLine) {
   EXPECT_EQ(print(R"("%s", __get_str(label))", parcel(1, "a\nb\x1b")), "a\\x0ab\\x1b");
 }

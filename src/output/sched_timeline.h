@@ -1,0 +1,68 @@
+// The views of the scheduler that print as they listen: `sched timehist` and `sched map`.
+#pragma once
+#include "analysis/sched_history.h"
+#include "base/output.h"
+
+namespace sonde::output {
+
+struct TimehistStyle {
+  bool rows = true;
+  bool wakeups = false, migrations = false, next = false;
+  bool cpu_visual = false, priority = false, state = false, before_migration = false;
+  uint32_t cpu_count = 0;
+};
+
+class TimehistPrinter : public analysis::SchedListener {
+ public:
+  // Prints the headings.
+  TimehistPrinter(Output& out, analysis::SchedHistory& history, const resolve::FrameTable& frames, TimehistStyle style);
+
+  void switched(const analysis::SchedSwitch& event) override;
+  void woke(const analysis::SchedEvent& event) override;
+  void migrated(const analysis::SchedEvent& event, int32_t from, int32_t to) override;
+  bool wants_more() const override { return !out_.failed(); }
+
+ private:
+  void start_line(uint64_t time, uint32_t cpu, char mark);
+  void add_padded(std::string_view text, size_t width);
+  void add_time(uint64_t nanoseconds);
+
+  Output& out_;
+  analysis::SchedHistory& history_;
+  const resolve::FrameTable& frames_;
+  TimehistStyle style_;
+  std::string line_;
+};
+
+struct MapStyle {
+  bool compact = false;   // A CPU gets its column when it first switches.
+  std::vector<int> cpus;  // Sorted. Only their switches get a line.
+  std::vector<std::string> names;
+  bool partial_names = false;
+};
+
+class MapPrinter : public analysis::SchedListener {
+ public:
+  MapPrinter(Output& out, MapStyle style) : out_(out), style_(std::move(style)) {}
+
+  void switched(const analysis::SchedSwitch& event) override;
+  bool wants_more() const override { return !out_.failed(); }
+
+ private:
+  struct Legend {
+    std::string code;  // Empty until the task is wanted.
+    std::string told_name;
+  };
+  bool is_wanted(const analysis::SchedTask& task) const;
+  void print_line(const analysis::SchedSwitch& event, std::string_view code, std::string_view remark);
+
+  Output& out_;
+  MapStyle style_;
+  analysis::ByTask<Legend> legends_;
+  size_t codes_given_ = 0;
+  std::vector<std::string> codes_;  // By CPU, of what runs there.
+  std::vector<uint32_t> columns_;
+  std::string line_;
+};
+
+}  // namespace sonde::output
