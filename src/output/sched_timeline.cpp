@@ -70,7 +70,7 @@ void TimehistPrinter::switched(const analysis::SchedSwitch& event) {
   for (const uint64_t time : {stay->wait, stay->delay, stay->run}) add_time(time);
   if (style_.before_migration) add_time(stay->before_migration);
   if (style_.state) line_.append(5, ' ').append({is_idle ? 'I' : event.state, ' '});
-  if (style_.next) add_padded(fmt::format(" next: {}[{}]", printable(event.next_name), event.subject.tid), 32);
+  if (style_.next) add_padded(fmt::format(" next: {}[{}]", printable(event.next_name), event.subject.tid), 31);
   if (style_.wakeups && !style_.next) line_.append(task_column_width + 2, ' ');
   if (!event.stack.empty()) line_.append("   ").append(switch_stack_text(event.stack, frames_));
   out_.line(line_);
@@ -87,7 +87,8 @@ void TimehistPrinter::woke(const analysis::SchedEvent& event) {
 void TimehistPrinter::migrated(const analysis::SchedEvent& event, int32_t from, int32_t to) {
   if (!history_.add_migration(event) || !style_.rows || !style_.migrations) return;
   start_line(event.time, event.cpu, 'm');
-  line_ += style_.cpu_visual ? "   " : " ";
+  if (style_.cpu_visual) line_.insert(line_.size() - style_.cpu_count - 3, 1, ' ');  // As in perf.
+  line_ += style_.cpu_visual ? "  " : " ";
   add_padded(task_label(event.running), task_column_width + blank_times_width);
   out_.print("{}migrated: {} cpu {} => {}\n", line_, task_label(event.subject), from, to);
 }
