@@ -33,6 +33,7 @@ extern const CommandInfo sched_script_command;
 extern const CommandInfo lock_record_command;
 extern const CommandInfo lock_contention_command;
 extern const CommandInfo lock_script_command;
+extern const CommandInfo probe_command;
 extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -49,6 +50,7 @@ std::span<const CommandInfo* const> all_commands() {
       &trace_command,
       &trace_record_command,
       &list_command,
+      &probe_command,
       &evlist_command,
       &inject_command,
       &buildid_list_command,

@@ -19,6 +19,9 @@ class KernelSearch {
   void prefetch(const RecordedKernel& kernel) const;
   // Without a build id to go by, true unless the recording shows otherwise.
   bool could_be_running(const RecordedKernel& kernel) const;
+  // An installed one, or null.
+  FileSearch::File find_vmlinux(const RecordedKernel& kernel) const;
+  BuildId live_build_id(const std::string& notes_path) const;
 
  private:
   using Listing = Result<std::shared_ptr<const image::Kallsyms>>;
@@ -26,7 +29,6 @@ class KernelSearch {
   const Listing& given_listing() const;
   const Listing& live_listing() const;
   const Listing& cached_listing(const BuildId& id) const;
-  FileSearch::File find_vmlinux(const RecordedKernel& kernel) const;
   Found open_given_vmlinux(const RecordedKernel& kernel) const;
   Found from_vmlinux(const RecordedKernel& kernel, const FileSearch::File& file) const;
   Found from_listing(const RecordedKernel& kernel, const Listing& listing) const;
@@ -35,7 +37,6 @@ class KernelSearch {
                             const std::string& path) const;
   std::optional<LinkAddress> live_module_start(const RecordedModule& module) const;
   std::shared_ptr<const image::Image> listed_module(const RecordedKernel& kernel, const RecordedModule& module) const;
-  BuildId live_build_id(const std::string& notes_path) const;
 
   std::string vmlinux_;
   std::string kallsyms_;

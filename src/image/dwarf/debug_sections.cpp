@@ -27,9 +27,14 @@ std::optional<SupplementLink> read_debug_sup(const ElfFile& file) {
 
 }  // namespace
 
-DebugSections::DebugSections(std::shared_ptr<const ElfFile> file) : file_(std::move(file)) {
-  for (const std::string_view name : {".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_line_str",
-                                      ".debug_str_offsets", ".debug_addr", ".debug_ranges", ".debug_rnglists"}) {
+DebugSections::DebugSections(std::shared_ptr<const ElfFile> file, Extent extent) : file_(std::move(file)) {
+  std::vector<std::string_view> names = {".debug_info", ".debug_abbrev",   ".debug_line",
+                                         ".debug_str",  ".debug_line_str", ".debug_str_offsets",
+                                         ".debug_addr", ".debug_ranges",   ".debug_rnglists"};
+  if (extent == Extent::everything) {
+    names.insert(names.end(), {".debug_aranges", ".debug_loc", ".debug_loclists", ".debug_types", ".debug_frame"});
+  }
+  for (const std::string_view name : names) {
     const Section* section = file_->section(name);
     if (!section) continue;
     ByteSpan bytes = file_->type() == ET_REL ? relocated(*section) : file_->contents(*section);

@@ -1,4 +1,4 @@
-// The DWARF sections that lines and inlines need, inflated and relocated once for all threads.
+// The DWARF sections that are needed, inflated and relocated once for all threads.
 #pragma once
 #include "image/debug_source.h"
 
@@ -11,7 +11,9 @@ class DebugSections {
     ByteSpan bytes;
   };
 
-  explicit DebugSections(std::shared_ptr<const ElfFile> file);
+  enum class Extent { lines_and_inlines, everything };  // Everything is also what says where variables are.
+
+  explicit DebugSections(std::shared_ptr<const ElfFile> file, Extent extent = Extent::lines_and_inlines);
 
   const ElfFile& file() const { return *file_; }
   std::span<const Entry> entries() const { return entries_; }

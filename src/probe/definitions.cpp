@@ -1,0 +1,175 @@
+#include "probe/definitions.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/lines.h"
+#include "base/text.h"
+#include "probe/arguments.h"
+#include "probe/markers.h"
+#include "probe/patterns.h"
+#include "probe/sites.h"
+
+namespace sonde::probe {
+namespace {
+
+std::string default_group(const Target& target) {
+  if (target.kind() != TargetKind::program) return "probe";
+  const std::string_view file = base_name(target.name());
+  return ("probe_" + std::string(file.begin(), std::ranges::find_if_not(file, is_identifier_letter)))
+      .substr(0, longest_event_name);
+}
+
+std::string describe_request(const Target& target, std::string_view place, const std::vector<std::string>& arguments) {
+  return fmt::format("(on {}{}{}{}{})", place, target.kind() == TargetKind::kernel ? "" : " in ", target.name(),
+                     arguments.empty() ? "" : " with ", fmt::join(arguments, " "));
+}
+
+class Planner {
+ public:
+  Planner(Target& target, const Request& request) : target_(target), request_(request) {}
+
+  // The places of one event must have the same fields, so others make an event of their own.
+  void add(const std::string& group, const std::string& name, std::string place, const std::vector<Fetch>& fetches,
+           std::string_view described) {
+    kernel::DynamicEvent definition{target_.probe_kind(), request_.place.is_return,
+                                    request_.group.empty() ? group : request_.group,
+                                    request_.event.empty() ? name : request_.event, std::move(place)};
+    std::string fields = definition.full_name();
+    std::vector<std::string> names;
+    for (const Fetch& fetch : fetches) {
+      definition.arguments.push_back(fetch.text());
+      fields.append(" ").append(fetch.name).append(":").append(fetch.type);
+      names.push_back(fetch.name.empty() ? fetch.operand : fetch.name);
+    }
+    const auto [known, is_new] = by_fields_.try_emplace(fields, events_.size());
+    if (is_new) {
+      events_.push_back({.description = describe_request(target_, described, names),
+                         .may_rename = !names_.insert(definition.full_name()).second});
+      if (target_.is_other_build()) {
+        events_.back().obstacle = {
+            fmt::format("cannot probe '{}'", request_.place.text),
+            target_.code()->path() + " is not the build that runs here, so its addresses would be wrong",
+            "give the file that runs, or use -D to see the definition for another machine"};
+      }
+    }
+    std::vector<kernel::DynamicEvent>& definitions = events_[known->second].definitions;
+    if (!std::ranges::count(definitions, definition.place, &kernel::DynamicEvent::place))
+      definitions.push_back(std::move(definition));
+  }
+
+  std::vector<PlannedEvent> finish() { return std::move(events_); }
+
+ private:
+  Target& target_;
+  const Request& request_;
+  std::vector<PlannedEvent> events_;
+  std::map<std::string, size_t> by_fields_;
+  std::set<std::string> names_;
+};
+
+Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const TargetName& name, const Request& request) {
+  const std::string what = fmt::format("cannot find the marker '{}'", request.place.text);
+  if (name.kind != TargetKind::program)
+    return fail(what, "only programs and libraries have markers", "name the file with -x");
+  Target& target = *SONDE_TRY(workspace.open(name));
+  Planner planner(target, request);
+  std::set<std::string> others;
+  for (const Marker& marker : read_markers(*target.code())) {
+    const std::string full_name = marker.provider + ":" + marker.name;
+    if (!matches_glob(request.place.marker, full_name)) {
+      others.insert("%sdt_" + full_name);
+      continue;
+    }
+    std::string place = SONDE_TRY(target.place_of(marker.address));
+    if (const auto counter = marker.semaphore ? target.code()->file_offset(*marker.semaphore) : std::nullopt)
+      place += fmt::format("({:#x})", raw(*counter));
+    std::vector<Fetch> fetches;
+    if (request.arguments.empty()) {
+      for (const Result<Fetch>& fetch : marker_arguments(target, marker)) {
+        if (fetch) fetches.push_back(*fetch);
+        if (!fetch) workspace.notes().warn(fetch.error());
+      }
+    } else {
+      const Site site = site_at(target, marker.address);
+      fetches = SONDE_TRY(ArgumentReader(workspace, target).read(request, std::span(&site, 1))).front();
+    }
+    planner.add("sdt_" + event_name_for(marker.provider), event_name_for(marker.name), std::move(place), fetches,
+                "%" + marker.name);
+  }
+  std::vector<PlannedEvent> events = planner.finish();
+  if (!events.empty()) return events;
+  return fail(what, others.empty() ? target.label() + " has no SDT markers"
+                                   : fmt::format("{} has only {}", target.label(), fmt::join(others, ", ")));
+}
+
+// The kernel would refuse these, and with them the rest of a glob or of an inlined function.
+Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const Place& place, std::vector<Site>& sites) {
+  if (target.kind() == TargetKind::program || target.is_other_build()) return {};
+  std::set<std::string_view> forbidden;
+  const std::string list = workspace.running().read_file("/sys/kernel/debug/kprobes/blacklist").value_or("");
+  for (LineReader lines(list); auto line = lines.next();) {
+    take_word(*line);
+    forbidden.insert(take_word(*line));
+  }
+  const TargetSymbol* init_start = target.symbol_named("_sinittext");
+  const TargetSymbol* init_end = target.symbol_named("__init_end");
+  std::vector<Error> reasons;
+  std::erase_if(sites, [&](const Site& site) {
+    const TargetSymbol* symbol = target.function_at(site.address);
+    const bool is_freed =
+        init_start && init_end && site.address >= init_start->address && site.address < init_end->address;
+    if (!is_freed && !(symbol && forbidden.contains(symbol->name))) return false;
+    reasons.push_back({"leaving out " + target.describe(site.address),
+                       is_freed ? "that code was freed once the kernel had started"
+                                : "the kernel forbids probes there, as probing depends on that code"});
+    return true;
+  });
+  if (sites.empty()) return fail(fmt::format("cannot probe '{}'", place.text), reasons.front().why);
+  for (const Error& reason : reasons) workspace.notes().warn(reason);
+  return {};
+}
+
+}  // namespace
+
+std::string default_event_name(std::string_view function, const Place& place) {
+  const std::string ending = place.is_return                             ? "__return"
+                             : place.line > 0 && !place.function.empty() ? fmt::format("_L{}", *place.line)
+                                                                         : "";
+  const std::string name = place.address ? fmt::format("abs_{:x}", *place.address) : event_name_for(function);
+  return name.substr(0, longest_event_name - ending.size()) + ending;
+}
+
+Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const TargetName& name, const Request& request) {
+  const Place& place = request.place;
+  if (!place.marker.empty()) return plan_markers(workspace, name, request);
+  FoundSites found = SONDE_TRY(find_sites(workspace, name, place));
+  Target& target = *found.target;
+  SONDE_TRY(drop_forbidden_sites(workspace, target, place, found.sites));
+
+  const bool is_glob = NamePattern(place.function).is_glob();
+  const bool reads_variables =
+      !place.is_return && !place.address && std::ranges::any_of(request.arguments, &Argument::needs_types);
+  std::map<std::string, std::vector<Site>> by_function;
+  for (Site& site : found.sites) {
+    if (reads_variables) skip_prologue(site);
+    by_function[is_glob || place.function.empty() ? site.function : place.function].push_back(std::move(site));
+  }
+  ArgumentReader reader(workspace, target);
+  Planner planner(target, request);
+  for (const auto& [function, sites] : by_function) {
+    const auto fetches = SONDE_TRY(reader.read(request, sites));
+    const std::string described = is_glob && place.text.starts_with(place.function)
+                                      ? function + place.text.substr(place.function.size())
+                                      : place.text;
+    for (size_t index = 0; index < sites.size(); ++index) {
+      planner.add(default_group(target), default_event_name(function, place),
+                  SONDE_TRY(target.place_of(sites[index].address)), fetches[index], described);
+    }
+  }
+  return planner.finish();
+}
+
+}  // namespace sonde::probe

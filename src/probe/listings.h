@@ -1,0 +1,16 @@
+// What -L, -V and -F print.
+#pragma once
+#include "base/output.h"
+#include "probe/patterns.h"
+#include "probe/syntax.h"
+#include "probe/workspace.h"
+
+namespace sonde::probe {
+
+Result<> list_lines(Workspace& workspace, const TargetName& target, const LineRange& range, Output& out);
+Result<> list_variables(Workspace& workspace, const TargetName& target, const Place& place, const Filter& filter,
+                        bool with_globals, Output& out);
+Result<> list_functions(Workspace& workspace, const TargetName& target, const Filter& filter, bool demangle,
+                        Output& out);
+
+}  // namespace sonde::probe

@@ -1,0 +1,206 @@
+#include "probe/workspace.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "base/lines.h"
+#include "base/text.h"
+#include "image/elf_symbols.h"
+#include "probe/target_symbols.h"
+
+namespace sonde::probe {
+namespace {
+
+namespace fs = std::filesystem;
+
+// "fs/nf-nat.ko.xz" is "nf_nat".
+std::string module_name_of(std::string_view path) {
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+std::string find_module_file(const std::string& release, const std::string& name) {
+  const fs::path folder = "/lib/modules/" + release;
+  const std::string index = read_file(folder / "modules.dep").value_or("");
+  for (LineReader lines(index); auto line = lines.next();) {
+    if (const std::string_view path = take_until(*line, ':'); module_name_of(path) == name) return folder / path;
+  }
+  return {};
+}
+
+std::string find_program_file(const std::string& typed) {
+  std::error_code error;
+  fs::path path = typed;
+  const char* folders = std::getenv("PATH");
+  if (typed.find('/') == std::string::npos && !fs::exists(path, error) && folders) {
+    for (const std::string_view folder : split_list(folders, ':')) {
+      if (!fs::is_regular_file(fs::path(folder) / typed, error)) continue;
+      path = fs::path(folder) / typed;
+      break;
+    }
+  }
+  // The kernel takes no spaces, so a link that avoids them is kept.
+  const std::string real = fs::canonical(path, error);
+  return error || real.find_first_of(" #") != std::string::npos ? fs::absolute(path, error).lexically_normal().string()
+                                                                : real;
+}
+
+}  // namespace
+
+Workspace::Workspace(const Settings& settings, kernel::Kernel& running, Notes& notes)
+    : settings_(settings),
+      running_(running),
+      notes_(notes),
+      files_(std::make_shared<store::FileSearch>(settings.search, notes)),
+      kernels_(settings.search, *files_, running),
+      sources_({.folder = settings.source_folder}, notes) {}
+
+const std::string& Workspace::kallsyms() {
+  return kallsyms_.get([this] { return running_.read_file("/proc/kallsyms").value_or(""); });
+}
+
+Result<Target*> Workspace::open(const TargetName& name) {
+  if (const auto known = targets_.find(name); known != targets_.end()) return known->second.get();
+  TargetParts parts = SONDE_TRY(name.kind == TargetKind::kernel   ? find_kernel()
+                                : name.kind == TargetKind::module ? find_module(name.name)
+                                                                  : find_program(name.name));
+  const uint16_t own_machine = running_.architecture() == "x86_64"    ? EM_X86_64
+                               : running_.architecture() == "aarch64" ? EM_AARCH64
+                                                                      : EM_NONE;
+  parts.machine = parts.code ? parts.code->machine() : own_machine;
+  if (parts.machine != own_machine && parts.machine != EM_386) parts.is_other_build = true;
+  SONDE_TRY(add_symbols(parts));
+  return targets_.emplace(name, std::make_unique<Target>(std::move(parts), pool_)).first->second.get();
+}
+
+void Workspace::find_debug_info(TargetParts& parts, const BuildId& id, const std::string& path, bool may_download) {
+  const auto lacks_dwarf = [&] { return !parts.debug || !image::has_dwarf(*parts.debug); };
+  parts.debug = parts.code;
+  if (lacks_dwarf() && parts.code) parts.debug = files_->find_debug_file(*parts.code, path);
+  if (!parts.debug && !id.empty())
+    parts.debug = files_->first_match(files_->debug_files_by_id(id), id, image::has_dwarf);
+  if (lacks_dwarf() && may_download) {
+    if (auto file = files_->debuginfod().fetch(store::Debuginfod::Part::debug_info, id, path))
+      parts.debug = std::move(file);
+  }
+  if (!parts.code) parts.code = parts.debug;
+  if (lacks_dwarf()) return;
+  notes_.detail("reading debug info from " + parts.debug->path());
+  if (const auto link = image::supplement_link(*parts.debug)) {
+    parts.supplement = files_->find_supplement(*parts.debug, *link);
+    if (!parts.supplement) {
+      notes_.warn({"some names and types of " + path + " are unknown", link->path + " is missing or of another build",
+                   "install the whole debug package, or set DEBUGINFOD_URLS"});
+    }
+  }
+}
+
+Result<> Workspace::add_symbols(TargetParts& parts) {
+  const DebugData::File named = parts.debug && image::has_static_symbols(*parts.debug) ? parts.debug : parts.code;
+  if (parts.debug && !image::has_dwarf(*parts.debug)) parts.debug = nullptr;
+  parts.symbol_names = named;
+  if (named) add_table_symbols(*named, SHT_SYMTAB, parts);
+  if (parts.kind == TargetKind::program) {
+    if (parts.symbols.empty() && parts.code->section(".gnu_debugdata"))
+      add_image_symbols(files_->make_image(parts.code, parts.name), parts);
+    add_table_symbols(*parts.code, SHT_DYNSYM, parts);
+    return {};
+  }
+  if (!named) add_listed_symbols(kallsyms(), parts);
+  if (!parts.symbols.empty()) return {};
+  if (named)
+    return fail("cannot use " + named->path(), "it has no symbols", "give the file from the kernel's debug package");
+  if (parts.kind == TargetKind::kernel) {
+    return fail("cannot find the kernel's symbols", "/proc/kallsyms has none", "give its vmlinux with -k");
+  }
+  return fail("cannot find the module " + parts.name, "it is neither loaded nor installed",
+              "load it, or give -m the path of its .ko file");
+}
+
+Result<TargetParts> Workspace::find_kernel() {
+  TargetParts parts;
+  BuildId id = kernels_.live_build_id("/sys/kernel/notes");
+  if (const std::string& given = settings_.search.vmlinux; given.empty()) {
+    parts.code = kernels_.find_vmlinux({.build_id = id, .release = running_.release()});
+  } else {
+    const auto file = image::ElfFile::open(given);
+    if (!file) {
+      return fail("cannot use -k " + given, file.error().why,
+                  "give the uncompressed vmlinux of the kernel's debug package, not the vmlinuz that boots");
+    }
+    parts.code = *file;
+    parts.is_other_build = !id.empty() && std::exchange(id, parts.code->build_id()) != parts.code->build_id();
+  }
+  find_debug_info(parts, id, parts.code ? parts.code->path() : "the kernel", settings_.download_kernel);
+  return parts;
+}
+
+Result<TargetParts> Workspace::find_module(const std::string& typed) {
+  TargetParts parts{.kind = TargetKind::module, .name = module_name_of(typed)};
+  const bool is_path = typed.find('/') != std::string::npos || typed.find(".ko") != std::string::npos;
+  const std::string path = is_path ? typed : find_module_file(running_.release(), parts.name);
+  const auto file = image::ElfFile::open(path);
+  if (is_path && !file) return Failure(file.error());
+  parts.code = file.value_or(nullptr);
+  if (parts.code && parts.code->type() != ET_REL)
+    return fail("cannot use -m " + typed, "it is not a kernel module", "programs and libraries take -x");
+  for (std::string_view info = parts.code ? as_text(parts.code->contents(".modinfo")) : ""; !info.empty();) {
+    if (const std::string_view item = take_until(info, '\0'); item.starts_with("name=")) parts.name = item.substr(5);
+  }
+  BuildId id = kernels_.live_build_id("/sys/module/" + parts.name + "/notes/.note.gnu.build-id");
+  parts.is_other_build = parts.code && !id.empty() && id != parts.code->build_id();
+  if (parts.is_other_build && !is_path) {  // It was upgraded after it was loaded.
+    parts.code = nullptr;
+    parts.is_other_build = false;
+  }
+  if (parts.code) id = parts.code->build_id();
+  find_debug_info(parts, id, path.empty() ? parts.name : path.substr(0, path.rfind(".ko")) + ".ko",
+                  settings_.download_others);
+  return parts;
+}
+
+Result<TargetParts> Workspace::find_program(const std::string& typed) {
+  TargetParts parts{.kind = TargetKind::program, .name = find_program_file(typed)};
+  parts.code = SONDE_TRY(image::ElfFile::open(parts.name));
+  if (parts.code->type() == ET_REL)
+    return fail("cannot use -x " + typed, "it is not a program or a library", "kernel modules take -m");
+  if (!store::holds_code(*parts.code)) {
+    return fail("cannot use -x " + typed, "it holds no code",
+                "give the program itself, and its debug file will be found");
+  }
+  find_debug_info(parts, parts.code->build_id(), parts.name, settings_.download_others);
+  return parts;
+}
+
+std::vector<std::string> Workspace::modules_with(const NamePattern& function) {
+  std::vector<std::string> modules;
+  for (std::string_view rest = kallsyms(); !rest.empty();) {
+    const ListedSymbol symbol = take_listed_symbol(rest);
+    if (symbol.module.empty() || symbol.module == "bpf" || !symbol.is_function() ||
+        std::ranges::count(modules, symbol.module))
+      continue;
+    if (function.match_symbol(symbol.name) != NamePattern::Match::none) modules.emplace_back(symbol.module);
+  }
+  return modules;
+}
+
+Result<const store::SourceFile*> Workspace::source(Target& target, const SourceName& name) {
+  const image::ElfFile& debug = target.debug()->file();
+  const std::string& binary = target.code()->path();
+  auto file = sources_.find(name.path, binary, debug.build_id());
+  if (!file && name.shown != name.path) file = sources_.find(name.shown, binary, {});
+  if (!file) {
+    return fail("cannot find the source file " + name.shown, file.error().why,
+                "give the folder of the sources with -s, or set DEBUGINFOD_URLS");
+  }
+  // The kernel's sources are unpacked at any time.
+  if ((*file)->is_newer_than_binary() && target.kind() == TargetKind::program)
+    notes_.warn(store::explain_newer_source(**file, binary));
+  return file;
+}
+
+}  // namespace sonde::probe
