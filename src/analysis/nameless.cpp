@@ -13,6 +13,11 @@ std::vector<NamelessDso> find_nameless(std::span<const Tally> tallies, const res
         samples[frames[kind.sampled].dso] += weight.samples;
     }
   }
+  return rank_nameless(samples, total);
+}
+
+std::vector<NamelessDso> rank_nameless(const absl::flat_hash_map<const resolve::Dso*, uint64_t>& samples,
+                                       uint64_t total) {
   std::vector<NamelessDso> nameless;
   nameless.reserve(samples.size());
   for (const auto& [dso, count] : samples)

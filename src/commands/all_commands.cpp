@@ -8,6 +8,7 @@ extern const CommandInfo report_command;
 extern const CommandInfo top_command;
 extern const CommandInfo script_command;
 extern const CommandInfo diff_command;
+extern const CommandInfo export_command;
 extern const CommandInfo buildid_list_command;
 extern const CommandInfo buildid_cache_command;
 extern const CommandInfo archive_command;
@@ -44,6 +45,7 @@ std::span<const CommandInfo* const> all_commands() {
       &top_command,
       &script_command,
       &diff_command,
+      &export_command,
       &stat_command,
       &stat_record_command,
       &stat_report_command,

@@ -1,0 +1,51 @@
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "analysis/stack_folding.h"
+#include "output/export/exporters.h"
+#include "output/export/stack_text.h"
+
+namespace sonde::output {
+
+void write_folded(Output& out, const analysis::StackProfile& profile, const analysis::StackMeasure& measure,
+                  bool marks_kinds) {
+  const auto name_of = [marks_kinds](const analysis::StackFrame& frame) {
+    std::string name(frame.name);
+    std::ranges::replace(name, ';', ':');  // Rust's array types have them.
+    if (marks_kinds) name += analysis::folded_mark(frame);
+    return name;
+  };
+  // Frames that the text cannot tell apart must share their lines.
+  analysis::StackProfileBuilder builder;
+  std::vector<uint32_t> frames, nodes(profile.nodes.size());
+  frames.reserve(profile.frames.size());
+  for (const analysis::StackFrame& frame : profile.frames) frames.push_back(builder.frame({.name = name_of(frame)}));
+  for (size_t node = 1; node < nodes.size(); ++node)
+    nodes[node] = builder.child(nodes[profile.nodes[node].parent], frames[profile.nodes[node].frame]);
+  builder.profile.events = profile.events;
+  builder.thread({});
+  for (const analysis::StackCount& count : profile.counts)
+    builder.profile.counts.push_back({nodes[count.node], 0, count.event, 0, count.samples, count.period});
+  const analysis::StackProfile named = std::move(builder).finish();
+
+  const bool is_comparison = std::ranges::any_of(named.events, &analysis::StackEvent::is_baseline);
+  const auto write_amount = [&](double amount) {
+    out.print(" {:.{}f}", amount, std::abs(amount - std::round(amount)) < 0.0005 ? 0 : 3);
+  };
+  StackText text(named, ';', [](const analysis::StackFrame& frame) { return std::string(frame.name); });
+  for (auto count = named.counts.begin(); count != named.counts.end() && !out.failed();) {
+    const uint32_t node = count->node;
+    std::array<double, 2> amounts{};
+    for (; count != named.counts.end() && count->node == node; ++count)
+      amounts[named.events[count->event].is_baseline] += measure.of(*count);
+    if (amounts[0] == 0 && amounts[1] == 0) continue;
+    out.write(text.of(node));
+    if (is_comparison) write_amount(amounts[1]);
+    write_amount(amounts[0]);
+    out.line();
+  }
+}
+
+}  // namespace sonde::output

@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+
+#include "output/export/exporters.h"
+#include "output/export/stack_text.h"
+#include "output/json_string.h"
+
+namespace sonde::output {
+namespace {
+
+std::string frame_object(const analysis::StackFrame& frame) {
+  using Kind = analysis::StackFrame::Kind;
+  return fmt::format(R"({{"function":{},"dso":{}{}{}}})", json_string(frame.name),
+                     json_string(frame.binary.empty() ? "[unknown]" : frame.binary),
+                     frame.is_inlined ? R"(,"inlined":true)" : "",
+                     frame.kind == Kind::kernel      ? R"(,"kind":"kernel")"
+                     : frame.kind == Kind::generated ? R"(,"kind":"jit")"
+                                                     : "");
+}
+
+}  // namespace
+
+void write_json_lines(Output& out, const analysis::StackProfile& profile,
+                      std::span<const analysis::StackMeasure> measures, const Labels& labels) {
+  std::vector<std::string> pairs, events(profile.events.size()), threads;
+  pairs.reserve(labels.size());
+  threads.reserve(profile.threads.size());
+  for (const auto& [key, value] : labels) pairs.push_back(fmt::format("{}:{}", json_string(key), json_string(value)));
+  for (size_t i = 0; i < events.size(); ++i) {
+    if (std::ranges::none_of(measures, [i](const auto& measure) { return measure.rates[i].is_used(); })) continue;
+    events[i] =
+        fmt::format(R"({{"time":{},"host":{},"labels":{{{}}},"event":{},"unit":"{}")",
+                    profile.origin.wall_time / 1'000'000'000, json_string(profile.origin.host), fmt::join(pairs, ","),
+                    json_string(profile.events[i].name), profile.events[i].is_time ? "nanoseconds" : "count");
+  }
+  for (const analysis::StackThread& thread : profile.threads) {
+    threads.push_back(fmt::format(R"("comm":{},"pid":{},"tid":{},"cmdline":{})", json_string(thread.name), thread.pid,
+                                  thread.tid, thread.command_line.empty() ? "null" : json_string(thread.command_line)));
+  }
+  StackText text(profile, ',', frame_object);
+  for (const analysis::StackCount& count : profile.counts) {
+    if (out.failed()) return;
+    if (events[count.event].empty()) continue;
+    out.print(R"({},{},"samples":{},"period":{},"stack":[)", events[count.event], threads[count.thread], count.samples,
+              count.period);
+    out.write(text.of(count.node));
+    out.line("]}");
+  }
+}
+
+}  // namespace sonde::output
