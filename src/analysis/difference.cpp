@@ -111,8 +111,15 @@ class Comparer {
       difference.renamed.push_back(side.follow(sides_.front()));
       for (const auto& [name, builds] : side.builds)
         builds_[side.old_binary(name)].insert(builds.begin(), builds.end());
-      for (const std::string& name : options_.comms) commands_.insert(side.old_command(name));
-      for (const std::string& path : options_.dsos) binaries_.insert(side.old_binary(std::string(base_name(path))));
+    }
+    for (std::string name : options_.comms) {
+      for (const MatchedSide& side : sides_) name = side.old_command(name);
+      commands_.insert(name);
+    }
+    for (const std::string& path : options_.dsos) {
+      std::string name(base_name(path));
+      for (const MatchedSide& side : sides_) name = side.old_binary(name);
+      binaries_.insert(name);
     }
     for (const std::string& name : options_.symbols) functions_.insert(matched_function_name(name));
     choose_keys();

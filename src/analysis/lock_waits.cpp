@@ -133,12 +133,16 @@ class LockWaitFinder {
     resolve::Stack stack;
     if (query_.by == LockQuery::By::caller || !query_.functions.empty())
       stack = resolver.stack(sample, recording_.metadata().events[event].attr, query_.max_stack);
+    while (query_.kernel_only && !stack.frames.empty() &&
+           recording_.frames()[stack.frames.back()].mode != perfdata::CpuMode::kernel)
+      stack.frames = stack.frames.first(stack.frames.size() - 1);
     if (!is_wanted_stack(stack.frames)) return std::nullopt;
 
     key_.clear();
     if (query_.by == LockQuery::By::caller) {
       for (size_t i = query_.skipped_frames; i < stack.frames.size(); ++i) {
-        if (!locking_.holds(stack.frames[i])) key_.push_back(static_cast<uint64_t>(stack.frames[i]));
+        // Some chains end in a 0, which is no frame.
+        if (raw(stack.addresses[i]) != 0 && !locking_.holds(stack.frames[i])) key_.push_back(static_cast<uint64_t>(stack.frames[i]));
       }
     } else {
       key_.push_back(query_.by == LockQuery::By::thread ? sample.tid : address);

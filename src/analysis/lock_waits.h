@@ -13,6 +13,7 @@ struct LockQuery {
   enum class By { caller, thread, address } by = By::caller;
   size_t skipped_frames = 0;
   size_t max_stack = 8;
+  bool kernel_only = false;  // Stacks end where they leave the kernel.
   // An empty list lets all through.
   std::vector<uint32_t> types;
   std::vector<std::string> locks;      // Symbols, or addresses in hexadecimal.

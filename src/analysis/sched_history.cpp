@@ -51,7 +51,7 @@ std::optional<Stay> SchedHistory::add_switch(const SchedSwitch& event) {
   return stay;
 }
 
-std::optional<Stay> SchedHistory::measure(const SchedSwitch& event, Record& record, Cpu& cpu) const {
+std::optional<Stay> SchedHistory::measure(const SchedSwitch& event, const Record& record, const Cpu& cpu) const {
   const bool is_wanted = filter_.idle_only ? event.running.is_idle() && cpu.before_idle : filter_.has_task(event.running);
   if (!is_wanted || !filter_.has_cpu(event.cpu) || event.time < filter_.span.first) return std::nullopt;
   if (!filter_.priorities.empty() && !std::ranges::binary_search(filter_.priorities, event.priority))

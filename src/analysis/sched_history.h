@@ -68,7 +68,7 @@ class SchedHistory {
   uint64_t elapsed() const { return seen_.last - std::min(seen_.first, seen_.last); }
 
  private:
-  std::optional<Stay> measure(const SchedSwitch& event, Record& record, Cpu& cpu) const;
+  std::optional<Stay> measure(const SchedSwitch& event, const Record& record, const Cpu& cpu) const;
   void credit_idle_time(const Stay& stay, Cpu& cpu);
   bool passes(const SchedEvent& event) const;
 

@@ -132,6 +132,7 @@ class LockContention : public Command {
     query_.max_stack = max_stack_;
     // perf passes over four frames. Live, those are its own BPF program's; in a file they are the kernel's.
     query_.skipped_frames = skipped_frames_.value_or(is_live_ ? 0 : 4);
+    query_.kernel_only = is_live_;
     if (is_live_) return {};
     const capture::TargetOptions& target = recorder_.settings().target;
     query_.cpus = target.cpus.value_or(std::vector<int>());
