@@ -1,0 +1,1 @@
+"""Recordings to Parquet, and ready queries on it, in DuckDB or Spark."""
