@@ -41,7 +41,7 @@ std::string local_time(time_t seconds, const char* format) {
   return localtime_r(&seconds, &parts) ? std::string(text, strftime(text, sizeof text, format, &parts)) : "?";
 }
 
-std::string seconds_text(uint64_t ns) {
+std::string header_seconds_text(uint64_t ns) {
   return fmt::format("{}.{:06}", ns / header_ns_per_second, ns % header_ns_per_second / 1000);
 }
 
@@ -111,8 +111,8 @@ void print_caches(Output& out, ByteReader reader) {
 }
 
 void print_sample_time(Output& out, perfdata::TimeSpan span) {
-  out.print("# time of first sample : {}\n", seconds_text(span.first));
-  out.print("# time of last sample : {}\n", seconds_text(span.last));
+  out.print("# time of first sample : {}\n", header_seconds_text(span.first));
+  out.print("# time of last sample : {}\n", header_seconds_text(span.last));
   out.print("# sample duration : {:10.3f} ms\n", static_cast<double>(span.last - span.first) / 1e6);
 }
 
@@ -157,7 +157,7 @@ void print_clock(Output& out, ByteReader reader) {
   const char* name = id < std::size(names) && *names[id] ? names[id] : "(not found)";
   out.print("# clockid: {} ({})\n", name, id);
   out.print("# reference time: {}.{:06} = {} (TOD) = {}.{:09} ({})\n", local_time(wall / header_ns_per_second, "%F %T"),
-            wall % header_ns_per_second / 1000, seconds_text(wall), clock / header_ns_per_second,
+            wall % header_ns_per_second / 1000, header_seconds_text(wall), clock / header_ns_per_second,
             clock % header_ns_per_second, name);
 }
 
