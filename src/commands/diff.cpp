@@ -29,10 +29,6 @@ Result<analysis::Comparison> parse_comparison(std::string_view text) {
 class Diff : public Command {
  public:
   cli::OptionTable options() override {
-    const auto set_comparison = [this](std::string_view text) -> Result<> {
-      style_.comparison = SONDE_TRY(parse_comparison(text));
-      return {};
-    };
     const auto set_limit = [this](std::string_view text) -> Result<> {
       text = trim(text);
       limit_ = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
@@ -47,7 +43,7 @@ class Diff : public Command {
     cli::OptionTable reading = input_.table();
     std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
     return cli::OptionTable{
-               {'c', "compute=HOW", cli::with_value(set_comparison),
+               {'c', "compute=HOW", comparison_setter(),
                 "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
                {0, "fail-above=PERCENT", cli::with_value(set_limit),
                 "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
@@ -68,6 +64,11 @@ class Diff : public Command {
                 "absolute: of all samples; relative: of those that pass the filters"},
            } +
            reading + cli::refused_options("D:dump-raw-trace m:modules cycles-hist stream");
+  }
+
+  cli::OptionTable config_keys() override {
+    return {{0, "diff.compute", comparison_setter(), "The default of -c"},
+            {0, "diff.order", &order_, "The default of -o"}};
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
@@ -105,6 +106,13 @@ class Diff : public Command {
   }
 
  private:
+  cli::Action comparison_setter() {
+    return cli::with_value([this](std::string_view text) -> Result<> {
+      style_.comparison = SONDE_TRY(parse_comparison(text));
+      return {};
+    });
+  }
+
   Result<analysis::ComparedProfile> read_profile(const std::string& file, Context& context) {
     input_.input = file;
     input_.recording.names_kernel = true;

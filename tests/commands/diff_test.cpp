@@ -27,9 +27,12 @@ TEST(DiffMatching, DropsOnlyWhatARebuildChanges) {
   };
   for (const auto& [name, matched] : names) EXPECT_EQ(analysis::matched_function_name(name), matched);
 
-  const analysis::BinaryFunctions before{{"libz.so.1.2", {}}, {"old", {{"f", 9}}}, {"gone", {{"g", 5}}}, {"kept", {{"f", 1}}}};
-  const analysis::BinaryFunctions after{{"libz.so.1.3", {}}, {"new", {{"f", 1}, {"h", 9}}}, {"other", {{"i", 5}}}, {"kept", {}}};
-  EXPECT_EQ(analysis::match_binaries(before, after), (analysis::BinaryMatches{{"libz.so.1.2", "libz.so.1.3"}, {"old", "new"}}));
+  const analysis::BinaryFunctions before{
+      {"libz.so.1.2", {}}, {"old", {{"f", 9}}}, {"gone", {{"g", 5}}}, {"kept", {{"f", 1}}}};
+  const analysis::BinaryFunctions after{
+      {"libz.so.1.3", {}}, {"new", {{"f", 1}, {"h", 9}}}, {"other", {{"i", 5}}}, {"kept", {}}};
+  EXPECT_EQ(analysis::match_binaries(before, after),
+            (analysis::BinaryMatches{{"libz.so.1.2", "libz.so.1.3"}, {"old", "new"}}));
 }
 
 TEST(DiffNoise, SeldomTakesChanceForChangeAtAnyCountOrRate) {
@@ -84,9 +87,10 @@ TEST_F(DiffOfBuilds, MatchesRowsAndShowsEachComparison) {
     std::string_view options, shown, hidden;
   };
   const Case cases[] = {
-      {"", "#\n20.00% +40.00% 80.00ms 480.00ms +400.00ms first [.] slower\n"
-           "75.00% -36.25% 300.00ms 310.00ms +10.00ms ~ first [.] steady\n"
-           "+1.25% 0.00ms 10.00ms +10.00ms first [.] fresh\n5.00% 20.00ms 0.00ms -20.00ms first [.] gone\n"},
+      {"",
+       "#\n20.00% +40.00% 80.00ms 480.00ms +400.00ms first [.] slower\n"
+       "75.00% -36.25% 300.00ms 310.00ms +10.00ms ~ first [.] steady\n"
+       "+1.25% 0.00ms 10.00ms +10.00ms first [.] fresh\n5.00% 20.00ms 0.00ms -20.00ms first [.] gone\n"},
       {"", "# Total: 400.00ms -> 800.00ms (+100.00%)\n"},
       {"-c delta", "fresh\n75.00% -36.25%"},
       {"-c ratio -F", "\n20.00% 6.000000 480000000 / 80000000 "},
@@ -110,6 +114,11 @@ TEST_F(DiffOfBuilds, MatchesRowsAndShowsEachComparison) {
       EXPECT_THAT(text, Not(HasSubstr(hidden))) << options;
     }
   }
+}
+
+TEST_F(DiffOfBuilds, TakesItsDefaultsFromTheConfig) {
+  box.write(".perfconfig", "[diff]\ncompute = ratio\norder = 0\n");
+  EXPECT_THAT(squeezed_lines(diff("").out), HasSubstr("#\n75.00% 1.033333 "));
 }
 
 TEST_F(DiffOfBuilds, FailsOnlyOnGrowthBeyondBothTheLimitAndNoise) {
