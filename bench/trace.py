@@ -67,7 +67,8 @@ def report(workload: str, results: dict[str, Run]) -> bool:
         print(f"{name:8} {times} {shown:>7}")
     of_strace, of_peer = added["tool"] / added["strace"], added["tool"] / added["peer"]
     met = of_strace <= SHARE_OF_STRACE and of_peer <= 1 and results["tool"].shown >= LEAST_SHOWN
-    print(f"the tool adds {of_strace:.3f} of strace's time and {of_peer:.2f} of the peer's: {'ok' if met else 'MISSED'}")
+    verdict = "ok" if met else "MISSED"
+    print(f"the tool adds {of_strace:.3f} of strace's time and {of_peer:.2f} of the peer's: {verdict}")
     return met
 
 

@@ -16,7 +16,8 @@ using ::testing::Not;
 class LiveTracing : public ::testing::Test, protected Sandbox {
  protected:
   void SetUp() override {
-    if (const Outcome probe = run("sonde trace -m 1M -e chdir true"); probe.status != 0 || !probe.err.empty()) {
+    const Outcome probe = run("sonde trace -m 1M -e chdir true");
+    if (::testing::Value(probe.err, ContainsRegex("as root|CAP_PERFMON|CONFIG_FTRACE_SYSCALLS"))) {
       GTEST_SKIP() << "system calls cannot be traced with their paths here: " << probe.err;
     }
     must(R"(cc -O2 -g -w -fomit-frame-pointer -pthread "$PROGRAMS/known_calls.c" -o job)");

@@ -144,6 +144,14 @@ TEST_F(RecordedTrace, NumbersAndFlagsAreThoseOfTheRecordedMachine) {
   EXPECT_THAT(trace().out, AllOf(HasSubstr("openat(dfd: CWD, flags: RDONLY|DIRECT)"), HasSubstr("clone(")));
 }
 
+TEST_F(RecordedTrace, GivesNoWrongNamesToTheCallsOf32BitPrograms) {
+  made.map(3, 10, 0xf7f00000, 0x1000, "[vdso]").map(4, 20, 0x7f0000000000, 0x1000, "[vdso]").fork(5, 10, 11);
+  leave(1, 11, close, 0);
+  leave(2, 20, close, 0);
+  EXPECT_THAT(trace({"-S"}).out, AllOf(HasSubstr("ant/11  ... [continued]: syscall_57("), HasSubstr("   syscall_57  "),
+                                       HasSubstr("bee/20  ... [continued]: close(")));
+}
+
 TEST_F(RecordedTrace, TakesPathsFromAProbeOrFromALateCopy) {
   enter(1, 10, openat, {cwd, 0x1000});
   Bytes raw;

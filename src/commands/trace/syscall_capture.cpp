@@ -110,18 +110,14 @@ void SyscallCapture::adjust(events::Plan& plan) const {
     if (!keeps_stack) drop_stack_fields(attr);
     attr.exclude_callchain_kernel = attr.samples(field::callchain) && !kernel_frames;
     if (purpose_ != Purpose::recording) attr.sample_type &= ~(field::ip | field::cpu | field::period);
-    if (uses_[i] == Use::entry || uses_[i] == Use::unshown_entry) {
-      // Any one register comes with word of whether the program is a 32-bit one.
-      attr.sample_type |= field::regs_user;
-      attr.sample_regs_user |= 1;
-    } else if (uses_[i] == Use::exec_path) {
+    if (uses_[i] == Use::exec_path) {
       event.name = output::exec_event_name;
     } else if (uses_[i] == Use::copies) {
       // A BPF program cannot write to an event that children inherit, so it picks the processes itself.
       event.name = output::copies_event_name;
       event.follows_cpus = true;
       attr.inherit = attr.enable_on_exec = 0;
-      attr.sample_type |= field::raw;
+      attr.sample_type |= field::raw | (purpose_ == Purpose::recording ? field::cpu | field::period : 0);
     }
   }
 }

@@ -61,6 +61,6 @@ class TraceLines {
 };
 
 void print_trace_summary(Output& out, std::vector<const analysis::ThreadTotals*> threads,
-                         const tracepoints::SyscallTable& table, bool with_errnos);
+                         bool with_errnos);
 
 }  // namespace sonde::output

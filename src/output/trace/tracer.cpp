@@ -53,6 +53,11 @@ void Tracer::take_side_band(const perfdata::OrderedRecord& record) {
   if (const auto* comm = std::get_if<perfdata::CommRecord>(&*decoded); comm && comm->is_exec) {
     if (const auto found = files_.find(comm->pid); found != files_.end()) found->second.exec();
   }
+  // Every program gets a vDSO, near the top of the addresses that it has.
+  if (const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded); mmap && mmap->path == "[vdso]") {
+    narrow_processes_.erase(mmap->pid);
+    if (mmap->start <= UINT32_MAX) narrow_processes_.insert(mmap->pid);
+  }
   if (const auto* lost = std::get_if<perfdata::LostRecord>(&*decoded)) {
     (lost->samples_only ? lost_by_counters_ : lost_in_stream_) += lost->count;
     if (!lost->samples_only) take_loss(lost->count);
@@ -67,7 +72,10 @@ void Tracer::take_task(const perfdata::TaskRecord& task) {
   }
   if (task.tid != task.pid) return;
   files_.erase(task.pid);
-  if (const auto parent = files_.find(task.parent_pid); !task.is_exit && parent != files_.end()) {
+  if (task.is_exit) return;
+  narrow_processes_.erase(task.pid);
+  if (narrow_processes_.contains(task.parent_pid)) narrow_processes_.insert(task.pid);
+  if (const auto parent = files_.find(task.parent_pid); parent != files_.end()) {
     analysis::OpenFiles inherited = parent->second;
     files_.emplace(task.pid, std::move(inherited));
   }
@@ -161,7 +169,7 @@ void Tracer::finish() {
   std::vector<const analysis::ThreadTotals*> threads;
   threads.reserve(totals_.size());
   for (const analysis::ThreadTotals& totals : totals_) threads.push_back(&totals);
-  print_trace_summary(out_, std::move(threads), table_, settings_.summarizes_errnos);
+  print_trace_summary(out_, std::move(threads), settings_.summarizes_errnos);
 }
 
 }  // namespace sonde::output

@@ -72,7 +72,7 @@ class Tracer {
   void leave(Thread& thread, const EventRole& role, const perfdata::Sample& sample);
   void take_copy(Thread& thread, ByteSpan raw);
   static void take_path(Thread& thread, const EventRole& role, ByteSpan raw);
-  void begin_call(Thread& thread, int64_t number, bool is_32_bit);
+  void begin_call(Thread& thread, int64_t number);
   void keep_stack(Thread& thread, uint32_t event, const perfdata::Sample& sample, resolve::Resolver& resolver) const;
   void end_call(Thread& thread);
   void give_up_call(Thread& thread);
@@ -102,6 +102,7 @@ class Tracer {
   std::vector<resolve::Records> windows_;  // By worker.
   absl::flat_hash_map<int32_t, Thread> threads_;
   absl::flat_hash_map<int32_t, analysis::OpenFiles> files_;
+  std::set<int32_t> narrow_processes_;  // Those that run 32-bit programs.
   std::deque<analysis::ThreadTotals> totals_;
   std::optional<int32_t> latest_caller_;
   uint64_t lines_left_;

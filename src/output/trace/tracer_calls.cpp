@@ -13,16 +13,12 @@ std::optional<int64_t> read_long(const tracepoints::Field& field, ByteSpan raw) 
   return field.size == sizeof(int32_t) ? static_cast<int32_t>(*bits) : static_cast<int64_t>(*bits);
 }
 
-bool runs_32_bit_code(const perfdata::Sample& sample) {
-  return sample.user_registers.abi == perfdata::Registers::bits32;
-}
-
 }  // namespace
 
 // 32-bit programs number their calls differently, and no name is better than a wrong one.
-void Tracer::begin_call(Thread& thread, int64_t number, bool is_32_bit) {
+void Tracer::begin_call(Thread& thread, int64_t number) {
   give_up_call(thread);
-  thread.call.syscall = &table_[is_32_bit ? -1 : number];
+  thread.call.syscall = &table_[narrow_processes_.contains(thread.pid) ? -1 : number];
   thread.call.number = number;
   thread.call.has_entry = thread.call.has_returned = false;
   thread.call.copied = thread.awaited = 0;
@@ -35,7 +31,7 @@ void Tracer::enter(Thread& thread, const EventRole& role, const perfdata::Sample
   const auto number = read_long(*role.number, sample.raw);
   const auto arguments = role.value->bytes(sample.raw);
   if (!number || !arguments) return;
-  begin_call(thread, *number, runs_32_bit_code(sample));
+  begin_call(thread, *number);
   analysis::TracedCall& call = thread.call;
   call.has_entry = true;
   call.entry_time = sample.time;
@@ -65,7 +61,7 @@ void Tracer::leave(Thread& thread, const EventRole& role, const perfdata::Sample
       thread.state == Thread::State::in_call &&
       (call.number == *number || call.syscall->outcome == Outcome::restored || call.syscall->outcome == Outcome::exec);
   if (!has_entry && *number < 0) return;
-  if (!has_entry) begin_call(thread, *number, runs_32_bit_code(sample));
+  if (!has_entry) begin_call(thread, *number);
   call.has_returned = true;
   call.result = *result;
   call.exit_time = sample.time;
@@ -73,7 +69,7 @@ void Tracer::leave(Thread& thread, const EventRole& role, const perfdata::Sample
   if (call.syscall->outcome == Outcome::exec && *result == 0) thread.awaited = 0;
   thread.state = Thread::State::awaits_copies;
   if (!is_chosen(thread)) return;
-  if (analysis::ThreadTotals* totals = count_event(thread)) totals->by_call[call.number].add(call);
+  if (analysis::ThreadTotals* totals = count_event(thread)) totals->by_call[{call.number, call.syscall}].add(call);
 }
 
 void Tracer::take_copy(Thread& thread, ByteSpan raw) {

@@ -64,6 +64,10 @@ kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index) {
 
 }  // namespace
 
+std::string Syscall::name_or_number(int64_t number) const {
+  return name.empty() ? fmt::format("syscall_{}", number) : std::string(name);
+}
+
 size_t Syscall::index_of(ArgumentKind kind) const {
   return std::ranges::find(arguments, kind, &SyscallArgument::kind) - arguments.begin();
 }
@@ -106,11 +110,6 @@ void SyscallTable::describe(Syscall& call, std::string_view signature) const {
     if (argument.kind >= ArgumentKind::path) call.copies.at(copies++) = copy_for(argument.kind, call.arguments.size());
     call.arguments.push_back(argument);
   }
-}
-
-std::string SyscallTable::name_of(int64_t number) const {
-  const std::string_view name = (*this)[number].name;
-  return name.empty() ? fmt::format("syscall_{}", number) : std::string(name);
 }
 
 SyscallSet SyscallTable::matching(std::string_view word) const {

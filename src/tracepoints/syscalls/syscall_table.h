@@ -63,6 +63,7 @@ struct Syscall {
   Outcome outcome = Outcome::number;
   kernel::CallCopies copies{};
 
+  std::string name_or_number(int64_t number) const;  // As in "syscall_999".
   bool takes(ArgumentKind kind) const { return index_of(kind) < arguments.size(); }
   size_t index_of(ArgumentKind kind) const;  // Of the first such argument, or past the last.
   bool changes_descriptors() const { return outcome >= Outcome::exec; }
@@ -82,7 +83,6 @@ class SyscallTable {
 
   bool empty() const { return empty_; }
   const Syscall& operator[](int64_t number) const { return calls_[syscall_slot(number)]; }
-  std::string name_of(int64_t number) const;  // "syscall_999" if it has none.
   const Vocabulary& socket_families() const { return vocabularies_.at("family"); }
 
   // By a name, a pattern with * and ?, or the group "file" or "string". Empty if there is no such call.

@@ -52,6 +52,7 @@ for _ in {1..100}; do [ "$(programs)" -eq 0 ] && break; sleep 0.1; done
 [ -z "$(cat /sys/kernel/tracing/dynamic_events)" ] || fail "a dynamic event was left behind"
 touch stop
 
+# shellcheck disable=SC2016 # The kernel reads $retval.
 echo 'r:probe/vfs_getname getname pathname=+0(+0($retval)):string' >>$KPROBES || fail "the kernel refused the probe"
 ./job without-bpf ./sonde trace -o calls -e openat ./job >out 2>err
 shows 'openat\(.*"/missing/untouched".*ENOENT' "vfs_getname without BPF"
