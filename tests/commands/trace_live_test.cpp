@@ -82,7 +82,8 @@ TEST_F(LiveTracing, ARecordingShowsTheSameAndPerfReadsIt) {
 TEST_F(LiveTracing, SummarizesPerfsRecordingAsPerfDoes) {
   must("perf record -q -o calls.data -e raw_syscalls:sys_enter,raw_syscalls:sys_exit ./job deep");
   const auto counts = [&](std::string_view tool) {
-    return must(fmt::format("{} trace -s -i calls.data 2>&1 | awk '/%$/ && NF == 8 {{ print $1, $2, $3 }}' | sort", tool));
+    return must(
+        fmt::format("{} trace -s -i calls.data 2>&1 | awk '/%$/ && NF == 8 {{ print $1, $2, $3 }}' | sort", tool));
   };
   EXPECT_THAT(counts("sonde"), AllOf(ContainsRegex("openat [0-9]+ [1-9]"), counts("perf")));
 }
@@ -117,7 +118,8 @@ TEST_F(LiveTracing, MixesInTracepointsAndFaults) {
 }
 
 TEST_F(LiveTracing, ShowsTrueStacks) {
-  const char* stack = "/missing/deep[^\n]*\n( [^\n]*\n){1,4} innermost \\(~/job\\)\n middle \\(~/job\\)\n main \\(~/job\\)\n";
+  const char* stack =
+      "/missing/deep[^\n]*\n( [^\n]*\n){1,4} innermost \\(~/job\\)\n middle \\(~/job\\)\n main \\(~/job\\)\n";
   EXPECT_THAT(lines("sonde trace -e openat --call-graph dwarf ./job deep"), ContainsRegex(stack));
   EXPECT_THAT(lines("sonde trace record -g -e openat -o g.data ./job deep; sonde trace -e openat -i g.data"),
               ContainsRegex(stack));

@@ -19,18 +19,19 @@ class RecordedTrace : public ::testing::Test, protected Sandbox {
   enum Event : size_t { entry, exit, probe, copies };
   static constexpr uint64_t us = 1000, cwd = -100ULL;
 
-  RecordedTrace() : made({event(entry, "raw_syscalls:sys_enter"), event(exit, "raw_syscalls:sys_exit"),
-                          event(probe, "probe:vfs_getname"), event(copies, "syscall_arguments")}) {
+  RecordedTrace()
+      : made({event(entry, "raw_syscalls:sys_enter"), event(exit, "raw_syscalls:sys_exit"),
+              event(probe, "probe:vfs_getname"), event(copies, "syscall_arguments")}) {
     made.events[copies].attr.type = perfdata::event_type::software;
     made.events[copies].attr.config = perfdata::software_event::bpf_output;
     const std::string number = "\tfield:long id;\toffset:8;\tsize:8;\tsigned:1;\n";
     const perfdata::TracingData data{
         .formats = {
-            {"raw_syscalls", format("sys_enter", entry,
-                                    number + "\tfield:unsigned long args[6];\toffset:16;\tsize:48;\tsigned:0;\n")},
+            {"raw_syscalls",
+             format("sys_enter", entry, number + "\tfield:unsigned long args[6];\toffset:16;\tsize:48;\tsigned:0;\n")},
             {"raw_syscalls", format("sys_exit", exit, number + "\tfield:long ret;\toffset:16;\tsize:8;\tsigned:1;\n")},
-            {"probe", format("vfs_getname", probe,
-                             "\tfield:__data_loc char[] pathname;\toffset:8;\tsize:4;\tsigned:1;\n")}}};
+            {"probe",
+             format("vfs_getname", probe, "\tfield:__data_loc char[] pathname;\toffset:8;\tsize:4;\tsigned:1;\n")}}};
     made.features.set(perfdata::Feature::tracing_data, perfdata::encode_tracing_data(data));
     set_machine("aarch64");
     made.exec(1, 10, "ant").exec(2, 20, "bee");
@@ -106,9 +107,10 @@ TEST_F(RecordedTrace, KeepsPerfsLayout) {
 TEST_F(RecordedTrace, SummarizesEachThread) {
   add_two_threads();
   const std::string text = trace({"--errno-summary"}).out;
-  EXPECT_THAT(text, AllOf(HasSubstr(" ant (10), 4 events, 66.7%\n"), Not(HasSubstr("read(")),
-                          HasSubstr("   read                   2      0     3.000     0.500     1.500     2.500     66.67%\n"),
-                          HasSubstr("   close                  1      1     0.002"), HasSubstr("\t\t\t\tEBADF: 1\n")));
+  EXPECT_THAT(
+      text, AllOf(HasSubstr(" ant (10), 4 events, 66.7%\n"), Not(HasSubstr("read(")),
+                  HasSubstr("   read                   2      0     3.000     0.500     1.500     2.500     66.67%\n"),
+                  HasSubstr("   close                  1      1     0.002"), HasSubstr("\t\t\t\tEBADF: 1\n")));
   EXPECT_THAT(trace({"-S"}).out, AllOf(HasSubstr("read("), HasSubstr("Summary of events"), Not(HasSubstr("EBADF: 1"))));
 }
 
@@ -128,6 +130,16 @@ TEST_F(RecordedTrace, Filters) {
     EXPECT_THAT(text, HasSubstr(line)) << words[0];
     EXPECT_EQ(std::ranges::count(text, '\n'), 1) << text;
   }
+}
+
+TEST_F(RecordedTrace, FollowsTheUsersSettings) {
+  enter(1, 10, read, {3, 0, 16});
+  leave(2, 10, read, 0);
+  made.write(path("calls.data"));
+  write(".perfconfig", "[trace]\nshow_timestamp = no\nshow_duration = no\nshow_zeros = yes\n");
+  EXPECT_THAT(run("sonde trace -i calls.data").err, ::testing::StartsWith("ant/10 read(fd: 3, buf: 0x0, count: 16) "));
+  write(".perfconfig", "[trace]\nshow_arg_names = no\n");
+  EXPECT_THAT(run("sonde trace -i calls.data").err, HasSubstr("ms): ant/10 read(3, 0x0, 16) "));
 }
 
 TEST_F(RecordedTrace, NumbersAndFlagsAreThoseOfTheRecordedMachine) {
@@ -165,9 +177,9 @@ TEST_F(RecordedTrace, TakesPathsFromAProbeOrFromALateCopy) {
   copy(6, 10, {openat, 1, 5}, "late");
   enter(7, 10, close, {4});
   leave(8, 10, close, 0);
-  EXPECT_THAT(trace().out, AllOf(HasSubstr("openat(dfd: CWD, filename: \"/probed\""), Not(HasSubstr("vfs_getname")),
-                                 HasSubstr("openat(dfd: 3</probed>, filename: \"late\""),
-                                 HasSubstr("close(fd: 4</probed/late>)")));
+  EXPECT_THAT(trace().out,
+              AllOf(HasSubstr("openat(dfd: CWD, filename: \"/probed\""), Not(HasSubstr("vfs_getname")),
+                    HasSubstr("openat(dfd: 3</probed>, filename: \"late\""), HasSubstr("close(fd: 4</probed/late>)")));
 }
 
 TEST_F(RecordedTrace, ALossIsShownAndJoinsNoCallsAcrossIt) {
@@ -200,7 +212,7 @@ TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
       {{"-e", "!sched:sched_switch"}, "only to system calls"},
       {{"-e", "read", "--filter", "fd == 1"}, "needs a tracepoint"},
       {{"--no-syscalls"}, "nothing is left"},
-      {{"-F", "some"}, "all, maj or min"},
+      {{"--pf", "some"}, "all, maj or min"},
       {{"--duration", "-1"}, "milliseconds"},
       {{"--filter-pids", "init"}, "not a process"},
       {{"-G", "a,b"}, "one cgroup"},
@@ -223,7 +235,8 @@ TEST(SyscallTables, EverySignatureIsUnderstood) {
       const tracepoints::Syscall& call = table[number];
       EXPECT_LE(call.outcome, tracepoints::Outcome::directory) << call.name;
       EXPECT_LE(call.arguments.size(), 6U) << call.name;
-      for (const auto& argument : call.arguments) EXPECT_LE(argument.kind, tracepoints::ArgumentKind::fd_pair) << call.name;
+      for (const auto& argument : call.arguments)
+        EXPECT_LE(argument.kind, tracepoints::ArgumentKind::fd_pair) << call.name;
     }
   }
 }

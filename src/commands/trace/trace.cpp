@@ -36,6 +36,7 @@ class TraceRecord : public RecordCommand {
 class Trace : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override { return options_.config_keys(); }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     if (!command.empty() && command.front() == "record") return record(command.subspan(1), context);

@@ -44,7 +44,7 @@ cli::OptionTable TraceOptions::event_options() {
       {0, "expr=LIST", add_list, ""},
       {0, "filter=FILTER", cli::with_value(add_filter),
        "Keep only what passes this filter, for the tracepoint before it"},
-      {'F', "pf[=KIND]", cli::with_value(set_faults, cli::Action::Takes::following_value),
+      {'F', "pf=KIND", cli::with_value(set_faults, cli::Action::Takes::following_value),
        "Trace page faults: all, maj (the default) or min"},
       {0, "syscalls", &requests.syscalls, "Trace all system calls beside the events and faults"},
       {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
@@ -109,6 +109,16 @@ cli::OptionTable TraceOptions::table() {
          cli::refused_options(
              "D:delay bpf-summary force-btf map-dump max-summary min-stack print-sample sched show-cpu "
              "show-on-off-events summary-mode switch-off switch-on tool_stats");
+}
+
+cli::OptionTable TraceOptions::config_keys() {
+  return {
+      {0, "trace.show_timestamp", &settings.style.shows_times, "Start each line with its time"},
+      {0, "trace.show_duration", &settings.style.shows_durations, "Show how long each call took"},
+      {0, "trace.show_arg_names", &settings.style.arguments.shows_names, "Show the name of each argument"},
+      {0, "trace.show_zeros", &settings.style.arguments.shows_zeros, "Show arguments that are zero"},
+      {0, "trace.no_inherit", &target.no_inherit, "As --no-inherit"},
+  };
 }
 
 Result<> TraceOptions::settle(bool has_command) {

@@ -17,6 +17,7 @@ struct TraceOptions {
   output::TraceSettings settings;
 
   cli::OptionTable table();
+  cli::OptionTable config_keys();
   // Works out what the options imply for each other.
   Result<> settle(bool has_command);
 

@@ -27,6 +27,7 @@ void add_words(TextBuffer& out, const tracepoints::Vocabulary& vocabulary, uint3
     out.add(name);
     rest &= ~bits;
   }
+  if (out.size() == start && rest == 0) out.add('0');
   if (rest == 0) return;
   separate();
   out.add_hex(rest);
@@ -150,15 +151,18 @@ void CallText::add_name() const {
   out.add_decimal(call.number);
 }
 
-void CallText::add_arguments() const {
+void CallText::add_arguments(ArgumentStyle style) const {
+  const bool shows_zeros = style.shows_zeros || !style.shows_names;
   const unsigned unread = unread_arguments(call);
   const size_t start = out.size();
   for (size_t i = 0; i < call.syscall->arguments.size(); ++i) {
     const tracepoints::SyscallArgument& argument = call.syscall->arguments[i];
-    if (unread >> i & 1 || !is_worth_showing(argument, call.arguments[i])) continue;
+    if (unread >> i & 1 || !(shows_zeros || is_worth_showing(argument, call.arguments[i]))) continue;
     if (out.size() > start) out.add(", ");
-    out.add(argument.name);
-    out.add(": ");
+    if (style.shows_names) {
+      out.add(argument.name);
+      out.add(": ");
+    }
     add_value(i);
   }
 }

@@ -13,6 +13,11 @@ void add_quoted(TextBuffer& out, std::string_view text);
 // As in "812 (nginx)", if the thread's name is known.
 void add_task_id(TextBuffer& out, int64_t tid, const resolve::Machine& machine, resolve::Moment moment);
 
+struct ArgumentStyle {
+  bool shows_names = true;
+  bool shows_zeros = false;  // Without names they always show, as an argument is then known by its place.
+};
+
 struct CallText {
   TextBuffer& out;
   const analysis::TracedCall& call;
@@ -22,7 +27,7 @@ struct CallText {
   resolve::Moment moment;
 
   void add_name() const;
-  void add_arguments() const;
+  void add_arguments(ArgumentStyle style) const;
   void add_result() const;
 
  private:

@@ -24,14 +24,15 @@ void TraceLines::add_milliseconds(uint64_t nanoseconds, size_t width) {
 }
 
 void TraceLines::add_start(const LineOwner& owner, std::optional<uint64_t> time, std::optional<uint64_t> duration) {
-  if (time) {
-    add_milliseconds(*time - (style_.absolute_time ? 0 : std::min(*time, origin_.value_or(0))), 10);
-  } else {
-    out_.add("         ?");
+  if (style_.shows_times) {
+    if (time) add_milliseconds(*time - (style_.absolute_time ? 0 : std::min(*time, origin_.value_or(0))), 10);
+    out_.add(time ? " " : "         ? ");
   }
-  out_.add(" (");
-  if (duration) add_milliseconds(*duration, 6);
-  out_.add(duration ? " ms): " : "         ): ");
+  if (style_.shows_durations) {
+    out_.add('(');
+    if (duration) add_milliseconds(*duration, 6);
+    out_.add(duration ? " ms): " : "         ): ");
+  }
   if (style_.shows_names) {
     add_escaped(out_, std::string_view(*owner.name).substr(0, longest_shown_name));
     out_.add('/');
@@ -48,7 +49,7 @@ void TraceLines::add_call(const LineOwner& owner, const analysis::TracedCall& ca
   if (part == CallPart::end) out_.add(" ... [continued]: ");
   text.add_name();
   out_.add('(');
-  if (part != CallPart::end) text.add_arguments();
+  if (part != CallPart::end) text.add_arguments(style_.arguments);
   out_.add(part == CallPart::end ? "))" : ")");
   if (part == CallPart::beginning) {
     out_.add_filler(out_.size() - start, beginning_column_width);

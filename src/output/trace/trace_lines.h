@@ -9,7 +9,10 @@ namespace sonde::output {
 
 struct TraceStyle {
   bool absolute_time = false;
+  bool shows_times = true;
+  bool shows_durations = true;
   bool shows_names = true;
+  ArgumentStyle arguments;
   bool uses_print_formats = false;  // A tracepoint's own, instead of its fields.
 };
 
@@ -60,7 +63,6 @@ class TraceLines {
   TextBuffer out_;
 };
 
-void print_trace_summary(Output& out, std::vector<const analysis::ThreadTotals*> threads,
-                         bool with_errnos);
+void print_trace_summary(Output& out, std::vector<const analysis::ThreadTotals*> threads, bool with_errnos);
 
 }  // namespace sonde::output

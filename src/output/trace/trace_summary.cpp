@@ -14,14 +14,15 @@ void print_call_totals(Output& out, const analysis::ThreadTotals& thread, bool w
       "\n   syscall            calls  errors  total       min       avg       max       stddev\n"
       "                                     (msec)    (msec)    (msec)    (msec)        (%)\n"
       "   --------------- --------  ------ -------- --------- --------- ---------     ------\n");
-  std::vector<std::pair<analysis::ThreadTotals::Call, analysis::SyscallTotal>> rows(thread.by_call.begin(), thread.by_call.end());
+  std::vector<std::pair<analysis::ThreadTotals::Call, analysis::SyscallTotal>> rows(thread.by_call.begin(),
+                                                                                    thread.by_call.end());
   std::ranges::sort(rows, {}, [](const auto& row) { return std::pair(~row.second.total, row.first); });
   const auto milliseconds = [](auto nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; };
   for (const auto& [call, total] : rows) {
     uint64_t errors = 0;
     for (const auto& [error, count] : total.errors) errors += count;
-    out.print("   {:<15} {:8} {:6} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.2f}%\n", call.second->name_or_number(call.first), total.calls,
-              errors, milliseconds(total.total), milliseconds(total.least), milliseconds(total.mean()),
+    out.print("   {:<15} {:8} {:6} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.2f}%\n", call.second->name_or_number(call.first),
+              total.calls, errors, milliseconds(total.total), milliseconds(total.least), milliseconds(total.mean()),
               milliseconds(total.most), 100 * total.relative_error());
     if (!with_errnos) continue;
     for (const auto& [error, count] : total.errors) {
@@ -34,8 +35,7 @@ void print_call_totals(Output& out, const analysis::ThreadTotals& thread, bool w
 
 }  // namespace
 
-void print_trace_summary(Output& out, std::vector<const analysis::ThreadTotals*> threads,
-                         bool with_errnos) {
+void print_trace_summary(Output& out, std::vector<const analysis::ThreadTotals*> threads, bool with_errnos) {
   std::erase_if(threads, [](const auto* thread) { return thread->events == 0; });
   std::ranges::stable_sort(threads, {}, [](const auto* thread) { return std::pair(thread->events, thread->tid); });
   uint64_t events = 0;
