@@ -35,7 +35,29 @@ std::optional<StackMeasure> wall_measure(std::span<const StackEvent> events) {
   return wall;
 }
 
+bool has_both_sides(const StackMeasure& measure, std::span<const StackEvent> events) {
+  bool sides[2] = {false, false};
+  for (size_t i = 0; i < events.size(); ++i) sides[events[i].is_baseline] |= measure.rates[i].is_used();
+  return sides[0] && sides[1];
+}
+
+// The measure that an event of the baseline is to be compared in. Modifiers and the choice of timer make no difference.
+auto find_counterpart(std::vector<StackMeasure>& measures, const StackEvent& event, const std::string& name) {
+  const auto is_timer = [](std::string_view known) { return known == "cpu-clock" || known == "task-clock"; };
+  const auto exact = std::ranges::find(measures, name, &StackMeasure::name);
+  if (exact != measures.end() || !event.is_baseline) return exact;
+  return std::ranges::find_if(measures, [&](const StackMeasure& measure) {
+    const std::string_view known = bare_event_name(measure.name), own = bare_event_name(name);
+    const bool is_taken = std::ranges::count_if(measure.rates, &StackRate::is_used) > 1;
+    return !is_taken && (known == own || (is_timer(known) && is_timer(own)));
+  });
+}
+
 }  // namespace
+
+bool has_common_measure(std::span<const StackEvent> events) {
+  return has_both_sides(list_measures(events).front(), events);
+}
 
 std::vector<StackMeasure> list_measures(std::span<const StackEvent> events) {
   std::vector<StackMeasure> measures;
@@ -44,7 +66,7 @@ std::vector<StackMeasure> list_measures(std::span<const StackEvent> events) {
     if (events[i].samples == 0) continue;
     const std::string name = without_core_kind(events[i].name);
     // The same event, given twice, counts twice; only kinds of CPU and profiles add to each other.
-    auto measure = std::ranges::find(measures, name, &StackMeasure::name);
+    auto measure = find_counterpart(measures, events[i], name);
     const bool is_new = measure == measures.end();
     if (is_new || (name == events[i].name && !events[i].is_baseline)) {
       measure = measures.insert(measures.end(), {is_new ? name : fmt::format("{} #{}", name, i + 1), events[i].is_time,
@@ -52,6 +74,8 @@ std::vector<StackMeasure> list_measures(std::span<const StackEvent> events) {
     }
     measure->rates[i].per_period = events[i].scale;
   }
+  const auto is_lopsided = [&](const StackMeasure& measure) { return !has_both_sides(measure, events); };
+  if (!std::ranges::all_of(measures, is_lopsided)) std::erase_if(measures, is_lopsided);
   if (measures.empty()) measures.push_back({"samples", false, std::vector<StackRate>(events.size())});
   return measures;
 }

@@ -17,6 +17,9 @@ struct StackMeasure {
 // Wall time if there is waiting, and then each event that has samples. The kinds of CPU of a hybrid machine share one.
 std::vector<StackMeasure> list_measures(std::span<const StackEvent> events);
 
+// In a comparison those are only the measures that both sides have, unless there is none.
+bool has_common_measure(std::span<const StackEvent> events);
+
 // The index of the one with this name, in which modifiers, PMU and letter case may be left out. For no name, 0.
 Result<size_t> find_measure(std::span<const StackMeasure> measures, std::string_view name);
 

@@ -8,7 +8,11 @@ extern const CommandInfo report_command;
 extern const CommandInfo top_command;
 extern const CommandInfo script_command;
 extern const CommandInfo diff_command;
+extern const CommandInfo script_report_command;
+extern const CommandInfo script_flamegraph_command;
+extern const CommandInfo flame_command;
 extern const CommandInfo export_command;
+extern const CommandInfo data_convert_command;
 extern const CommandInfo buildid_list_command;
 extern const CommandInfo buildid_cache_command;
 extern const CommandInfo archive_command;
@@ -45,7 +49,11 @@ std::span<const CommandInfo* const> all_commands() {
       &top_command,
       &script_command,
       &diff_command,
+      &script_report_command,
+      &script_flamegraph_command,
+      &flame_command,
       &export_command,
+      &data_convert_command,
       &stat_command,
       &stat_record_command,
       &stat_report_command,

@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "commands/dump.h"
 #include "commands/script_options.h"
+#include "commands/script_report.h"
 #include "output/header_text.h"
 #include "output/record_text.h"
 
@@ -51,6 +52,11 @@ class Script : public Command {
   cli::OptionTable options() override { return options_.table(); }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
+    if (!operands.empty() && operands[0].starts_with("rep")) {  // After options of its own, as in `-i FILE report`.
+      std::vector<std::string> words(operands.begin() + 1, operands.end());
+      if (!words.empty()) words.insert(words.begin() + 1, {"-i", options_.input.path()});
+      return run_script_report(words, context);
+    }
     SONDE_TRY(settle_options(operands, context));
     context.page();
     const auto recording = SONDE_TRY(options_.input.open(context));
@@ -74,9 +80,9 @@ class Script : public Command {
 
  private:
   Result<> settle_options(std::span<const std::string> operands, Context& context) {
-    if (!operands.empty() && (operands[0].starts_with("rep") || operands[0].starts_with("rec"))) {
+    if (!operands.empty() && operands[0].starts_with("rec")) {
       return fail_usage(fmt::format("'script {}' is not supported", printable(operands[0])), "sonde runs no scripts",
-                        "flame graph tools, speedscope and the Firefox Profiler read the text of plain 'sonde script'");
+                        "use 'sonde record -g', and then 'sonde flame' or 'sonde export'");
     }
     if (!operands.empty()) {
       return fail_usage(fmt::format("unexpected word '{}'", printable(operands[0])), "sonde runs no scripts",
@@ -138,7 +144,7 @@ class Script : public Command {
 
 }  // namespace
 
-// The blank operands let those of perf, such as "report flamegraph", through to be refused by name.
+// The blank operands let those of perf, such as "record NAME", through to be refused by name.
 extern const CommandInfo script_command{"script", " ", "Print each sample of a recording as text",
                                         make_command<Script>};
 

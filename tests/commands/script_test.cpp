@@ -108,7 +108,7 @@ TEST_F(ScriptText, RefusesWhatItCannotPrintAndSaysWhy) {
       {"-F +insn", "'insn' is not supported"},
       {"-F comm,+ip", "some do not"},
       {"-F soft:ip", "no type of event 'soft'"},
-      {"report flamegraph", "'script report' is not supported"},
+      {"report syscall-counts", "'script report syscall-counts' is not supported"},
       {"-s x.py", "not supported"},
       {"--reltime --deltatime", "exclude each other"},
   };

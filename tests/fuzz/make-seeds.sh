@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,jit,events,config}
+mkdir -p "$1"/{recording,archive,unwind,jit,events,config,folded}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -46,3 +46,4 @@ for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,um
   printf %s "$text" >"events/$((number++))"
 done
 printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
+printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks

@@ -13,6 +13,7 @@ void unwind(ByteSpan input);
 void jit(ByteSpan input);
 void events(ByteSpan input);
 void config(ByteSpan input);
+void folded(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

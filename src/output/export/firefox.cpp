@@ -22,7 +22,7 @@ int firefox_category(const analysis::StackFrame& frame) {
   return frame.kind == analysis::StackFrame::Kind::label ? 0 : 1 + static_cast<int>(frame.kind);
 }
 
-void add_milliseconds(TextBuffer& out, uint64_t nanoseconds) {
+void add_firefox_time(TextBuffer& out, uint64_t nanoseconds) {
   out.add_decimal(nanoseconds / 1'000'000);
   out.add('.');
   out.add_decimal(nanoseconds / 1000 % 1000, 3, '0');
@@ -152,10 +152,10 @@ class FirefoxThreadWriter {
   void add_samples() {
     begin_table("samples", samples_.size());
     column("stack", samples_, [&](const auto* sample) { return nodes_[sample->node]; });
-    column("time", samples_, [&](const auto* sample) { add_milliseconds(text_, time_of(*sample)); });
+    column("time", samples_, [&](const auto* sample) { add_firefox_time(text_, time_of(*sample)); });
     if (plan_.has_weights) {
       column("weight", samples_,
-             [&](const auto* sample) { add_milliseconds(text_, static_cast<uint64_t>(plan_.measure.of(*sample))); });
+             [&](const auto* sample) { add_firefox_time(text_, static_cast<uint64_t>(plan_.measure.of(*sample))); });
     }
     text_.add(plan_.has_weights ? R"(,"weightType":"tracing-ms"})" : R"(,"weight":null,"weightType":"samples"})");
   }

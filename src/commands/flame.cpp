@@ -1,0 +1,216 @@
+// `flame`: from a recording, folded stacks or a command to a picture.
+#include "output/flame/flame.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "analysis/stack_folding.h"
+#include "base/text.h"
+#include "cli/choice.h"
+#include "commands/flame_input.h"
+#include "commands/result_file.h"
+#include "commands/script_report.h"
+
+namespace sonde::commands {
+
+extern const CommandInfo record_command;
+
+namespace {
+
+enum class FlameFormat { html, svg, folded };
+
+Result<FlameFormat> flame_format_of_name(const std::string& path) {
+  const std::string ending = lower_case(std::filesystem::path(path).extension().string());
+  if (ending.empty() || ending == ".html" || ending == ".htm") return FlameFormat::html;
+  if (ending == ".svg") return FlameFormat::svg;
+  if (ending == ".folded" || ending == ".collapsed" || ending == ".txt") return FlameFormat::folded;
+  return fail_usage(fmt::format("cannot tell what to write to '{}'", path), {},
+                    "end the name in .html, .svg or .folded, or add --format");
+}
+
+// For the recording of a command, which is gone when the picture is drawn.
+class ScratchFolder {
+ public:
+  ScratchFolder() = default;
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    if (std::error_code ignored; !path_.empty()) std::filesystem::remove_all(path_, ignored);
+  }
+
+  Result<std::string> make() {
+    const char* parent = std::getenv("TMPDIR");
+    std::string path = fmt::format("{}/sonde-flame-XXXXXX", parent && *parent ? parent : "/var/tmp");
+    if (!::mkdtemp(path.data()))
+      return fail_errno("cannot make a folder for the recording", errno, "set TMPDIR, or use --save FILE");
+    return path_ = path;
+  }
+
+ private:
+  std::string path_;
+};
+
+class Flame : public Command {
+ public:
+  cli::OptionTable options() override {
+    using enum FlameFormat;
+    return cli::OptionTable{
+               {'o', "output=FILE", &path_,
+                "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
+               {0, "format=NAME",
+                cli::choice<FlameFormat>(&format_, {{"html", html}, {"svg", svg}, {"folded", folded}}),
+                "Write html, svg or folded, whatever the file's name"},
+               {0, "diff=OLD", &baseline_, "Colour by what changed since this recording or these folded stacks"},
+               {0, "title=TEXT", &title_, "Put this at the top"},
+               {'e', "event=NAME", &stacks_.event,
+                "The event to show or, with a command, to record; wall is running and waiting together"},
+               {'F', "freq=HZ", for_record("--freq=", true), "With a command: take this many samples a second"},
+               {0, "call-graph=MODE", for_record("--call-graph=", true),
+                "With a command: record stacks by fp, dwarf or lbr"},
+               {0, "off-cpu", for_record("--off-cpu", false), "With a command: record waiting too"},
+               {0, "jit", for_record("--jit", false),
+                "With a command: make Python, Node.js, Java and .NET name their code"},
+               {'a', "all-cpus", for_record("--all-cpus", false),
+                "With a command: record the whole machine while it runs"},
+               {0, "save=FILE", &saved_, "With a command: keep the recording in this file"},
+               {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
+               {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
+           } +
+           stacks_.table();
+  }
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    SONDE_TRY(settle(command));
+    ScratchFolder scratch;
+    std::string input = stacks_.input.path();
+    if (!command.empty()) input = saved_.empty() ? SONDE_TRY(scratch.make()) + "/perf.data" : saved_;
+    ResultFile file = SONDE_TRY(ResultFile::open(path_, std::array{input, baseline_.value_or("")}));
+
+    std::optional<analysis::StackProfile> before;
+    if (baseline_) before = SONDE_TRY(read(*baseline_, context));
+    const Exit exit = command.empty() ? Exit() : SONDE_TRY(record(command, input, context));
+    const auto profile = std::make_shared<analysis::StackProfile>(SONDE_TRY(read(input, context)));
+    context.leftovers.push_back(profile);
+    if (before) *profile = SONDE_TRY(compare(*std::move(before), std::move(*profile)));
+    if (title_) profile->origin.title = printable(*title_);
+
+    SONDE_TRY(draw(*profile, file, context));
+    if (!file.is_standard_output()) context.notes.note(fmt::format("wrote '{}'", path_));
+    return exit;
+  }
+
+ private:
+  cli::Action for_record(const std::string& option, bool takes_value) {
+    const auto keep = [this, option](std::string_view value) -> Result<> {
+      record_words_.push_back(option + std::string(value));
+      return {};
+    };
+    return cli::with_value(keep, takes_value ? cli::Action::Takes::value : cli::Action::Takes::nothing);
+  }
+
+  Result<> settle(std::span<const std::string> command) {
+    if (!format_) format_ = SONDE_TRY(flame_format_of_name(path_));
+    if (path_.empty())
+      path_ = format_ == FlameFormat::html ? "flamegraph.html" : format_ == FlameFormat::svg ? "flamegraph.svg" : "-";
+    if (command.empty() && (!record_words_.empty() || !saved_.empty())) {
+      return fail_usage("options for recording need a command", {},
+                        "add '-- COMMAND', or leave them out to draw a recording");
+    }
+    if (command.size() == 1 && ::access(command[0].c_str(), R_OK) == 0 && ::access(command[0].c_str(), X_OK) != 0)
+      return fail_usage(fmt::format("cannot run '{}'", command[0]), "it is not a program",
+                        "to draw it, put -i before it");
+    if (!command.empty() && stacks_.input.input)
+      return fail_usage("-i and a command exclude each other", {}, "to keep the command's recording, use --save FILE");
+    if (!command.empty() && path_ == "-")
+      return fail_usage("cannot write to standard output", "the command does so too", "name a file with -o");
+    stacks_.query.marks_waiting = true;
+    if (format_ == FlameFormat::html && !baseline_) stacks_.query.time = analysis::StackQuery::Time::in_slices;
+    return {};
+  }
+
+  Result<Exit> record(std::span<const std::string> command, const std::string& path, Context& context) {
+    std::vector<std::string> words = record_words_;
+    if (stacks_.event != "wall" && !stacks_.event.empty())
+      words.push_back("--event=" + std::exchange(stacks_.event, {}));
+    words.insert(words.end(), {"-g", "--output=" + path, "--"});
+    words.insert(words.end(), command.begin(), command.end());
+    return run_another(record_command, words, context);
+  }
+
+  // A page can show its idle threads again, unless it is a comparison, whose threads are merged.
+  bool page_hides_idle() const { return format_ == FlameFormat::html && !baseline_; }
+
+  Result<analysis::StackProfile> read(const std::string& path, Context& context) const {
+    analysis::StackProfile profile = SONDE_TRY(read_flame_input(path, stacks_, context));
+    if (!page_hides_idle()) stacks_.hide_idle_threads(profile, context.notes);
+    return profile;
+  }
+
+  Result<analysis::StackProfile> compare(analysis::StackProfile before, analysis::StackProfile after) const {
+    const auto is_folded = [](const analysis::StackProfile& profile) {
+      return profile.threads.size() == 1 && profile.threads[0].name.empty();
+    };
+    for (const analysis::StackProfile* profile : {&before, &after}) {
+      if (std::ranges::any_of(profile->events, &analysis::StackEvent::is_baseline))
+        return fail(fmt::format("cannot compare '{}'", profile->origin.title), "it has two counts on each line already",
+                    "leave out --diff");
+    }
+    if (is_folded(before) != is_folded(after)) {
+      analysis::StackProfile& recorded = is_folded(before) ? after : before;
+      const std::vector<analysis::StackMeasure> measures = analysis::list_measures(recorded.events);
+      Output text;
+      stacks_.write_folded(text, recorded, measures[SONDE_TRY(analysis::find_measure(measures, stacks_.event))]);
+      recorded = SONDE_TRY(analysis::parse_folded(text.text(), recorded.origin.title));
+    }
+    analysis::StackProfile both = analysis::join_for_comparison(before, after);
+    if (!analysis::has_common_measure(both.events)) {
+      return fail(fmt::format("cannot compare with '{}'", baseline_.value()),
+                  "the two have samples of no event in common", "record both with the same options");
+    }
+    return both;
+  }
+
+  Result<> draw(const analysis::StackProfile& profile, ResultFile& file, Context& context) const {
+    const analysis::StackRoots roots = stacks_.roots.value_or(analysis::StackRoots::command);
+    if (format_ == FlameFormat::html) {
+      const std::vector<analysis::StackMeasure> measures = analysis::list_measures(profile.events);
+      const output::FlamePageStart start{SONDE_TRY(analysis::find_measure(measures, stacks_.event)), roots,
+                                         stacks_.idle_share && page_hides_idle(),
+                                         stacks_.idle_share.value_or(analysis::usual_idle_share)};
+      return file.write(context, [&](Output& out) -> Result<> {
+        output::write_flame_page(out, profile, measures, start);
+        return {};
+      });
+    }
+    const analysis::StackMeasure measure = SONDE_TRY(stacks_.choose_measure(profile, context.notes));
+    return file.write(context, [&](Output& out) -> Result<> {
+      if (format_ == FlameFormat::svg) {
+        output::write_flame_svg(out, analysis::with_roots(profile, roots), measure);
+      } else {
+        stacks_.write_folded(out, profile, measure);
+      }
+      return {};
+    });
+  }
+
+  StackOptions stacks_;
+  std::string path_;
+  std::optional<FlameFormat> format_;
+  std::optional<std::string> baseline_;
+  std::optional<std::string> title_;
+  std::string saved_;
+  std::vector<std::string> record_words_;
+};
+
+}  // namespace
+
+extern const CommandInfo flame_command{"flame", "[-- COMMAND...]",
+                                       "Draw a flame graph of a recording, of folded stacks or of a command",
+                                       make_command<Flame>, cli::Operands::end_the_options};
+extern const CommandInfo script_flamegraph_command{"script flamegraph", "[-- COMMAND...]", "The same as flame",
+                                                   make_command<Flame>, cli::Operands::end_the_options};
+
+}  // namespace sonde::commands

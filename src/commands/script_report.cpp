@@ -1,0 +1,63 @@
+// `script report flamegraph` and `script report gecko`, which tutorials teach.
+#include "commands/script_report.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace sonde::commands {
+
+extern const CommandInfo flame_command;
+extern const CommandInfo export_command;
+
+namespace {
+
+class ScriptReport : public Command {
+ public:
+  cli::OptionTable options() override { return {}; }
+  Result<Exit> run(std::span<const std::string> words, Context& context) override {
+    return run_script_report(words, context);
+  }
+};
+
+}  // namespace
+
+Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context) {
+  const std::unique_ptr<Command> command = info.make();
+  const std::vector<std::string> operands =
+      SONDE_TRY(cli::parse_options(command->options(), words, info.operand_place));
+  if (info.operands.empty() && !operands.empty())
+    return fail_usage(fmt::format("unexpected word '{}'", printable(operands.front())));
+  return command->run(operands, context);
+}
+
+Result<Exit> run_script_report(std::span<const std::string> words, Context& context) {
+  const std::string script = words.empty() ? "" : words.front();
+  if (script != "flamegraph" && script != "gecko") {
+    return fail_usage(fmt::format("'script report{}{}' is not supported", script.empty() ? "" : " ", printable(script)),
+                      "sonde runs no scripts",
+                      "'script report flamegraph' and 'script report gecko' are built in; for folded stacks use 'sonde "
+                      "export --format folded'");
+  }
+  std::vector<std::string> options(words.begin() + 1, words.end());
+  std::erase(options, "--");  // perf wants it before a script's own options.
+  if (std::erase(options, "-q") > 0) context.notes.set_verbosity(-1);
+  if (script == "flamegraph") return run_another(flame_command, options, context);
+
+  std::string path = "gecko_profile.json";
+  std::string input;
+  const cli::OptionTable table =
+      cli::OptionTable{{0, "save-only", &path, ""}, {'o', "output", &path, ""}, {'i', "input", &input, ""}} +
+      cli::refused_options("user-color kernel-color");
+  std::vector<std::string> passed = SONDE_TRY(cli::parse_options(table, options, cli::Operands::anywhere));
+  passed.insert(passed.end(), {"--format=firefox", "--output", path, "--input", input});
+  const Exit exit = SONDE_TRY(run_another(export_command, passed, context));
+  context.notes.note(fmt::format("wrote '{}'; load it at https://profiler.firefox.com", path));
+  return exit;
+}
+
+extern const CommandInfo script_report_command{"script report", "flamegraph|gecko [OPTIONS]",
+                                               "Run flame, or export for the Firefox Profiler",
+                                               make_command<ScriptReport>, cli::Operands::end_the_options};
+
+}  // namespace sonde::commands
