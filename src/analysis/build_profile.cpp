@@ -4,7 +4,6 @@
 #include "analysis/row_order.h"
 
 namespace sonde::analysis {
-namespace {
 
 std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Grouping grouping) {
   std::vector<Table> tables;
@@ -22,6 +21,8 @@ std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Group
   }
   return tables;
 }
+
+namespace {
 
 class ProfileBuilder {
  public:

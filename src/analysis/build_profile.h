@@ -4,6 +4,9 @@
 
 namespace sonde::analysis {
 
+// One for each event or group, without rows.
+std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Grouping grouping);
+
 // The result does not depend on how the samples were shared out among the tallies.
 Profile build_profile(std::vector<Tally> tallies, const Query& query, resolve::Recording& recording);
 

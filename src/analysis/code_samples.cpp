@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "analysis/nameless.h"
+
 namespace sonde::analysis {
 
 std::vector<Hits> CodeSamples::totals(size_t event_count) const {
@@ -24,8 +26,16 @@ std::vector<SampledPlace> CodeSamples::places_in(const resolve::Function& functi
   return places;
 }
 
-std::vector<SampledFunction> CodeSamples::functions(const resolve::FrameTable& frames,
-                                                    const std::function<bool(const resolve::Dso&)>& is_wanted) const {
+std::vector<NamelessDso> CodeSamples::nameless(const resolve::FrameTable& frames, const DsoTest& is_wanted) const {
+  NamelessCount count;
+  for (const auto& [key, hits] : counts_.entries()) {
+    if (const resolve::Dso* dso = frames[key.frame].dso; dso && is_wanted(*dso))
+      count.add(key.frame, hits.samples, frames);
+  }
+  return count.shares();
+}
+
+std::vector<SampledFunction> CodeSamples::functions(const resolve::FrameTable& frames, const DsoTest& is_wanted) const {
   std::vector<SampledFunction> found;
   absl::flat_hash_map<const resolve::Function*, size_t> numbers;
   for (const auto& [key, hits] : counts_.entries()) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "analysis/profile.h"
 #include "base/id_table.h"
 #include "resolve/frame_table.h"
 
@@ -32,6 +33,8 @@ struct SampledFunction {
 
 class alignas(64) CodeSamples {
  public:
+  using DsoTest = std::function<bool(const resolve::Dso&)>;
+
   // `frame` is the sampled one, as Resolver::sampled_frame gives it.
   void add(resolve::FrameId frame, uint32_t event, Hits hits) { counts_[{frame, event}] += hits; }
   void merge(const CodeSamples& other) { counts_.add_all(other.counts_.entries()); }
@@ -40,9 +43,10 @@ class alignas(64) CodeSamples {
   std::vector<Hits> totals(size_t event_count) const;
   // For an inlined function, those of the real one that holds it. Names only the frames of its Dso.
   std::vector<SampledPlace> places_in(const resolve::Function& function, const resolve::FrameTable& frames) const;
+  // The files in which samples found no name, by their share of all. Names only the frames of those that are wanted.
+  std::vector<NamelessDso> nameless(const resolve::FrameTable& frames, const DsoTest& is_wanted) const;
   // In no particular order. Names only the frames of the Dsos that are wanted.
-  std::vector<SampledFunction> functions(const resolve::FrameTable& frames,
-                                         const std::function<bool(const resolve::Dso&)>& is_wanted) const;
+  std::vector<SampledFunction> functions(const resolve::FrameTable& frames, const DsoTest& is_wanted) const;
 
  private:
   struct Key {

@@ -31,6 +31,7 @@ struct ListingLine {
   uint64_t offset = 0;  // From the start of the function.
   Bytes bytes;
   std::string short_text;  // As perf's browser has it: "jne    16" for a jump within the function, "call   puts@plt".
+  uint32_t mnemonic_size = 0;  // Both texts start with it.
   image::Flow flow = image::Flow::next;
   uint32_t jump_line = none;  // The index of the line that it jumps to.
   bool is_jump_target = false;

@@ -2,19 +2,13 @@
 
 namespace sonde::analysis {
 
-std::vector<NamelessDso> find_nameless(std::span<const Tally> tallies, const resolve::FrameTable& frames) {
-  absl::flat_hash_map<const resolve::Dso*, uint64_t> samples;
-  uint64_t total = 0;
-  for (const Tally& tally : tallies) {
-    for (const auto& [kind, weight] : tally.kinds.entries()) {
-      total += weight.samples;
-      const resolve::Function* function = frames.function(kind.sampled);
-      if (frames[kind.sampled].dso && !(function && function->has_name()))
-        samples[frames[kind.sampled].dso] += weight.samples;
-    }
-  }
-  return rank_nameless(samples, total);
+void NamelessCount::add(resolve::FrameId sampled, uint64_t samples, const resolve::FrameTable& frames) {
+  total_ += samples;
+  const resolve::Function* function = frames.function(sampled);
+  if (frames[sampled].dso && !(function && function->has_name())) samples_[frames[sampled].dso] += samples;
 }
+
+std::vector<NamelessDso> NamelessCount::shares() const { return rank_nameless(samples_, total_); }
 
 std::vector<NamelessDso> rank_nameless(const absl::flat_hash_map<const resolve::Dso*, uint64_t>& samples,
                                        uint64_t total) {
@@ -26,6 +20,14 @@ std::vector<NamelessDso> rank_nameless(const absl::flat_hash_map<const resolve::
     return std::pair(-entry.share, std::string_view(entry.dso->path()));
   });
   return nameless;
+}
+
+std::vector<NamelessDso> find_nameless(std::span<const Tally> tallies, const resolve::FrameTable& frames) {
+  NamelessCount count;
+  for (const Tally& tally : tallies) {
+    for (const auto& [kind, weight] : tally.kinds.entries()) count.add(kind.sampled, weight.samples, frames);
+  }
+  return count.shares();
 }
 
 }  // namespace sonde::analysis

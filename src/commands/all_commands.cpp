@@ -6,6 +6,7 @@ namespace sonde::commands {
 extern const CommandInfo record_command;
 extern const CommandInfo report_command;
 extern const CommandInfo top_command;
+extern const CommandInfo annotate_command;
 extern const CommandInfo script_command;
 extern const CommandInfo diff_command;
 extern const CommandInfo script_report_command;
@@ -47,6 +48,7 @@ std::span<const CommandInfo* const> all_commands() {
       &record_command,
       &report_command,
       &top_command,
+      &annotate_command,
       &script_command,
       &diff_command,
       &script_report_command,

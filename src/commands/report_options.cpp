@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "commands/view_options.h"
 
 namespace sonde::commands {
 namespace {
@@ -78,22 +79,10 @@ Result<> parse_widths(std::string_view text, std::vector<size_t>& widths) {
 
 cli::OptionTable view_options(ReportOptions& o) {
   using Takes = cli::Action::Takes;
-  const auto set_percent_limit = [&o](std::string_view text) -> Result<> {
-    const auto percent = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-    if (!percent || *percent < 0 || *percent > 100) return cli::bad_value("it is not a percentage");
-    o.style.least_percent = o.style.graph.least_percent = *percent;
-    return {};
-  };
   const auto set_percentage = [&o](std::string_view text) -> Result<> {
     o.query.relative = equals_ignoring_case(text, "relative");
     if (!o.query.relative && !equals_ignoring_case(text, "absolute"))
       return cli::bad_value("it is not relative or absolute");
-    return {};
-  };
-  const auto set_colours = [&o](std::string_view text) -> Result<> {
-    if (text != "auto" && text != "never" && text != "always" && !text.empty())
-      return cli::bad_value("it is not always, never or auto");
-    o.colours = text == "auto" ? std::nullopt : std::optional(text != "never");
     return {};
   };
   return {
@@ -115,15 +104,16 @@ cli::OptionTable view_options(ReportOptions& o) {
       {'n', "show-nr-samples", &o.layout.samples, "Add a column with the number of samples"},
       {0, "show-total-period", &o.layout.period, "Add a column with the sum of their periods"},
       {0, "show-cpu-utilization", &o.layout.cpu_utilization, "Add columns for kernel and user mode"},
-      {0, "percent-limit=PERCENT", cli::with_value(set_percent_limit), "Leave out rows and branches below this"},
+      {0, "percent-limit=PERCENT",
+       percent_action([&o](double least) { o.style.least_percent = o.style.graph.least_percent = least; }),
+       "Leave out rows and branches below this"},
       {0, "percentage=BASE", cli::with_value(set_percentage),
        "absolute: of all samples; relative: of those that pass the filters"},
       {'t', "field-separator=TEXT", &o.style.columns.separator, "Put this between columns"},
       {'w', "column-widths=LIST",
        cli::with_value([&o](std::string_view text) { return parse_widths(text, o.style.columns.widths); }),
        "Fix the widths of the columns"},
-      {0, "stdio-color=WHEN", cli::with_value(set_colours, Takes::following_value),
-       "Colour large percentages: always, never or auto"},
+      colour_option(&o.colours),
       {'H', "hierarchy", &o.style.hierarchy, "Nest the rows by one key after another"},
       {0, "group", &o.group, "Show the events of a group, or all events, side by side"},
       {'b', "branch-stack", &o.branches, "Count recorded branches instead of samples"},

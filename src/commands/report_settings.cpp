@@ -3,6 +3,7 @@
 
 #include "analysis/sample_counts.h"
 #include "commands/report_options.h"
+#include "commands/view_options.h"
 
 namespace sonde::commands {
 namespace {
@@ -131,8 +132,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
 
   if (style.columns.separator == ".")
     return fail_usage("cannot use '.' for -t", "it stands in for the separator inside names");
-  const char* no_colour = std::getenv("NO_COLOR");
-  style.graph.colours = colours.value_or(context.out.is_terminal() && !(no_colour && *no_colour));
+  style.graph.colours = uses_colours(colours, context.out);
   style.columns.colours = style.graph.colours && style.columns.separator.empty();
   style.graph.skips_first = layout.fields.empty() && layout.sort.starts_with("sym");
   style.quiet = context.notes.verbosity() < 0;

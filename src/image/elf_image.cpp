@@ -1,7 +1,10 @@
 #include "image/elf_image.h"
 
+#include <elf.h>
+
 #include "image/dwarf/debug_info.h"
 #include "image/dwarf/debug_sections.h"
+#include "image/elf_referents.h"
 #include "image/elf_symbols.h"
 #include "image/unwind/elf_unwind_table.h"
 
@@ -42,6 +45,35 @@ const UnwindTable* ElfImage::unwind_table() const {
   // Never a download, as the recorder unwinds while samples arrive.
   const auto debug_file = [this] { return installed_debug_file().get(); };
   return unwind_table_.get([&] { return make_unwind_table(*file_, debug_file); }).get();
+}
+
+Result<Code> ElfImage::code(CodeRange range) const {
+  ByteSpan bytes = file_->bytes_from(range.start);
+  for (const Section& section : file_->sections()) {
+    if (!(section.flags & SHF_EXECINSTR) || !section.contains(range.start)) continue;
+    const ByteSpan contents = file_->contents(section);
+    bytes = contents.subspan(std::min<uint64_t>(contents.size(), range.start - section.address));
+  }
+  bytes = bytes.first(std::min<uint64_t>(bytes.size(), range.size));
+  if (bytes.empty()) {
+    return fail({}, path() + " is cut short, or holds only debug info", "use the file that ran, or a whole copy of it");
+  }
+  return Code{file_->machine(), raw(range.start), {bytes.begin(), bytes.end()}};
+}
+
+std::optional<Referent> ElfImage::referent(CodeRange instruction, std::optional<uint64_t> operand) const {
+  const bool is_module = file_->type() == ET_REL;
+  if (auto named = is_module ? std::nullopt : Image::referent(instruction, operand)) return named;
+  if (!is_module && !operand) return std::nullopt;
+  auto found = relocated_places().find(is_module ? instruction : CodeRange{LinkAddress{*operand}, 1});
+  if (!found) return is_module ? Image::referent(instruction, operand) : std::nullopt;
+  if (found->address) found = Image::referent(instruction, raw(*found->address)).value_or(*found);
+  found->is_through_slot = !is_module;
+  return found;
+}
+
+const RelocatedPlaces& ElfImage::relocated_places() const {
+  return *relocated_places_.get([this] { return std::make_unique<RelocatedPlaces>(*file_); });
 }
 
 const ElfImage::File& ElfImage::installed_debug_file() const {

@@ -6,6 +6,7 @@
 namespace sonde::image {
 
 class DebugInfo;
+class RelocatedPlaces;
 class SymbolTable;
 
 class ElfImage : public Image {
@@ -26,6 +27,8 @@ class ElfImage : public Image {
   std::optional<CodeRange> unnamed_function_at(LinkAddress address) const override;
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
   const UnwindTable* unwind_table() const override;
+  Result<Code> code(CodeRange range) const override;
+  std::optional<Referent> referent(CodeRange instruction, std::optional<uint64_t> operand) const override;
 
  private:
   using File = DebugSource::File;
@@ -35,6 +38,7 @@ class ElfImage : public Image {
   File find_symbol_file() const;
   const ElfFile& symbol_file() const;
   const SymbolTable& symbol_table() const;
+  const RelocatedPlaces& relocated_places() const;
 
   File file_;
   std::unique_ptr<const DebugSource> source_;
@@ -45,6 +49,7 @@ class ElfImage : public Image {
   Lazy<std::unique_ptr<const SymbolTable>> symbol_table_;
   Lazy<std::unique_ptr<const DebugInfo>> debug_info_;
   Lazy<std::unique_ptr<const UnwindTable>> unwind_table_;
+  Lazy<std::unique_ptr<const RelocatedPlaces>> relocated_places_;
 };
 
 }  // namespace sonde::image

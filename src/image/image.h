@@ -44,9 +44,10 @@ struct Code {
 
 // What an instruction calls, jumps to or loads.
 struct Referent {
-  std::string_view name;  // As stored.
+  std::string_view name;  // As stored. Empty if only the address is known.
   uint64_t offset = 0;
   std::optional<LinkAddress> address;  // Empty if it lies in another image.
+  bool is_through_slot = false;        // The instruction names a slot of the GOT, which holds this.
 };
 
 class UnwindTable;

@@ -179,6 +179,24 @@ std::vector<SourceFrame> JitDump::source_frames(LinkAddress address) const {
   return {{function->symbol.name, line.file, line.line}};
 }
 
+Result<Code> JitDump::code(CodeRange range) const {
+  const JitFunction* function = function_at(range.start);
+  const uint64_t into = function ? range.start - function->symbol.start : 0;
+  if (!function || into >= function->code.size()) return fail({}, path_ + " has no code for it");
+  const ByteSpan bytes = function->code.subspan(into, std::min<uint64_t>(range.size, function->code.size() - into));
+  return Code{machine_, raw(function->first_address + into), {bytes.begin(), bytes.end()}};
+}
+
+// The operand means what was at that address when the function was generated.
+std::optional<Referent> JitDump::referent(CodeRange instruction, std::optional<uint64_t> operand) const {
+  const JitFunction* function = function_at(instruction.start);
+  if (!function || !operand) return std::nullopt;
+  const auto there = std::ranges::equal_range(placements_, function->first_address, {}, &JitPlacement::start);
+  const auto load = std::ranges::find(there, function - functions_.data(), &JitPlacement::function);
+  const auto place = load == there.end() ? std::nullopt : place_of(RuntimeAddress{*operand}, load->time);
+  return place ? Image::referent(instruction, raw(place->offset)) : std::nullopt;
+}
+
 JitUnwindInfo split_unwind_info(const JitFunction& function) {
   ByteReader reader(function.unwind_info);
   const auto size = reader.read<uint64_t>(), header_size = reader.read<uint64_t>(), mapped = reader.read<uint64_t>();

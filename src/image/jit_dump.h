@@ -67,6 +67,8 @@ class JitDump : public Image {
   const Symbol* symbol_at(LinkAddress address) const override;
   std::span<const Symbol> symbols() const override { return symbols_; }
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
+  Result<Code> code(CodeRange range) const override;
+  std::optional<Referent> referent(CodeRange instruction, std::optional<uint64_t> operand) const override;
 
  private:
   class Parser;

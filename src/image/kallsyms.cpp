@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/lines.h"
+#include "image/kernel_core.h"
 #include "image/symbol_table.h"
 
 namespace sonde::image {
@@ -46,8 +47,9 @@ void measure_to_next(std::span<Symbol> sorted) {
 
 class KallsymsImage : public Image {
  public:
-  KallsymsImage(std::shared_ptr<const Kallsyms> list, std::span<const Symbol> listed, uint64_t shift, const BuildId& id)
-      : list_(std::move(list)), listed_(listed), shift_(shift), build_id_(id) {}
+  KallsymsImage(std::shared_ptr<const Kallsyms> list, std::span<const Symbol> listed, uint64_t shift, const BuildId& id,
+                std::shared_ptr<const KernelCore> core)
+      : list_(std::move(list)), listed_(listed), shift_(shift), build_id_(id), core_(std::move(core)) {}
 
   const std::string& path() const override { return list_->path(); }
   const BuildId& build_id() const override { return build_id_; }
@@ -59,11 +61,24 @@ class KallsymsImage : public Image {
 
   std::span<const Symbol> symbols() const override { return listed_; }
 
+  Result<Code> code(CodeRange range) const override {
+    if (!core_) return fail({}, path() + " has the kernel's names, but not its instructions");
+    return core_->read(RuntimeAddress{raw(range.start)}, range.size);
+  }
+
+  std::optional<Referent> referent(CodeRange instruction, std::optional<uint64_t> operand) const override {
+    const Symbol* symbol = operand ? list_->symbol_at(LinkAddress{*operand}) : nullptr;
+    if (!symbol) return std::nullopt;
+    if (symbol == symbol_at(LinkAddress{*operand})) return Image::referent(instruction, operand);
+    return Referent{symbol->name, *operand - raw(symbol->start)};
+  }
+
  private:
   std::shared_ptr<const Kallsyms> list_;
   std::span<const Symbol> listed_;
   uint64_t shift_;
   BuildId build_id_;
+  std::shared_ptr<const KernelCore> core_;
 };
 
 }  // namespace
@@ -104,6 +119,16 @@ std::optional<LinkAddress> Kallsyms::address_of(std::string_view name) const {
   return found == kernel.end() ? std::nullopt : std::optional(found->start);
 }
 
+// A module's code and data lie apart, so the last symbol before the gap seems to cover other modules.
+const Symbol* Kallsyms::symbol_at(LinkAddress address) const {
+  const Symbol* nearest = nullptr;
+  for (const auto& [module, listed] : by_module_) {
+    const Symbol* symbol = find_covering(listed, address);
+    if (symbol && (!nearest || symbol->start > nearest->start)) nearest = symbol;
+  }
+  return nearest;
+}
+
 bool Kallsyms::has_module_at(std::string_view module, LinkAddress start) const {
   const auto found = by_module_.find(module);
   if (found == by_module_.end()) return false;
@@ -112,10 +137,11 @@ bool Kallsyms::has_module_at(std::string_view module, LinkAddress start) const {
   return first != found->second.end() && first->start - start < kernel_page && !starts_earlier;
 }
 
-std::shared_ptr<const Image> Kallsyms::image(std::string_view module, uint64_t shift, const BuildId& build_id) const {
+std::shared_ptr<const Image> Kallsyms::image(std::string_view module, uint64_t shift, const BuildId& build_id,
+                                             std::shared_ptr<const KernelCore> core) const {
   const auto found = by_module_.find(module);
   const auto listed = found == by_module_.end() ? std::span<const Symbol>() : found->second;
-  return std::make_shared<KallsymsImage>(shared_from_this(), listed, shift, build_id);
+  return std::make_shared<KallsymsImage>(shared_from_this(), listed, shift, build_id, std::move(core));
 }
 
 }  // namespace sonde::image

@@ -8,6 +8,8 @@
 
 namespace sonde::image {
 
+class KernelCore;
+
 class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
  public:
   // Fails if there are no symbols, or the kernel hid their addresses.
@@ -15,11 +17,14 @@ class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
 
   const std::string& path() const { return path_; }
   std::optional<LinkAddress> address_of(std::string_view name) const;  // In the kernel proper.
+  const Symbol* symbol_at(LinkAddress address) const;                  // In any module too.
   // True if the module, named as in "[ext4]", is listed as starting in the page at that address.
   bool has_module_at(std::string_view module, LinkAddress start) const;
 
   // The code of a module, or with an empty name of the kernel proper. An offset plus `shift` is a listed address.
-  std::shared_ptr<const Image> image(std::string_view module, uint64_t shift, const BuildId& build_id) const;
+  // It has instructions only with `core`, which must be of the boot that is listed.
+  std::shared_ptr<const Image> image(std::string_view module, uint64_t shift, const BuildId& build_id,
+                                     std::shared_ptr<const KernelCore> core = nullptr) const;
 
  private:
   Kallsyms(std::string text, std::string path) : text_(std::move(text)), path_(std::move(path)) {}

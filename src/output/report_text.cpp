@@ -6,18 +6,12 @@
 
 #include "analysis/hierarchy.h"
 #include "base/text.h"
+#include "output/table_title.h"
 
 namespace sonde::output {
 namespace {
 
 using analysis::Metric;
-
-// "999 ", "12K".
-std::string rounded_count(uint64_t count) {
-  size_t unit = 0;
-  for (; count > 1000 && unit < 3; ++unit) count /= 1000;
-  return fmt::format("{}{}", count, " KMG"[unit]);
-}
 
 // A key that a filter leaves one value is named once, above the tables, unless no key would remain.
 std::vector<size_t> name_constant_keys(Output& out, const analysis::Query& query, bool quiet) {
@@ -49,15 +43,9 @@ class TablePrinter {
         columns_(table, profile, query.layout, style.columns) {}
 
   void print_title(const perfdata::EventTable& events) {
-    std::vector<std::string> names;
     uint64_t period = 0;
-    for (size_t i = 0; i < table_.events.size(); ++i) {
-      names.push_back(printable(events[table_.events[i]].name));
-      period += table_.totals[i].period;
-    }
-    std::string title = fmt::to_string(fmt::join(names, ", "));
-    if (!table_.group_name.empty()) title = fmt::format("{} {{ {} }}", printable(table_.group_name), title);
-    out_.print("# Samples: {} of event{} '{}'\n", rounded_count(table_.samples), names.size() > 1 ? "s" : "", title);
+    for (const analysis::Weight& total : table_.totals) period += total.period;
+    out_.print("# {}\n", samples_title(table_.samples, table_, events));
     if (query_.unit == analysis::Query::Unit::weight) {
       out_.print("# Total weight : {}\n# Sort order   : {}\n#\n", period, printable(style_.sort_order));
     } else {

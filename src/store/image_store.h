@@ -56,7 +56,8 @@ class ImageStore {
  public:
   using Found = Result<std::shared_ptr<const image::Image>>;
 
-  // `notes` must outlive the images too. `running` is the real kernel unless a test has another.
+  // `notes` must outlive the images too, and the store any reading of the kernel's code.
+  // `running` is the real kernel unless a test has another.
   ImageStore(const SearchOptions& options, Notes& notes, kernel::Kernel* running = nullptr);
   ~ImageStore();
 

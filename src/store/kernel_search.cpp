@@ -6,7 +6,9 @@
 #include "base/lines.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf_symbols.h"
+#include "image/kernel_core.h"
 #include "perfdata/archive_layout.h"
+#include "store/borrowed_code.h"
 
 namespace sonde::store {
 namespace {
@@ -28,6 +30,10 @@ std::string listed_name(const RecordedModule& module) {
   std::string name = module.name;
   std::ranges::replace(name, '-', '_');
   return name;
+}
+
+std::string unpacked_path(const RecordedModule& module) {
+  return module.file.path.substr(0, module.file.path.rfind(".ko")) + ".ko";
 }
 
 bool has_symbols_and_dwarf(const image::ElfFile& file) {
@@ -146,7 +152,8 @@ KernelSearch::Found KernelSearch::from_listing(const RecordedKernel& kernel, con
   const auto list = SONDE_TRY(listing);
   const uint64_t shift = SONDE_TRY(shift_to(kernel, list->address_of(anchor_of(kernel)), list->path()));
   files_.notes().detail("reading the kernel's symbols from " + list->path());
-  return list->image({}, shift, kernel.build_id);
+  return with_borrowed_code(list->image({}, shift, kernel.build_id),
+                            [this, kernel] { return open_kernel_code(kernel); });
 }
 
 KernelSearch::Found KernelSearch::from_running_kernel(const RecordedKernel& kernel) const {
@@ -168,23 +175,67 @@ KernelSearch::Found KernelSearch::from_running_kernel(const RecordedKernel& kern
 
 KernelSearch::Found KernelSearch::open_module(const RecordedKernel& kernel, const RecordedModule& module) const {
   const BuildId& id = module.file.build_id;
-  FileSearch::Paths paths = files_.debug_files_by_id(id);
-  const std::string plain_path = module.file.path.substr(0, module.file.path.rfind(".ko")) + ".ko";
-  paths.push_back(files_.rooted("/usr/lib/debug" + plain_path));
-  for (const char* suffix : {"", ".xz", ".zst", ".gz"}) paths.push_back(files_.rooted(plain_path + suffix));
+  const FileSearch::Paths paths = module_files(module);
+  const auto find_code = [this, kernel, module] { return open_module_code(kernel, module); };
+  const auto open = [&](const FileSearch::File& file) {
+    const auto opened = files_.make_image(file, unpacked_path(module), 0);
+    return holds_code(*file) ? opened : with_borrowed_code(opened, find_code);
+  };
   const auto open_file = [&](bool (*test)(const image::ElfFile&)) {
     const auto file = id.empty() ? nullptr : files_.first_match(paths, id, test);
-    return file ? files_.make_image(file, plain_path, 0) : nullptr;
+    return file ? open(file) : nullptr;
   };
 
   if (auto found = kallsyms_.empty() ? open_file(has_symbols_and_dwarf) : nullptr) return found;
-  if (auto found = listed_module(kernel, module)) return found;
+  if (auto found = listed_module(kernel, module)) return with_borrowed_code(found, find_code);
   if (auto found = open_file(image::has_static_symbols)) return found;
-  if (auto file = files_.debuginfod().fetch(Debuginfod::Part::debug_info, id, module.name)) {
-    return files_.make_image(std::move(file), plain_path, 0);
-  }
+  if (const auto file = files_.debuginfod().fetch(Debuginfod::Part::debug_info, id, module.name)) return open(file);
   return fail("no symbols for the kernel module " + module.name, "the build that ran is neither loaded nor installed",
               "point --symfs at the recorded machine's files, or --kallsyms at its /proc/kallsyms of that boot");
+}
+
+FileSearch::Paths KernelSearch::module_files(const RecordedModule& module) const {
+  FileSearch::Paths paths = files_.debug_files_by_id(module.file.build_id);
+  const std::string plain_path = unpacked_path(module);
+  paths.push_back(files_.rooted("/usr/lib/debug" + plain_path));
+  for (const char* suffix : {"", ".xz", ".zst", ".gz"}) paths.push_back(files_.rooted(plain_path + suffix));
+  return paths;
+}
+
+Result<std::shared_ptr<const image::KernelCore>> KernelSearch::open_core(const RecordedKernel& kernel) const {
+  if (!could_be_running(kernel)) return fail({}, "the recording is of another kernel than the one that runs here");
+  auto core = image::KernelCore::open("/proc/kcore");
+  if (!core) return fail({}, "/proc/kcore cannot be read (" + core.error().why + ")");
+  if (!live_listing()) return fail({}, live_listing().error().summary());
+  return std::make_shared<image::KernelCore>(*std::move(core));
+}
+
+KernelSearch::Found KernelSearch::open_kernel_code(const RecordedKernel& kernel) const {
+  if (!vmlinux_.empty()) return open_given_vmlinux(kernel);
+  if (const auto file = find_vmlinux(kernel); file && holds_code(*file)) return from_vmlinux(kernel, file);
+  const auto core = open_core(kernel);
+  if (core) {
+    const image::Kallsyms& live = **live_listing();
+    const uint64_t shift = SONDE_TRY(shift_to(kernel, live.address_of(anchor_of(kernel)), live.path()));
+    return live.image({}, shift, kernel.build_id, *core);
+  }
+  const auto file = files_.debuginfod().fetch(Debuginfod::Part::debug_info, kernel.build_id, "the kernel");
+  if (file) return from_vmlinux(kernel, file);
+  return fail({}, "the kernel's vmlinux was not found, and " + core.error().why,
+              "install the kernel's debug package, give its vmlinux with -k, or run as root on the recorded machine");
+}
+
+KernelSearch::Found KernelSearch::open_module_code(const RecordedKernel& kernel, const RecordedModule& module) const {
+  const BuildId& id = module.file.build_id;
+  const auto core = open_core(kernel);
+  if (const auto start = core ? live_module_start(module) : std::nullopt) {
+    return (*live_listing())->image(listed_name(module), raw(*start), id, *core);
+  }
+  auto file = id.empty() ? nullptr : files_.first_match(module_files(module), id, holds_code);
+  if (!file) file = files_.debuginfod().fetch(Debuginfod::Part::executable, id, module.name);
+  if (file) return files_.make_image(std::move(file), unpacked_path(module), 0);
+  return fail({}, "the module's file was not found, and " + (core ? "it is no longer loaded" : core.error().why),
+              "point --symfs at the recorded machine's files, or run as root there while the module is loaded");
 }
 
 // Modules move independently, so a list serves if it has the module at the recorded place, or provably the same build.

@@ -37,6 +37,10 @@ class KernelSearch {
                             const std::string& path) const;
   std::optional<LinkAddress> live_module_start(const RecordedModule& module) const;
   std::shared_ptr<const image::Image> listed_module(const RecordedKernel& kernel, const RecordedModule& module) const;
+  FileSearch::Paths module_files(const RecordedModule& module) const;
+  Found open_kernel_code(const RecordedKernel& kernel) const;
+  Found open_module_code(const RecordedKernel& kernel, const RecordedModule& module) const;
+  Result<std::shared_ptr<const image::KernelCore>> open_core(const RecordedKernel& kernel) const;
 
   std::string vmlinux_;
   std::string kallsyms_;

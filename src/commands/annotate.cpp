@@ -1,0 +1,196 @@
+#include <set>
+
+#include <fmt/format.h>
+
+#include "analysis/annotated_tables.h"
+#include "analysis/build_profile.h"
+#include "analysis/function_choice.h"
+#include "base/text.h"
+#include "cli/progress.h"
+#include "commands/annotate_options.h"
+#include "commands/nameless_note.h"
+#include "commands/view_options.h"
+
+namespace sonde::commands {
+namespace {
+
+// A library's sources can be missing by the hundred, and a kernel's code for every one of its functions.
+class ListingTroubles {
+ public:
+  explicit ListingTroubles(Notes& notes) : notes_(notes) {}
+
+  // For each function: its listing's warnings, or why it has none.
+  void add(const Result<std::vector<Error>>& outcome) {
+    if (!outcome) return failures_.push_back(outcome.error());
+    has_listing_ = true;
+    for (const Error& warning : *outcome) {
+      if (std::ranges::count(source_files_, warning.what, &Error::what) == 0) source_files_.push_back(warning);
+    }
+  }
+
+  // Fails only if not one function could be shown.
+  Result<> tell() const {
+    if (!has_listing_) return Failure(failures_.front());
+    const bool tells_all = notes_.verbosity() > 0;
+    const size_t files = tells_all ? source_files_.size() : std::min(source_files_.size(), most_source_files);
+    for (const Error& warning : std::span(source_files_).first(files)) notes_.warn(warning);
+    if (const size_t more = source_files_.size() - files) {
+      notes_.note(fmt::format("and {} missing or newer; -v lists them", counted(more, "more source file")));
+    }
+    std::set<std::string> causes;
+    for (const Error& failure : failures_) {
+      if (causes.insert(failure.why).second || tells_all) notes_.warn(failure);
+    }
+    if (const size_t more = failures_.size() - causes.size(); more > 0 && !tells_all) {
+      notes_.note(fmt::format("the same goes for {}; -v lists them", counted(more, "more function")));
+    }
+    return {};
+  }
+
+ private:
+  static constexpr size_t most_source_files = 5;
+
+  Notes& notes_;
+  std::vector<Error> failures_;
+  std::vector<Error> source_files_;
+  bool has_listing_ = false;
+};
+
+Result<analysis::CodeSamples> count_code_samples(resolve::Recording& recording, const resolve::SampleFilter& filter,
+                                                 Notes& notes) {
+  std::vector<analysis::CodeSamples> counts(recording.worker_count());
+  const auto take = [&](resolve::Records records, resolve::Worker& worker) {
+    for (const perfdata::OrderedRecord& record : records) {
+      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+        if (!filter.in_scope(sample)) return;
+        worker.resolver.enter(sample.pid, sample.tid, record.order);
+        counts[worker.index].add(worker.resolver.sampled_frame(sample), event, {1, sample.period});
+      });
+    }
+  };
+  cli::Progress progress(notes, "reading " + recording.metadata().path);
+  SONDE_TRY(recording.run({.take = take, .progress = std::bind_front(&cli::Progress::update, &progress)}));
+  for (; counts.size() > 1; counts.pop_back()) counts.front().merge(counts.back());
+
+  const resolve::FrameTable& frames = recording.frames();
+  recording.pool().for_each_of(frames.size(), [&](size_t index) {
+    const resolve::FrameId frame{static_cast<uint32_t>(index)};
+    if (filter.accepts(frames[frame].dso)) frames.function(frame);
+  });
+  return std::move(counts.front());
+}
+
+class Annotate : public Command {
+ public:
+  cli::OptionTable options() override { return options_.table(); }
+
+  Result<Exit> run(std::span<const std::string> operands, Context& context) override {
+    SONDE_TRY(settle_options(operands, context));
+    const auto recording = SONDE_TRY(options_.input.open(context));
+    const auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, recording->metadata()));
+    const analysis::CodeSamples samples = SONDE_TRY(count_code_samples(*recording, filter, context.notes));
+    note_gaps(*recording, context.notes);
+    SONDE_TRY(choose_tables(*recording, samples, filter, context.notes));
+    context.page();
+    SONDE_TRY(print(*recording, context));
+    return {};
+  }
+
+ private:
+  Result<> settle_options(std::span<const std::string> operands, const Context& context) {
+    if (operands.size() + options_.symbol.has_value() > 1) {
+      return fail_usage(fmt::format("unexpected word '{}'", printable(operands.back())),
+                        "only one function can be named", "put a name that has spaces in quotes");
+    }
+    if (!operands.empty()) options_.symbol = operands.front();
+    if (options_.symbol && trim(*options_.symbol).empty()) return fail_usage("the name of the function is empty");
+    SONDE_TRY(options_.listing.check());
+    options_.listing.source.symfs = options_.input.recording.search.symfs;
+    options_.input.recording.names_kernel = options_.filter.dsos.empty();
+    output::AnnotationStyle& style = options_.style;
+    style.is_compact = options_.view == AnnotateOptions::View::compact_text;
+    style.shows_bytes = options_.listing.shows_bytes;
+    style.percent_type = options_.listing.percent_type;
+    style.colours = uses_colours(options_.colours, context.out);
+    return {};
+  }
+
+  Result<> choose_tables(const resolve::Recording& recording, const analysis::CodeSamples& samples,
+                         const resolve::SampleFilter& filter, Notes& notes) {
+    const perfdata::Metadata& metadata = recording.metadata();
+    if (!recording.counts().by_type.contains(perfdata::RecordType::sample)) {
+      return fail("nothing to annotate", metadata.path + " has no samples",
+                  "record for longer, or at a higher rate (-F)");
+    }
+    const auto is_wanted = [&](const resolve::Dso& dso) { return filter.accepts(&dso); };
+    functions_ = samples.functions(recording.frames(), is_wanted);
+    auto chosen = options_.symbol && !functions_.empty() ? analysis::choose_functions(functions_, *options_.symbol)
+                                                         : std::move(functions_);
+    if (!options_.symbol || !chosen || chosen->empty())
+      explain_nameless(samples.nameless(recording.frames(), is_wanted), notes);
+    functions_ = SONDE_TRY(std::move(chosen));
+    if (functions_.empty()) {
+      const bool is_filtered = !options_.filter.dsos.empty() || !options_.filter.cpus.empty();
+      return fail("nothing to annotate",
+                  is_filtered ? "no sample that passes -d and -C lies in a known function"
+                              : "no sample lies in a known function",
+                  "`sonde report --sort dso,sym` shows where the samples are");
+    }
+
+    using Grouping = analysis::Query::Grouping;
+    const Grouping grouping = !options_.group   ? Grouping::as_recorded
+                              : *options_.group ? Grouping::all
+                                                : Grouping::none;
+    totals_ = samples.totals(metadata.events.size());
+    tables_ =
+        analysis::fill_tables(analysis::empty_tables(metadata, grouping), functions_, totals_, options_.least_percent);
+    if (!tables_.empty()) return {};
+    return fail("nothing to annotate", fmt::format("no chosen function has {}% of the samples", options_.least_percent),
+                "lower --percent-limit");
+  }
+
+  Result<> print(resolve::Recording& recording, Context& context) const {
+    const store::SourceFiles files(options_.listing.source, context.notes);
+    const analysis::ListingSources sources{recording.frames(), recording.machine(),
+                                           options_.listing.shows_source ? &files : nullptr, options_.listing.syntax,
+                                           options_.input.recording.demangle};
+    struct Page {
+      Result<std::vector<Error>> warnings;
+      std::string text;
+    };
+    std::vector<Page> pages(recording.worker_count());
+    ListingTroubles troubles(context.notes);
+    std::atomic<bool> is_over = false;
+    for (const analysis::AnnotatedTable& table : tables_) {
+      const auto make = [&](size_t index, size_t worker) {
+        pages[worker] = {};
+        if (is_over) return;
+        auto listing = analysis::make_listing(*table.functions[index]->function, sources);
+        pages[worker].warnings = listing.map(&analysis::Listing::warnings);
+        if (!listing) return;
+        analysis::Annotation annotation(*std::move(listing));
+        annotation.count(table.functions[index]->places, totals_);
+        pages[worker].text =
+            output::annotation_text(annotation, table.table, recording.metadata().events, options_.style);
+      };
+      recording.pool().for_each_in_order(table.functions.size(), make, [&](size_t, size_t worker) {
+        troubles.add(pages[worker].warnings);
+        context.out.write(pages[worker].text);
+        is_over = context.out.failed();
+      });
+    }
+    return context.out.flush() ? troubles.tell() : Result<>();
+  }
+
+  AnnotateOptions options_;
+  std::vector<analysis::SampledFunction> functions_;
+  std::vector<analysis::Hits> totals_;
+  std::vector<analysis::AnnotatedTable> tables_;
+};
+
+}  // namespace
+
+extern const CommandInfo annotate_command{
+    "annotate", "[SYMBOL]", "Show which instructions and lines of a function are hot", make_command<Annotate>};
+
+}  // namespace sonde::commands

@@ -1,0 +1,37 @@
+// The options of `annotate`, and the part of them that every command which annotates shares.
+#pragma once
+#include "commands/input_options.h"
+#include "output/annotation_text.h"
+#include "resolve/sample_filter.h"
+
+namespace sonde::commands {
+
+struct ListingOptions {
+  image::Syntax syntax = image::Syntax::att;
+  bool shows_source = true;
+  bool shows_bytes = false;
+  analysis::PercentType percent_type;
+  store::SourceOptions source;  // Its symfs is for the command to set.
+
+  // -M, --source, --asm-raw, --percent-type, --prefix and --prefix-strip.
+  cli::OptionTable table();
+  Result<> check() const;
+};
+
+struct AnnotateOptions {
+  enum class View { automatic, text, compact_text };
+
+  InputOptions input;
+  ListingOptions listing;
+  output::AnnotationStyle style;
+  resolve::FilterOptions filter;
+  View view = View::automatic;
+  std::optional<std::string> symbol;
+  std::optional<bool> group;
+  std::optional<bool> colours;
+  double least_percent = 0;
+
+  cli::OptionTable table();
+};
+
+}  // namespace sonde::commands

@@ -1,0 +1,13 @@
+// Options that several views of a profile have.
+#pragma once
+#include "base/output.h"
+#include "cli/options.h"
+
+namespace sonde::commands {
+
+cli::Action percent_action(std::function<void(double)> set);  // From 0 to 100, with or without its sign.
+
+cli::Option colour_option(std::optional<bool>* choice);  // --stdio-color
+bool uses_colours(std::optional<bool> choice, const Output& out);
+
+}  // namespace sonde::commands
