@@ -60,6 +60,12 @@ SampleCounts::SampleCounts(Tally tally, const Layout& layout) : tally_(std::move
   }
 }
 
+std::vector<std::string> SampleCounts::key_names() const {
+  std::vector<std::string> names;
+  std::ranges::transform(keys_, std::back_inserter(names), &KeyCells::name);
+  return names;
+}
+
 Result<Tally> SampleCounts::recount(const Layout& layout, const Arrangement& arrangement, double share,
                                     const resolve::FrameTable& frames) const {
   std::vector<size_t> wanted;

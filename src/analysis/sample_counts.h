@@ -37,6 +37,7 @@ class SampleCounts {
   SampleCounts(Tally tally, const Layout& layout);
 
   const Tally& tally() const { return tally_; }
+  std::vector<std::string> key_names() const;  // Of those that are not about code.
 
   // A tally of the same samples for another layout, whose values are pointers to cells of this object. Each sample
   // counts `share` of what it did.

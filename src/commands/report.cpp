@@ -4,6 +4,7 @@
 
 #include "analysis/build_profile.h"
 #include "cli/progress.h"
+#include "commands/browsing.h"
 #include "commands/dump.h"
 #include "commands/nameless_note.h"
 #include "commands/report_command.h"
@@ -39,8 +40,16 @@ Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& 
     return {};
   }
   options_.input.recording.names_kernel = options_.may_name_functions();
-  const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
+  SONDE_TRY(options_.listing.check());
   const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
+  // These options are about text, and so they ask for it.
+  const bool is_text = is_listing || options_.header || options_.thread_counts || !options_.style.columns.separator.empty();
+  const std::unique_ptr<tui::Screen> screen = is_text ? nullptr : choose_screen(options_.browser, context);
+  const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
+  if (screen) {
+    SONDE_TRY(SONDE_TRY(RecordedProfile::read(options_, *recording, *screen, context))->browse("report"));
+    return {};
+  }
   SONDE_TRY(is_listing ? print_listing(*recording, context) : print_profile(*recording, context));
   return {};
 }

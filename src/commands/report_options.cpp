@@ -87,6 +87,7 @@ cli::OptionTable view_options(ReportOptions& o) {
   };
   return {
       {0, "stdio", cli::without_value([&o] { o.browser = false; }), "Print text, even on a terminal"},
+      {0, "tui", cli::without_value([&o] { o.browser = true; }), "Open the browser (the default on a terminal)"},
       {'s', "sort=KEYS", &o.layout.sort,
        "Tell rows apart by these keys, such as comm, pid, dso, sym, srcline, cpu, time or parent; a leading + adds to "
        "the default"},
@@ -161,11 +162,11 @@ cli::OptionTable listing_options(ReportOptions& o) {
 }  // namespace
 
 cli::OptionTable ReportOptions::table() {
-  return input.table() + view_options(*this) + filter_options(*this) + listing_options(*this) +
+  return input.table() + view_options(*this) + filter_options(*this) + listing_options(*this) + listing.table() +
          cli::refused_options(
-             "tui gtk M:disassembler-style m:modules addr2line-style asm-raw demangle-kernel disable-order "
-             "group-sort-idx ignore-callees ignore-vmlinux itrace parallelism percent-type prefix prefix-strip pretty "
-             "raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter source stitch-lbr "
+             "gtk m:modules addr2line-style demangle-kernel disable-order "
+             "group-sort-idx ignore-callees ignore-vmlinux itrace parallelism pretty "
+             "raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
              "switch-off switch-on total-cycles unwind-style");
 }
 

@@ -1,5 +1,6 @@
 // The command line of `report`, and what it means for a given recording.
 #pragma once
+#include "commands/annotate_options.h"
 #include "commands/input_options.h"
 #include "output/report_text.h"
 
@@ -11,6 +12,7 @@ struct ReportOptions {
   analysis::LayoutRequest layout;
   analysis::Query query;
   output::ReportStyle style;
+  ListingOptions listing;
 
   // Where these are unset, the recording decides.
   std::optional<bool> children, graphs, from_root, branches, group;
@@ -20,6 +22,7 @@ struct ReportOptions {
   bool latency = false;
   std::optional<bool> colours;
   std::optional<bool> browser;  // --tui or --stdio.
+  bool keeps_all_graphs = false;  // Even of small rows, as the browser can open any.
   std::string usual_sort = "comm,dso,symbol";
 
   bool header = false, header_only = false, extended_header = false;

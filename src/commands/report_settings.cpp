@@ -114,7 +114,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
                     !style.hierarchy;
   query.from_root = from_root.value_or(layout.children);
   query.least_graph_share =
-      style.graph.shape == output::GraphStyle::Shape::fractal ? 0 : style.graph.least_percent / 100;
+      keeps_all_graphs || style.graph.shape == output::GraphStyle::Shape::fractal ? 0 : style.graph.least_percent / 100;
   query.inlines &= !query.branch_history;
   if (query.max_stack == 0) query.max_stack = SIZE_MAX;
 

@@ -13,13 +13,13 @@ bool is_count(Metric metric) { return metric == Metric::samples || metric == Met
 
 size_t figure_width(Metric metric) { return is_count(metric) ? 12 : metric == Metric::children_latency ? 7 : 8; }
 
+}  // namespace
+
 std::string_view metric_heading(Metric metric, bool beside_children) {
   constexpr std::string_view headings[] = {"Overhead", "Children", "Latency", "Latency",
                                            "sys",      "usr",      "Samples", "Period"};
   return metric == Metric::overhead && beside_children ? "Self" : headings[static_cast<size_t>(metric)];
 }
-
-}  // namespace
 
 double percent_of(const analysis::Measures& measures, Metric metric, const analysis::Table& table, size_t member) {
   const bool is_latency = metric == Metric::latency || metric == Metric::children_latency;

@@ -46,6 +46,8 @@ class ReportColumns {
   std::vector<Column> columns_;
 };
 
+std::string_view metric_heading(analysis::Metric metric, bool beside_children);
+
 // Of the table's total for that event.
 double percent_of(const analysis::Measures& measures, analysis::Metric metric, const analysis::Table& table,
                   size_t member = 0);

@@ -57,6 +57,12 @@ AddressSpace::Version AddressSpace::version_at(Moment moment) const {
   return {std::prev(next)->second, std::prev(next)->first, next == changes_.end() ? end_of_time : next->first};
 }
 
+void AddressSpace::list_dsos(absl::flat_hash_set<const Dso*>& dsos) const {
+  for (const auto& layer : layers_) {
+    for (const Generation& generation : layer->generations) dsos.insert(generation.mapping.dso);
+  }
+}
+
 std::vector<Mapping> AddressSpace::last_mappings() const {
   std::vector<Generation> history;
   Moment until = end_of_time;

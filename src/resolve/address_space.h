@@ -6,6 +6,8 @@
 #pragma once
 #include <map>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "base/address.h"
 #include "perfdata/batch.h"
 #include "resolve/dso.h"
@@ -48,6 +50,7 @@ class AddressSpace {
   Version version_at(Moment moment) const;
   // What is mapped in the end, by address, each cut down to the part that is not covered.
   std::vector<Mapping> last_mappings() const;
+  void list_dsos(absl::flat_hash_set<const Dso*>& dsos) const;  // Of its own mappings, at any time.
 
  private:
   struct Layer;

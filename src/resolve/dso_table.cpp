@@ -71,9 +71,19 @@ BuildId DsoTable::build_id_of(const perfdata::MmapRecord& mmap, std::string_view
 
 // `start` tells apart things of one name that were loaded at different times.
 const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open) {
-  const Dso*& dso = index_[{identity.kind, identity.path, identity.build_id, start}];
-  if (!dso) dso = &dsos_.emplace_back(std::move(identity), std::move(open));
-  return dso;
+  std::unique_ptr<const Dso>& dso = index_[{identity.kind, identity.path, identity.build_id, start}];
+  if (!dso) dso = std::make_unique<const Dso>(std::move(identity), std::move(open));
+  return dso.get();
+}
+
+absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso*>& wanted) {
+  std::erase_if(index_, [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
+  absl::flat_hash_set<int> descriptors;
+  for (const auto& [key, dso] : index_) {
+    const auto& [kind, path, build_id, start] = key;
+    if (kind == Dso::Kind::file && start > 0) descriptors.insert(static_cast<int>(start - 1));  // See for_user_mapping.
+  }
+  return descriptors;
 }
 
 // The file may have been overwritten in place since it was kept.

@@ -1,7 +1,8 @@
 // Works out what each mapping is of, and keeps one Dso for each, shared by all processes.
 #pragma once
-#include <deque>
 #include <map>
+
+#include <absl/container/flat_hash_set.h>
 
 #include "perfdata/features.h"
 #include "perfdata/side_band.h"
@@ -34,6 +35,9 @@ class DsoTable {
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
 
+  // Drops the others, except the kernel's. Returns the kept descriptors that are still in use.
+  absl::flat_hash_set<int> keep_only(const absl::flat_hash_set<const Dso*>& wanted);
+
   const store::RecordedKernel& kernel() const { return kernel_; }
 
  private:
@@ -45,8 +49,7 @@ class DsoTable {
 
   store::ImageStore& store_;
   KeptFile kept_file_;
-  std::deque<Dso> dsos_;
-  std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, const Dso*> index_;
+  std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
   bool has_learnt_ = false;

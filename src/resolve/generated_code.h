@@ -22,6 +22,8 @@ class GeneratedCode {
   // As for Machine: these on one thread, and between them `find` on any number.
   void learn_clock(const perfdata::EventTable& events);
   void note_mapping(const perfdata::MmapRecord& mmap, const Dso& dso, uint64_t time);
+  // Forgets the other processes, and adds the files of these to `dsos`.
+  void keep_only(const std::function<bool(int32_t pid)>& is_known, absl::flat_hash_set<const Dso*>& dsos);
 
   // `mapping` is what the process has at the address, or null. Empty if that is a binary, or nothing names the address.
   std::optional<Place> find(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;

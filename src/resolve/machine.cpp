@@ -148,6 +148,12 @@ void Machine::forget_dead(Moment moment) {
   for (const int32_t pid : bereft) forget_process(pid);
 }
 
+absl::flat_hash_set<int> Machine::forget_unused_files(absl::flat_hash_set<const Dso*> wanted) {
+  for (const auto& [space, owned] : spaces_) space->list_dsos(wanted);
+  generated_code_.keep_only([&](int32_t pid) { return processes_.contains(pid); }, wanted);
+  return dsos_.keep_only(wanted);
+}
+
 void Machine::forget_process(int32_t pid) {
   commands_.erase(pid);
   const auto found = processes_.find(pid);

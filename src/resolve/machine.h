@@ -50,6 +50,9 @@ class Machine {
   // For a live machine, which would otherwise grow with every process. Drops the threads that exited before `moment`,
   // and the processes that have none left. Nothing may be asked about them afterwards. Dsos and frames stay valid.
   void forget_dead(Moment moment);
+  // Drops the Dsos of user code that no process maps and that are not in `wanted`. No frame may refer to them. Returns
+  // the descriptors, from `kept_file`, that the others use.
+  absl::flat_hash_set<int> forget_unused_files(absl::flat_hash_set<const Dso*> wanted);
   // Goes up with each record applied, after which a Thread may be out of date.
   uint64_t revision() const { return revision_; }
 

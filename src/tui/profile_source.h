@@ -2,6 +2,7 @@
 #pragma once
 #include <chrono>
 
+#include "analysis/listing.h"
 #include "analysis/sample_counts.h"
 
 namespace sonde::tui {
@@ -22,7 +23,6 @@ class LiveControls {
   virtual bool decays() const = 0;           // Otherwise each interval stands alone.
   virtual void set_decays(bool decays) = 0;
   virtual bool has_ended() const = 0;
-  virtual void keep(const resolve::Dso& dso) = 0;  // Even once nothing runs or counts in it.
 };
 
 class ProfileSource {
@@ -33,6 +33,10 @@ class ProfileSource {
   virtual Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) = 0;
   // The keys that `arrange` takes, beside those that are about code.
   virtual std::vector<std::string> counted_keys() const = 0;
+  // As slow, and on the same terms, as `arrange`.
+  virtual Result<analysis::Listing> list(const analysis::CodeStart& code) = 0;
+  // Says that the Dso must last, even once nothing runs or counts in it. Never waits.
+  virtual void keep(const resolve::Dso&) {}
   virtual LiveControls* live() { return nullptr; }
 };
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "commands/nameless_note.h"
 #include "commands/record_pipeline.h"
 #include "resolve/live_input.h"
 
@@ -81,8 +82,11 @@ Result<> LiveProfile::take(const perfdata::Batch& batch) {
     if (const auto lost = perfdata::decode_side_band(record.record, recording_->metadata().events.layout(0)))
       lost_ += std::get<perfdata::LostRecord>(*lost).count;
   }
+  latest_time_ = sequencer_->settled_time();
   resolve::Pass pass;
-  if (!is_frozen_) {
+  if (is_frozen_) {
+    forget_dead();
+  } else {
     pass.take = [this](resolve::Records records, resolve::Worker& worker) {
       tallies_[worker.index].add(records, worker);
     };
@@ -112,6 +116,7 @@ Result<> LiveProfile::end_interval() {
     tallies_.emplace_back(counting_, *recording_);
   }
   recent_.add_interval(std::move(counts));
+  forget_dead();
   // Before the oldest interval goes, as the profile that is on the screen refers to its files.
   ++intervals_;
   if (intervals_ % analysis::RecentSamples::most_intervals == 0) SONDE_TRY(drop_the_past());
@@ -134,8 +139,16 @@ void LiveProfile::measure_activity() {
                samples ? 100.0 * static_cast<double>(in_kernel) / static_cast<double>(samples) : 0, lost_};
 }
 
+// A thread is still sampled for a moment after its exit.
+void LiveProfile::forget_dead() {
+  constexpr uint64_t second = 1'000'000'000;
+  if (latest_time_ > second) recording_->machine().forget_dead({latest_time_ - second});
+}
+
 Result<> LiveProfile::drop_the_past() {
   absl::flat_hash_set<const resolve::Dso*> in_use = recent_.compact_frames(*recording_);
+  if (const std::lock_guard lock(kept_mutex_); !kept_.empty()) in_use.insert(kept_.begin(), kept_.end());
+  recording_->machine().forget_unused_files(std::move(in_use));
   return prepare_counting();  // Some keys remember the functions and texts that they have met.
 }
 
@@ -147,7 +160,27 @@ Result<analysis::Snapshot> LiveProfile::arrange(const analysis::Arrangement& arr
   snapshot.caption = fmt::format("{}, {:.0f} samples/s, {:.0f}% kernel", target_text_, activity_.samples_per_second,
                                  activity_.kernel_percent);
   if (lost_ > 0) snapshot.caption += fmt::format(", {} lost", lost_);
+  explain_new_nameless(snapshot.profile.nameless);
   return snapshot;
+}
+
+// Each file once, and only so many: a build machine runs new programs all day.
+void LiveProfile::explain_new_nameless(std::vector<analysis::NamelessDso> nameless) {
+  constexpr double least_share = 0.05;
+  constexpr size_t most_files = 20;
+  std::erase_if(nameless, [&](const analysis::NamelessDso& entry) {
+    return entry.share < least_share || explained_.size() >= most_files || !explained_.insert(entry.dso->path()).second;
+  });
+  explain_nameless(nameless, context_.notes);
+}
+
+Result<analysis::Listing> LiveProfile::list(const analysis::CodeStart& code) {
+  const std::lock_guard lock(mutex_);
+  analysis::Listing listing = SONDE_TRY(lister_.list(code, recording_->machine()));
+  for (const analysis::ListingLine& line : listing.lines) {
+    if (line.callee && line.callee->identity().dso) keep(*line.callee->identity().dso);
+  }
+  return listing;
 }
 
 std::string LiveProfile::rate_text() const {

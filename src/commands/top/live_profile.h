@@ -5,6 +5,7 @@
 
 #include "analysis/recent_samples.h"
 #include "capture/keeping_stage.h"
+#include "commands/browsing.h"
 #include "commands/top/options.h"
 #include "perfdata/sequencer.h"
 #include "tui/profile_source.h"
@@ -26,6 +27,8 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
 
   Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) override;
   std::vector<std::string> counted_keys() const override { return counted_keys_; }
+  Result<analysis::Listing> list(const analysis::CodeStart& code) override;
+  void keep(const resolve::Dso& dso) override;
   LiveControls* live() override { return this; }
 
   Result<> end_interval() override;
@@ -34,8 +37,8 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   bool decays() const override { return decays_; }
   void set_decays(bool decays) override { decays_ = decays; }
   bool has_ended() const override;
-  void keep(const resolve::Dso& dso) override;
 
+  const perfdata::Metadata& metadata() const { return recording_->metadata(); }
   int ended_fd() const { return session_->ended_fd(); }
   Activity activity() const { return activity_; }
   bool is_dummy(uint32_t event) const { return session_->events()[event].attr.is_dummy(); }
@@ -49,7 +52,7 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
  private:
   using Clock = std::chrono::steady_clock;
 
-  LiveProfile(const TopOptions& options, Context& context) : options_(options), context_(context) {}
+  LiveProfile(const TopOptions& options, Context& context) : options_(options), context_(context), lister_(options.view, context.notes) {}
 
   Result<> write(const capture::Chunk& chunk) override;
   Result<> end_round(double backlog) override;
@@ -58,7 +61,9 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   Result<> take(const perfdata::Batch& batch);
   Result<> prepare_counting();
   void measure_activity();
+  void forget_dead();
   Result<> drop_the_past();
+  void explain_new_nameless(std::vector<analysis::NamelessDso> nameless);
 
   const TopOptions& options_;
   Context& context_;
@@ -82,8 +87,11 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   Clock::time_point interval_start_;
   analysis::RecentSamples recent_;
   size_t intervals_ = 0;
+  uint64_t latest_time_ = 0;
   uint64_t lost_ = 0;
   uint64_t samples_ = 0;
+  FunctionLister lister_;
+  std::set<std::string> explained_;  // Paths.
 
   std::unique_ptr<capture::Session> session_;  // Last, as its threads use the rest.
 };

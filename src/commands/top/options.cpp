@@ -96,6 +96,7 @@ cli::OptionTable TopOptions::table() {
 
 Result<capture::Target> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
+  SONDE_TRY(view.listing.check());
   events::Sampling& sampling = session.sampling;
   if (wants_stacks && !has_call_graph_mode) {
     // As for `record -g`.

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "commands/nameless_note.h"
 #include "tui/terminal_guard.h"
 
 namespace sonde::commands {
@@ -84,7 +83,6 @@ class TopPrinter {
 
   Result<> print_screen() {
     analysis::Snapshot snapshot = SONDE_TRY(profile_.arrange(arrangement_));
-    explain_nameless(snapshot.profile.nameless, context_.notes);
     winsize size{};
     const bool is_screen =
         context_.out.is_terminal() && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1;

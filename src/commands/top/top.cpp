@@ -7,15 +7,30 @@ namespace {
 class TopCommand : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override {
+    return {{0, "top.children", &options_.view.children, "As --children"},
+            {0, "tui.top", &options_.view.browser, "false: as --stdio"}};
+  }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
+    const bool is_text = !options_.view.style.columns.separator.empty();
+    const std::unique_ptr<tui::Screen> screen = is_text ? nullptr : choose_screen(options_.view.browser, context);
+    if (screen) options_.view.keeps_all_graphs = true;
     const std::unique_ptr<LiveProfile> profile = SONDE_TRY(LiveProfile::start(options_, context));
-    SONDE_TRY(print_top_screens(*profile, options_, context));
+    SONDE_TRY(screen ? browse(*profile, *screen) : print_top_screens(*profile, options_, context));
     profile->summarize();
     return {};
   }
 
  private:
+  Result<> browse(LiveProfile& profile, tui::Screen& screen) const {
+    tui::BrowserSettings settings = browser_settings("top", options_.view, profile.metadata(), screen);
+    settings.arrangement = options_.arrangement;
+    if (options_.entries > 0) settings.most_rows = options_.entries;
+    tui::Browser browser(profile, std::move(settings), std::nullopt);
+    return screen.show(browser);
+  }
+
   TopOptions options_;
 };
 

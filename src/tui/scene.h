@@ -1,0 +1,69 @@
+// What all views are about: one profile, one of its events, and the rows that the user has zoomed into.
+#pragma once
+#include <memory>
+
+#include "analysis/sample_counts.h"
+#include "base/lazy.h"
+
+namespace sonde::tui {
+
+// A stack, read from its outermost caller inwards, whichever way it is stored.
+class RootedStack {
+ public:
+  RootedStack(const analysis::Snapshot& snapshot, uint32_t path)
+      : steps_(snapshot.profile.stacks[snapshot.profile.paths[path].stack]), from_root_(snapshot.query.from_root) {}
+
+  size_t size() const { return steps_.size(); }
+  uint32_t operator[](size_t depth) const { return steps_[from_root_ ? depth : size() - 1 - depth].label; }
+  // How many labels the two start with in common.
+  size_t shared_depth(const RootedStack& other) const;
+
+ private:
+  std::span<const analysis::Step> steps_;
+  bool from_root_;
+};
+
+struct LoadedProfile : analysis::Snapshot {
+  explicit LoadedProfile(analysis::Snapshot snapshot) : analysis::Snapshot(std::move(snapshot)) {}
+
+  // All paths, sorted by their labels from the root. Slow the first time, and safe across threads.
+  const std::vector<uint32_t>& stack_order() const;
+  bool has_stack_order() const { return order_.if_made() != nullptr; }
+
+ private:
+  Lazy<std::vector<uint32_t>> order_;
+};
+
+// Only the rows whose cell for this key has this text.
+struct Zoom {
+  std::string key;
+  std::string text;
+};
+
+struct Scene {
+  std::shared_ptr<const LoadedProfile> loaded;  // Null until the first has been made.
+  size_t table_index = 0;
+  std::vector<Zoom> zooms;
+
+  const analysis::Profile& profile() const { return loaded->profile; }
+  const analysis::Layout& layout() const { return loaded->query.layout; }
+  const analysis::Table& table() const { return profile().tables[table_index]; }
+  const analysis::Cell& cell(const analysis::Row& row, size_t key) const { return profile().cells[key][row.cells[key]]; }
+  std::string table_name(size_t index) const;
+  // Of the first event's total.
+  double percent(uint64_t period) const;
+
+  std::vector<const analysis::Row*> zoomed_rows() const;
+  // For each path, whether it belongs to one of those rows.
+  std::vector<bool> zoomed_paths() const;
+};
+
+// Without its "[k] ".
+std::string cell_name(const analysis::Cell& cell);
+// Shortened to fit, with the mark of an inlined function kept.
+std::string fitted_name(const analysis::Cell& cell, int width);
+// Equal for cells that read the same, also across profiles.
+uint64_t cell_identity(const analysis::Cell& cell, uint64_t seed);
+bool in_kernel(const analysis::Cell& cell);
+
+}  // namespace sonde::tui
