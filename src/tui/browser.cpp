@@ -40,7 +40,7 @@ size_t Browser::main_view() const {
 }
 
 void Browser::explain(const Error& error) {
-  open(make_text_box(*this, "Sorry", error.remedy.empty() ? error.summary() : error.summary() + "\n\n" + error.remedy));
+  open(make_text_box(*this, "Not possible", error.remedy.empty() ? error.summary() : error.summary() + "\n\n" + error.remedy));
 }
 
 void Browser::ask(Prompt prompt) {
@@ -51,8 +51,9 @@ void Browser::ask(Prompt prompt) {
 // Keys that come while the user waits are meant for what is to open.
 void Browser::press(Key pressed) {
   if (!is_awaiting_work()) return dispatch(pressed);
-  if (typed_ahead_.empty() && pressed == key::escape) return jobs_.abandon_awaited();
-  typed_ahead_.push_back(pressed);
+  if (pressed != key::escape) return typed_ahead_.push_back(pressed);
+  typed_ahead_.clear();
+  jobs_.abandon_awaited();
 }
 
 void Browser::dispatch(Key pressed) {
@@ -199,8 +200,7 @@ void Browser::open_flame_graph() {
 }
 
 void Browser::open_callers(const analysis::Cell& function) {
-  if (!has_stacks()) return;
-  open(make_callers_view(*this, function));
+  if (has_stacks()) open(make_callers_view(*this, function));
 }
 
 void Browser::rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys, std::function<void()> then) {
