@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "commands/annotate_options.h"
+#include "commands/browsing.h"
 #include "commands/nameless_note.h"
 #include "commands/view_options.h"
 
@@ -86,8 +87,10 @@ class Annotate : public Command {
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     SONDE_TRY(settle_options(operands, context));
+    const std::unique_ptr<tui::Screen> screen = choose_screen(wants_browser(), context);
     const auto recording = SONDE_TRY(options_.input.open(context));
     const auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, recording->metadata()));
+    if (screen) return browse(*recording, filter, *screen, context).map([] { return Exit(); });
     const analysis::CodeSamples samples = SONDE_TRY(count_code_samples(*recording, filter, context.notes));
     note_gaps(*recording, context.notes);
     SONDE_TRY(choose_tables(*recording, samples, filter, context.notes));
@@ -97,6 +100,33 @@ class Annotate : public Command {
   }
 
  private:
+  // The list of the hottest lines is text, and so asks for it.
+  std::optional<bool> wants_browser() const {
+    if (options_.view != AnnotateOptions::View::automatic) return options_.view == AnnotateOptions::View::browser;
+    return options_.style.lists_hot_lines || !may_browse_ ? std::optional(false) : std::nullopt;
+  }
+
+  // It opens on the function if there is one, and else on a table of them.
+  Result<> browse(resolve::Recording& recording, const resolve::SampleFilter& filter, tui::Screen& screen,
+                  Context& context) {
+    ReportOptions view{.input = options_.input, .filter = options_.filter, .listing = options_.listing};
+    view.layout.samples = options_.style.shows_samples;
+    view.layout.period = options_.style.shows_period;
+    view.layout.key_options.full_source_path = options_.style.full_paths;
+    view.style.least_percent = options_.least_percent;
+    view.children = view.graphs = view.branches = false;
+    view.group = options_.group;
+    view.layout.sort = "dso,sym";
+    const auto profile = SONDE_TRY(RecordedProfile::read(view, recording, screen, context));
+    SONDE_TRY(choose_tables(recording, profile->code_samples(), filter, context.notes));
+    if (!options_.symbol) return profile->browse("annotate");
+    const resolve::Function::Identity& first = functions_.front().function->identity();
+    if (functions_.size() == 1) return profile->browse("annotate", analysis::CodeStart{first.dso, first.offset});
+    for (const analysis::SampledFunction& chosen : functions_) view.filter.symbols.push_back(chosen.function->name());
+    view.query.filter = SONDE_TRY(resolve::SampleFilter::make(view.filter, recording.metadata()));
+    return profile->browse("annotate");
+  }
+
   Result<> settle_options(std::span<const std::string> operands, const Context& context) {
     if (operands.size() + options_.symbol.has_value() > 1) {
       return fail_usage(fmt::format("unexpected word '{}'", printable(operands.back())),
@@ -183,6 +213,7 @@ class Annotate : public Command {
   }
 
   AnnotateOptions options_;
+  bool may_browse_ = true;
   std::vector<analysis::SampledFunction> functions_;
   std::vector<analysis::Hits> totals_;
   std::vector<analysis::AnnotatedTable> tables_;

@@ -39,6 +39,7 @@ cli::OptionTable AnnotateOptions::table() {
       {'s', "symbol=NAME", &symbol, "Only this function, by its bare, qualified or mangled name"},
       {'d', "dsos=LIST", &filter.dsos, "Only functions in these programs and libraries"},
       {'C', "cpu=LIST", &filter.cpus, "Only samples from these CPUs, such as 0-3,8"},
+      {0, "tui", set_view(View::browser), "Open the browser (the default on a terminal)"},
       {0, "stdio", set_view(View::text), "Print the listing as text, with addresses"},
       {0, "stdio2", set_view(View::compact_text), "Print it as the browser shows it, with offsets and arrows"},
       {'l', "print-line", &style.lists_hot_lines, "List the hottest source lines first"},
@@ -54,7 +55,7 @@ cli::OptionTable AnnotateOptions::table() {
   };
   return input.table() + own + listing.table() +
          cli::refused_options(
-             "tui gtk D:dump-raw-trace code-with-type data-type demangle-kernel ignore-vmlinux insn-stat itrace "
+             "gtk D:dump-raw-trace code-with-type data-type demangle-kernel ignore-vmlinux insn-stat itrace "
              "skip-empty type-stat");
 }
 

@@ -19,7 +19,7 @@ struct ListingOptions {
 };
 
 struct AnnotateOptions {
-  enum class View { automatic, text, compact_text };
+  enum class View { automatic, browser, text, compact_text };
 
   InputOptions input;
   ListingOptions listing;

@@ -16,6 +16,15 @@ Browser::Browser(ProfileSource& source, BrowserSettings settings, std::optional<
 }
 
 void Browser::start_with(analysis::Listing listing) {
+  // A function may have samples of only some events.
+  const resolve::Function::Identity& function = listing.function->identity();
+  const auto has_samples = [&](const analysis::Table& table) {
+    return std::ranges::any_of(scene_.loaded->code, [&](const analysis::SampledCode& code) {
+      return code.dso == function.dso && code.offset - function.offset < function.size && std::ranges::count(table.events, code.event);
+    });
+  };
+  const std::vector<analysis::Table>& tables = scene_.profile().tables;
+  if (const auto found = std::ranges::find_if(tables, has_samples); found != tables.end()) scene_.table_index = found - tables.begin();
   views_.clear();
   open(make_annotation_view(*this, std::move(listing)));
 }
