@@ -109,12 +109,14 @@ class AnnotationView : public View {
         {{'/'}, "/", "Search; n for the next match, N for the one before", "search", search},
         {{'n'}, "", "", "", [this] { find_next(1); }},
         {{'N'}, "", "", "", [this] { find_next(-1); }},
+        {{'>'}, "< >", "Scroll long lines sideways", "", [this] { scrolled_ += scroll_step; }},
+        {{'<'}, "", "", "", [this] { scrolled_ = std::max(0, scrolled_ - scroll_step); }},
         {{'e'}, "e", "Go to the next event", "", [this] { browser_.switch_event(1); }},
     };
   }
 
  private:
-  static constexpr int percent_column = 8, count_column = 13, bar_column = 6;
+  static constexpr int percent_column = 8, count_column = 13, bar_column = 6, scroll_step = 20;
 
   std::span<const ListingLine> lines() const { return annotation_.lines(); }
   const std::vector<uint32_t>& events() const { return scene_.table().events; }
@@ -234,12 +236,12 @@ class AnnotationView : public View {
       }
       ink = ink_of_percent(annotation_.percent(index, events().front(), style_.percent_type));
     } else if (line.kind == ListingLine::Kind::source && shows_line_numbers_ && line.line_number > 0) {
-      const std::string number = fmt::format("{} ", line.line_number);
+      const std::string number = fmt::format("L{} ", line.line_number);
       canvas.put(arrow_x() - 1 - text_width(number), y, number, Ink::source);
     }
     const int room = canvas.width() - 1 - x;
-    const std::string_view text = text_of(line);
-    const size_t name = line.callee && !shows_addresses_ ? text.find_first_not_of(' ', line.mnemonic_size) : std::string_view::npos;
+    const std::string_view text = std::string_view(text_of(line)).substr(text_head(text_of(line), scrolled_).size());
+    const size_t name = line.callee && !shows_addresses_ && scrolled_ == 0 ? text.find_first_not_of(' ', line.mnemonic_size) : std::string_view::npos;
     if (name == std::string_view::npos) {
       canvas.put(x, y, cut_text(text, room), ink);
     } else {
@@ -267,6 +269,7 @@ class AnnotationView : public View {
   std::string search_;
   int width_ = 80;
   int widest_bytes_ = 0;
+  int scrolled_ = 0;  // Columns of the text.
   bool has_started_ = false;
   bool wants_centring_ = false;
   bool shows_arrows_ = true;

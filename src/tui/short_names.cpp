@@ -129,7 +129,9 @@ std::string shorten_name(std::string_view name, int width) {
     if (const std::string rest = "…::" + text.substr(start); fits(rest)) return rest;
   }
   text.erase(0, start);
-  if (fits(text) || width < 8) return cut_text(text, width);
+  if (!fits(text)) absl::StrReplaceAll({{"<…>", ""}, {"(…) const", ""}, {"(…)", ""}}, &text);
+  constexpr int least_for_both_ends = 14;
+  if (fits(text) || width < least_for_both_ends) return cut_text(text, width);
   const int head = width / 2;
   return std::string(text_head(text, head)).append("…").append(text_tail(text, width - head - 1));
 }

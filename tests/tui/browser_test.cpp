@@ -114,7 +114,7 @@ TEST_F(Browsing, OpensAndClosesStacks) {
   EXPECT_THAT(body_after({key::down, key::down, '+'}), IsSupersetOf({"├─▾ 70.00% parse", "│ ├─ 50.00% scan", "│ └─ 20.00% parse"}));
   EXPECT_EQ(body_after({'c'}), closed);
   EXPECT_EQ(std::ranges::count(body_after({'e'}), "│ ├─ 50.00% scan"), 1);
-  EXPECT_THAT(body_after({'E'}), IsSupersetOf({"▾ 25.00% 25.00% [k] emit", "emit"}));
+  EXPECT_THAT(body_after({'E'}), IsSupersetOf({"▾ 25.00% 25.00% [k] emit", "└─ 25.00% main"}));
   EXPECT_EQ(body_after({'C'}), closed);
 }
 

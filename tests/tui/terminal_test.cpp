@@ -39,8 +39,8 @@ class Terminal : public testing::RecordingFixture {
   std::string drive(std::string_view script) const { return succeed(fmt::format(". ./terminal\n{}", script)); }
 
   static auto shows_the_hot_loop() {
-    return AllOf(HasSubstr("engine::Mixer::stir(int)"), HasSubstr("value = (value ^ value >> 7)"), ContainsRegex("[0-9]%[^\n]*│[^\n]*(mul|xor|eor|shr|mov|add|cmp)"),
-                 HasSubstr("┌─▶"), HasSubstr("└── ↑"));
+    return AllOf(HasSubstr("engine::Mixer::stir(int)"), HasSubstr("for (int round = 0; round < rounds;"), ContainsRegex("[0-9]%[^\n]*│[^\n]*(mul|xor|eor|shr|mov|add|cmp)"),
+                 HasSubstr("┌─▶"), HasSubstr("└──↑"));
   }
 };
 
@@ -49,7 +49,7 @@ TEST_F(Terminal, TopAnnotatesTheHotLoopOfASharedLibrary) {
     ./hot 100000 &
     enter "sonde top -e cpu-clock:u -d 0.2 -p $!; echo status \$?"
     shown '[0-9]% +libhot.so +\[.\] engine::Mixer::stir\(int\)'
-    keys a; shown 'Source and instructions'; shown '[0-9]{3} samples in the function'
+    keys a; shown 'Source and instructions'; shown '[0-9]{2} samples in the function'
     counted=$(screen | grep -oE '[0-9]+ samples in the'); gone " $counted"
     screen
     keys q f; shown frozen
@@ -66,6 +66,7 @@ TEST_F(Terminal, ReportAnnotatesTheHotLoopOfASharedLibrary) {
     shown 'hot +libhot.so +\[.\] engine::Mixer::stir\(int\)'
     keys a; shown 'Source and instructions'; shown 'next hot'
     screen
+    keys '>' '>'; shown 'value >> 7'
     keys s; gone 'value >> 7'
     keys s q x; shown 'from main'
     keys Up a; shown ' main · '

@@ -36,6 +36,7 @@ TEST(ShortNames, GiveUpFirstWhatSaysLeast) {
       {"app::Pool::run(int)::{lambda(int)#1}::operator()(int) const", 50, "…::run(…)::{lambda(…)#1}::operator()(…) const"},
       {rust, 55, "<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop"},
       {rust, 25, "<Vec<…> as Drop>::drop"},
+      {sort, 7, "__sort"},
       {"a_very_long_name_of_a_c_function", 15, "a_very_…unction"},
   };
   for (const auto& [name, width, expected] : cases) EXPECT_EQ(shorten_name(name, width), expected) << width;
