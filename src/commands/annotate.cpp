@@ -84,6 +84,7 @@ Result<analysis::CodeSamples> count_code_samples(resolve::Recording& recording, 
 class Annotate : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override { return {{0, "tui.annotate", &may_browse_, "false: as --stdio"}}; }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     SONDE_TRY(settle_options(operands, context));

@@ -13,7 +13,8 @@ namespace sonde::commands {
 
 std::unique_ptr<tui::Screen> choose_screen(std::optional<bool> wanted, Context& context) {
   if (!wanted.value_or(context.out.is_terminal() && tui::owns_terminal(STDIN_FILENO))) return nullptr;
-  Result<std::unique_ptr<tui::Screen>> screen = context.out.is_terminal() ? tui::Screen::open() : fail("the output is not a terminal");
+  Result<std::unique_ptr<tui::Screen>> screen =
+      context.out.is_terminal() ? tui::Screen::open() : fail("the output is not a terminal");
   if (screen) return *std::move(screen);
   const Error& error = screen.error();
   if (wanted) context.notes.warn({"printing text instead of opening the browser", error.summary(), error.remedy});
@@ -114,7 +115,8 @@ analysis::CodeSamples RecordedProfile::code_samples() const {
 
 Result<> RecordedProfile::browse(std::string_view command, std::optional<analysis::CodeStart> only) {
   if (!recording_.counts().by_type.contains(perfdata::RecordType::sample)) {
-    context_.notes.warn({recording_.metadata().path + " has no samples", {}, "record for longer, or at a higher rate (-F)"});
+    context_.notes.warn(
+        {recording_.metadata().path + " has no samples", {}, "record for longer, or at a higher rate (-F)"});
     return {};
   }
   std::optional<cli::Progress> progress(std::in_place, progress_notes_, "naming functions");

@@ -35,7 +35,9 @@ class RecordedProfile : public tui::ProfileSource {
 
   Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) override;
   std::vector<std::string> counted_keys() const override { return counts_.front().key_names(); }
-  Result<analysis::Listing> list(const analysis::CodeStart& code) override { return lister_.list(code, recording_.machine()); }
+  Result<analysis::Listing> list(const analysis::CodeStart& code) override {
+    return lister_.list(code, recording_.machine());
+  }
 
   analysis::CodeSamples code_samples() const;
   // Until the user quits. With `only`, that function is all there is to see.

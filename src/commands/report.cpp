@@ -43,8 +43,10 @@ Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& 
   SONDE_TRY(options_.listing.check());
   const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
   // These options are about text, and so they ask for it.
-  const bool is_text = is_listing || options_.header || options_.thread_counts || !options_.style.columns.separator.empty();
-  const std::unique_ptr<tui::Screen> screen = is_text ? nullptr : choose_screen(options_.browser, context);
+  const bool is_text =
+      is_listing || options_.header || options_.thread_counts || !options_.style.columns.separator.empty();
+  const std::unique_ptr<tui::Screen> screen =
+      is_text || !options_.browser.value_or(may_browse_) ? nullptr : choose_screen(options_.browser, context);
   const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
   if (screen) {
     SONDE_TRY(SONDE_TRY(RecordedProfile::read(options_, *recording, *screen, context))->browse("report"));

@@ -7,6 +7,7 @@ namespace sonde::commands {
 class ReportCommand : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override { return {{0, "tui.report", &may_browse_, "false: as --stdio"}}; }
   Result<Exit> run(std::span<const std::string> operands, Context& context) override;
 
  protected:
@@ -17,6 +18,7 @@ class ReportCommand : public Command {
   Result<> print_profile(resolve::Recording& recording, Context& context);
 
   ReportOptions options_;
+  bool may_browse_ = true;
 };
 
 }  // namespace sonde::commands

@@ -21,7 +21,7 @@ struct ReportOptions {
   bool memory = false;
   bool latency = false;
   std::optional<bool> colours;
-  std::optional<bool> browser;  // --tui or --stdio.
+  std::optional<bool> browser;    // --tui or --stdio.
   bool keeps_all_graphs = false;  // Even of small rows, as the browser can open any.
   std::string usual_sort = "comm,dso,symbol";
 

@@ -77,7 +77,8 @@ const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::functio
 }
 
 absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso*>& wanted) {
-  std::erase_if(index_, [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
+  std::erase_if(index_,
+                [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
   absl::flat_hash_set<int> descriptors;
   for (const auto& [key, dso] : index_) {
     const auto& [kind, path, build_id, start] = key;

@@ -23,7 +23,8 @@ void GeneratedCode::note_mapping(const perfdata::MmapRecord& mmap, const Dso& ds
 
 // A forked child may still run what a process that has ended generated.
 void GeneratedCode::keep_only(const std::function<bool(int32_t)>& is_known, absl::flat_hash_set<const Dso*>& dsos) {
-  absl::erase_if(by_process_, [&](const auto& entry) { return !is_known(entry.first) && !dsos.contains(entry.second.map); });
+  absl::erase_if(by_process_,
+                 [&](const auto& entry) { return !is_known(entry.first) && !dsos.contains(entry.second.map); });
   for (const auto& [pid, names] : by_process_) {
     dsos.insert(names.map);
     for (const Dump& dump : names.dumps) dsos.insert(dump.dso);

@@ -24,21 +24,29 @@ std::string_view flow_sign(const ListingLine& line, size_t index) {
 class AnnotationView : public View {
  public:
   AnnotationView(Browser& browser, analysis::Listing listing)
-      : browser_(browser), scene_(browser.scene()), style_(browser.settings().annotation), annotation_(std::move(listing)) {
-    for (const ListingLine& line : lines()) widest_bytes_ = std::max(widest_bytes_, 3 * static_cast<int>(line.bytes.size()));
+      : browser_(browser),
+        scene_(browser.scene()),
+        style_(browser.settings().annotation),
+        annotation_(std::move(listing)) {
+    for (const ListingLine& line : lines())
+      widest_bytes_ = std::max(widest_bytes_, 3 * static_cast<int>(line.bytes.size()));
     choose_lines();
   }
 
-  std::string title() const override { return shorten_name(whole_name(), std::max(20, width_ / 2)) + " · " + scene_.table_name(scene_.table_index); }
+  std::string title() const override {
+    return shorten_name(whole_name(), std::max(20, width_ / 2)) + " · " + scene_.table_name(scene_.table_index);
+  }
   std::string whole_name() const override { return analysis::listed_name(*annotation_.listing().function); }
 
   void update() override {
     const resolve::Function::Identity& function = annotation_.listing().function->identity();
     const auto place_of = [](const analysis::SampledCode& code) { return std::pair(code.dso, code.offset); };
     const std::vector<analysis::SampledCode>& code = scene_.loaded->code;
-    const auto end = std::ranges::lower_bound(code, std::pair(function.dso, function.offset + function.size), {}, place_of);
+    const auto end =
+        std::ranges::lower_bound(code, std::pair(function.dso, function.offset + function.size), {}, place_of);
     std::vector<analysis::SampledPlace> places;
-    for (auto at = std::ranges::lower_bound(code, std::pair(function.dso, function.offset), {}, place_of); at < end; ++at)
+    for (auto at = std::ranges::lower_bound(code, std::pair(function.dso, function.offset), {}, place_of); at < end;
+         ++at)
       places.push_back({at->offset - function.offset, at->event, {at->weight.samples, at->weight.period}});
     std::vector<analysis::Hits> totals(scene_.loaded->event_names.size());
     for (size_t member = 0; member < events().size(); ++member)
@@ -54,8 +62,10 @@ class AnnotationView : public View {
     width_ = canvas.width();
     const int top = draw_warnings(canvas) + 1, height = canvas.height() - top;
     draw_headings(canvas, top - 1);
-    const bool is_in_sight = place_.selected >= place_.first && place_.selected + 1 < place_.first + std::max(height, 0);
-    if (std::exchange(wants_centring_, false) && !is_in_sight) place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
+    const bool is_in_sight =
+        place_.selected >= place_.first && place_.selected + 1 < place_.first + std::max(height, 0);
+    if (std::exchange(wants_centring_, false) && !is_in_sight)
+      place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
     place_.reveal(height, shown_.size());
     const std::optional<size_t> jump = shows_arrows_ ? jump_to_draw() : std::nullopt;
     for (int y = top; y < canvas.height() && place_.first + y - top < shown_.size(); ++y) {
@@ -69,8 +79,11 @@ class AnnotationView : public View {
 
   std::string detail() const override {
     const ListingLine& line = lines()[selected()];
-    std::string text = fmt::format("{} in the function", counted(annotation_.function_hits(events().front()).samples, "sample"));
-    if (!line.file.empty()) text += fmt::format(" · {}:{}", printable(style_.full_paths ? line.file : base_name(line.file)), line.line_number);
+    std::string text =
+        fmt::format("{} in the function", counted(annotation_.function_hits(events().front()).samples, "sample"));
+    if (!line.file.empty())
+      text +=
+          fmt::format(" · {}:{}", printable(style_.full_paths ? line.file : base_name(line.file)), line.line_number);
     return fmt::format("{} · {}", text, printable(annotation_.listing().function->identity().dso->path()));
   }
 
@@ -93,18 +106,34 @@ class AnnotationView : public View {
                     }});
     };
     return {
-        {{key::tab}, "Tab", "Go to the next hottest instruction; Shift-Tab to the one before", "next hot", [this] { go_to_hot(1); }},
+        {{key::tab},
+         "Tab",
+         "Go to the next hottest instruction; Shift-Tab to the one before",
+         "next hot",
+         [this] { go_to_hot(1); }},
         {{key::back_tab}, "", "", "", [this] { go_to_hot(-1); }},
         {{'H'}, "H", "Go to the hottest instruction", "", [this] { go_to_hot(0); }},
-        {{key::enter, key::right}, "Enter", "Follow a jump or call, or return at a return", "follow", [this] { follow(); }},
-        {{key::left, key::escape, key::backspace}, "←", "Go back to the jump or call that was followed", "return", [this] { go_back(); }},
+        {{key::enter, key::right},
+         "Enter",
+         "Follow a jump or call, or return at a return",
+         "follow",
+         [this] { follow(); }},
+        {{key::left, key::escape, key::backspace},
+         "←",
+         "Go back to the jump or call that was followed",
+         "return",
+         [this] { go_back(); }},
         {{'s'}, "s", "Hide or show the source", "source", switched(browser_.settings().shows_source)},
         {{'j'}, "j", "Hide or show the arrow of the jump or loop", "", switched(shows_arrows_)},
         {{'k'}, "k", "Hide or show line numbers", "", switched(shows_line_numbers_)},
         {{'o'}, "o", "Show addresses, or offsets", "", switched(shows_addresses_)},
         {{'r'}, "r", "Show or hide the bytes of instructions", "", switched(style_.shows_bytes)},
         {{'t'}, "t", "Show percentages, periods or numbers of samples", "", next_figure},
-        {{'p'}, "p", "Percentages of the function, or of the whole profile", "", switched(style_.percent_type.is_global)},
+        {{'p'},
+         "p",
+         "Percentages of the function, or of the whole profile",
+         "",
+         switched(style_.percent_type.is_global)},
         {{'b'}, "b", "Percentages by period, or by number of samples", "", switched(style_.percent_type.by_period)},
         {{'/'}, "/", "Search; n for the next match, N for the one before", "search", search},
         {{'n'}, "", "", "", [this] { find_next(1); }},
@@ -163,7 +192,9 @@ class AnnotationView : public View {
     jumps_followed_.pop_back();
   }
 
-  const std::string& text_of(const ListingLine& line) const { return is_instruction(line) && !shows_addresses_ ? line.short_text : line.text; }
+  const std::string& text_of(const ListingLine& line) const {
+    return is_instruction(line) && !shows_addresses_ ? line.short_text : line.text;
+  }
 
   void find_next(int step) {
     if (search_.empty()) return browser_.say("/ starts a search");
@@ -188,8 +219,12 @@ class AnnotationView : public View {
   int figure_width() const { return style_.shows_period ? count_column : percent_column; }
   int figures_end() const { return figure_width() * static_cast<int>(events().size()); }
   int address_x() const { return figures_end() + 1 + (width_ >= 100 ? bar_column + 1 : 0); }
-  std::string address_text(uint64_t offset) const { return fmt::format("{:x}", offset + (shows_addresses_ ? annotation_.listing().address : 0)); }
-  int arrow_x() const { return address_x() + std::max(5, text_width(address_text(annotation_.listing().function->identity().size)) + 1) + 1; }
+  std::string address_text(uint64_t offset) const {
+    return fmt::format("{:x}", offset + (shows_addresses_ ? annotation_.listing().address : 0));
+  }
+  int arrow_x() const {
+    return address_x() + std::max(5, text_width(address_text(annotation_.listing().function->identity().size)) + 1) + 1;
+  }
   int text_x() const { return arrow_x() + 5; }
 
   int draw_warnings(Canvas& canvas) const {
@@ -198,12 +233,19 @@ class AnnotationView : public View {
     // The end of it says what is wrong, so a long path gives way.
     const std::string text = printable(warnings.front().summary());
     const int room = canvas.width() - 2;
-    canvas.put(1, 0, text_width(text) <= room ? text : fmt::format("{}…{}", text_head(text, room / 3), text_tail(text, room - room / 3 - 1)), Ink::warning);
+    canvas.put(1, 0,
+               text_width(text) <= room
+                   ? text
+                   : fmt::format("{}…{}", text_head(text, room / 3), text_tail(text, room - room / 3 - 1)),
+               Ink::warning);
     return 1;
   }
 
   void draw_headings(Canvas& canvas, int y) const {
-    const std::string_view figure = style_.shows_period ? "Period" : style_.shows_samples ? "Samples" : style_.percent_type.is_global ? "Of all" : "Percent";
+    const std::string_view figure = style_.shows_period             ? "Period"
+                                    : style_.shows_samples          ? "Samples"
+                                    : style_.percent_type.is_global ? "Of all"
+                                                                    : "Percent";
     canvas.put(0, y, fmt::format("{:>{}}", figure, figure_width()));
     canvas.put(text_x(), y, browser_.settings().shows_source ? "Source and instructions" : "Instructions");
     canvas.recolour(0, y, canvas.width(), Ink::heading);
@@ -214,9 +256,13 @@ class AnnotationView : public View {
       const analysis::Hits hits = annotation_.hits(index, events()[member]);
       if (hits.samples == 0 && hits.period == 0) continue;
       const double percent = annotation_.percent(index, events()[member], style_.percent_type);
-      const std::string text = style_.shows_period ? fmt::to_string(hits.period) : style_.shows_samples ? fmt::to_string(hits.samples) : fmt::format("{:.2f}%", percent);
+      const std::string text = style_.shows_period    ? fmt::to_string(hits.period)
+                               : style_.shows_samples ? fmt::to_string(hits.samples)
+                                                      : fmt::format("{:.2f}%", percent);
       canvas.put(figure_width() * static_cast<int>(member + 1) - text_width(text), y, text, ink_of_percent(percent));
-      if (member == 0) canvas.put_bar(figures_end() + 1, y, std::max(0, address_x() - figures_end() - 2), percent / 100, ink_of_percent(percent));
+      if (member == 0)
+        canvas.put_bar(figures_end() + 1, y, std::max(0, address_x() - figures_end() - 2), percent / 100,
+                       ink_of_percent(percent));
     }
   }
 
@@ -231,7 +277,9 @@ class AnnotationView : public View {
       canvas.put(x - 2, y, flow_sign(line, index), Ink::accent);
       x += 2;
       if (style_.shows_bytes) {
-        for (size_t i = 0; i < line.bytes.size(); ++i) canvas.put(x + 3 * static_cast<int>(i), y, fmt::format("{:02x}", std::to_integer<int>(line.bytes[i])), Ink::faint);
+        for (size_t i = 0; i < line.bytes.size(); ++i)
+          canvas.put(x + 3 * static_cast<int>(i), y, fmt::format("{:02x}", std::to_integer<int>(line.bytes[i])),
+                     Ink::faint);
         x += widest_bytes_ + 1;
       }
       ink = ink_of_percent(annotation_.percent(index, events().front(), style_.percent_type));
@@ -241,11 +289,14 @@ class AnnotationView : public View {
     }
     const int room = canvas.width() - 1 - x;
     const std::string_view text = std::string_view(text_of(line)).substr(text_head(text_of(line), scrolled_).size());
-    const size_t name = line.callee && !shows_addresses_ && scrolled_ == 0 ? text.find_first_not_of(' ', line.mnemonic_size) : std::string_view::npos;
+    const size_t name = line.callee && !shows_addresses_ && scrolled_ == 0
+                            ? text.find_first_not_of(' ', line.mnemonic_size)
+                            : std::string_view::npos;
     if (name == std::string_view::npos) {
       canvas.put(x, y, cut_text(text, room), ink);
     } else {
-      canvas.put(canvas.put(x, y, text.substr(0, name), ink), y, shorten_name(text.substr(name), room - static_cast<int>(name)), ink);
+      canvas.put(canvas.put(x, y, text.substr(0, name), ink), y,
+                 shorten_name(text.substr(name), room - static_cast<int>(name)), ink);
     }
   }
 

@@ -20,11 +20,13 @@ void Browser::start_with(analysis::Listing listing) {
   const resolve::Function::Identity& function = listing.function->identity();
   const auto has_samples = [&](const analysis::Table& table) {
     return std::ranges::any_of(scene_.loaded->code, [&](const analysis::SampledCode& code) {
-      return code.dso == function.dso && code.offset - function.offset < function.size && std::ranges::count(table.events, code.event);
+      return code.dso == function.dso && code.offset - function.offset < function.size &&
+             std::ranges::count(table.events, code.event);
     });
   };
   const std::vector<analysis::Table>& tables = scene_.profile().tables;
-  if (const auto found = std::ranges::find_if(tables, has_samples); found != tables.end()) scene_.table_index = found - tables.begin();
+  if (const auto found = std::ranges::find_if(tables, has_samples); found != tables.end())
+    scene_.table_index = found - tables.begin();
   views_.clear();
   open(make_annotation_view(*this, std::move(listing)));
 }
@@ -49,7 +51,8 @@ size_t Browser::main_view() const {
 }
 
 void Browser::explain(const Error& error) {
-  open(make_text_box(*this, "Not possible", error.remedy.empty() ? error.summary() : error.summary() + "\n\n" + error.remedy));
+  open(make_text_box(*this, "Not possible",
+                     error.remedy.empty() ? error.summary() : error.summary() + "\n\n" + error.remedy));
 }
 
 void Browser::ask(Prompt prompt) {
@@ -111,7 +114,8 @@ std::vector<Binding> Browser::all_bindings() {
        {{key::end}, "", "", "", move(INT32_MAX)}});
   if (!view.is_popup()) {
     const auto show_name = [this, &view] {
-      if (std::string name = view.whole_name(); !name.empty()) open(make_text_box(*this, "Whole name", std::move(name)));
+      if (std::string name = view.whole_name(); !name.empty())
+        open(make_text_box(*this, "Whole name", std::move(name)));
     };
     const auto show_messages = [this] {
       const std::string messages = settings_.messages();
@@ -127,7 +131,9 @@ std::vector<Binding> Browser::all_bindings() {
   }
   if (views_.size() > 1) add({{{key::escape, key::left, key::backspace}, "", "", "", [this] { close(); }}});
   add({{{'q'}, "q", "Go back, or quit", views_.size() > 1 ? "back" : "quit", [this] { close(); }},
-       {{'Q'}, "Q", "Quit at once", "", [this] { while (!has_quit()) close(); }}});
+       {{'Q'}, "Q", "Quit at once", "", [this] {
+          while (!has_quit()) close();
+        }}});
   return all;
 }
 
@@ -195,7 +201,8 @@ void Browser::annotate(const analysis::CodeStart& code) {
 }
 
 bool Browser::has_stacks() {
-  if (!scene_.loaded->query.graphs) say(source_.live() ? "That needs stacks: start top with -g" : "That needs stacks: record with -g");
+  if (!scene_.loaded->query.graphs)
+    say(source_.live() ? "That needs stacks: start top with -g" : "That needs stacks: record with -g");
   return scene_.loaded->query.graphs;
 }
 
@@ -212,14 +219,16 @@ void Browser::open_callers(const analysis::Cell& function) {
   if (has_stacks()) open(make_callers_view(*this, function));
 }
 
-void Browser::rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys, std::function<void()> then) {
+void Browser::rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+                        std::function<void()> then) {
   jobs_.add("Sorting", arranging(std::move(arrangement), std::move(hidden_keys), false, std::move(then)));
 }
 
-Jobs::Work Browser::arranging(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys, bool ends_interval,
-                              std::function<void()> then) {
+Jobs::Work Browser::arranging(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+                              bool ends_interval, std::function<void()> then) {
   const bool needs_order = views_[main_view()].view->needs_stack_order();
-  return [=, this, arrangement = std::move(arrangement), hidden_keys = std::move(hidden_keys), then = std::move(then)]() -> Jobs::Finish {
+  return [=, this, arrangement = std::move(arrangement), hidden_keys = std::move(hidden_keys),
+          then = std::move(then)]() -> Jobs::Finish {
     analysis::Arrangement whole = arrangement;
     for (const std::string& name : hidden_keys) whole.sort.append(whole.sort.empty() ? "+" : ",").append(name);
     const Result<> ended = ends_interval ? source_.live()->end_interval() : Result<>();
@@ -252,7 +261,8 @@ void Browser::adopt(std::shared_ptr<const LoadedProfile> loaded) {
   }
   if (source_.live() || !scene_.loaded->query.graphs) return;
   // So that the flame graph is ready by the time that it is asked for.
-  orderings_.push_back(std::async(std::launch::async, [kept = scene_.loaded]() mutable { std::exchange(kept, nullptr)->stack_order(); }));
+  orderings_.push_back(std::async(std::launch::async,
+                                  [kept = scene_.loaded]() mutable { std::exchange(kept, nullptr)->stack_order(); }));
 }
 
 std::optional<Browser::Clock::time_point> Browser::advance() {
@@ -263,7 +273,8 @@ std::optional<Browser::Clock::time_point> Browser::advance() {
     dispatch(typed_ahead_.front());
     typed_ahead_.pop_front();
   }
-  if (!next_interval_ || (is_frozen_ && scene_.loaded) || has_ended_ || !jobs_.is_idle() || has_quit()) return std::nullopt;
+  if (!next_interval_ || (is_frozen_ && scene_.loaded) || has_ended_ || !jobs_.is_idle() || has_quit())
+    return std::nullopt;
   if (Clock::now() < *next_interval_) return next_interval_;
   has_ended_ = source_.live()->has_ended();
   next_interval_ = Clock::now() + source_.live()->interval();

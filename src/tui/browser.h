@@ -19,7 +19,7 @@ struct BrowserSettings {
   size_t most_rows = SIZE_MAX;
   output::AnnotationStyle annotation;
   bool shows_source = true;
-  std::string header;  // What `i` shows.
+  std::string header;                                                    // What `i` shows.
   std::function<std::string()> messages = [] { return std::string(); };  // The notes and warnings so far.
   std::function<void()> wake = [] {};  // Called, on any thread, when `advance` has something to do.
 };
@@ -63,7 +63,8 @@ class Browser {
   void open_flame_graph();
   void open_callers(const analysis::Cell& function);
   // Makes the profile anew. Its rows are also told apart by `hidden_keys`, which zooms need.
-  void rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys, std::function<void()> then = {});
+  void rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+                 std::function<void()> then = {});
   void set_zooms(std::vector<Zoom> zooms);
   const std::vector<std::string>& hidden_keys() const { return hidden_keys_; }
   void switch_event(int step);

@@ -84,7 +84,8 @@ void Browser::draw_hints(Canvas& canvas) {
   while (hinted.size() > always_shown && width() > canvas.width() + 1) hinted.erase(hinted.end() - always_shown - 1);
   const int y = canvas.height() - 1;
   int x = 1;
-  for (const Binding& binding : hinted) x = canvas.put(canvas.put(x, y, binding.label, Ink::accent) + 1, y, binding.hint) + 2;
+  for (const Binding& binding : hinted)
+    x = canvas.put(canvas.put(x, y, binding.label, Ink::accent) + 1, y, binding.hint) + 2;
 }
 
 }  // namespace sonde::tui

@@ -13,7 +13,8 @@ struct Centre {
   std::string name;
   bool is_inlined = false;
 
-  explicit Centre(const analysis::Cell& cell) : code(cell.code), name(cell.is_unnamed ? cell_name(cell) : cell.text), is_inlined(cell.is_inlined) {}
+  explicit Centre(const analysis::Cell& cell)
+      : code(cell.code), name(cell.is_unnamed ? cell_name(cell) : cell.text), is_inlined(cell.is_inlined) {}
 
   // A label may have the source line after the name.
   bool is_named_by(const analysis::Cell& label) const {
@@ -25,7 +26,8 @@ struct Centre {
 
 class CallersView : public View {
  public:
-  CallersView(Browser& browser, const analysis::Cell& function) : browser_(browser), scene_(browser.scene()), trail_{Centre(function)} {}
+  CallersView(Browser& browser, const analysis::Cell& function)
+      : browser_(browser), scene_(browser.scene()), trail_{Centre(function)} {}
 
   std::string title() const override { return "callers and callees · " + scene_.table_name(scene_.table_index); }
 
@@ -44,7 +46,8 @@ class CallersView : public View {
     canvas.recolour(0, 0, canvas.width(), Ink::heading);
     if (lines_.empty()) canvas.put(2, 2, "No stack passes through " + trail_.back().name, Ink::faint);
     const int height = canvas.height() - 1;
-    if (std::exchange(wants_centring_, false)) place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
+    if (std::exchange(wants_centring_, false))
+      place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
     place_.reveal(height, lines_.size());
     for (int y = 1; y <= height && place_.first + y - 1 < lines_.size(); ++y) {
       draw_line(canvas, y, lines_[place_.first + y - 1]);
@@ -56,7 +59,8 @@ class CallersView : public View {
   std::string detail() const override {
     if (lines_.empty()) return {};
     const Line& line = lines_[place_.selected];
-    constexpr std::string_view meanings[] = {"where this one calls it", "in it and in all that it calls", "in its own code", "where it calls this one"};
+    constexpr std::string_view meanings[] = {"where this one calls it", "in it and in all that it calls",
+                                             "in its own code", "where it calls this one"};
     return fmt::format("{} {}", counted(line.weight.samples, "sample"), meanings[static_cast<size_t>(line.role)]);
   }
 
@@ -77,7 +81,9 @@ class CallersView : public View {
     };
     return {{{key::enter, key::right, 'x'}, "Enter", "Put this function in the middle", "go to", go_to_selected},
             {{key::left, key::escape, key::backspace}, "←", "Return to the function before", "return", go_back},
-            {{'a'}, "a", "Annotate this function", "annotate", [this] { if (selected()) browser_.annotate(selected()->code); }}};
+            {{'a'}, "a", "Annotate this function", "annotate", [this] {
+               if (selected()) browser_.annotate(selected()->code);
+             }}};
   }
 
  private:
@@ -99,13 +105,18 @@ class CallersView : public View {
     std::vector<uint32_t> last_paths;
   };
 
-  const analysis::Cell* selected() const { return lines_.empty() ? nullptr : &scene_.profile().labels[lines_[place_.selected].label]; }
-  uint64_t identity(const Line& line) const { return cell_identity(scene_.profile().labels[line.label], static_cast<uint64_t>(line.role)); }
+  const analysis::Cell* selected() const {
+    return lines_.empty() ? nullptr : &scene_.profile().labels[lines_[place_.selected].label];
+  }
+  uint64_t identity(const Line& line) const {
+    return cell_identity(scene_.profile().labels[line.label], static_cast<uint64_t>(line.role));
+  }
 
   void count() {
     const analysis::Profile& profile = scene_.profile();
     std::vector<uint8_t> is_centre(profile.labels.size());
-    std::ranges::transform(profile.labels, is_centre.begin(), [&](const analysis::Cell& label) { return trail_.back().is_named_by(label); });
+    std::ranges::transform(profile.labels, is_centre.begin(),
+                           [&](const analysis::Cell& label) { return trail_.back().is_named_by(label); });
     const auto own = static_cast<uint32_t>(std::ranges::find(is_centre, 1) - is_centre.begin());
     Side callers(is_centre.size()), callees(is_centre.size());
     analysis::Weight self;
@@ -134,7 +145,8 @@ class CallersView : public View {
     if (self.period > 0) lines_.push_back({Role::self, own, self});
     append_side(callees, Role::callee);
 
-    const auto found = std::ranges::find_if(lines_, [&](const Line& line) { return followed_ && identity(line) == *followed_; });
+    const auto found =
+        std::ranges::find_if(lines_, [&](const Line& line) { return followed_ && identity(line) == *followed_; });
     wants_centring_ = found == lines_.end();
     if (!wants_centring_) place_.selected = found - lines_.begin();
   }
@@ -144,14 +156,16 @@ class CallersView : public View {
     for (uint32_t label = 0; label < side.weights.size(); ++label) {
       if (side.last_paths[label] != UINT32_MAX) lines_.push_back({role, label, side.weights[label]});
     }
-    std::ranges::stable_sort(lines_.begin() + start, lines_.end(), std::greater(), [](const Line& line) { return line.weight.period; });
+    std::ranges::stable_sort(lines_.begin() + start, lines_.end(), std::greater(),
+                             [](const Line& line) { return line.weight.period; });
   }
 
   void draw_line(Canvas& canvas, int y, const Line& line) const {
     constexpr int bar_x = 20, bar_width = 7, role_x = 28;
     constexpr std::string_view roles[] = {"  ┌ from ", "▶ ", "  ├ ", "  ├ calls "};
     const double percent = scene_.percent(line.weight.period);
-    const double share = total_.period ? static_cast<double>(line.weight.period) / static_cast<double>(total_.period) : 0;
+    const double share =
+        total_.period ? static_cast<double>(line.weight.period) / static_cast<double>(total_.period) : 0;
     canvas.put(0, y, fmt::format("{:8.2f}%", percent), ink_of_percent(percent));
     canvas.put(9, y, fmt::format("{:9.2f}%", 100 * share));
     canvas.put_bar(bar_x, y, bar_width, share, ink_of_percent(percent));

@@ -18,7 +18,8 @@ class FlameView : public View {
   explicit FlameView(Browser& browser) : browser_(browser), scene_(browser.scene()) {}
 
   std::string title() const override {
-    return fmt::format("flame graph · {}{}{}", scene_.table_name(scene_.table_index), search_.empty() ? "" : " · /", search_);
+    return fmt::format("flame graph · {}{}{}", scene_.table_name(scene_.table_index), search_.empty() ? "" : " · /",
+                       search_);
   }
   bool needs_stack_order() const override { return true; }
 
@@ -86,7 +87,8 @@ class FlameView : public View {
     if (paths_.empty()) return {};
     const std::string matched = search_.empty() ? "" : fmt::format("{:.2f}% match · ", scene_.percent(matched_period_));
     const analysis::Cell* cell = label();
-    return fmt::format("{}{:.2f}% {}{}", matched, scene_.percent(period(selected_)), cell ? fitted_name(*cell, width_ * 2 / 3) : "all",
+    return fmt::format("{}{:.2f}% {}{}", matched, scene_.percent(period(selected_)),
+                       cell ? fitted_name(*cell, width_ * 2 / 3) : "all",
                        cell && cell->code.dso ? " in " + printable(cell->code.dso->short_name()) : "");
   }
 
@@ -111,9 +113,25 @@ class FlameView : public View {
         {{key::escape, key::backspace}, "Esc", "Zoom out, or go back", zoom_.depth ? "zoom out" : "", zoom_out},
         {{key::left}, "← →", "Go to the box beside this one", "", [this] { move_sideways(false); }},
         {{key::right}, "", "", "", [this] { move_sideways(true); }},
-        {{'a'}, "a", "Annotate this function", "annotate", [this] { if (label()) browser_.annotate(label()->code); }},
-        {{'x'}, "x", "Show its callers and callees", "callers", [this] { if (label()) browser_.open_callers(*label()); }},
-        {{'/'}, "/", "Mark the functions that hold some text", "search", [this, set_search] { browser_.ask({.label = "Search", .on_change = set_search}); }},
+        {{'a'},
+         "a",
+         "Annotate this function",
+         "annotate",
+         [this] {
+           if (label()) browser_.annotate(label()->code);
+         }},
+        {{'x'},
+         "x",
+         "Show its callers and callees",
+         "callers",
+         [this] {
+           if (label()) browser_.open_callers(*label());
+         }},
+        {{'/'},
+         "/",
+         "Mark the functions that hold some text",
+         "search",
+         [this, set_search] { browser_.ask({.label = "Search", .on_change = set_search}); }},
     };
   }
 
@@ -127,11 +145,17 @@ class FlameView : public View {
 
   RootedStack stack(size_t index) const { return {*scene_.loaded, paths_[index]}; }
   uint64_t period(const Box& box) const { return starts_[box.end] - starts_[box.begin]; }
-  const analysis::Cell& label_at(size_t index, size_t depth) const { return scene_.profile().labels[stack(index)[depth - 1]]; }
-  const analysis::Cell* label() const { return selected_.depth == 0 ? nullptr : &label_at(selected_.begin, selected_.depth); }
+  const analysis::Cell& label_at(size_t index, size_t depth) const {
+    return scene_.profile().labels[stack(index)[depth - 1]];
+  }
+  const analysis::Cell* label() const {
+    return selected_.depth == 0 ? nullptr : &label_at(selected_.begin, selected_.depth);
+  }
 
   Box box_at(size_t index, size_t depth) const {
-    const auto is_inside = [&](uint32_t path) { return RootedStack(*scene_.loaded, path).shared_depth(stack(index)) >= depth; };
+    const auto is_inside = [&](uint32_t path) {
+      return RootedStack(*scene_.loaded, path).shared_depth(stack(index)) >= depth;
+    };
     const auto middle = paths_.begin() + static_cast<ptrdiff_t>(index);
     return {static_cast<size_t>(std::partition_point(paths_.begin(), middle, std::not_fn(is_inside)) - paths_.begin()),
             static_cast<size_t>(std::partition_point(middle, paths_.end(), is_inside) - paths_.begin()), depth};
@@ -140,7 +164,8 @@ class FlameView : public View {
   void select(const Box& box) {
     selected_ = box;
     selected_trail_.clear();
-    for (size_t depth = 1; depth <= box.depth; ++depth) selected_trail_.push_back(cell_identity(label_at(box.begin, depth), 0));
+    for (size_t depth = 1; depth <= box.depth; ++depth)
+      selected_trail_.push_back(cell_identity(label_at(box.begin, depth), 0));
   }
 
   // As far as the profile still has it.
@@ -162,7 +187,9 @@ class FlameView : public View {
     std::vector<size_t> columns(width_);
     for (int x = 0; x < width_; ++x) {
       const auto middle = static_cast<uint64_t>(static_cast<double>(period(zoom_)) * (x + 0.5) / width_);
-      columns[x] = std::min<size_t>(std::ranges::upper_bound(starts_, starts_[zoom_.begin] + middle) - starts_.begin(), zoom_.end) - 1;
+      columns[x] = std::min<size_t>(std::ranges::upper_bound(starts_, starts_[zoom_.begin] + middle) - starts_.begin(),
+                                    zoom_.end) -
+                   1;
     }
     return columns;
   }
@@ -182,10 +209,12 @@ class FlameView : public View {
     matches_.assign(labels.size(), 0);
     matched_period_ = 0;
     if (search_.empty()) return;
-    for (size_t i = 0; i < labels.size(); ++i) matches_[i] = ::strcasestr(labels[i].text.c_str(), search_.c_str()) != nullptr;
+    for (size_t i = 0; i < labels.size(); ++i)
+      matches_[i] = ::strcasestr(labels[i].text.c_str(), search_.c_str()) != nullptr;
     for (const uint32_t index : paths_) {
       const analysis::Path& path = scene_.profile().paths[index];
-      if (std::ranges::any_of(scene_.profile().stacks[path.stack], [&](analysis::Step step) { return matches_[step.label] != 0; }))
+      if (std::ranges::any_of(scene_.profile().stacks[path.stack],
+                              [&](analysis::Step step) { return matches_[step.label] != 0; }))
         matched_period_ += path.weight.period;
     }
   }
@@ -197,8 +226,10 @@ class FlameView : public View {
       canvas.put(x + 1, y, "all");
     } else {
       const analysis::Cell& cell = label_at(index, depth);
-      if (width > 2) canvas.put(x + 1, y, cell.is_unnamed ? fitted_name(cell, width - 1) : shorten_name(cell.text, width - 1));
-      const auto shade = static_cast<Ink>(static_cast<size_t>(Ink::flame) + (cell_identity(cell, 0) >> 32) % flame_shades);
+      if (width > 2)
+        canvas.put(x + 1, y, cell.is_unnamed ? fitted_name(cell, width - 1) : shorten_name(cell.text, width - 1));
+      const auto shade =
+          static_cast<Ink>(static_cast<size_t>(Ink::flame) + (cell_identity(cell, 0) >> 32) % flame_shades);
       ink = matches_[stack(index)[depth - 1]] ? Ink::flame_match : in_kernel(cell) ? Ink::flame_kernel : shade;
     }
     const bool is_selected = depth == selected_.depth && index >= selected_.begin && index < selected_.end;

@@ -38,7 +38,8 @@ void Jobs::finish_all() {
 }
 
 std::string_view Jobs::awaited() const {
-  const auto found = std::ranges::find_if(jobs_, [](const Job& job) { return !job.label.empty() && !job.is_abandoned; });
+  const auto found =
+      std::ranges::find_if(jobs_, [](const Job& job) { return !job.label.empty() && !job.is_abandoned; });
   return found == jobs_.end() ? std::string_view() : found->label;
 }
 

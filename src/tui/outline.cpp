@@ -36,7 +36,9 @@ void Outline::set_rows(std::span<const analysis::Row* const> rows) {
     selected_ = top_ = {};
     return;
   }
-  const auto found = followed_ ? std::ranges::find(entries_, *followed_, [&](const TableLine& entry) { return identity(entry); }) : entries_.end();
+  const auto found =
+      followed_ ? std::ranges::find(entries_, *followed_, [&](const TableLine& entry) { return identity(entry); })
+                : entries_.end();
   selected_ = found != entries_.end() ? Place{static_cast<size_t>(found - entries_.begin()), selected_.line}
                                       : Place{std::min(selected_.entry, entries_.size() - 1)};
   selected_.line = std::min(selected_.line, stack_lines(selected_.entry).size());
@@ -113,7 +115,8 @@ std::vector<Outline::Place> Outline::screenful(int height) {
   std::vector<Place> places{selected_};
   const auto extend = [&](bool down, Place limit) {
     Place place = down ? places.back() : places.front();
-    while (places.size() < size && (down || limit < place) && step(place, down)) places.insert(down ? places.end() : places.begin(), place);
+    while (places.size() < size && (down || limit < place) && step(place, down))
+      places.insert(down ? places.end() : places.begin(), place);
   };
   extend(false, top_);
   extend(true, {});
@@ -157,7 +160,8 @@ void Outline::set_all_open(bool open) {
   wholly_open_.clear();
   relist();
   if (nested_keys_.empty()) return;
-  selected_.entry = std::ranges::find(entries_, kept, [&](const TableLine& entry) { return identity(entry); }) - entries_.begin();
+  selected_.entry =
+      std::ranges::find(entries_, kept, [&](const TableLine& entry) { return identity(entry); }) - entries_.begin();
 }
 
 bool Outline::select_parent() {
@@ -168,7 +172,8 @@ bool Outline::select_parent() {
     const int depth = text_width(own.guides) + !own.starts_node;
     do {
       --selected_.line;
-    } while (selected_.line > 0 && !(stack_line(selected_)->starts_node && text_width(stack_line(selected_)->guides) < depth));
+    } while (selected_.line > 0 &&
+             !(stack_line(selected_)->starts_node && text_width(stack_line(selected_)->guides) < depth));
     return true;
   }
   const uint32_t level = entries_[selected_.entry].level;

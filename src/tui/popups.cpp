@@ -9,7 +9,8 @@ namespace {
 constexpr int box_margin = 2;  // The border and a space.
 
 // Draws the lines in a box in the middle, from `first` on. `selected` may be beyond them.
-void draw_box(Canvas& canvas, std::string_view title, std::span<const std::string> lines, size_t first, size_t selected) {
+void draw_box(Canvas& canvas, std::string_view title, std::span<const std::string> lines, size_t first,
+              size_t selected) {
   int inner = text_width(title) + 2;
   for (const std::string& line : lines) inner = std::max(inner, text_width(line));
   Canvas box(std::min(canvas.width(), inner + 2 * box_margin),

@@ -25,7 +25,8 @@ bool remove_zoom_by(Browser& browser, std::span<const std::string_view> keys) {
 }
 
 // Zooms into the key's value in the first row that `is_wanted`, after adding the key to the profile if it lacks it.
-void zoom_into_first(Browser& browser, const std::string& name, const std::function<bool(const analysis::Row&)>& is_wanted) {
+void zoom_into_first(Browser& browser, const std::string& name,
+                     const std::function<bool(const analysis::Row&)>& is_wanted) {
   const auto add_zoom = [&browser, name, is_wanted] {
     const Scene& scene = browser.scene();
     for (const analysis::Row* row : scene.zoomed_rows()) {
@@ -59,14 +60,16 @@ void toggle_zoom(Browser& browser, const analysis::Row* row, std::span<const std
   const Scene& scene = browser.scene();
   std::vector<std::pair<std::string, uint64_t>> cells;
   cells.reserve(row->cells.size());
-  for (size_t key = 0; key < row->cells.size(); ++key) cells.emplace_back(scene.layout().keys[key].name, cell_identity(scene.cell(*row, key), 0));
+  for (size_t key = 0; key < row->cells.size(); ++key)
+    cells.emplace_back(scene.layout().keys[key].name, cell_identity(scene.cell(*row, key), 0));
   const auto is_part_of_row = [&scene, cells](const analysis::Row& other) {
     return std::ranges::all_of(cells, [&](const auto& cell) {
       const auto key = scene.layout().find_key(cell.first);
       return !key || cell_identity(scene.cell(other, *key), 0) == cell.second;
     });
   };
-  const auto shown = std::ranges::find_if(keys, [&](std::string_view name) { return scene.layout().find_key(name).has_value(); });
+  const auto shown =
+      std::ranges::find_if(keys, [&](std::string_view name) { return scene.layout().find_key(name).has_value(); });
   zoom_into_first(browser, std::string(shown == keys.end() ? keys.front() : *shown), is_part_of_row);
 }
 
@@ -105,10 +108,13 @@ void open_sort_menu(Browser& browser, const std::function<void()>& on_change) {
   for (const auto& [keys, needed, meaning] : orders) {
     if (!needed.empty() && !std::ranges::count(counted, needed)) continue;
     if (keys == now) selected = choices.size();
-    choices.push_back({fmt::format("{:24}{}", meaning, keys), [&browser, on_change, sort = std::string(keys)] { sort_by(browser, sort, on_change); }});
+    choices.push_back({fmt::format("{:24}{}", meaning, keys),
+                       [&browser, on_change, sort = std::string(keys)] { sort_by(browser, sort, on_change); }});
   }
   choices.push_back({"Other keys…", [&browser, on_change, now] {
-                       browser.ask({"Sort keys", now, [&browser, on_change](const std::string& keys) { sort_by(browser, keys, on_change); }});
+                       browser.ask({"Sort keys", now, [&browser, on_change](const std::string& keys) {
+                                      sort_by(browser, keys, on_change);
+                                    }});
                      }});
   browser.open(make_menu(browser, "Sort by", std::move(choices), selected));
 }

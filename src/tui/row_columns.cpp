@@ -28,7 +28,8 @@ RowColumns::RowColumns(const Scene& scene, const output::ColumnStyle& style, std
       continue;
     }
     const std::optional<uint32_t> event = layout.keys[*key].event;
-    if (!nested_keys.empty() || std::ranges::count(style.hidden, *key) || (event && !std::ranges::count(scene.table().events, *event)))
+    if (!nested_keys.empty() || std::ranges::count(style.hidden, *key) ||
+        (event && !std::ranges::count(scene.table().events, *event)))
       continue;
     if (skipped_keys > 0) {
       --skipped_keys;
@@ -40,7 +41,8 @@ RowColumns::RowColumns(const Scene& scene, const output::ColumnStyle& style, std
   if (!nested_keys.empty()) {
     std::vector<std::string_view> headings;
     for (const size_t key : nested_keys) headings.push_back(trim(layout.keys[key].heading));
-    columns_.push_back({.source = nested_keys.front(), .heading = fmt::to_string(fmt::join(headings, " / ")), .width = width / 2});
+    columns_.push_back(
+        {.source = nested_keys.front(), .heading = fmt::to_string(fmt::join(headings, " / ")), .width = width / 2});
   }
   fit(width);
 }
@@ -60,7 +62,8 @@ void RowColumns::add_key(size_t key, std::span<const TableLine> sample) {
   constexpr int widest = 1000;
   Column column{.source = key, .heading = scene_.layout().keys[key].heading};
   column.width = text_width(column.heading);
-  for (const TableLine& line : sample) column.width = std::max(column.width, text_width(text_head(key_text(line, key), widest)));
+  for (const TableLine& line : sample)
+    column.width = std::max(column.width, text_width(text_head(key_text(line, key), widest)));
   columns_.push_back(std::move(column));
 }
 
@@ -78,7 +81,8 @@ void RowColumns::fit(int width) {
   if (bar_width_) spare -= bar_width_ + 1;
   for (; spare < 0; ++spare) {
     const auto slack = [&](const Column& column) {
-      return !column.key() || column.width <= least_key_width ? 0 : column.width * (is_name(column) ? 1 : name_advantage);
+      return !column.key() || column.width <= least_key_width ? 0
+                                                              : column.width * (is_name(column) ? 1 : name_advantage);
     };
     const auto widest = std::ranges::max_element(columns_, {}, slack);
     if (widest == columns_.end() || slack(*widest) == 0) break;
@@ -86,12 +90,14 @@ void RowColumns::fit(int width) {
   }
   int x = marker_width + (bar_width_ ? bar_width_ + 1 : 0);
   for (Column& column : columns_) column.x = std::exchange(x, x + column.width + column_gap);
-  if (!columns_.empty() && columns_.back().key()) columns_.back().width = std::max(columns_.back().width, width - 1 - columns_.back().x);
+  if (!columns_.empty() && columns_.back().key())
+    columns_.back().width = std::max(columns_.back().width, width - 1 - columns_.back().x);
 }
 
 std::string RowColumns::key_text(const TableLine& line, size_t key) const {
   const analysis::Cell& cell = scene_.cell(*line.row, key);
-  if (scene_.layout().keys[key].scales_by_samples) return fmt::to_string(cell.rank * line.measures->front().self.samples);
+  if (scene_.layout().keys[key].scales_by_samples)
+    return fmt::to_string(cell.rank * line.measures->front().self.samples);
   std::string text;
   cell.append_to(text);
   return text;
@@ -120,7 +126,8 @@ void RowColumns::draw(Canvas& canvas, int y, const TableLine& line, const analys
   for (const Column& column : columns_) {
     if (column.key()) {
       const int indent = 2 * static_cast<int>(line.level);
-      draw_key(canvas, column.x + indent, y, column.width - indent, line, nested_keys_.empty() ? *column.key() : nested_keys_[line.level]);
+      draw_key(canvas, column.x + indent, y, column.width - indent, line,
+               nested_keys_.empty() ? *column.key() : nested_keys_[line.level]);
       continue;
     }
     const Metric metric = std::get<Metric>(column.source);

@@ -37,7 +37,9 @@ class RowsView : public View {
     }
     const auto metric = scene_.layout().has_children() ? analysis::Metric::children : analysis::Metric::overhead;
     if (style_.least_percent > 0 && !style_.hierarchy)
-      std::erase_if(rows, [&](const analysis::Row* row) { return output::percent_of(row->measures, metric, totals_) < style_.least_percent; });
+      std::erase_if(rows, [&](const analysis::Row* row) {
+        return output::percent_of(row->measures, metric, totals_) < style_.least_percent;
+      });
     rows.resize(std::min(rows.size(), browser_.settings().most_rows));
     outline_.set_rows(rows);
     columns_.reset();
@@ -66,7 +68,8 @@ class RowsView : public View {
       if (place == outline_.selected()) canvas.recolour(0, y, canvas.width() - 1, Ink::selected);
       ++y;
     }
-    canvas.put_scroll_bar(first_y, places.front().entry, places.back().entry + 1 - places.front().entry, outline_.entries().size());
+    canvas.put_scroll_bar(first_y, places.front().entry, places.back().entry + 1 - places.front().entry,
+                          outline_.entries().size());
   }
 
   std::string detail() const override {
@@ -77,17 +80,21 @@ class RowsView : public View {
 
   std::string whole_name() const override {
     if (outline_.entries().empty()) return {};
-    if (const StackTree::Line* line = outline_.stack_line(outline_.selected())) return cell_name(scene_.profile().labels[line->label]);
+    if (const StackTree::Line* line = outline_.stack_line(outline_.selected()))
+      return cell_name(scene_.profile().labels[line->label]);
     std::string text;
     for (size_t key = 0; key < row()->cells.size(); ++key)
-      text += fmt::format("{}: {}\n", trim(scene_.layout().keys[key].heading), trim(cell_name(scene_.cell(*row(), key))));
+      text +=
+          fmt::format("{}: {}\n", trim(scene_.layout().keys[key].heading), trim(cell_name(scene_.cell(*row(), key))));
     return text;
   }
 
   std::vector<Binding> bindings() override {
     const auto toggle = [this] { outline_.set_open(!outline_.is_open(outline_.selected())); };
     const auto toggle_entry = [this] { outline_.set_entry_open(!outline_.is_open({outline_.selected().entry})); };
-    const auto zoom = [this](std::span<const std::string_view> keys) { return [this, keys] { toggle_zoom(browser_, row(), keys); }; };
+    const auto zoom = [this](std::span<const std::string_view> keys) {
+      return [this, keys] { toggle_zoom(browser_, row(), keys); };
+    };
     const auto switched = [this](bool& setting) {
       return [this, &setting] {
         setting = !setting;
@@ -99,11 +106,23 @@ class RowsView : public View {
         {{'a'}, "a", "Annotate the function: its instructions and source", "annotate", [this] { annotate(); }},
         {{'x'}, "x", "Show its callers and callees", has_stacks ? "callers" : "", [this] { show_callers(); }},
         {{'g'}, "g", "Draw the flame graph", has_stacks ? "flame" : "", [this] { browser_.open_flame_graph(); }},
-        {{'s'}, "s", "Sort by other keys", "sort", [this] { open_sort_menu(browser_, [this] { outline_.select_first(); }); }},
+        {{'s'},
+         "s",
+         "Sort by other keys",
+         "sort",
+         [this] { open_sort_menu(browser_, [this] { outline_.select_first(); }); }},
         {{'/'}, "/", "Show only the rows that hold some text", "search", [this] { search(); }},
-        {{key::enter}, "Enter", "Open or close stacks; else as m", "", [this, toggle] { outline_.can_open(outline_.selected()) ? toggle() : open_menu(); }},
+        {{key::enter},
+         "Enter",
+         "Open or close stacks; else as m",
+         "",
+         [this, toggle] { outline_.can_open(outline_.selected()) ? toggle() : open_menu(); }},
         {{'+'}, "+ → ←", "Open or close one level", "", toggle},
-        {{key::right}, "", "", "", [this] { outline_.is_open(outline_.selected()) ? outline_.move(1) : outline_.set_open(true); }},
+        {{key::right},
+         "",
+         "",
+         "",
+         [this] { outline_.is_open(outline_.selected()) ? outline_.move(1) : outline_.set_open(true); }},
         {{key::left, '-'}, "", "", "", [this] { go_outwards(); }},
         {{'e'}, "e c", "Open, or close, all the stacks of this row", "", toggle_entry},
         {{'c'}, "", "", "", [this] { outline_.set_entry_open(false); }},
@@ -120,19 +139,27 @@ class RowsView : public View {
         {{'H'}, "H", "Hide or show the headings", "", switched(shows_headings_)},
         {{'>'}, "< >", "Scroll through the columns", "", [this] { scroll_columns(1); }},
         {{'<'}, "", "", "", [this] { scroll_columns(-1); }},
-        {{'i'}, "i", "Describe the recording and its machine", "", [this] { browser_.open(make_text_box(browser_, "Header", browser_.settings().header)); }},
+        {{'i'},
+         "i",
+         "Describe the recording and its machine",
+         "",
+         [this] { browser_.open(make_text_box(browser_, "Header", browser_.settings().header)); }},
     };
   }
 
  private:
-  const analysis::Row* row() const { return outline_.entries().empty() ? nullptr : outline_.entries()[outline_.selected().entry].row; }
+  const analysis::Row* row() const {
+    return outline_.entries().empty() ? nullptr : outline_.entries()[outline_.selected().entry].row;
+  }
 
   // The cell that names the selected function, or null.
   const analysis::Cell* function() const {
     if (!row()) return nullptr;
-    if (const StackTree::Line* line = outline_.stack_line(outline_.selected())) return &scene_.profile().labels[line->label];
+    if (const StackTree::Line* line = outline_.stack_line(outline_.selected()))
+      return &scene_.profile().labels[line->label];
     const std::span<const size_t> nested = outline_.nested_keys();
-    const auto known = nested.first(std::min<size_t>(nested.size(), outline_.entries()[outline_.selected().entry].level + 1));
+    const auto known =
+        nested.first(std::min<size_t>(nested.size(), outline_.entries()[outline_.selected().entry].level + 1));
     for (const std::string_view name : {"symbol", "symoff", "srcline", "symbol_from", "symbol_to"}) {
       const auto key = scene_.layout().find_key(name);
       if (key && (nested.empty() || std::ranges::count(known, *key))) return &scene_.cell(*row(), *key);
@@ -152,7 +179,8 @@ class RowsView : public View {
   }
 
   void zoom_into_cpu() {
-    if (!std::ranges::count(browser_.source().counted_keys(), "cpu")) return browser_.say("The samples do not say which CPU they are from");
+    if (!std::ranges::count(browser_.source().counted_keys(), "cpu"))
+      return browser_.say("The samples do not say which CPU they are from");
     toggle_zoom(browser_, row(), std::span(cpu_keys).subspan(!scene_.layout().find_key("socket")));
   }
 
@@ -171,7 +199,9 @@ class RowsView : public View {
       for (size_t i = 0; i < keys.size(); ++i) {
         int8_t& match = matches[i][row->cells[keys[i]]];
         const analysis::Cell& cell = scene_.cell(*row, keys[i]);
-        if (match < 0) match = cell.is_unnamed ? may_be_address && cell_name(cell).find(search_) != std::string::npos : ::strcasestr(cell.text.c_str(), search_.c_str()) != nullptr;
+        if (match < 0)
+          match = cell.is_unnamed ? may_be_address && cell_name(cell).find(search_) != std::string::npos
+                                  : ::strcasestr(cell.text.c_str(), search_.c_str()) != nullptr;
         if (match) return false;
       }
       return true;
@@ -183,7 +213,10 @@ class RowsView : public View {
     if (!search_.empty()) outline_.select_first();
     update();
   }
-  void search() { browser_.ask({.label = "Search", .on_change = [this](const std::string& text) { set_search(text); }}); set_search({}); }
+  void search() {
+    browser_.ask({.label = "Search", .on_change = [this](const std::string& text) { set_search(text); }});
+    set_search({});
+  }
 
   void widen() {
     if (!search_.empty()) return set_search({});
@@ -199,7 +232,8 @@ class RowsView : public View {
     browser_.ask({"Least percentage", {}, [this](const std::string& text) {
                     const std::string_view number = trim(text);
                     const auto percent = parse_real(trim(number.substr(0, number.size() - number.ends_with('%'))));
-                    if (!percent || !(*percent >= 0 && *percent <= 100)) return browser_.say("That is not a percentage");
+                    if (!percent || !(*percent >= 0 && *percent <= 100))
+                      return browser_.say("That is not a percentage");
                     style_.least_percent = style_.graph.least_percent = *percent;
                     update();
                   }});
@@ -212,7 +246,9 @@ class RowsView : public View {
 
   // The row may change under a live menu, so its choices are keys.
   void open_menu() {
-    const auto choice = [this](std::string text, Key pressed) { return Choice{std::move(text), [&browser = browser_, pressed] { browser.press(pressed); }}; };
+    const auto choice = [this](std::string text, Key pressed) {
+      return Choice{std::move(text), [&browser = browser_, pressed] { browser.press(pressed); }};
+    };
     outline_.move(0);
     std::vector<Choice> choices;
     if (const analysis::Cell* cell = function()) {
@@ -236,8 +272,10 @@ class RowsView : public View {
       if (key && style.hidden.size() + 1 < scene_.layout().keys.size()) style.hidden.push_back(*key);
     }
     const std::span<const TableLine> entries = outline_.entries();
-    skipped_keys_ = std::max(0, std::min(skipped_keys_, static_cast<int>(scene_.layout().keys.size() - style.hidden.size()) - 1));
-    columns_.emplace(scene_, style, outline_.nested_keys(), entries.first(std::min(entries.size(), rows_measured)), skipped_keys_, width);
+    skipped_keys_ =
+        std::max(0, std::min(skipped_keys_, static_cast<int>(scene_.layout().keys.size() - style.hidden.size()) - 1));
+    columns_.emplace(scene_, style, outline_.nested_keys(), entries.first(std::min(entries.size(), rows_measured)),
+                     skipped_keys_, width);
     width_ = width;
   }
 
@@ -246,10 +284,14 @@ class RowsView : public View {
     // A deep tree keeps its innermost guides.
     int x = canvas.put(3, y, text_tail(line.guides, canvas.width() / 2), Ink::faint);
     x = canvas.put(x, y, marker, Ink::accent);
-    const uint64_t whole = style_.graph.shape == Style::Shape::fractal ? line.parent_period : totals_.totals.front().period;
+    const uint64_t whole =
+        style_.graph.shape == Style::Shape::fractal ? line.parent_period : totals_.totals.front().period;
     const double percent = whole ? 100.0 * static_cast<double>(line.weight.period) / static_cast<double>(whole) : 0;
-    const std::string figure = style_.graph.value == Style::Value::percent ? fmt::format("{:6.2f}% ", percent)
-                               : fmt::format("{:7} ", style_.graph.value == Style::Value::count ? line.weight.samples : line.weight.period);
+    const std::string figure =
+        style_.graph.value == Style::Value::percent
+            ? fmt::format("{:6.2f}% ", percent)
+            : fmt::format("{:7} ",
+                          style_.graph.value == Style::Value::count ? line.weight.samples : line.weight.period);
     if (line.starts_node) canvas.put(x, y, figure, ink_of_percent(percent));
     x += text_width(figure);
     const analysis::Cell& label = scene_.profile().labels[line.label];

@@ -75,7 +75,8 @@ std::string cell_name(const analysis::Cell& cell) {
 std::string fitted_name(const analysis::Cell& cell, int width) {
   constexpr std::string_view mark = " (inlined)";
   constexpr int least_for_name = 12;
-  if (cell.is_unnamed) return cut_text(text_width(cell_name(cell)) <= width ? cell_name(cell) : fmt::format("{:#x}", cell.address), width);
+  if (cell.is_unnamed)
+    return cut_text(text_width(cell_name(cell)) <= width ? cell_name(cell) : fmt::format("{:#x}", cell.address), width);
   const int room = width - static_cast<int>(mark.size());
   if (!cell.is_inlined || room < least_for_name) return shorten_name(cell.text, width);
   return shorten_name(cell.text, room).append(mark);

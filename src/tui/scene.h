@@ -48,7 +48,9 @@ struct Scene {
   const analysis::Profile& profile() const { return loaded->profile; }
   const analysis::Layout& layout() const { return loaded->query.layout; }
   const analysis::Table& table() const { return profile().tables[table_index]; }
-  const analysis::Cell& cell(const analysis::Row& row, size_t key) const { return profile().cells[key][row.cells[key]]; }
+  const analysis::Cell& cell(const analysis::Row& row, size_t key) const {
+    return profile().cells[key][row.cells[key]];
+  }
   std::string table_name(size_t index) const;
   // Of the first event's total.
   double percent(uint64_t period) const;

@@ -61,7 +61,8 @@ constexpr Look looks[ink_count] = {
 std::string capability(const char* name) {
   const char* found = ::tigetstr(name);
   std::string text = found ? found : "";
-  for (size_t at = text.find("$<"); at != std::string::npos; at = text.find("$<")) text.erase(at, text.find('>', at) - at + 1);
+  for (size_t at = text.find("$<"); at != std::string::npos; at = text.find("$<"))
+    text.erase(at, text.find('>', at) - at + 1);
   return text;
 }
 
@@ -80,7 +81,8 @@ std::optional<Key> key_of(int code) {
 }  // namespace
 
 Result<std::unique_ptr<Screen>> Screen::open() {
-  UniqueFd keyboard(::isatty(STDIN_FILENO) ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open("/dev/tty", O_RDWR | O_CLOEXEC));
+  UniqueFd keyboard(::isatty(STDIN_FILENO) ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                           : ::open("/dev/tty", O_RDWR | O_CLOEXEC));
   if (!keyboard) return fail("there is no terminal to read keys from");
 
   const char* name = std::getenv("TERM");
@@ -133,11 +135,13 @@ void Screen::leave() {
 
 void Screen::choose_looks() {
   const char* no_colour = std::getenv("NO_COLOR");
-  const bool has_colour = !(no_colour && *no_colour) && ::has_colors() && ::start_color() == OK && ::use_default_colors() == OK;
+  const bool has_colour =
+      !(no_colour && *no_colour) && ::has_colors() && ::start_color() == OK && ::use_default_colors() == OK;
   for (const Look& look : looks) {
     const auto pair = static_cast<short>(looks_.size() + 1);
     const bool is_rich = COLORS >= 256;
-    if (has_colour) ::init_pair(pair, is_rich ? look.text_of_256 : look.text_of_8, is_rich ? look.ground_of_256 : look.ground_of_8);
+    if (has_colour)
+      ::init_pair(pair, is_rich ? look.text_of_256 : look.text_of_8, is_rich ? look.ground_of_256 : look.ground_of_8);
     looks_.push_back(has_colour ? look.with_colour | ::COLOR_PAIR(pair) : look.without_colour);
   }
 }
@@ -158,7 +162,8 @@ void Screen::paint(const Canvas& canvas) {
       if (!character) continue;
       const wchar_t text[] = {static_cast<wchar_t>(character), 0};
       const attr_t look = looks_[static_cast<size_t>(ink)];
-      ::setcchar(&line.emplace_back(), text, look & ~A_COLOR, static_cast<short>(::PAIR_NUMBER(static_cast<int>(look))), nullptr);
+      ::setcchar(&line.emplace_back(), text, look & ~A_COLOR, static_cast<short>(::PAIR_NUMBER(static_cast<int>(look))),
+                 nullptr);
     }
     ::mvwadd_wchnstr(stdscr, y, 0, line.data(), static_cast<int>(line.size()));
   }
@@ -167,7 +172,8 @@ void Screen::paint(const Canvas& canvas) {
 
 bool Screen::wait(std::optional<std::chrono::steady_clock::time_point> deadline) {
   using std::chrono::milliseconds;
-  const int64_t left = deadline ? std::chrono::ceil<milliseconds>(*deadline - std::chrono::steady_clock::now()).count() : 0;
+  const int64_t left =
+      deadline ? std::chrono::ceil<milliseconds>(*deadline - std::chrono::steady_clock::now()).count() : 0;
   pollfd watched[] = {{.fd = keyboard_.get(), .events = POLLIN}, {.fd = guard_.wake_fd(), .events = POLLIN}};
   ::poll(watched, std::size(watched), deadline ? static_cast<int>(std::max<int64_t>(left, 0)) : -1);
   return !(watched[0].revents & (POLLHUP | POLLERR | POLLNVAL));

@@ -18,7 +18,8 @@ bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(
 size_t operator_size(std::string_view name, size_t at) {
   constexpr std::string_view word = "operator";
   if (!name.substr(at).starts_with(word) || (at > 0 && is_name_character(name[at - 1]))) return 0;
-  for (const std::string_view sign : {"()", "[]", "<=>", "<<=", ">>=", "->*", "<< ", "<<", ">>", "<=", ">=", "->", "< ", "<", ">", " "}) {
+  for (const std::string_view sign :
+       {"()", "[]", "<=>", "<<=", ">>=", "->*", "<< ", "<<", ">>", "<=", ">=", "->", "< ", "<", ">", " "}) {
     if (name.substr(at + word.size()).starts_with(sign)) return word.size() + sign.size();
   }
   return 0;

@@ -7,7 +7,8 @@
 
 namespace sonde::tui {
 
-StackTree::StackTree(const analysis::Profile& profile, const analysis::Row& row, uint64_t identity, uint64_t least_period)
+StackTree::StackTree(const analysis::Profile& profile, const analysis::Row& row, uint64_t identity,
+                     uint64_t least_period)
     : profile_(profile), least_period_(least_period) {
   Node root{.identity = identity};
   walkers_.reserve(profile.graphs[row.graph].size());
@@ -63,16 +64,18 @@ std::vector<uint32_t> StackTree::children_of(uint32_t index) {
   const std::vector<Walker> unsorted(parent.walkers.begin(), parent.walkers.end());
   for (size_t i = 0; i < taken.size(); ++i) parent.walkers[--branches[taken[i]].start] = unsorted[i];
 
-  std::erase_if(branches, [&](const Branch& branch) { return branch.label == ended || branch.weight.period < least_period_; });
+  std::erase_if(branches,
+                [&](const Branch& branch) { return branch.label == ended || branch.weight.period < least_period_; });
   std::ranges::sort(branches, {}, [](const Branch& branch) { return std::pair(~branch.weight.period, branch.label); });
   std::vector<uint32_t> children;
   children.reserve(branches.size());
   for (const Branch& branch : branches) {
     children.push_back(nodes_.size());
-    measure_stretch(nodes_.emplace_back(Node{.walkers = parent.walkers.subspan(branch.start, branch.size),
-                                             .begin = parent.end,
-                                             .weight = branch.weight,
-                                             .identity = cell_identity(profile_.labels[branch.label], parent.identity)}));
+    measure_stretch(
+        nodes_.emplace_back(Node{.walkers = parent.walkers.subspan(branch.start, branch.size),
+                                 .begin = parent.end,
+                                 .weight = branch.weight,
+                                 .identity = cell_identity(profile_.labels[branch.label], parent.identity)}));
   }
   nodes_[index].children = children;
   return children;
@@ -90,7 +93,8 @@ std::vector<StackTree::Line> StackTree::lines(const IsOpen& is_open) {
   const auto add_children = [&](uint32_t parent, const std::string& guides) {
     const std::vector<uint32_t> children = children_of(parent);
     for (const uint32_t child : children | std::views::reverse)
-      pending.push_back({child, guides, nodes_[parent].weight.period, child == children.back(), parent == 0 && children.size() == 1});
+      pending.push_back(
+          {child, guides, nodes_[parent].weight.period, child == children.back(), parent == 0 && children.size() == 1});
   };
   add_children(0, {});
 
@@ -104,8 +108,9 @@ std::vector<StackTree::Line> StackTree::lines(const IsOpen& is_open) {
     const std::string below = next.guides + (next.is_last ? "  " : "│ ");
     for (uint32_t depth = node.begin; depth < (opens ? node.end : node.begin + 1); ++depth) {
       const bool starts = depth == node.begin;
-      lines.push_back({starts ? next.guides + (next.is_last ? "└─" : "├─") : below, node.walkers.front().steps[depth].label,
-                       node.identity, node.weight, next.parent_period, starts, can_open && starts, opens});
+      lines.push_back({starts ? next.guides + (next.is_last ? "└─" : "├─") : below,
+                       node.walkers.front().steps[depth].label, node.identity, node.weight, next.parent_period, starts,
+                       can_open && starts, opens});
     }
     if (opens && node.goes_on) add_children(next.node, below);
   }

@@ -21,7 +21,8 @@ using ::testing::Not;
 class Browsing : public ::testing::Test, public ProfileSource {
  protected:
   static constexpr uint64_t text = 0xffffffff81000000;
-  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310, in_emit = text + 0x410;
+  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310,
+                            in_emit = text + 0x410;
 
   Browsing() {
     sandbox.write("kallsyms",
@@ -48,7 +49,9 @@ class Browsing : public ::testing::Test, public ProfileSource {
   }
 
   analysis::Query query_for(const std::string& sort) {
-    return {.layout = analysis::make_layout({.sort = sort, .default_sort = "comm,sym", .children = children}, *recording, notes).value(),
+    return {.layout = analysis::make_layout({.sort = sort, .default_sort = "comm,sym", .children = children},
+                                            *recording, notes)
+                          .value(),
             .graphs = true,
             .from_root = children,
             .graph_label = analysis::graph_label_aspect(analysis::GraphKey::function, {})};
@@ -56,19 +59,25 @@ class Browsing : public ::testing::Test, public ProfileSource {
 
   void start(const BrowserSettings& settings = {}) {
     browser.reset();
-    recording = resolve::Recording::open(built.write(sandbox.path("perf.data")), {.search = {.kallsyms = sandbox.path("kallsyms")}, .threads = 1}, notes).value();
+    recording = resolve::Recording::open(built.write(sandbox.path("perf.data")),
+                                         {.search = {.kallsyms = sandbox.path("kallsyms")}, .threads = 1}, notes)
+                    .value();
     const analysis::Query counting = query_for("comm,pid");
     analysis::Tally tally(counting, *recording);
-    ASSERT_TRUE(recording->run({.take = [&](resolve::Records records, resolve::Worker& worker) { tally.add(records, worker); }}));
+    ASSERT_TRUE(recording->run(
+        {.take = [&](resolve::Records records, resolve::Worker& worker) { tally.add(records, worker); }}));
     counts.emplace(std::move(tally), counting.layout);
     browser.emplace(*this, settings, arrange(settings.arrangement).value());
   }
 
   Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) override {
-    return analysis::make_snapshot(std::array{analysis::SharedCounts{&*counts}}, query_for(arrangement.sort), arrangement, *recording);
+    return analysis::make_snapshot(std::array{analysis::SharedCounts{&*counts}}, query_for(arrangement.sort),
+                                   arrangement, *recording);
   }
   std::vector<std::string> counted_keys() const override { return counts->key_names(); }
-  Result<analysis::Listing> list(const analysis::CodeStart&) override { return fail("cannot annotate", "no code", "get some"); }
+  Result<analysis::Listing> list(const analysis::CodeStart&) override {
+    return fail("cannot annotate", "no code", "get some");
+  }
 
   Canvas after(const std::vector<Key>& keys, int width = 80, int height = 24) {
     for (const Key pressed : keys) {
@@ -96,7 +105,8 @@ class Browsing : public ::testing::Test, public ProfileSource {
   static std::vector<Key> typed(std::string_view keys) { return {keys.begin(), keys.end()}; }
 
   testing::Sandbox sandbox;
-  testing::RecordingBuilder built{{testing::timer_event(perfdata::sample_field::callchain), testing::timer_event(perfdata::sample_field::callchain, "faults", 2)}};
+  testing::RecordingBuilder built{{testing::timer_event(perfdata::sample_field::callchain),
+                                   testing::timer_event(perfdata::sample_field::callchain, "faults", 2)}};
   Output messages;
   Notes notes{messages};
   bool children = false;
@@ -108,10 +118,14 @@ class Browsing : public ::testing::Test, public ProfileSource {
 TEST_F(Browsing, OpensAndClosesStacks) {
   children = true;
   start({.arrangement = {"sym"}});
-  const std::vector<std::string> closed = {"▸ 100.00% 0.00% [k] main", "▸ 70.00% 20.00% [k] parse", "▸ 55.00% 55.00% [k] scan", "▸ 25.00% 25.00% [k] emit"};
+  const std::vector<std::string> closed = {"▸ 100.00% 0.00% [k] main", "▸ 70.00% 20.00% [k] parse",
+                                           "▸ 55.00% 55.00% [k] scan", "▸ 25.00% 25.00% [k] emit"};
   EXPECT_EQ(body_after({}), closed);
-  EXPECT_THAT(body_after({key::enter}), ElementsAre("▾ 100.00% 0.00% [k] main", "└─ 100.00% main", "├─▸ 70.00% parse", "├─ 25.00% emit", "└─ 5.00% scan", closed[1], closed[2], closed[3]));
-  EXPECT_THAT(body_after({key::down, key::down, '+'}), IsSupersetOf({"├─▾ 70.00% parse", "│ ├─ 50.00% scan", "│ └─ 20.00% parse"}));
+  EXPECT_THAT(body_after({key::enter}),
+              ElementsAre("▾ 100.00% 0.00% [k] main", "└─ 100.00% main", "├─▸ 70.00% parse", "├─ 25.00% emit",
+                          "└─ 5.00% scan", closed[1], closed[2], closed[3]));
+  EXPECT_THAT(body_after({key::down, key::down, '+'}),
+              IsSupersetOf({"├─▾ 70.00% parse", "│ ├─ 50.00% scan", "│ └─ 20.00% parse"}));
   EXPECT_EQ(body_after({'c'}), closed);
   EXPECT_EQ(std::ranges::count(body_after({'e'}), "│ ├─ 50.00% scan"), 1);
   EXPECT_THAT(body_after({'E'}), IsSupersetOf({"▾ 25.00% 25.00% [k] emit", "└─ 25.00% main"}));
@@ -120,7 +134,8 @@ TEST_F(Browsing, OpensAndClosesStacks) {
 
 TEST_F(Browsing, ZoomsSearchesSortsAndSwitchesEvents) {
   start();
-  const std::vector<std::string> all = {"▸ 50.00% cc [k] scan", "▸ 25.00% as\\x1b[2J [k] emit", "▸ 20.00% cc [k] parse", "▸ 5.00% as\\x1b[2J [k] scan"};
+  const std::vector<std::string> all = {"▸ 50.00% cc [k] scan", "▸ 25.00% as\\x1b[2J [k] emit", "▸ 20.00% cc [k] parse",
+                                        "▸ 5.00% as\\x1b[2J [k] scan"};
   EXPECT_EQ(body_after({}), all);
   EXPECT_THAT(body_after({'t'}), ElementsAre("▸ 50.00% [k] scan", "▸ 20.00% [k] parse"));
   EXPECT_THAT(body_after({'F'}), ElementsAre("▸ 71.43% [k] scan", "▸ 28.57% [k] parse"));
@@ -142,18 +157,21 @@ TEST_F(Browsing, ZoomsSearchesSortsAndSwitchesEvents) {
 
 TEST_F(Browsing, NestsAHierarchy) {
   start({.style = {.hierarchy = true}});
-  EXPECT_THAT(body_after({key::enter}), ElementsAre("▾ 70.00% cc", "▸ 50.00% [k] scan", "▸ 20.00% [k] parse", "▸ 30.00% as\\x1b[2J"));
+  EXPECT_THAT(body_after({key::enter}),
+              ElementsAre("▾ 70.00% cc", "▸ 50.00% [k] scan", "▸ 20.00% [k] parse", "▸ 30.00% as\\x1b[2J"));
 }
 
 TEST_F(Browsing, CountsARecursiveStackOnceForEachCallerAndCallee) {
   for (const bool with_children : {false, true}) {
     children = with_children;
     start({.arrangement = {"sym"}});
-    EXPECT_THAT(body_after(typed("/parse\nx")),
-                ElementsAre("20.00% 28.57% ┌ from parse [kernel.kallsyms]", "70.00% 100.00% ├ from main [kernel.kallsyms]",
-                            "70.00% 100.00% ▶ parse [kernel.kallsyms]", "20.00% 28.57% ├ its own code",
-                            "50.00% 71.43% ├ calls scan [kernel.kallsyms]", "20.00% 28.57% └ calls parse [kernel.kallsyms]"));
-    EXPECT_THAT(body_after({key::down, key::down, key::enter}), IsSupersetOf({"5.00% 9.09% ┌ from main [kernel.kallsyms]", "55.00% 100.00% ▶ scan [kernel.kallsyms]"}));
+    EXPECT_THAT(
+        body_after(typed("/parse\nx")),
+        ElementsAre("20.00% 28.57% ┌ from parse [kernel.kallsyms]", "70.00% 100.00% ├ from main [kernel.kallsyms]",
+                    "70.00% 100.00% ▶ parse [kernel.kallsyms]", "20.00% 28.57% ├ its own code",
+                    "50.00% 71.43% ├ calls scan [kernel.kallsyms]", "20.00% 28.57% └ calls parse [kernel.kallsyms]"));
+    EXPECT_THAT(body_after({key::down, key::down, key::enter}),
+                IsSupersetOf({"5.00% 9.09% ┌ from main [kernel.kallsyms]", "55.00% 100.00% ▶ scan [kernel.kallsyms]"}));
     EXPECT_THAT(after({key::left}).text(), HasSubstr("▶ parse"));
   }
 }
@@ -161,8 +179,10 @@ TEST_F(Browsing, CountsARecursiveStackOnceForEachCallerAndCallee) {
 TEST_F(Browsing, GivesEachBoxOfTheFlameGraphItsShareOfTheWidth) {
   const auto box = [](std::string_view name, size_t width) { return fmt::format("▏{:{}}", name, width - 1); };
   start();
-  EXPECT_THAT(after({'g'}, 100).text(), HasSubstr("▏all\n▏main\n" + box("emit", 25) + box("scan", 5) + "▏parse\n" + std::string(30, ' ') + box("scan", 50) + "▏parse\n"));
-  EXPECT_THAT(after({key::down, key::down, key::enter}, 70).text(), AllOf(HasSubstr("▏main\n▏parse\n" + box("scan", 50) + "▏parse\n"), HasSubstr("70.00% parse")));
+  EXPECT_THAT(after({'g'}, 100).text(), HasSubstr("▏all\n▏main\n" + box("emit", 25) + box("scan", 5) + "▏parse\n" +
+                                                  std::string(30, ' ') + box("scan", 50) + "▏parse\n"));
+  EXPECT_THAT(after({key::down, key::down, key::enter}, 70).text(),
+              AllOf(HasSubstr("▏main\n▏parse\n" + box("scan", 50) + "▏parse\n"), HasSubstr("70.00% parse")));
   EXPECT_THAT(after({key::escape, key::left}).text(), HasSubstr("5.00% scan"));
   EXPECT_THAT(after(typed("/sc\n")).text(), HasSubstr("55.00% match"));
   EXPECT_THAT(after(typed("qtg")).text(), Not(HasSubstr("emit")));
@@ -175,7 +195,8 @@ TEST_F(Browsing, SurvivesAnyKeysAtAnySize) {
   for (const bool is_nested : {false, true}) {
     children = !is_nested;
     start({.style = {.hierarchy = is_nested}});
-    for (int i = 0; i < 1000; ++i) after({keys[random() % keys.size()]}, static_cast<int>(random() % 50), static_cast<int>(random() % 9));
+    for (int i = 0; i < 1000; ++i)
+      after({keys[random() % keys.size()]}, static_cast<int>(random() % 50), static_cast<int>(random() % 9));
     after(typed("\033\033Q"));
     after(typed("qQ"));
     EXPECT_TRUE(browser->has_quit());

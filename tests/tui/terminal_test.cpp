@@ -39,8 +39,9 @@ class Terminal : public testing::RecordingFixture {
   std::string drive(std::string_view script) const { return succeed(fmt::format(". ./terminal\n{}", script)); }
 
   static auto shows_the_hot_loop() {
-    return AllOf(HasSubstr("engine::Mixer::stir(int)"), HasSubstr("for (int round = 0; round < rounds;"), ContainsRegex("[0-9]%[^\n]*│[^\n]*(mul|xor|eor|shr|mov|add|cmp)"),
-                 HasSubstr("┌─▶"), HasSubstr("└──↑"));
+    return AllOf(HasSubstr("engine::Mixer::stir(int)"), HasSubstr("for (int round = 0; round < rounds;"),
+                 ContainsRegex("[0-9]%[^\n]*│[^\n]*(mul|xor|eor|shr|mov|add|cmp)"), HasSubstr("┌─▶"),
+                 HasSubstr("└──↑"));
   }
 };
 

@@ -10,7 +10,10 @@ namespace {
 TEST(Canvas, PassesOnNothingThatATerminalWouldObey) {
   Canvas canvas(12, 3, true);
   canvas.put(0, 0, "a\033[2J\a\n\x7f");
-  canvas.put(0, 1, "\xc2\x9b" "b\xe2\x80\xae" "c\xff\xc0\x9b\xe2\x94");  // CSI, a change of direction, and no UTF-8.
+  canvas.put(0, 1,
+             "\xc2\x9b"
+             "b\xe2\x80\xae"
+             "c\xff\xc0\x9b\xe2\x94");  // CSI, a change of direction, and no UTF-8.
   canvas.put(8, 2, "│▸ cut off");
   EXPECT_EQ(canvas.text(), "a?[2J???\n?b?c???\n        │▸ c\n");
 
@@ -33,7 +36,8 @@ TEST(ShortNames, GiveUpFirstWhatSaysLeast) {
       {"app::db::Index::operator()(app::db::Key const&)", 24, "…::Index::operator()(…)"},
       {"Stream& operator<< <Long, Names>(Stream&, int)", 20, "operator<< <…>(…)"},
       {"(anonymous namespace)::step(int)", 20, "{anon}::step(int)"},
-      {"app::Pool::run(int)::{lambda(int)#1}::operator()(int) const", 50, "…::run(…)::{lambda(…)#1}::operator()(…) const"},
+      {"app::Pool::run(int)::{lambda(int)#1}::operator()(int) const", 50,
+       "…::run(…)::{lambda(…)#1}::operator()(…) const"},
       {rust, 55, "<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop"},
       {rust, 25, "<Vec<…> as Drop>::drop"},
       {sort, 7, "__sort"},

@@ -28,7 +28,8 @@ class Top : public testing::RecordingFixture {
         [ ! -e never ]
         last_screen
       }}
-      {})sh", script));
+      {})sh",
+                               script));
   }
 };
 
@@ -42,7 +43,8 @@ TEST_F(Top, ShowsWhatItIsAskedFor) {
     top_until '^ {3,}[0-9.]+% +\[.\] engine' -p $pid -H --dsos libhot.so --comms hot --percent-limit 5
     top_until '# task-clock:u' -p $pid -e task-clock:u
   )sh");
-  EXPECT_THAT(screens, AllOf(ContainsRegex(R"(\[500Hz cpu-clock:u\],  \(pid [0-9]+\))"), HasSubstr("[1000000 cpu-clock:u],  (tid ")));
+  EXPECT_THAT(screens, AllOf(ContainsRegex(R"(\[500Hz cpu-clock:u\],  \(pid [0-9]+\))"),
+                             HasSubstr("[1000000 cpu-clock:u],  (tid ")));
   EXPECT_THAT(with_hot_process("./hot 100000 & top_until ' [1-9][0-9]* irqs' -p $! -U"), Not(HasSubstr("stir")));
 }
 
@@ -80,7 +82,8 @@ TEST(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
   Output unused;
   Notes notes(unused);
   const perfdata::EventTable events({testing::timer_event()});
-  const auto recording = resolve::Recording::live({.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
+  const auto recording = resolve::Recording::live(
+      {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
   const analysis::Query query{.layout = analysis::make_layout({.sort = "pid,dso"}, *recording, notes).value()};
   perfdata::Sequencer sequencer(events);
   analysis::RecentSamples recent;
@@ -88,11 +91,16 @@ TEST(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
   for (int32_t pid = 1; pid <= 100; ++pid) {
     const uint64_t time = 10 * static_cast<uint64_t>(pid);
     testing::RecordingBuilder built;
-    built.exec(time, pid, "job").map(time + 1, pid, 0x1000, 0x1000, fmt::format("/job{}", pid)).sample(time + 2, pid, {0x1010}, 1000);
-    built.add(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = pid}, {.pid = pid, .tid = pid, .time = time + 3});
-    for (const Bytes& record : built.records) resolve::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
+    built.exec(time, pid, "job")
+        .map(time + 1, pid, 0x1000, 0x1000, fmt::format("/job{}", pid))
+        .sample(time + 2, pid, {0x1010}, 1000);
+    built.add(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = pid},
+              {.pid = pid, .tid = pid, .time = time + 3});
+    for (const Bytes& record : built.records)
+      resolve::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
     analysis::Tally tally(query, *recording);
-    ASSERT_TRUE(recording->take(sequencer.take_rest().value(), {.take = std::bind_front(&analysis::Tally::add, &tally)}));
+    ASSERT_TRUE(
+        recording->take(sequencer.take_rest().value(), {.take = std::bind_front(&analysis::Tally::add, &tally)}));
     recent.add_interval({analysis::SampleCounts(std::move(tally), query.layout)});
     recent.keep_only(analysis::RecentSamples::most_intervals);
     recording->machine().forget_dead({time + 4});
@@ -105,7 +113,8 @@ TEST(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
   const analysis::Profile profile = analysis::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
   const std::vector<analysis::Row>& rows = profile.tables[0].rows;
   ASSERT_EQ(rows.size(), analysis::RecentSamples::most_intervals);
-  EXPECT_EQ(profile.cells[0][rows[1].cells[0]].text + " " + profile.cells[1][rows[1].cells[1]].text, "     99:job job99");
+  EXPECT_EQ(profile.cells[0][rows[1].cells[0]].text + " " + profile.cells[1][rows[1].cells[1]].text,
+            "     99:job job99");
   EXPECT_EQ(rows[0].measures[0].self.period, 1000U);
   EXPECT_EQ(rows[1].measures[0].self.period, 858U);
 }

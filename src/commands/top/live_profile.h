@@ -52,7 +52,8 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
  private:
   using Clock = std::chrono::steady_clock;
 
-  LiveProfile(const TopOptions& options, Context& context) : options_(options), context_(context), lister_(options.view, context.notes) {}
+  LiveProfile(const TopOptions& options, Context& context)
+      : options_(options), context_(context), lister_(options.view, context.notes) {}
 
   Result<> write(const capture::Chunk& chunk) override;
   Result<> end_round(double backlog) override;

@@ -9,11 +9,11 @@ class TopCommand : public Command {
   cli::OptionTable options() override { return options_.table(); }
   cli::OptionTable config_keys() override {
     return {{0, "top.children", &options_.view.children, "As --children"},
-            {0, "tui.top", &options_.view.browser, "false: as --stdio"}};
+            {0, "tui.top", &may_browse_, "false: as --stdio"}};
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
-    const bool is_text = !options_.view.style.columns.separator.empty();
+    const bool is_text = !options_.view.style.columns.separator.empty() || !options_.view.browser.value_or(may_browse_);
     const std::unique_ptr<tui::Screen> screen = is_text ? nullptr : choose_screen(options_.view.browser, context);
     if (screen) options_.view.keeps_all_graphs = true;
     const std::unique_ptr<LiveProfile> profile = SONDE_TRY(LiveProfile::start(options_, context));
@@ -32,6 +32,7 @@ class TopCommand : public Command {
   }
 
   TopOptions options_;
+  bool may_browse_ = true;
 };
 
 }  // namespace
