@@ -34,7 +34,11 @@ while True:
     json.loads(json.dumps(data))
     subprocess.run(["true"], check=True)
 """
-MODES = {"flat": [], "stacks": ["--call-graph", "fp"], "dwarf": ["--call-graph", "dwarf", "-F", "999"]}
+MODES: dict[str, list[str]] = {
+    "flat": [],
+    "stacks": ["--call-graph", "fp"],
+    "dwarf": ["--call-graph", "dwarf", "-F", "999"],
+}
 KEYS = [
     ("open", b"\r"),
     ("down", b"\x1bOB"),
@@ -101,7 +105,7 @@ class Terminal:
         os.kill(self.pid, signal.SIGKILL)
         usage = os.wait4(self.pid, 0)[2]
         os.close(self.fd)
-        return usage.ru_utime + usage.ru_stime
+        return float(usage.ru_utime + usage.ru_stime)
 
 
 @dataclass(frozen=True)

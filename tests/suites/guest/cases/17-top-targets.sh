@@ -12,6 +12,7 @@ undo() { sysctl -qw kernel.perf_event_paranoid="$paranoid"; umount cgroups; }
 sysctl -qw kernel.perf_event_paranoid=2
 
 # expect WANTED UNWANTED COMMAND...: the command's rows come to have the first name, and never have the second.
+# shellcheck disable=SC2094 # The keys wait for what top writes.
 expect() {
     : >screen
     { for _ in {1..60}; do grep -qE "[0-9]% +$1" screen && break; sleep 1; done; echo q; } |
