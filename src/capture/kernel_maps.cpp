@@ -8,6 +8,7 @@
 
 #include "base/lines.h"
 #include "image/elf_file.h"
+#include "kernel/symbols.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -60,20 +61,6 @@ BuildId read_notes_build_id(kernel::Kernel& kernel, const std::string& path) {
   return image::build_id_in_notes(as_bytes(kernel.read_file(path).value_or("")));
 }
 
-// By the name that /proc/modules gives, which has '_' where a file's may have '-'.
-std::map<std::string, std::string> module_paths(kernel::Kernel& kernel) {
-  const std::string folder = "/lib/modules/" + kernel.release();
-  const std::string dependencies = read_file(folder + "/modules.dep").value_or("");
-  std::map<std::string, std::string> paths;
-  for (LineReader lines(dependencies); auto line = lines.next();) {
-    const std::string_view path = take_until(*line, ':');
-    std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
-    std::ranges::replace(name, '-', '_');
-    paths.emplace(std::move(name), path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", folder, path));
-  }
-  return paths;
-}
-
 void append_kernel_map(perfdata::MmapRecord map, const perfdata::SampleLayout& layout, Bytes& out) {
   map.cpu_mode = perfdata::CpuMode::kernel;
   map.pid = perfdata::no_task;
@@ -81,24 +68,8 @@ void append_kernel_map(perfdata::MmapRecord map, const perfdata::SampleLayout& l
   perfdata::encode_side_band(map, {.pid = 0, .tid = 0, .cpu = 0}, layout, out);
 }
 
-struct LoadedModule {
-  std::string name;
-  uint64_t size = 0;
-};
-
-std::map<uint64_t, LoadedModule> modules_by_address(kernel::Kernel& kernel) {
-  const std::string list = kernel.read_file("/proc/modules").value_or("");
-  std::map<uint64_t, LoadedModule> modules;
-  for (LineReader lines(list); auto line = lines.next();) {
-    LoadedModule module{std::string(take_word(*line)), parse_unsigned(take_word(*line)).value_or(0)};
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(*line);  // Users, dependents and state.
-    if (const uint64_t address = parse_hex(take_word(*line)).value_or(0)) modules[address] = std::move(module);
-  }
-  return modules;
-}
-
 // Cuts a map short where the next module starts. Since Linux 6.4 a module's size also counts data that lies elsewhere.
-uint64_t length_before_next(const std::map<uint64_t, LoadedModule>& modules, uint64_t start, uint64_t length) {
+uint64_t length_before_next(const std::map<uint64_t, kernel::LoadedModule>& modules, uint64_t start, uint64_t length) {
   const auto next = modules.upper_bound(start);
   return std::min(length, (next == modules.end() ? UINT64_MAX : next->first) - start);
 }
@@ -108,7 +79,7 @@ uint64_t length_before_next(const std::map<uint64_t, LoadedModule>& modules, uin
 bool describe_kernel(kernel::Kernel& kernel, const perfdata::SampleLayout& layout, Bytes& out) {
   const std::optional<KernelAnchor> anchor = find_kernel_anchor(kernel);
   if (!anchor || anchor->address == 0) return false;
-  const std::map<uint64_t, LoadedModule> modules = modules_by_address(kernel);
+  const std::map<uint64_t, kernel::LoadedModule> modules = kernel::modules_by_address(kernel);
   append_kernel_map({.start = anchor->address,
                      .length = length_before_next(modules, anchor->address, kernel_image_size(kernel)),
                      .file_offset = anchor->address,
@@ -117,7 +88,7 @@ bool describe_kernel(kernel::Kernel& kernel, const perfdata::SampleLayout& layou
                     layout, out);
   if (modules.empty()) return true;
 
-  const std::map<std::string, std::string> paths = module_paths(kernel);
+  const std::map<std::string, std::string> paths = kernel::module_paths(kernel);
   for (const auto& [address, module] : modules) {
     const auto path = paths.find(module.name);
     append_kernel_map(

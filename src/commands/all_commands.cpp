@@ -40,6 +40,10 @@ extern const CommandInfo lock_record_command;
 extern const CommandInfo lock_contention_command;
 extern const CommandInfo lock_script_command;
 extern const CommandInfo probe_command;
+extern const CommandInfo kallsyms_command;
+extern const CommandInfo doctor_command;
+extern const CommandInfo test_command;
+extern const CommandInfo check_command;
 extern const CommandInfo version_command;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -82,6 +86,10 @@ std::span<const CommandInfo* const> all_commands() {
       &lock_record_command,
       &lock_contention_command,
       &lock_script_command,
+      &kallsyms_command,
+      &doctor_command,
+      &test_command,
+      &check_command,
       &version_command,
       // clang-format on
   };

@@ -4,12 +4,12 @@
 
 #include <fmt/format.h>
 
-#include "base/lines.h"
 #include "base/text.h"
 #include "events/attr_features.h"
 #include "events/catalog.h"
 #include "events/fallbacks.h"
 #include "kernel/machine.h"
+#include "kernel/process_status.h"
 
 namespace sonde::events {
 namespace {
@@ -22,14 +22,6 @@ using MaybeCause = std::optional<Cause>;
 
 int64_t setting(const Refusal& refusal, std::string_view name, int64_t otherwise) {
   return kernel::read_sysctl(refusal.kernel, name).value_or(otherwise);
-}
-
-std::string status_field(kernel::Kernel& kernel, std::string_view task, std::string_view key) {
-  const std::string text = kernel.read_file(fmt::format("/proc/{}/status", task)).value_or("");
-  for (LineReader lines(text); auto line = lines.next();) {
-    if (take_until(*line, ':') == key) return std::string(take_word(*line));
-  }
-  return {};
 }
 
 MaybeCause paranoid_cause(const Refusal& refusal) {
@@ -59,23 +51,23 @@ Cause denial_cause(const Refusal& refusal) {
   const kernel::Credentials credentials = refusal.kernel.credentials();
   if (!credentials.may_monitor) {
     const std::string task = std::to_string(refusal.place.tid);
-    const auto owner = parse_unsigned(status_field(refusal.kernel, task, "Uid"));
+    const auto owner = parse_unsigned(kernel::status_field(refusal.kernel, task, "Uid"));
     if (owner && *owner != credentials.uid) {
       return {fmt::format("thread {} ({}) belongs to the user with id {}", task,
-                          status_field(refusal.kernel, task, "Name"), *owner),
-              "run as that user, or with CAP_PERFMON"};
+                          kernel::status_field(refusal.kernel, task, "Name"), *owner),
+              "run as that user, or with CAP_PERFMON; `sonde doctor` shows what is allowed here"};
     }
     if (MaybeCause cause = paranoid_cause(refusal)) return *cause;
     if (refusal.event.attr.namespaces || refusal.event.pmu.ends_with("probe")) {
       return {"probes and --namespaces are only for privileged users", "run as root"};
     }
   }
-  if (status_field(refusal.kernel, "self", "Seccomp") == "2") {
+  if (kernel::status_field(refusal.kernel, "self", "Seccomp") == "2") {
     return {"a seccomp filter, as containers have, forbids perf_event_open",
             "start the container with --cap-add PERFMON, or with a profile that allows the call"};
   }
   return {"the kernel denies it, by a security module, by lockdown or because the process may not be traced",
-          "the kernel's audit log may name the rule"};
+          "the kernel's audit log may name the rule; `sonde doctor` shows what is allowed here"};
 }
 
 // Whether the event would open by itself after a change, which shows that the change removed the cause.

@@ -1,5 +1,7 @@
 #include "kernel/machine.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -95,7 +97,12 @@ Result<std::string> find_tracefs(Kernel& kernel) {
                 "as root, run: mount -t tracefs nodev /sys/kernel/tracing");
   }
   return fail("cannot read tracepoints", fmt::format("this user may not read {}", forbidden),
-              fmt::format("run as root, or have root run: mount -o remount,mode=755 {}", forbidden));
+              "run as root, or have root run: " + command_to_open_tracefs(forbidden));
+}
+
+// The mode is only that of the top folder, while the group is given to every file.
+std::string command_to_open_tracefs(std::string_view folder) {
+  return fmt::format("mount -o remount,mode=750,gid={} {}", ::getegid(), folder);
 }
 
 Result<std::string> find_cgroup_root(Kernel& kernel) {

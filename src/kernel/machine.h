@@ -31,6 +31,9 @@ std::map<int, CpuPlace> read_cpu_places(Kernel& kernel);
 // The folder where tracefs is mounted and readable.
 Result<std::string> find_tracefs(Kernel& kernel);
 
+// By which root lets this user read it.
+std::string command_to_open_tracefs(std::string_view folder);
+
 // The root of the hierarchy that perf events use.
 Result<std::string> find_cgroup_root(Kernel& kernel);
 

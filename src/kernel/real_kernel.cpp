@@ -15,6 +15,7 @@
 #include <cstdlib>
 
 #include "kernel/kernel.h"
+#include "kernel/process_status.h"
 
 namespace sonde::kernel {
 namespace {
@@ -134,8 +135,7 @@ class RealKernel : public Kernel {
     __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
     ::syscall(SYS_capget, &header, sets);
     // Capabilities within a user namespace, as in a rootless container, give no rights over events.
-    const bool in_first_namespace =
-        read_file("/proc/self/uid_map").value_or("4294967295").find("4294967295") != std::string::npos;
+    const bool in_first_namespace = !is_in_user_namespace(*this);
     const auto has = [&](int capability) {
       return in_first_namespace && (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
     };

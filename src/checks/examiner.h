@@ -1,0 +1,51 @@
+// The questions that `diagnose` puts to the kernel, with the facts that their answers share.
+#pragma once
+#include <optional>
+
+#include "checks/diagnosis.h"
+
+namespace sonde::checks {
+
+class Examiner {
+ public:
+  Examiner(kernel::Kernel& kernel, const kernel::LoadedBpf& bpf);
+
+  // In examine_events.cpp.
+  Finding container() const;
+  Finding own_programs() const;
+  Finding kernel_code() const;
+  Finding whole_machine() const;
+  Finding other_users() const;
+  std::vector<Finding> counters() const;
+  std::vector<Finding> limits() const;
+
+  // In examine_tracing.cpp.
+  Finding kernel_addresses() const;
+  Finding kernel_instructions() const;
+  std::vector<Finding> tracing() const;
+  Finding bpf_programs() const;
+  Finding kernel_types() const;
+
+ private:
+  // The errno, or 0. The event is never turned on.
+  int try_event(perfdata::Attr attr, kernel::Place place = {.tid = kernel::this_thread}) const;
+  // For an event that was refused, and that ordinary users get at this level of perf_event_paranoid.
+  Finding refused(Topic topic, int error, int paranoid_level) const;
+
+  Finding needs_setting(Topic topic, std::string why, const std::string& command,
+                        Finding::State state = Finding::State::no) const;
+  Finding needs_capability(Topic topic, std::string why, std::string_view capability,
+                           Finding::State state = Finding::State::no) const;
+  std::string as_root(const std::string& command) const;
+  bool is_locked_down() const;
+
+  kernel::Kernel& kernel_;
+  const kernel::LoadedBpf& bpf_;
+  kernel::Credentials credentials_;
+  int64_t paranoid_;
+  bool has_seccomp_;
+  bool is_rootless_;
+  bool in_container_;
+};
+
+}  // namespace sonde::checks
