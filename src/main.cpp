@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/file.h"
+#include "base/lost_pages.h"
 #include "cli/config.h"
 #include "commands/command.h"
 
@@ -27,18 +28,12 @@ void occupy_closed_descriptors() {
   die("sonde: out of memory\n  raise the memory limit, or use fewer threads: SONDE_THREADS=1\n");
 }
 
-// Files are read through mappings, and touching a part that has since been cut off raises this signal.
-[[noreturn]] void report_cut_file(int) {
-  die("sonde: a file became shorter or unreadable while it was being read\n  run again once nothing is writing to "
-      "it\n");
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
   std::set_new_handler(report_no_memory);
   occupy_closed_descriptors();
-  std::signal(SIGBUS, report_cut_file);
+  sonde::report_lost_file_pages();
   sonde::cli::Pager pager;
   sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
   sonde::Notes notes(err);

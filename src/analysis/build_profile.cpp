@@ -31,6 +31,7 @@ class ProfileBuilder {
     profile_.tables = empty_tables(recording.metadata(), query.grouping);
     homes_.resize(recording.metadata().events.size());
     for (Table& table : profile_.tables) {
+      table.is_wall_time = query.adds_up_wall_time;
       for (uint32_t i = 0; i < table.events.size(); ++i) homes_[table.events[i]] = {&table, i};
     }
   }

@@ -68,6 +68,7 @@ struct Table {
   std::string group_name;      // Empty for a lone event, and for one group made of all events.
   std::vector<Weight> totals;  // What percentages are of, for each event.
   uint64_t samples = 0;
+  bool is_wall_time = false;  // Running is added to the waits.
   std::vector<Row> rows;  // In order.
 };
 

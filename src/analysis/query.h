@@ -2,6 +2,7 @@
 #pragma once
 #include "analysis/code_aspects.h"
 #include "analysis/layout.h"
+#include "analysis/wall_time.h"
 #include "resolve/sample_filter.h"
 
 namespace sonde::analysis {
@@ -21,6 +22,10 @@ struct Query {
   std::string symbol_part;  // Only rows whose symbol holds this.
   bool hide_unresolved = false;
   bool relative = false;  // Percentages are of what passes the filters.
+
+  std::optional<WallTime> wall_time;  // For the next two.
+  bool adds_up_wall_time = false;     // Running goes into the table of the waits, and other events nowhere.
+  std::optional<double> idle_share;   // See hardly_ran and hide_idle_threads.
 
   bool graphs = false;
   double least_graph_share = 0;  // A smaller row needs no graph.

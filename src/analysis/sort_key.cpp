@@ -8,6 +8,7 @@
 #include "analysis/code_aspects.h"
 #include "analysis/memory_access.h"
 #include "analysis/trace_keys.h"
+#include "analysis/wait_keys.h"
 #include "base/text.h"
 
 namespace sonde::analysis {
@@ -52,6 +53,20 @@ SortKey task_key(const KeyMaker& maker) {
                     [&machine = maker.machine()](int64_t task) {
                       return fmt::format("{:7}:{}", task, printable(*machine.last_name(task)));
                     });
+}
+
+// As `ps` does, a process without one goes by its name in brackets.
+SortKey command_line_key(const KeyMaker& maker) {
+  const auto value = [&machine = maker.machine()](const Observation& seen) -> uint64_t {
+    const resolve::Thread& thread = thread_of(seen);
+    const std::string* line = machine.command_line(thread.pid, seen.worker.resolver.moment());
+    return line ? reinterpret_cast<uintptr_t>(line) : reinterpret_cast<uintptr_t>(thread.name) | 1;
+  };
+  const auto describe = [](uint64_t text) {
+    const std::string shown = printable(*reinterpret_cast<const std::string*>(text & ~uint64_t{1}));
+    return Cell{0, text & 1 ? fmt::format("[{}]", shown) : shown};
+  };
+  return {.is_padded_at_end = false, .value = value, .describe = describe};
 }
 
 std::string three_digits(int64_t number) { return number < 0 ? "-001" : fmt::format("{:03}", number); }
@@ -237,6 +252,9 @@ std::vector<KeyEntry> key_table() {
       {"mem", "Memory access", memory_key<&MemoryAccess::level_text, 39>},
       {"snoop", "Snoop", memory_key<&MemoryAccess::snoop_text, 12>},
       {"blocked", "Blocked", memory_key<&MemoryAccess::blocked_text, 10>},
+      {"cmdline", "Command Line", command_line_key},
+      {"waker", "Woken by", [](const KeyMaker& maker) { return make_waker_key(maker.recording); }},
+      {"state", "State", [](const KeyMaker& maker) { return make_state_key(maker.recording); }},
   };
 }
 

@@ -13,7 +13,7 @@ Tally::Tally(const Query& query, const resolve::Recording& recording)
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) sample_keys_.push_back(&key);
   }
-  context_.resize(1 + sample_keys_.size(), UINT64_MAX);
+  context_.resize(1 + sample_keys_.size() + query.idle_share.has_value(), UINT64_MAX);
 }
 
 // The tables are larger than a CPU's near caches, so samples go in small groups, whose look-ups are fetched together.
@@ -47,8 +47,13 @@ bool Tally::is_resolved(resolve::FrameId frame) const {
 [[gnu::always_inline]] inline void Tally::count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted) {
   Weight weight{period, 1};
   if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(seen.worker.resolver.moment());
+  const uint32_t event = table_event(seen.event);
   if (is_wanted) {
-    bool changed = std::exchange(context_[0], seen.event) != seen.event;
+    bool changed = std::exchange(context_[0], event) != event;
+    if (query_.idle_share) [[unlikely]] {
+      const auto tid = static_cast<uint32_t>(seen.sample.tid);
+      changed |= std::exchange(context_.back(), tid) != tid;
+    }
     for (size_t i = 0; i < sample_keys_.size(); ++i) {
       const uint64_t value = sample_keys_[i]->value(seen);
       changed |= std::exchange(context_[i + 1], value) != value;
@@ -60,18 +65,28 @@ bool Tally::is_resolved(resolve::FrameId frame) const {
   if (is_wanted) {
     pending_.emplace_back(kind, weight);
   } else {
-    events[seen.event].filtered_out += weight;
+    events[event].filtered_out += weight;
   }
 }
 
 void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
                        resolve::Worker& worker) {
   if (!query_.filter.in_scope(sample)) return;
+  uint64_t period = query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
+  if (const std::optional<WallTime>& wall = query_.wall_time) [[unlikely]] {
+    const uint64_t time = wall->nanoseconds(event, sample);
+    if (query_.idle_share) {
+      ThreadTime& sums = thread_times[sample.tid];
+      (wall->is_waiting(event) ? sums.waiting : sums.running) += time;
+    }
+    if (query_.adds_up_wall_time && !wall->counts(event)) return;
+    if (query_.adds_up_wall_time) period = time;
+  }
   const resolve::Thread& thread = worker.resolver.enter(sample.pid, sample.tid, moment);
   const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(thread);
   Kind kind{.sampled = worker.resolver.sampled_frame(sample), .callers = no_stack};
   if (query_.hide_unresolved && !is_resolved(kind.sampled)) return;
-  ++events[event].samples;
+  ++events[table_event(event)].samples;
 
   Observation seen{sample, event, worker};
   if (query_.unit == Query::Unit::branch) {
@@ -89,8 +104,7 @@ void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::
     kind.innermost = seen.stack.front();
     kind.callers = stacks.intern(seen.stack.subspan(1));
   }
-  count(seen, kind, query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period,
-        is_wanted);
+  count(seen, kind, period, is_wanted);
 }
 
 std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
@@ -113,6 +127,35 @@ std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
   }
   history_.insert(history_.end(), stack.begin(), stack.end());
   return history_;
+}
+
+HiddenThreads hide_idle_threads(std::span<Tally> tallies, const Query& query) {
+  if (!query.idle_share) return {};
+  ThreadTimes times;
+  for (const Tally& tally : tallies) {
+    for (const auto& [tid, time] : tally.thread_times) {
+      times[tid].running += time.running;
+      times[tid].waiting += time.waiting;
+    }
+  }
+  const absl::flat_hash_set<int32_t> idle = threads_that_hardly_ran(times, *query.idle_share);
+  for (Tally& tally : tallies) {
+    const auto kinds = std::exchange(tally.kinds, {});
+    for (const auto& [kind, weight] : kinds.entries()) {
+      const std::span<const uint64_t> context = tally.contexts[kind.context];
+      if (idle.contains(static_cast<int32_t>(context.back()))) {
+        tally.events[context.front()].samples -= weight.samples;
+      } else {
+        tally.kinds[kind] = weight;
+      }
+    }
+  }
+  uint64_t hidden = 0, all = 0;
+  for (const auto& [tid, time] : times) {
+    all += time.waiting;
+    if (idle.contains(tid)) hidden += time.waiting;
+  }
+  return {idle.size(), all == 0 ? 0 : static_cast<double>(hidden) / static_cast<double>(all)};
 }
 
 }  // namespace sonde::analysis

@@ -44,12 +44,16 @@ class alignas(64) Tally {
   RunInterner<resolve::FrameId> stacks;
   DenseMap<Kind, Weight> kinds;
   std::vector<EventCount> events;
+  ThreadTimes thread_times;  // Under Query::idle_share, for which a context also ends in the thread.
   absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
 
  private:
   void add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Worker& worker);
   void count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted);
   std::span<const resolve::FrameId> stack_of(const Observation& seen);
+  uint32_t table_event(uint32_t event) const {
+    return query_.adds_up_wall_time ? query_.wall_time->wait_event() : event;
+  }
   bool is_resolved(resolve::FrameId frame) const;
   void prefetch_frame(const perfdata::OrderedRecord& record, const resolve::Resolver& resolver) const;
 
@@ -65,5 +69,12 @@ class alignas(64) Tally {
   std::vector<resolve::FrameId> history_;
   std::vector<std::pair<Kind, Weight>> pending_;  // Not yet in `kinds`.
 };
+
+struct HiddenThreads {
+  size_t count = 0;
+  double share_of_waiting = 0;
+};
+// Under Query::idle_share, once all samples are in: takes out those of the threads that hardly ran.
+HiddenThreads hide_idle_threads(std::span<Tally> tallies, const Query& query);
 
 }  // namespace sonde::analysis

@@ -29,6 +29,12 @@ const BinaryKeeper::Binary* BinaryKeeper::keep(const perfdata::MmapRecord& mmap)
   const bool is_file = mmap.path.starts_with('/') && !mmap.path.starts_with("//");
   if (mmap.cpu_mode != perfdata::CpuMode::user || mmap.is_data || !is_file) return nullptr;
   const std::lock_guard lock(mutex_);
+  Binary* binary = find_or_open(mmap);
+  if (binary) binary->last_mapped = std::chrono::steady_clock::now();
+  return binary;
+}
+
+BinaryKeeper::Binary* BinaryKeeper::find_or_open(const perfdata::MmapRecord& mmap) {
   if (const auto found = by_build_id_.find(mmap.build_id); found != by_build_id_.end()) return &found->second;
 
   // An inode may have been written to since it was last seen, so the build id is read anew.
@@ -57,6 +63,28 @@ Result<> BinaryKeeper::copy_to(const store::BuildIdCache& cache, std::span<const
 void BinaryKeeper::note_task(const perfdata::TaskRecord& task) {
   const std::lock_guard lock(mutex_);
   if (!task.is_exit && task.pid != task.parent_pid) parents_[task.pid] = task.parent_pid;
+}
+
+void BinaryKeeper::forget(int32_t pid) {
+  const std::lock_guard lock(mutex_);
+  parents_.erase(pid);
+}
+
+size_t BinaryKeeper::size() const {
+  const std::lock_guard lock(mutex_);
+  return by_build_id_.size() + without_build_id_.size();
+}
+
+void BinaryKeeper::keep_only(ByteSpan records, const perfdata::SampleLayout& layout) {
+  const auto oldest = std::chrono::steady_clock::now() - std::chrono::seconds(2);
+  perfdata::for_each_record(records, [&](perfdata::Record record) {
+    const auto decoded = perfdata::decode_side_band(record, layout);
+    if (const auto* mmap = decoded ? std::get_if<perfdata::MmapRecord>(&*decoded) : nullptr) keep(*mmap);
+  });
+  const std::lock_guard lock(mutex_);
+  const auto is_unused = [oldest](const auto& entry) { return entry.second.last_mapped < oldest; };
+  std::erase_if(by_build_id_, is_unused);
+  std::erase_if(without_build_id_, is_unused);
 }
 
 std::vector<std::string> BinaryKeeper::places_of(const perfdata::MmapRecord& mmap) const {

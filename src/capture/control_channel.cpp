@@ -65,7 +65,11 @@ std::optional<std::string> ControlChannel::next_command() {
     if (!command.empty()) return command;
   }
   // perf also takes a command that has no ending.
-  if (received_ == "enable" || received_ == "disable" || received_ == "ping") return std::exchange(received_, {});
+  for (const std::string_view whole : {"enable", "disable", "ping", "stop", "snapshot", "evlist"}) {
+    if (received_ == whole) return std::exchange(received_, {});
+  }
+  constexpr size_t longest_command = 4096;
+  if (received_.size() > longest_command) received_.resize(longest_command);
   return std::nullopt;
 }
 

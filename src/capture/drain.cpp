@@ -13,6 +13,14 @@ constexpr int longest_drain_interval_ms = 50;
 constexpr size_t least_pool_bytes = 64 << 20;
 constexpr size_t pool_bytes_per_ring = 4 << 20;
 
+Result<UniqueFd> make_event_fd() {
+  UniqueFd fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!fd) return fail_errno("cannot start recording", errno, "raise the limit on open files: ulimit -n");
+  return fd;
+}
+
+}  // namespace
+
 // A ring of stack copies fills in 15 ms, so its reader must not wait its turn behind a busy workload. A short time
 // slice needs no privilege, and since Linux 6.12 it lets a waking thread run at once. Both requests may be refused.
 void ask_to_run_promptly() {
@@ -31,14 +39,6 @@ void ask_to_run_promptly() {
   ::syscall(SYS_sched_setattr, 0, &request, 0);
   ::setpriority(PRIO_PROCESS, 0, std::min(request.nice, -10));  // On Linux, of this thread alone.
 }
-
-Result<UniqueFd> make_event_fd() {
-  UniqueFd fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!fd) return fail_errno("cannot start recording", errno, "raise the limit on open files: ulimit -n");
-  return fd;
-}
-
-}  // namespace
 
 Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events)
     : events_(events),

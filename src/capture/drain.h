@@ -9,6 +9,9 @@
 
 namespace sonde::capture {
 
+// Raises the calling thread's claim to a CPU, as far as it may.
+void ask_to_run_promptly();
+
 class Drain {
  public:
   // Each group of rings gets a thread, which starts at once. The rings and events must outlive this object.

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <functional>
+
 #include <fmt/format.h>
 
 #include "capture/jit_runtimes.h"
@@ -80,6 +82,21 @@ void JitKeeper::open_awaited_maps() {
   });
 }
 
+bool JitKeeper::has_names(int pid) const {
+  return with_names_.contains(pid) || ::access(fmt::format("/tmp/perf-{}.map", pid).c_str(), F_OK) == 0;
+}
+
+void JitKeeper::forget(int pid) {
+  for (auto& [runtime, pids] : runtime_processes_) {
+    if (pids.erase(pid) && has_names(pid)) named_runtimes_.insert(runtime);
+  }
+  with_generated_code_.erase(pid);
+  with_names_.erase(pid);
+  for (File& file : files_) file.has_ended |= file.pid == pid;
+}
+
+void JitKeeper::drop_ended() { std::erase_if(files_, std::mem_fn(&File::has_ended)); }
+
 Result<> JitKeeper::copy_to(const store::BuildIdCache& cache, std::vector<perfdata::BuildIdEntry>& entries) {
   open_awaited_maps();
   for (const File& file : files_) {
@@ -91,13 +108,12 @@ Result<> JitKeeper::copy_to(const store::BuildIdCache& cache, std::vector<perfda
 
 std::vector<std::string_view> JitKeeper::silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled) {
   open_awaited_maps();
-  const auto has_names = [this](int pid) {
-    return with_names_.contains(pid) || ::access(fmt::format("/tmp/perf-{}.map", pid).c_str(), F_OK) == 0;
-  };
   std::vector<std::string_view> silent;
   for (const auto& [runtime, pids] : runtime_processes_) {
     const auto is_its_file = [wanted = runtime](const auto& file) { return jit_runtime_of(file.path) == wanted; };
-    if (std::ranges::any_of(sampled, is_its_file) && std::ranges::none_of(pids, has_names)) silent.push_back(runtime);
+    if (std::ranges::any_of(sampled, is_its_file) && !named_runtimes_.contains(runtime) &&
+        std::ranges::none_of(pids, std::bind_front(&JitKeeper::has_names, this)))
+      silent.push_back(runtime);
   }
   return silent;
 }

@@ -21,6 +21,10 @@ class JitKeeper {
   // No record tells when a map is made, so call this now and then.
   void look_for_maps();
 
+  // The process has ended. Its files stay until drop_ended, which is for when no later sample can need them.
+  void forget(int pid);
+  void drop_ended();
+
   // Adds the entries by which readers find the copies. Call once the workload has ended: a JVM writes its map last.
   Result<> copy_to(const store::BuildIdCache& cache, std::vector<perfdata::BuildIdEntry>& entries);
 
@@ -33,6 +37,7 @@ class JitKeeper {
     std::string path;  // As the process knew it.
     bool is_dump = false;
     UniqueFd fd;
+    bool has_ended = false;
   };
 
   struct AwaitedMap {
@@ -44,6 +49,7 @@ class JitKeeper {
   void await_map(int pid);
   void keep_dump(const perfdata::MmapRecord& mmap);
   void open_awaited_maps();
+  bool has_names(int pid) const;
 
   kernel::Kernel& kernel_;
   std::vector<File> files_;
@@ -51,6 +57,7 @@ class JitKeeper {
   std::set<int> with_generated_code_;
   std::set<int> with_names_;
   std::map<std::string_view, std::set<int>> runtime_processes_;
+  std::set<std::string_view> named_runtimes_;  // By a process that has been forgotten.
   std::chrono::steady_clock::time_point next_look_;
 };
 

@@ -30,6 +30,7 @@ Result<> KeepingStage::write(const Chunk& chunk) {
     if (record.type() == perfdata::RecordType::sample) return;
     const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
     if (!decoded) return;
+    if (audit_) audit_->note(*decoded, events_.time_of(record));
     if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded)) binaries_.note_task(*task);
     const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded);
     const BuildId missing = mmap ? keep(*mmap) : BuildId();
@@ -53,6 +54,16 @@ BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
 
 Result<> KeepingStage::end_round(double backlog) {
   if (jit_files_) jit_files_->look_for_maps();
+  const ExitAudit::Findings findings = audit_ ? audit_->look() : ExitAudit::Findings();
+  for (const int32_t pid : findings.ended_processes) {
+    binaries_.forget(pid);
+    if (jit_files_) jit_files_->forget(pid);
+  }
+  Bytes exits;
+  for (const perfdata::TaskRecord& exit : findings.unreported)
+    perfdata::encode_side_band(exit, {.pid = exit.pid, .tid = exit.tid, .time = exit.time, .cpu = 0}, events_.layout(0),
+                               exits);
+  if (!exits.empty()) SONDE_TRY(next_.write(std::make_shared<const Bytes>(std::move(exits))));
   return next_.end_round(backlog);
 }
 

@@ -1,6 +1,7 @@
 // The first stage of a live stream. It takes hold of the files that mappings name, while they can still be reached.
 #pragma once
 #include "capture/binary_keeper.h"
+#include "capture/exit_audit.h"
 #include "capture/jit_keeper.h"
 #include "capture/record_sink.h"
 #include "perfdata/event_table.h"
@@ -11,6 +12,9 @@ class KeepingStage : public RecordSink {
  public:
   // Where the events ask for build ids in their maps and a record has none, this stage puts it in.
   KeepingStage(const perfdata::EventTable& events, BinaryKeeper& binaries, JitKeeper* jit_files, RecordSink& next);
+
+  // For a live stream: makes the keepers forget processes that have ended, and adds the EXIT records that were lost.
+  void follow_exits() { audit_.emplace(); }
 
   Result<> write(const Chunk& chunk) override;
   Result<> end_round(double backlog) override;
@@ -28,6 +32,7 @@ class KeepingStage : public RecordSink {
   JitKeeper* jit_files_;  // May be null.
   RecordSink& next_;
   bool fills_build_ids_;
+  std::optional<ExitAudit> audit_;
   std::map<std::string, BuildId> unwritten_build_ids_;
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/ring.h"
 #include "kernel/machine.h"
+#include "perfdata/wait_sample.h"
 
 namespace sonde::capture {
 namespace {
@@ -95,6 +96,10 @@ size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t
   const double ample = stack_copies_per_second(plan) * largest_stack_copy(plan) * ample_ring_seconds;
   size_t wanted = std::bit_ceil(static_cast<size_t>(std::clamp<double>(ample, usual_ring_bytes, largest_ring_bytes)));
   if (comes_in_bursts(plan)) wanted = std::max(wanted, busy_ring_bytes);
+  const auto copies_at_switches = [](const auto& event) {
+    return event.name == perfdata::wait_event_name && copies_stack(event.attr);
+  };
+  if (std::ranges::any_of(plan, copies_at_switches)) wanted = largest_ring_bytes;
   const size_t share = lockable_bytes(kernel) / std::max<size_t>(ring_count, 1);
   const size_t allowed = std::bit_floor(std::max(share, 2 * page_size()) - page_size());
   // Where even the usual size seems too much, asking the kernel settles it.

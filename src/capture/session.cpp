@@ -44,8 +44,8 @@ Result<SessionPlan> plan_session(kernel::Kernel& kernel, const SessionOptions& o
   events::Sampling sampling = options.sampling;
   sampling.separate_tracking |= options.starts_paused;
   plan.events = SONDE_TRY(events::plan_sampling(kernel, options.selection, sampling, plan.targets, notes));
-  if (options.adjust_plan) options.adjust_plan(plan.events);
   if (!options.fits_stack_copies) follow_unwind_tables(plan.events);
+  if (options.adjust_plan) options.adjust_plan(plan.events);
   plan.ring_count = options.per_thread ? plan.targets.threads.size() : plan.targets.cpus.size();
   plan.ring_bytes = options.ring_bytes ? *options.ring_bytes : choose_ring_size(kernel, plan.events, plan.ring_count);
   return plan;
@@ -139,6 +139,7 @@ Result<events::OpenedEvents> Session::rehearse(kernel::Kernel& kernel, const Ses
 // The size of the rings is part of the events, so each smaller try opens them anew.
 Result<> Session::open_events_and_rings() {
   SessionPlan plan = SONDE_TRY(plan_session(kernel_, options_, target_, workload_pid_, notes_));
+  targets_ = plan.targets;
   const size_t wanted_bytes = plan.ring_bytes;
   Output nowhere;
   Notes repeated(nowhere);

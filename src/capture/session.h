@@ -32,6 +32,9 @@ class Session {
 
   const events::OpenedEvents& opened() const { return opened_; }
   const perfdata::EventTable& events() const { return table_; }
+  const Target& target() const { return target_; }
+  const events::Targets& targets() const { return targets_; }  // Where the events are open.
+  size_t ring_count() const { return rings_.size(); }
   // Once started. Null if the kernel is not sampled, or under --no-bpf-event.
   BpfStage* bpf_programs() const { return bpf_.get(); }
 
@@ -57,6 +60,7 @@ class Session {
   Target target_;
   int workload_pid_;
   Notes& notes_;
+  events::Targets targets_;
   events::OpenedEvents opened_;
   perfdata::EventTable table_;
   Rings rings_;

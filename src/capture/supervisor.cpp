@@ -57,6 +57,13 @@ void Supervisor::restore_inheritance() const {
   ::pthread_sigmask(SIG_SETMASK, &inherited_mask_, nullptr);
 }
 
+bool Supervisor::is_asked_to_stop() const {
+  sigset_t pending;
+  ::sigpending(&pending);
+  return ::sigismember(&pending, SIGINT) || ::sigismember(&pending, SIGTERM) || ::sigismember(&pending, SIGHUP) ||
+         stop_signal_ != 0;
+}
+
 // True if a stop signal was among them.
 bool Supervisor::take_signals() {
   bool stopped = false;

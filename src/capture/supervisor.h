@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <memory>
@@ -34,6 +35,9 @@ class Supervisor {
   // The SIGINT, SIGTERM or SIGHUP that wait() has met, or 0. The command should finish its output and die of it.
   int stop_signal() const { return stop_signal_; }
 
+  // From any thread: whether such a signal has come, even if wait() has not met it yet.
+  bool is_asked_to_stop() const;
+
   // For a forked child: puts back the inherited signal settings and limits.
   void restore_inheritance() const;
 
@@ -42,7 +46,7 @@ class Supervisor {
   bool take_signals();
 
   UniqueFd signals_;
-  int stop_signal_ = 0;
+  std::atomic<int> stop_signal_ = 0;
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_{};
   rlimit inherited_files_{};

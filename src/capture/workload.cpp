@@ -1,9 +1,12 @@
 #include "capture/workload.h"
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <vector>
 
 #include <fmt/format.h>
@@ -43,6 +46,24 @@ std::vector<char*> c_strings(std::span<const std::string> strings) {
   ::_exit(not_run_status);
 }
 
+// As descriptors, since a pid may go to another process.
+std::vector<UniqueFd> hold_descendants(int pid) {
+  std::vector<UniqueFd> held;
+  for (std::vector<uint64_t> parents = {static_cast<uint64_t>(pid)}; !parents.empty();) {
+    std::error_code gone;
+    std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", parents.back()), gone);
+    parents.pop_back();
+    for (; thread != std::filesystem::directory_iterator(); thread.increment(gone)) {
+      const std::string children = read_file(thread->path() / "children").value_or("");
+      for (const std::string_view word : split_list(children, ' ')) {
+        parents.push_back(parse_unsigned(word).value_or(0));
+        held.emplace_back(static_cast<int>(::syscall(SYS_pidfd_open, parents.back(), 0)));
+      }
+    }
+  }
+  return held;
+}
+
 Failure cannot_run(const std::string& program, int error) {
   const std::string what = fmt::format("cannot run '{}'", program);
   const bool exists = ::access(program.c_str(), F_OK) == 0;
@@ -75,6 +96,7 @@ Result<std::unique_ptr<Workload>> Workload::start_held(std::span<const std::stri
     ours.reset();
     if (options.output_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
     supervisor.restore_inheritance();
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);  // In case we are killed outright.
     exec_when_released(theirs.get(), words.data(), entries.data());
   }
   std::unique_ptr<Workload> workload(new Workload(supervisor, command.front()));
@@ -97,10 +119,17 @@ bool Workload::has_ended() {
 }
 
 void Workload::terminate() {
-  if (abandoned_ || has_ended()) return;
-  ::kill(pid_, gate_ ? SIGKILL : SIGTERM);
+  if (has_ended()) return;
+  const std::vector<UniqueFd> descendants = hold_descendants(pid_);
+  int signal = gate_ ? SIGKILL : SIGTERM;
+  ::kill(pid_, signal);
   ::kill(pid_, SIGCONT);  // A stopped process would never see it.
-  abandoned_ = supervisor_.wait(this) == Supervisor::Wake::stop_signal;
+  if (supervisor_.wait(this) == Supervisor::Wake::stop_signal) {
+    signal = SIGKILL;
+    if (!has_ended()) ::kill(pid_, signal);
+    supervisor_.wait(this, Supervisor::Clock::now() + std::chrono::seconds(1));  // It may be stuck in the kernel.
+  }
+  for (const UniqueFd& process : descendants) ::syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0);
 }
 
 int Workload::fatal_signal() const { return wait_status_ && WIFSIGNALED(*wait_status_) ? WTERMSIG(*wait_status_) : 0; }

@@ -35,7 +35,8 @@ class Workload {
   Result<> release();
 
   bool has_ended();
-  // Sends SIGTERM unless it has ended, and waits for it. A further stop signal ends the wait.
+  // Sends SIGTERM unless it has ended, and waits for it; a further stop signal kills it. The processes that it had
+  // started and leaves behind then get the same signal.
   void terminate();
 
   // Once it has ended.
@@ -51,7 +52,6 @@ class Workload {
   int pid_ = 0;
   UniqueFd gate_;  // A byte releases the child, and it answers with an errno if exec fails.
   std::optional<int> wait_status_;
-  bool abandoned_ = false;
   rusage usage_{};
 };
 

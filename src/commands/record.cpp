@@ -12,7 +12,7 @@
 #include "capture/ring_budget.h"
 #include "capture/workload.h"
 #include "commands/record_command.h"
-#include "commands/record_pipeline.h"
+#include "commands/record_steering.h"
 #include "kernel/machine.h"
 #include "output/attr_text.h"
 
@@ -41,9 +41,29 @@ std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int c
   return {};
 }
 
+Result<> settle_off_cpu(RecordOptions& options, const capture::Target& target, kernel::Kernel& kernel) {
+  if (target.cpus_chosen) {
+    return fail_usage("cannot use --off-cpu with -C", "a thread that moves to another CPU would seem to wait",
+                      "use -a, -p or a command");
+  }
+  events::Sampling& sampling = options.session.sampling;
+  options.wants_stacks = true;
+  // Running is to be added to waiting, so it is measured in time too.
+  if (options.session.selection.requests.empty()) options.session.selection.requests = {{"cpu-clock"}};
+  if (!sampling.clock_id) sampling.clock_id = CLOCK_MONOTONIC;  // One that we can read, for waits that do not end.
+  options.session.adjust_plan = [&kernel, earlier = options.session.adjust_plan,
+                                 walks = sampling.call_graph.mode == events::CallGraph::Mode::fp](events::Plan& plan) {
+    if (earlier) earlier(plan);
+    capture::add_wait_events(kernel, walks, plan);
+  };
+  return {};
+}
+
 // Works out what the options imply for each other.
 Result<> settle_record_options(RecordOptions& options, const capture::Target& target, kernel::Kernel& kernel) {
   events::Sampling& sampling = options.session.sampling;
+  SONDE_TRY(settle_series_options(options));
+  if (options.off_cpu) SONDE_TRY(settle_off_cpu(options, target, kernel));
   if (options.wants_stacks && !options.has_call_graph_mode) {
     sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
     sampling.default_frequency = unwinding_frequency;
@@ -54,7 +74,8 @@ Result<> settle_record_options(RecordOptions& options, const capture::Target& ta
   }
   sampling.context_switches |= options.latency;
   if (options.jit && !sampling.clock_id) sampling.clock_id = CLOCK_MONOTONIC;  // The clock of jitdump files.
-  options.session.starts_paused = !options.switch_times.empty();
+  options.session.starts_paused = !options.switch_times.empty() || options.waits_for_control;
+  sampling.separate_tracking |= !options.control.empty();
   if (!options.drain_threads.empty()) {
     options.session.drain_group = [&kernel, unit = options.drain_threads](int cpu) {
       return cpu_unit_name(kernel, unit, cpu);
@@ -73,64 +94,69 @@ Result<Exit> rehearse_recording(const RecordOptions& options, const capture::Tar
   return {};
 }
 
-// Returns when the workload or the target has ended, the file cannot take more, or a signal says to stop.
-Result<> sample_until_stopped(capture::Session& session, capture::Supervisor& supervisor, capture::Workload* workload,
-                              const capture::Target& target, std::span<const std::chrono::milliseconds> switch_times) {
-  using Wake = capture::Supervisor::Wake;
-  const auto start = capture::Supervisor::Clock::now();
-  std::vector<pollfd> endings = {{.fd = session.failed_fd(), .events = POLLIN}};
-  // A workload's events end before it does where its threads are not followed.
-  if (target.kind == capture::Target::Kind::tasks) endings.push_back({.fd = session.ended_fd(), .events = POLLIN});
-  bool is_sampling = false;
-  for (const std::chrono::milliseconds time : switch_times) {
-    if (supervisor.wait(workload, start + time, endings) != Wake::deadline) return {};
-    is_sampling = !is_sampling;
-    SONDE_TRY(session.set_sampling(is_sampling));
-  }
-  supervisor.wait(workload, std::nullopt, endings);
-  return {};
-}
-
 class Recording {
  public:
   Recording(const RecordOptions& options, const capture::Target& target, Context& context)
       : options_(options), target_(target), context_(context) {}
 
   Result<Exit> run(std::span<const std::string> command) {
-    SONDE_TRY(start(command));
-    const Result<> sampled =
-        sample_until_stopped(*session_, *supervisor_, workload_.get(), target_, options_.switch_times);
-    const Exit exit = exit_of_recording(command);
-    context_.notes.status({});
-    // The records come first: the workload may take its time to end.
-    SONDE_TRY(session_->stop());
-    if (workload_) workload_->terminate();
-    SONDE_TRY(pipeline_->close());
-    pipeline_->summarize(*file_);
-    return sampled.map([exit] { return exit; });
+    const Result<Exit> exit = record(command);
+    if (exit || !supervisor_ || !supervisor_->is_asked_to_stop()) return exit;
+    context_.notes.error(exit.error());
+    supervisor_->wait(nullptr, capture::Supervisor::Clock::now());  // Takes a signal that is still pending.
+    return Exit{128 + supervisor_->stop_signal(), supervisor_->stop_signal()};
   }
 
  private:
+  Result<Exit> record(std::span<const std::string> command) {
+    SONDE_TRY(start(command));
+    const Result<> sampled =
+        RecordSteering{options_,  context_,   *supervisor_,         workload_.get(), control_ ? &*control_ : nullptr,
+                       *session_, *pipeline_, switch_signal_.get(), pipe_fd_}
+            .run();
+    Exit exit = exit_of_recording(command);
+    context_.notes.status({});
+    // The records come first: the workload may take its time to end.
+    pipeline_->set_sampling(false);
+    SONDE_TRY(session_->stop());
+    if (workload_) workload_->terminate();
+    SONDE_TRY(pipeline_->close());
+    supervisor_->wait(nullptr, capture::Supervisor::Clock::now());
+    if (const int signal = supervisor_->stop_signal()) exit = {128 + signal, signal};
+    return sampled.map([exit] { return exit; });
+  }
+
   Result<> start(std::span<const std::string> command) {
+    if (!options_.control.empty()) control_ = SONDE_TRY(capture::ControlChannel::open(options_.control));
     // Opening a FIFO waits for its reader, so that comes while Ctrl-C still ends us at once.
-    file_.emplace(SONDE_TRY(perfdata::OutputFile::create(perfdata::output_path_or_default(options_.output))));
+    perfdata::OutputFile file =
+        SONDE_TRY(perfdata::OutputFile::create(perfdata::output_path_or_default(options_.output)));
     supervisor_ = SONDE_TRY(capture::Supervisor::start());
     if (!command.empty()) {
-      capture::WorkloadOptions settings{.output_to_stderr = is_standard_output(*file_)};
+      capture::WorkloadOptions settings{.output_to_stderr = is_standard_output(file)};
       if (options_.jit) settings.environment = capture::jit_environment();
       workload_ = SONDE_TRY(capture::Workload::start_held(command, *supervisor_, settings));
     }
-    session_ = SONDE_TRY(capture::Session::open(context_.kernel, options_.session, target_,
-                                                workload_ ? workload_->pid() : 0, context_.notes));
-    pipeline_ = SONDE_TRY(RecordPipeline::start(*session_, *file_, options_, context_));
-    SONDE_TRY(session_->start(pipeline_->entrance()));
+    switch_signal_ = SONDE_TRY(take_switch_signal());
+    if (file.is_pipe()) {
+      pipe_fd_ = file.fd();
+      file.give_up_on_stall_if([this] { return supervisor_->is_asked_to_stop(); });
+    }
+    const int workload_pid = workload_ ? workload_->pid() : 0;
+    session_ =
+        SONDE_TRY(capture::Session::open(context_.kernel, options_.session, target_, workload_pid, context_.notes));
+    pipeline_ = SONDE_TRY(RecordPipeline::start(*session_, std::move(file), options_, workload_pid, command, context_));
+    const bool samples_at_once = !options_.session.starts_paused;
+    if (target_.kind != capture::Target::Kind::cpus) pipeline_->set_sampling(samples_at_once);
+    SONDE_TRY(session_->start(*pipeline_));
+    pipeline_->set_sampling(samples_at_once);
     if (workload_) {
       SONDE_TRY(workload_->release());
     } else {
       context_.notes.status("recording; press Ctrl-C to stop");
     }
     // Not before: a mistyped event or command must not cost the previous recording its name.
-    return file_->commit();
+    return pipeline_->commit();
   }
 
   Exit exit_of_recording(std::span<const std::string> command) {
@@ -148,7 +174,9 @@ class Recording {
   // Each uses those before it.
   std::unique_ptr<capture::Supervisor> supervisor_;
   std::unique_ptr<capture::Workload> workload_;
-  std::optional<perfdata::OutputFile> file_;
+  std::optional<capture::ControlChannel> control_;
+  UniqueFd switch_signal_;
+  int pipe_fd_ = -1;
   std::unique_ptr<RecordPipeline> pipeline_;
   std::unique_ptr<capture::Session> session_;
 };

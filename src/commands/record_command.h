@@ -8,6 +8,13 @@
 namespace sonde::commands {
 
 struct RecordOptions {
+  struct Switching {
+    bool is_on = false;
+    std::chrono::milliseconds interval{};  // 0 for none, as in the next two.
+    uint64_t bytes = 0;
+    uint32_t most_files = 0;
+  };
+
   capture::TargetOptions target;
   capture::SessionOptions session;
   std::optional<std::string> output;
@@ -23,7 +30,20 @@ struct RecordOptions {
   bool latency = false;
   bool jit = false;
   bool dry_run = false;
+  bool off_cpu = false;
+  bool command_lines = true;
+
+  Switching switching;
+  bool stamps_names = false;
+  uint64_t most_bytes = 0;
+  bool overwrite = false;
+  std::string control;
+  bool waits_for_control = false;  // -D -1.
 };
+
+// --switch-output, --switch-max-files, --timestamp-filename, --max-size, --overwrite and --control.
+cli::OptionTable series_options(RecordOptions& options);
+Result<> settle_series_options(RecordOptions& options);
 
 class RecordCommand : public Command {
  public:

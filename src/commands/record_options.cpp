@@ -11,7 +11,7 @@ namespace {
 
 // "MS", or ranges such as "10-20,30-40".
 Result<std::vector<std::chrono::milliseconds>> parse_delay(std::string_view text) {
-  if (text == "-1") return cli::bad_value("-1 waits for --control, which is not supported", "give milliseconds");
+  if (text == "-1") return {};
   const std::vector<std::string_view> ranges = split_list(text);
   const bool is_delay = ranges.size() == 1 && text.find('-') == std::string_view::npos;
   std::vector<std::chrono::milliseconds> times;
@@ -67,14 +67,21 @@ cli::OptionTable stack_options(RecordOptions& options) {
        "Record stacks in one way: fp[,FRAMES] follows frame pointers, dwarf[,BYTES] stores a copy of the stack to "
        "unwind later, lbr takes the CPU's call stack"},
       {0, "jit", &options.jit, "Make Python, Node.js, Java and .NET name their generated code"},
+      {0, "off-cpu", &options.off_cpu, "Also record where threads wait, for how long, and who wakes them; implies -g"},
+      {0, "cmdline", &options.command_lines,
+       "Record each process's command line, as is the default; --no-cmdline keeps secrets in them out of the file"},
       {0, "latency", &options.latency, "Record when threads run, for report --latency"},
   };
 }
 
 cli::OptionTable buffer_options(RecordOptions& options) {
+  const auto set_delay = [&options](std::string_view text) {
+    options.waits_for_control = text == "-1";
+    return parsed_into(options.switch_times, parse_delay)(text);
+  };
   return {
-      {'D', "delay=MS", cli::with_value(parsed_into(options.switch_times, parse_delay)),
-       "Start sampling after this time, or sample only during ranges such as 100-200,400-500"},
+      {'D', "delay=MS", cli::with_value(set_delay),
+       "Start sampling after this time, or sample only during ranges such as 100-200,400-500; -1 waits for --control"},
       {'m', "mmap-pages=SIZE", cli::with_value(parsed_into(options.session.ring_bytes, capture::parse_ring_size)),
        "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
       {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
@@ -109,10 +116,10 @@ cli::OptionTable file_options(RecordOptions& options) {
 cli::OptionTable RecordCommand::options() {
   return events::selection_options(options_.session.selection) + capture::target_options(options_.target) +
          stack_options(options_) + events::sampling_options(options_.session.sampling) + buffer_options(options_) +
-         file_options(options_) +
+         file_options(options_) + series_options(options_) +
          cli::refused_options(
-             "off-cpu off-cpu-thresh switch-output switch-output-event switch-max-files max-size overwrite control "
-             "timestamp-filename n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod kcore "
+             "off-cpu-thresh switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
+             "kcore "
              "kernel-callchains user-callchains no-buffering running-time sample-mem-info setup-filter synth "
              "tail-synthesize vmlinux group");
 }

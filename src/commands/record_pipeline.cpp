@@ -1,14 +1,12 @@
 #include "commands/record_pipeline.h"
 
+#include <sys/eventfd.h>
+
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/machine_features.h"
-#include "commands/version.h"
 #include "events/sample_settings.h"
 #include "image/vdso.h"
-#include "kernel/machine.h"
-#include "perfdata/tracing_data.h"
 #include "store/build_id_cache.h"
 
 namespace sonde::commands {
@@ -16,125 +14,187 @@ namespace {
 
 // Copying the kernel's symbols takes 60 ms, which is out of proportion for a recording of a moment.
 constexpr uint64_t samples_worth_kallsyms = 500;
+// As much as perf's buffers keep under --overwrite.
+constexpr uint64_t held_bytes_per_ring = 512 << 10;
+// All that happened before a request has been drained after one more round, and put in order after two more.
+constexpr uint32_t rounds_before_asked_switch = 3;
 
-// An event's name may have been changed or given modifiers, so a tracepoint is found by its number if need be.
-std::optional<std::string> tracepoint_name_of(kernel::Kernel& kernel, const std::string& tracefs,
-                                              const perfdata::Event& event) {
-  const auto is_it = [&](std::string_view system, std::string_view name) {
-    return kernel::read_number(kernel, fmt::format("{}/events/{}/{}/id", tracefs, system, name)) ==
-           static_cast<int64_t>(event.attr.config);
-  };
-  std::string_view rest = event.name;
-  const std::string_view system = take_until(rest, ':'), name = rest.substr(0, rest.find_first_of(":/"));
-  if (is_it(system, name)) return fmt::format("{}:{}", system, name);
-  const std::vector<std::string> none;
-  for (const std::string& folder : kernel.list_folder(tracefs + "/events").value_or(none)) {
-    for (const std::string& entry : kernel.list_folder(fmt::format("{}/events/{}", tracefs, folder)).value_or(none)) {
-      if (is_it(folder, entry)) return fmt::format("{}:{}", folder, entry);
-    }
-  }
-  return std::nullopt;
-}
-
-Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::Event> events,
-                              perfdata::Features& features) {
-  const auto is_tracepoint = [](const perfdata::Event& event) {
-    return event.attr.type == perfdata::event_type::tracepoint;
-  };
-  if (std::ranges::none_of(events, is_tracepoint)) return {};
-  const std::string tracefs = SONDE_TRY(kernel::find_tracefs(kernel));
-  std::vector<std::string> names;
-  for (const perfdata::Event& event : events) {
-    if (!is_tracepoint(event)) continue;
-    const auto name = tracepoint_name_of(kernel, tracefs, event);
-    if (!name) return fail(fmt::format("cannot describe tracepoint '{}'", event.name), "tracefs does not list it");
-    names.push_back(*name);
-  }
-  const auto read = [&](const std::string& path) -> Result<std::string> {
-    auto text = kernel.read_file(fmt::format("{}/{}", tracefs, path));
-    if (!text) return fail_errno(fmt::format("cannot read {}/{}", tracefs, path), text.error());
-    return *std::move(text);
-  };
-  features.set(perfdata::Feature::tracing_data,
-               perfdata::encode_tracing_data(SONDE_TRY(perfdata::collect_tracing_data(names, read))));
-  return {};
-}
-
-// As the file describes them.
-Result<std::vector<perfdata::Event>> stored_events(const perfdata::EventTable& opened,
-                                                   const capture::SessionOptions& options, kernel::Kernel& kernel) {
-  std::vector<perfdata::Event> stored = opened.all();
-  if (!options.fits_stack_copies) return stored;
-  const std::optional<std::string>& names = options.sampling.user_registers;
+// The events once their stack copies have become call chains. Those of --call-graph dwarf stay copies.
+Result<std::vector<perfdata::Event>> unwound_events(const perfdata::EventTable& opened, const RecordOptions& options,
+                                                    size_t users_events, kernel::Kernel& kernel) {
+  std::vector<perfdata::Event> events = opened.all();
+  const std::optional<std::string>& names = options.session.sampling.user_registers;
   const uint64_t wanted_registers = names ? SONDE_TRY(events::parse_registers(kernel.architecture(), *names)) : 0;
-  for (perfdata::Event& event : stored) event.attr = resolve::unwound_attr(event.attr, wanted_registers);
-  return stored;
+  for (size_t i = options.session.fits_stack_copies ? 0 : users_events; i < events.size(); ++i)
+    events[i].attr = resolve::unwound_attr(events[i].attr, i < users_events ? wanted_registers : 0);
+  return events;
+}
+
+capture::FollowedThreads followed_threads(const capture::Target& target) {
+  capture::FollowedThreads followed{.only_if_sampled = !target.cgroups.empty()};
+  if (target.kind != capture::Target::Kind::tasks) return followed;
+  followed.at_start.emplace(target.tasks.size());
+  std::ranges::transform(target.tasks, followed.at_start->begin(), &capture::Task::tid);
+  std::ranges::sort(*followed.at_start);
+  return followed;
 }
 
 Result<> copy_kernel_files(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files,
-                           uint64_t samples) {
+                           bool with_kallsyms) {
   for (const perfdata::BuildIdEntry& file : files) {
     if (file.path == image::vdso_name) SONDE_TRY(cache.add_vdso());
-    if (file.path == store::kallsyms_name && samples >= samples_worth_kallsyms)
-      SONDE_TRY(cache.add_kallsyms(file.build_id));
+    if (file.path == store::kallsyms_name && with_kallsyms) SONDE_TRY(cache.add_kallsyms(file.build_id));
   }
   return {};
 }
 
 }  // namespace
 
-Result<perfdata::Features> opening_features(const capture::Session& session, Context& context) {
-  perfdata::Features features = capture::describe_machine(context.kernel);
-  features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
-  features.set_command_line(context.command_line);
-  if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
-  capture::describe_event_needs(context.kernel, session.events().all(), features);
-  SONDE_TRY(describe_tracepoints(context.kernel, session.events().all(), features));
-  return features;
-}
-
 Result<std::unique_ptr<RecordPipeline>> RecordPipeline::start(const capture::Session& session,
-                                                              const perfdata::OutputFile& file,
-                                                              const RecordOptions& options, Context& context) {
+                                                              perfdata::OutputFile file, const RecordOptions& options,
+                                                              int workload_pid, std::span<const std::string> command,
+                                                              Context& context) {
   std::unique_ptr<RecordPipeline> pipeline(new RecordPipeline(session, options, context));
-  const perfdata::Features features = SONDE_TRY(opening_features(session, context));
-  const std::vector<perfdata::Event> stored =
-      SONDE_TRY(stored_events(session.events(), options.session, context.kernel));
-  capture::RecordSink* next = &pipeline->file_sink_.emplace(
-      SONDE_TRY(perfdata::Writer::start(file, stored, features, options.compression_level)), stored);
-  if (options.session.fits_stack_copies) {
-    const auto kept_file = [&binaries = pipeline->binaries_](const perfdata::MmapRecord& mmap) {
-      const capture::BinaryKeeper::Binary* binary = binaries.keep(mmap);
-      return binary ? binary->fd.get() : -1;
-    };
-    next = &pipeline->unwinding_.emplace(session.events(), perfdata::EventTable(stored),
-                                         store::SearchOptions{.buildid_dir = context.buildid_dir}, kept_file,
-                                         context.notes, *next);
-    pipeline->unwinding_->learn(features);
-  }
-  pipeline->keeping_.emplace(session.events(), pipeline->binaries_, &pipeline->jit_files_, *next);
+  pipeline->full_.reset(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!pipeline->full_) return fail_errno("cannot start recording", errno, "raise the limit on open files: ulimit -n");
+  SONDE_TRY(pipeline->connect_stages(std::move(file), command));
+  if (pipeline->command_lines_) pipeline->command_lines_->expect(workload_pid, command);
+  pipeline->switch_at_ = Clock::now() + options.switching.interval;
   return pipeline;
 }
 
-Result<> RecordPipeline::close() {
-  if (const capture::BpfStage* bpf = session_.bpf_programs()) bpf->describe(file_sink_->writer().features());
-  if (options_.no_build_ids) return file_sink_->close({});
+Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<const std::string> command) {
+  kernel::Kernel& kernel = context_.kernel;
+  const perfdata::EventTable& opened = session_.events();
+  const auto waits = options_.off_cpu ? std::optional(capture::WaitEvents::find(kernel, opened)) : std::nullopt;
+  const std::vector<perfdata::Event> unwound =
+      SONDE_TRY(unwound_events(opened, options_, waits ? waits->switches : opened.size(), kernel));
+  unwound_events_ = perfdata::EventTable(unwound);
+  stored_events_ =
+      perfdata::EventTable(waits ? waits->stored(unwound, options_.session.sampling.context_switches) : unwound);
+  perfdata::Features features = SONDE_TRY(opening_features(session_, stored_events_.all(), context_));
+  if (!options_.command_lines && command.size() > 1) {
+    features.set_command_line(
+        std::span(context_.command_line).first(context_.command_line.size() + 1 - command.size()));
+  }
+
+  capture::SeriesOptions series{.switches = options_.switching.is_on,
+                                .stamps_names = options_.stamps_names,
+                                .most_files = options_.switching.most_files,
+                                .most_bytes = options_.most_bytes,
+                                .compression_level = options_.compression_level};
+  if (options_.overwrite)
+    series.held_bytes = options_.session.ring_bytes.value_or(held_bytes_per_ring) * session_.ring_count();
+  entrance_ = &files_.emplace(std::move(file), stored_events_, features, series,
+                              std::bind_front(&RecordPipeline::complete_file, this));
+  SONDE_TRY(files_->start());
+
+  const capture::FollowedThreads followed = followed_threads(session_.target());
+  if (waits) {
+    entrance_ = &waits_.emplace(kernel, unwound_events_, stored_events_, *waits, followed, *entrance_);
+    if (const auto shortfall = waits->shortfall(kernel)) context_.notes.warn(*shortfall);
+  }
+  if (options_.session.fits_stack_copies || waits || series.switches || options_.overwrite) {
+    const auto kept_file = [this](const perfdata::MmapRecord& mmap) {
+      const capture::BinaryKeeper::Binary* binary = binaries_.keep(mmap);
+      return binary ? binary->fd.get() : -1;
+    };
+    entrance_ = &unwinding_.emplace(opened, unwound_events_, store::SearchOptions{.buildid_dir = context_.buildid_dir},
+                                    kept_file, context_.notes, *entrance_);
+    unwinding_->learn(features);
+  }
+  if (waits && !followed.only_if_sampled) entrance_ = &sleepers_.emplace(kernel, opened, *waits, followed, *entrance_);
+  if (options_.command_lines) entrance_ = &command_lines_.emplace(kernel, opened, session_.targets(), *entrance_);
+  entrance_ = &keeping_.emplace(opened, binaries_, &jit_files_, *entrance_);
+  keeping_->follow_exits();
+  return {};
+}
+
+Result<> RecordPipeline::commit() {
+  SONDE_TRY(files_->file().commit());
+  is_committed_ = true;
+  return {};
+}
+
+void RecordPipeline::set_sampling(bool on) {
+  if (waits_) waits_->set_sampling(on);
+}
+
+Result<> RecordPipeline::end_round(double backlog) {
+  SONDE_TRY(entrance_->end_round(backlog));
+  if (files_->is_full()) {
+    ::eventfd_write(full_.get(), 1);
+    return {};
+  }
+  return options_.switching.is_on && is_committed_ && is_switch_due() ? switch_file() : Result<>();
+}
+
+bool RecordPipeline::is_switch_due() {
+  if (rounds_to_switch_ == 0 && is_switching()) {
+    switches_awaited_ = switches_asked_;
+    rounds_to_switch_ = rounds_before_asked_switch + 1;
+  }
+  if (rounds_to_switch_ > 0) {
+    --rounds_to_switch_;
+    return rounds_to_switch_ == 0;
+  }
+  const RecordOptions::Switching& switching = options_.switching;
+  if (switching.interval.count() != 0 && Clock::now() >= switch_at_) {
+    // In step with the start, without catching up after a stall.
+    switch_at_ += switching.interval * (1 + (Clock::now() - switch_at_) / switching.interval);
+    return true;
+  }
+  return switching.bytes != 0 && files_->fresh_bytes() >= switching.bytes;
+}
+
+Result<> RecordPipeline::switch_file() {
+  if (waits_) SONDE_TRY(waits_->cut_open_waits());
+  announce(SONDE_TRY(files_->close_file()));
+  SONDE_TRY(files_->open_next_file());
+  jit_files_.drop_ended();
+  if (capture::BpfStage* bpf = session_.bpf_programs()) bpf->forget_unloaded();
+  release_unused_files();
+  switches_done_ = switches_awaited_;
+  return {};
+}
+
+// The unwinder holds on to every file that it has met, so it starts afresh from what still runs. That costs it the
+// tables that it has loaded, and so waits until there is something to gain.
+void RecordPipeline::release_unused_files() {
+  constexpr size_t spare_files = 32;
+  constexpr std::chrono::minutes longest_interval(10);
+  if (binaries_.size() < files_after_release_ + files_after_release_ / 4 + spare_files &&
+      Clock::now() < last_release_ + longest_interval) {
+    return;
+  }
+  const Bytes living = files_->ledger().replay();
+  binaries_.keep_only(living, stored_events_.layout(0));
+  unwinding_->restart(living);
+  files_after_release_ = binaries_.size();
+  last_release_ = Clock::now();
+}
+
+Result<> RecordPipeline::complete_file(capture::FileSink& sink) {
+  warn_of_losses(sink.tally());
+  if (const capture::BpfStage* bpf = session_.bpf_programs()) bpf->describe(sink.writer().features());
+  if (options_.no_build_ids) return sink.close({});
   using Which = capture::SampledFiles::Which;
   std::vector<perfdata::BuildIdEntry> files =
-      file_sink_->sampled_files().files(options_.all_build_ids ? Which::all : Which::sampled);
+      sink.sampled_files().files(options_.all_build_ids ? Which::all : Which::sampled);
   for (perfdata::BuildIdEntry& file : files) {
     if (file.path != image::vdso_name) continue;
     if (const auto vdso = image::open_own_vdso()) file.build_id = (*vdso)->build_id();
   }
   keeping_->complete_build_ids(files);
-  if (options_.no_build_id_cache) return file_sink_->close(files);
+  if (options_.no_build_id_cache) return sink.close(files);
 
   // Copies of JIT files are found by ids that the recording lists, so they are made first. The rest can wait.
   const store::BuildIdCache cache(context_.buildid_dir);
   Result<> kept = jit_files_.copy_to(cache, files);
-  SONDE_TRY(file_sink_->close(files));
+  SONDE_TRY(sink.close(files));
   if (kept) kept = binaries_.copy_to(cache, files);
-  if (kept) kept = copy_kernel_files(cache, files, file_sink_->tally().samples);
+  if (kept)
+    kept = copy_kernel_files(cache, files, options_.switching.is_on || sink.tally().samples >= samples_worth_kallsyms);
   if (!kept) {
     context_.notes.warn({"sampled files that are later replaced will have no names", kept.error().summary(),
                          "name another cache with 'sonde --buildid-dir DIR record', or do without one: -N"});
@@ -142,37 +202,61 @@ Result<> RecordPipeline::close() {
   return {};
 }
 
-void RecordPipeline::warn_of_losses() {
-  const capture::StreamTally& tally = file_sink_->tally();
+Result<> RecordPipeline::close() {
+  const capture::FileSeries::Finished file = SONDE_TRY(files_->close_file());
+  note_gaps();
+  announce(file);
+  if (waits_ && waits_->waits_written() > 0)
+    context_.notes.detail(fmt::format("{} in all", counted(waits_->waits_written(), "wait")));
+  return {};
+}
+
+// As notes: a warning is remembered so that it is not repeated, and a series of files has no end of these.
+void RecordPipeline::warn_of_losses(const capture::StreamTally& tally) {
+  const auto warn = [this](const Error& loss) {
+    if (!options_.switching.is_on) return context_.notes.warn(loss);
+    context_.notes.note(fmt::format("{}; {}", loss.summary(), loss.remedy));
+  };
   if (const uint64_t lost = tally.lost()) {
-    context_.notes.warn({fmt::format("lost {} ({:.2f}%)", counted(lost, "sample"),
-                                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + tally.samples)),
-                         "the buffers filled faster than they could be emptied",
-                         "enlarge them with -m, sample less often with -F or -c, or write to a faster disk"});
+    warn({fmt::format("lost {} ({:.2f}%)", counted(lost, "sample"),
+                      100.0 * static_cast<double>(lost) / static_cast<double>(lost + tally.samples)),
+          "the buffers filled faster than they could be emptied",
+          options_.off_cpu
+              ? "some waits are missing or lack a stack; enlarge the buffers with -m, or use --call-graph fp"
+              : "enlarge them with -m, sample less often with -F or -c, or write to a faster disk"});
   }
   if (tally.throttles > 0) {
-    context_.notes.warn({fmt::format("the kernel paused sampling {}", counted(tally.throttles, "time")),
-                         "samples came faster than kernel.perf_event_max_sample_rate allows",
-                         "sample less often with -F or -c"});
+    warn({fmt::format("the kernel paused sampling {}", counted(tally.throttles, "time")),
+          "samples came faster than kernel.perf_event_max_sample_rate allows", "sample less often with -F or -c"});
   }
 }
 
-void RecordPipeline::summarize(const perfdata::OutputFile& file) {
+void RecordPipeline::note_gaps() {
   Notes& notes = context_.notes;
-  warn_of_losses();
+  if (files_->is_full()) notes.note("stopped, as the file has reached --max-size");
   if (const auto line = unwinding_ ? resolve::describe_truncation(unwinding_->tally()) : std::nullopt)
     notes.note(*line);
   const auto silent =
-      jit_files_.silent_runtimes(file_sink_->sampled_files().files(capture::SampledFiles::Which::sampled));
+      jit_files_.silent_runtimes(files_->sink().sampled_files().files(capture::SampledFiles::Which::sampled));
   if (!silent.empty() && !options_.jit) {
     notes.note(
         fmt::format("{} did not name the functions of its programs; start it under 'sonde record --jit' to see them",
                     fmt::join(silent, " and ")));
   }
-  const uint64_t samples = file_sink_->tally().samples;
-  notes.note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(samples, "sample"), file.name(),
-                         static_cast<double>(file_sink_->writer().bytes_written()) / (1 << 20),
-                         samples == 0 ? "\n  the target was idle or ended too soon, or the event did not occur" : ""));
+  if (command_lines_ && command_lines_->missed() > 0) {
+    notes.detail(fmt::format("{} of {} ended before their command lines could be read", command_lines_->missed(),
+                             counted(command_lines_->programs(), "program")));
+  }
+}
+
+void RecordPipeline::announce(const capture::FileSeries::Finished& file) {
+  const bool is_surprising = file.samples == 0 && !options_.switching.is_on && !files_->is_full();
+  const std::string_view hint = is_surprising ? "\n  the target was idle or ended too soon, or the event did not occur"
+                                : waits_ && !options_.switching.is_on
+                                    ? "\n  'sonde report --wall' adds up running and waiting"
+                                    : "";
+  context_.notes.note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(file.samples, "sample"), file.name,
+                                  static_cast<double>(file.bytes) / (1 << 20), hint));
 }
 
 }  // namespace sonde::commands

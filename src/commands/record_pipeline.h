@@ -1,43 +1,78 @@
-// What `record` does with a live stream: keeps the files that it maps, unwinds its stacks, and writes it.
+// What `record` does with a live stream. In order: it keeps the files that are mapped, adds command lines, looks at
+// sleeping threads, unwinds stacks and puts records in order, turns switches into waits, and writes one file or many.
 #pragma once
-#include "capture/file_sink.h"
+#include <atomic>
+
+#include "capture/command_line_stage.h"
+#include "capture/file_series.h"
 #include "capture/keeping_stage.h"
+#include "capture/sleeper_stage.h"
+#include "capture/wait_stage.h"
 #include "commands/record_command.h"
+#include "commands/record_features.h"
 #include "resolve/unwinding_stage.h"
 
 namespace sonde::commands {
 
-// What is known of the machine and the events before the first sample.
-Result<perfdata::Features> opening_features(const capture::Session& session, Context& context);
-
-class RecordPipeline {
+class RecordPipeline : public capture::RecordSink {
  public:
-  // Writes the start of the recording. The events and the file must outlive the pipeline.
-  static Result<std::unique_ptr<RecordPipeline>> start(const capture::Session& session,
-                                                       const perfdata::OutputFile& file, const RecordOptions& options,
-                                                       Context& context);
+  // Writes the start of the recording. `workload_pid` and `command` are those of a workload that is still held.
+  static Result<std::unique_ptr<RecordPipeline>> start(const capture::Session& session, perfdata::OutputFile file,
+                                                       const RecordOptions& options, int workload_pid,
+                                                       std::span<const std::string> command, Context& context);
 
-  capture::RecordSink& entrance() { return *keeping_; }
+  Result<> write(const capture::Chunk& chunk) override { return entrance_->write(chunk); }
+  Result<> end_round(double backlog) override;
+  Result<> finish() override { return entrance_->finish(); }
 
-  // Once the stream and the workload have ended: completes the file, and puts what readers will need into the
-  // build-id cache.
+  // These are for the main thread, while the stream runs on another.
+  Result<> commit();  // Gives the first file its name. No file ends before that.
+  void set_sampling(bool on);
+  void request_switch() { ++switches_asked_; }
+  bool is_switching() const { return switches_done_ != switches_asked_; }
+  int full_fd() const { return full_.get(); }  // Readable once --max-size is reached.
+
+  // Once the stream and the workload have ended: completes the file, puts what readers will need into the build-id
+  // cache, and says what was written and what was lost.
   Result<> close();
-  // Says what was written, and what was lost.
-  void summarize(const perfdata::OutputFile& file);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   RecordPipeline(const capture::Session& session, const RecordOptions& options, Context& context)
       : session_(session), options_(options), context_(context), jit_files_(context.kernel) {}
-  void warn_of_losses();
+  Result<> connect_stages(perfdata::OutputFile file, std::span<const std::string> command);
+  bool is_switch_due();
+  Result<> switch_file();
+  void release_unused_files();
+  Result<> complete_file(capture::FileSink& sink);
+  void warn_of_losses(const capture::StreamTally& tally);
+  void note_gaps();
+  void announce(const capture::FileSeries::Finished& file);
 
   const capture::Session& session_;
   const RecordOptions& options_;
   Context& context_;
   capture::BinaryKeeper binaries_;
   capture::JitKeeper jit_files_;
-  std::optional<capture::FileSink> file_sink_;
+  perfdata::EventTable unwound_events_, stored_events_;
+  // Each feeds one before it.
+  std::optional<capture::FileSeries> files_;
+  std::optional<capture::WaitStage> waits_;
   std::optional<resolve::UnwindingStage> unwinding_;
+  std::optional<capture::SleeperStage> sleepers_;
+  std::optional<capture::CommandLineStage> command_lines_;
   std::optional<capture::KeepingStage> keeping_;
+  capture::RecordSink* entrance_ = nullptr;
+
+  UniqueFd full_;
+  std::atomic<bool> is_committed_ = false;
+  std::atomic<uint64_t> switches_asked_ = 0, switches_done_ = 0;
+  uint64_t switches_awaited_ = 0;  // Those asked for when the countdown began.
+  uint32_t rounds_to_switch_ = 0;
+  Clock::time_point switch_at_;
+  Clock::time_point last_release_ = Clock::now();
+  size_t files_after_release_ = 0;
 };
 
 }  // namespace sonde::commands

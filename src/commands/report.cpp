@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/build_profile.h"
+#include "base/text.h"
 #include "cli/progress.h"
 #include "commands/browsing.h"
 #include "commands/dump.h"
@@ -86,6 +87,11 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
   SONDE_TRY(
       recording.run({.take = take, .progress = [&](uint64_t done, uint64_t total) { progress->update(done, total); }}));
   options_.review(recording.counts());
+  const analysis::HiddenThreads hidden = analysis::hide_idle_threads(tallies, options_.query);
+  if (hidden.count > 0) {
+    context.notes.note(fmt::format("left out {} that hardly ran, with {:.0f}% of all waiting",
+                                   counted(hidden.count, "thread"), 100 * hidden.share_of_waiting));
+  }
   progress->announce("naming functions");
   const auto built =
       std::make_shared<analysis::Profile>(analysis::build_profile(std::move(tallies), options_.query, recording));

@@ -53,6 +53,15 @@ Result<> parse_graph_words(std::string_view text, ReportOptions& options) {
   return {};
 }
 
+Result<> parse_idle_share(std::string_view text, std::optional<double>& share) {
+  text = trim(text);
+  if (text.ends_with('%')) text.remove_suffix(1);
+  const std::optional<double> percent = text.empty() ? 100 * analysis::usual_idle_share : parse_real(trim(text));
+  if (!percent || !(*percent >= 0 && *percent <= 100)) return cli::bad_value("it is not a percentage from 0 to 100");
+  share = *percent / 100;
+  return {};
+}
+
 Result<> parse_quantum(std::string_view text, uint64_t& nanoseconds) {
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const uint64_t count = parse_unsigned(text.substr(0, digits)).value_or(0);
@@ -121,6 +130,11 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "branch-history", &o.query.branch_history, "Start each stack with the branches that led to the sample"},
       {0, "mem-mode", &o.memory, "Show memory accesses, each counted by its weight"},
       {0, "latency", &o.latency, "Sort by share of wall time, for a recording made with --latency"},
+      {0, "wall", &o.query.adds_up_wall_time, "Add up running and waiting, for a recording made with --off-cpu"},
+      {0, "hide-idle=PERCENT",
+       cli::with_value([&o](std::string_view text) { return parse_idle_share(text, o.query.idle_share); },
+                       cli::Action::Takes::attached_value, [&o] { o.query.idle_share.reset(); }),
+       "Leave out threads that ran for less than 1% of their time, or this share, and far less than others"},
       {0, "time-quantum=TIME",
        cli::with_value([&o](std::string_view text) { return parse_quantum(text, o.layout.key_options.time_quantum); }),
        "The step of the time key, such as 10ms (100ms by default)"},

@@ -61,6 +61,19 @@ bool shows_parallelism(const perfdata::Metadata& metadata) {
   return any_event(metadata, [](const Attr& attr) { return attr.context_switch; });
 }
 
+Result<> settle_wall_time(Query& query, const perfdata::Metadata& metadata) {
+  if (!query.adds_up_wall_time && !query.idle_share) return {};
+  const std::string what = query.adds_up_wall_time ? "cannot show wall time" : "cannot tell which threads were idle";
+  query.wall_time = analysis::WallTime::of(metadata.events);
+  if (!query.wall_time) return fail(what, "the recording has no waits", "record with --off-cpu");
+  if (!query.wall_time->has_running())
+    return fail(what, "no event of the recording measures running time", "record with cpu-clock among the events");
+  if (!query.adds_up_wall_time) return {};
+  if (query.unit != Query::Unit::sample) return fail_usage("--wall cannot be used with branches or --mem-mode");
+  query.grouping = Query::Grouping::none;
+  return {};
+}
+
 Result<> check_keys(const Query& query, const perfdata::Metadata& metadata) {
   const analysis::Layout& layout = query.layout;
   for (const analysis::SortKey& key : layout.keys) {
@@ -104,6 +117,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   query.unit = SONDE_TRY(choose_unit(*this, metadata));
   query.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
   if (group) query.grouping = *group ? Query::Grouping::all : Query::Grouping::none;
+  SONDE_TRY(settle_wall_time(query, metadata));
 
   const bool stacks = (any_event(metadata, has_stacks) || query.branch_history) && query.unit != Query::Unit::branch;
   if (graphs == true && !stacks && query.unit != Query::Unit::branch) {

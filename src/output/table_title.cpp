@@ -7,6 +7,7 @@
 namespace sonde::output {
 
 std::string events_title(const analysis::Table& table, const perfdata::EventTable& events) {
+  if (table.is_wall_time) return "wall-time";
   std::vector<std::string> names;
   names.reserve(table.events.size());
   for (const uint32_t event : table.events) names.push_back(printable(events[event].name));

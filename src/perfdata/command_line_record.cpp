@@ -8,6 +8,7 @@ namespace sonde::perfdata {
 namespace {
 
 constexpr uint64_t command_line_magic = 0x444d4345444e4f53;  // "SONDECMD".
+constexpr size_t least_event_type_body = 72;                 // perf warns of a shorter one.
 
 }  // namespace
 
@@ -27,6 +28,7 @@ void encode_command_line(const CommandLineRecord& line, const Origin& origin, co
   writer.write<int32_t>(line.pid);
   writer.write<uint32_t>(words.size());
   writer.write_padded_string(words, 8);
+  body.resize(std::max(body.size(), least_event_type_body));
   layout.encode_trailer(origin, body);
   encode_record(RecordType::event_type, 0, body, out);
 }

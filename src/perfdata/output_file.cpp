@@ -1,6 +1,7 @@
 #include "perfdata/output_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -48,10 +49,13 @@ OutputFile::OutputFile(OutputFile&& other) noexcept
     : path_(std::move(other.path_)),
       uncommitted_path_(std::exchange(other.uncommitted_path_, {})),
       fd_(std::move(other.fd_)),
-      is_pipe_(other.is_pipe_) {}
+      is_pipe_(other.is_pipe_),
+      may_give_up_(std::move(other.may_give_up_)),
+      inherited_flags_(std::exchange(other.inherited_flags_, -1)) {}
 
 OutputFile::~OutputFile() {
   if (!uncommitted_path_.empty()) ::unlink(uncommitted_path_.c_str());
+  if (inherited_flags_ >= 0) ::fcntl(fd(), F_SETFL, inherited_flags_);
 }
 
 Result<> OutputFile::commit() {
@@ -63,6 +67,36 @@ Result<> OutputFile::commit() {
     uncommitted_path_ = draft;
     return fail_errno(fmt::format("cannot move the previous {} to '{}'", name(), old), errno,
                       "remove one of them, or name another file with -o");
+  }
+  return {};
+}
+
+Result<> OutputFile::rename(const std::string& path) {
+  if (::rename(path_.c_str(), path.c_str()) != 0)
+    return fail_errno(fmt::format("cannot rename {} to '{}'", name(), path), errno);
+  path_ = path;
+  return {};
+}
+
+void OutputFile::give_up_on_stall_if(std::function<bool()> is_wanted) {
+  may_give_up_ = std::move(is_wanted);
+  inherited_flags_ = ::fcntl(fd(), F_GETFL);
+  ::fcntl(fd(), F_SETFL, inherited_flags_ | O_NONBLOCK);
+}
+
+tl::expected<void, int> OutputFile::write(ByteSpan bytes) const {
+  if (!may_give_up_) return write_fully(fd(), bytes);
+  constexpr int look_interval_ms = 100, most_idle_looks = 20;
+  for (int idle_looks = 0; !bytes.empty();) {
+    const ssize_t written = ::write(fd(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EAGAIN && errno != EINTR) return tl::unexpected(errno);
+    if (written > 0) {
+      bytes = bytes.subspan(written);
+      idle_looks = 0;
+    } else if (pollfd room{.fd = fd(), .events = POLLOUT}; ::poll(&room, 1, look_interval_ms) == 0) {
+      idle_looks += may_give_up_();
+      if (idle_looks >= most_idle_looks) return tl::unexpected(ETIMEDOUT);
+    }
   }
   return {};
 }

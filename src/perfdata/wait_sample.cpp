@@ -13,8 +13,10 @@ constexpr uint32_t waker_magic = 0x454b4157;  // "WAKE".
 Waker decode_waker(const Sample& sample) {
   ByteReader reader(sample.aux);
   if (reader.read<uint32_t>() != waker_magic) return {};
-  const Waker waker{static_cast<Waker::Kind>(reader.read<uint32_t>()), reader.read<int32_t>(), reader.read<int32_t>(),
-                    reader.read<uint64_t>(), Packed<uint64_t>(reader.rest())};
+  Waker waker{static_cast<Waker::Kind>(reader.read<uint32_t>()), reader.read<int32_t>(), reader.read<int32_t>(),
+              reader.read<uint64_t>()};
+  text_until_nul(reader.take(waker.name.size())).copy(waker.name.data(), waker.name.size() - 1);
+  waker.callchain = Packed<uint64_t>(reader.rest());
   return reader.ok() && waker.kind <= Waker::Kind::unfinished ? waker : Waker();
 }
 
@@ -26,6 +28,7 @@ Bytes encode_waker(const Waker& waker) {
   writer.write<int32_t>(waker.pid);
   writer.write<int32_t>(waker.tid);
   writer.write<uint64_t>(waker.time);
+  writer.write<decltype(waker.name)>(waker.name);
   writer.append(waker.callchain.bytes());
   return bytes;
 }

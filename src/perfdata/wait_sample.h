@@ -25,6 +25,7 @@ struct Waker {
   int32_t pid = no_task;
   int32_t tid = no_task;
   uint64_t time = 0;
+  std::array<char, 16> name{};  // Only of a thread that the recording does not describe.
   Packed<uint64_t> callchain;
 };
 

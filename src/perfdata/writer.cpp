@@ -78,7 +78,7 @@ Result<> Writer::pack_buffer() {
 }
 
 Result<> Writer::send(ByteSpan bytes) {
-  if (const auto written = write_fully(file_->fd(), bytes); !written) return cannot_write(written.error());
+  if (const auto written = file_->write(bytes); !written) return cannot_write(written.error());
   bytes_written_ += bytes.size();
   return {};
 }
@@ -117,6 +117,8 @@ void Writer::keep_whole_records(ByteSpan records) {
 Failure Writer::cannot_write(int error) const {
   const std::string what = fmt::format("cannot write {}", file_->name());
   if (error == EPIPE) return fail(what, "the program that read it has ended");
+  if (error == ETIMEDOUT && file_->is_pipe())
+    return fail(what, "the program that reads it has stopped reading", "it has every record up to the last whole one");
   const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   return fail_errno(what, error,
                     is_full && header_.data.size > 0 && !file_->is_pipe()

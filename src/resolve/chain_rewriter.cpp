@@ -24,7 +24,8 @@ class ChainRewriter::Worker {
     Bytes out;
     for (const perfdata::OrderedRecord& ordered : SONDE_TRY(reader_.read(window, owner_.input_))) {
       const bool has_copy = ordered.record.type() == perfdata::RecordType::sample && ordered.event < samples_.size() &&
-                            copies_stacks(owner_.input_[ordered.event].attr);
+                            copies_stacks(owner_.input_[ordered.event].attr) &&
+                            !copies_stacks(owner_.output_[ordered.event].attr);
       if (has_copy) {
         SONDE_TRY(rewrite_sample(ordered, effort, out));
       } else {

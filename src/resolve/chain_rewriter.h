@@ -14,7 +14,7 @@ class ChainRewriter {
   enum class Effort : bool { unwind, first_frame_only };
   using Emit = std::function<Result<>(Bytes records)>;
 
-  // `output` has the events of `input`, each through unwound_attr. All must outlive this object.
+  // `output` has the events of `input`, through unwound_attr if they are to be unwound. All must outlive this object.
   ChainRewriter(const Machine& machine, const perfdata::EventTable& input, const perfdata::EventTable& output,
                 size_t threads);
   ~ChainRewriter();

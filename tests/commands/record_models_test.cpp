@@ -96,8 +96,16 @@ TEST_F(RecordOnModel, DescribesRunningProcessesForTheWholeMachine) {
 
 TEST_F(RecordOnModel, RefusesWhatItCannotDoByName) {
   const std::pair<std::vector<std::string>, std::string> cases[] = {
-      {{"--off-cpu"}, "off-cpu"},
-      {{"--overwrite"}, "overwrite"},
+      {{"--off-cpu", "-C", "0"}, "would seem to wait"},
+      {{"--overwrite", "--switch-output=1M"}, "cannot switch by size"},
+      {{"--switch-output=5"}, "neither a time nor a size"},
+      {{"--switch-output=0s"}, "neither a time nor a size"},
+      {{"--switch-output", "-o", "/dev/null"}, "name a plain file"},
+      {{"--timestamp-filename", "-o", "-"}, "name a plain file"},
+      {{"--switch-max-files=2"}, "needs --switch-output"},
+      {{"--switch-output-event=cycles"}, "switch-output-event"},
+      {{"--max-size=10"}, "size with a unit"},
+      {{"--control=fifo:/no/such/fifo"}, "mkfifo"},
       {{"-D", "-1"}, "--control"},
       {{"-D", "30-20"}, "rising order"},
       {{"-m", "0"}, "between one page and 1G"},

@@ -82,7 +82,7 @@ TEST_F(RecordRun, ListsAndCachesSampledFilesOnlyUnlessToldOtherwise) {
 
 TEST_F(RecordRun, AKilledRecorderLeavesItsSamplesAndEventNames) {
   succeed(R"(build -o job; sonde record -e cpu-clock/name=ticks/u -F 999 -g sh -c 'echo $$ >pid; exec ./job 200 30' &
-             await done; sleep 1; kill -KILL $! $(cat pid))");
+             await done; sleep 1; kill -KILL $!; while grep -qs '^State:.[RSD]' /proc/$(cat pid)/status; do sleep 0.01; done)");
 
   EXPECT_GE(stored().samples(), 150U);
   EXPECT_EQ(stored().metadata.events[0].name, "ticks");

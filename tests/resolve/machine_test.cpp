@@ -34,6 +34,28 @@ class RecordedMachine : public ::testing::Test {
   Resolver resolver{machine, frames};
 };
 
+TEST_F(RecordedMachine, ForgetsTheDeadButNotWhatTheirChildrenInherited) {
+  const auto exit = [&](uint64_t time, int32_t pid, int32_t tid) {
+    machine.apply(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = tid}, {time});
+  };
+  machine.apply(perfdata::CommRecord{1, 1, "sh", true}, {1});
+  map(2, 1, 0x1000, 0x1000, "/bin/sh");
+  machine.apply(perfdata::TaskRecord{.pid = 2, .parent_pid = 1, .tid = 2, .parent_tid = 1}, {3});
+  machine.apply(perfdata::TaskRecord{.pid = 2, .parent_pid = 2, .tid = 3, .parent_tid = 2}, {4});
+  exit(5, 1, 1);
+  exit(6, 2, 2);
+  exit(9, 2, 3);
+
+  machine.forget_dead({8});
+  EXPECT_EQ(machine.tasks().size(), 1U);
+  EXPECT_EQ(dso_at(8, 1, 0x1800), "none");
+  EXPECT_EQ(dso_at(8, 2, 0x1800), "sh");
+
+  machine.forget_dead({10});
+  EXPECT_TRUE(machine.tasks().empty());
+  EXPECT_EQ(dso_at(10, 2, 0x1800), "none");
+}
+
 TEST_F(RecordedMachine, AChildStartsWithItsParentsNameAndMapsAndThenGoesItsOwnWay) {
   machine.apply(perfdata::CommRecord{1, 1, "sh", true}, {1});
   map(2, 1, 0x1000, 0x1000, "/bin/sh");

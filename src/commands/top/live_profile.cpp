@@ -49,7 +49,8 @@ Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Con
   self->sequencer_.emplace(events);
   self->interval_start_ = Clock::now();
   capture::RecordSink& sink = *self;
-  SONDE_TRY(self->session_->start(self->keeping_.emplace(events, self->binaries_, nullptr, sink)));
+  self->keeping_.emplace(events, self->binaries_, nullptr, sink).follow_exits();
+  SONDE_TRY(self->session_->start(*self->keeping_));
   return self;
 }
 

@@ -1,0 +1,74 @@
+#include "commands/record_features.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/machine_features.h"
+#include "commands/version.h"
+#include "kernel/machine.h"
+#include "perfdata/tracing_data.h"
+
+namespace sonde::commands {
+namespace {
+
+// An event's name may have been changed or given modifiers, so a tracepoint is found by its number if need be.
+std::optional<std::string> tracepoint_name_of(kernel::Kernel& kernel, const std::string& tracefs,
+                                              const perfdata::Event& event) {
+  const auto is_it = [&](std::string_view system, std::string_view name) {
+    return kernel::read_number(kernel, fmt::format("{}/events/{}/{}/id", tracefs, system, name)) ==
+           static_cast<int64_t>(event.attr.config);
+  };
+  std::string_view rest = event.name;
+  const std::string_view system = take_until(rest, ':'), name = rest.substr(0, rest.find_first_of(":/"));
+  if (is_it(system, name)) return fmt::format("{}:{}", system, name);
+  const std::vector<std::string> none;
+  for (const std::string& folder : kernel.list_folder(tracefs + "/events").value_or(none)) {
+    for (const std::string& entry : kernel.list_folder(fmt::format("{}/events/{}", tracefs, folder)).value_or(none)) {
+      if (is_it(folder, entry)) return fmt::format("{}:{}", folder, entry);
+    }
+  }
+  return std::nullopt;
+}
+
+Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::Event> events,
+                              perfdata::Features& features) {
+  const auto is_tracepoint = [](const perfdata::Event& event) {
+    return event.attr.type == perfdata::event_type::tracepoint;
+  };
+  if (std::ranges::none_of(events, is_tracepoint)) return {};
+  const std::string tracefs = SONDE_TRY(kernel::find_tracefs(kernel));
+  std::vector<std::string> names;
+  for (const perfdata::Event& event : events) {
+    if (!is_tracepoint(event)) continue;
+    const auto name = tracepoint_name_of(kernel, tracefs, event);
+    if (!name) return fail(fmt::format("cannot describe tracepoint '{}'", event.name), "tracefs does not list it");
+    names.push_back(*name);
+  }
+  const auto read = [&](const std::string& path) -> Result<std::string> {
+    auto text = kernel.read_file(fmt::format("{}/{}", tracefs, path));
+    if (!text) return fail_errno(fmt::format("cannot read {}/{}", tracefs, path), text.error());
+    return *std::move(text);
+  };
+  features.set(perfdata::Feature::tracing_data,
+               perfdata::encode_tracing_data(SONDE_TRY(perfdata::collect_tracing_data(names, read))));
+  return {};
+}
+
+}  // namespace
+
+Result<perfdata::Features> opening_features(const capture::Session& session, Context& context) {
+  return opening_features(session, session.events().all(), context);
+}
+
+Result<perfdata::Features> opening_features(const capture::Session& session, std::span<const perfdata::Event> stored,
+                                            Context& context) {
+  perfdata::Features features = capture::describe_machine(context.kernel);
+  features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
+  features.set_command_line(context.command_line);
+  if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
+  capture::describe_event_needs(context.kernel, stored, features);
+  SONDE_TRY(describe_tracepoints(context.kernel, stored, features));
+  return features;
+}
+
+}  // namespace sonde::commands

@@ -1,0 +1,40 @@
+// The main thread of a running `record`. It waits for the end, and meanwhile acts on -D, --control and SIGUSR2, and
+// notices CPUs that come and go.
+#pragma once
+#include "capture/control_channel.h"
+#include "capture/supervisor.h"
+#include "commands/record_pipeline.h"
+
+namespace sonde::commands {
+
+// Takes SIGUSR2 over for good. Call it after the workload's process has been made, and before any thread.
+Result<UniqueFd> take_switch_signal();
+
+struct RecordSteering {
+  // Returns when the workload or the target has ended, the file cannot take more, or a signal or command says to stop.
+  Result<> run();
+
+  const RecordOptions& options;
+  Context& context;
+  capture::Supervisor& supervisor;
+  capture::Workload* workload;  // May be null, as may `control`.
+  capture::ControlChannel* control;
+  capture::Session& session;
+  RecordPipeline& pipeline;
+  int switch_signal_fd;
+  int pipe_fd;  // Of the recording, or -1.
+
+  // Its own state.
+  bool is_stopped = false;
+  bool owes_acknowledgement = false;
+
+ private:
+  Result<> set_sampling(bool on);
+  Result<> obey_control();
+  Result<> obey(std::string_view command);
+  Result<> switch_event(std::string_view name, bool on);
+  void take_switch_signals();
+  void check_cpus();
+};
+
+}  // namespace sonde::commands
