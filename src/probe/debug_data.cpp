@@ -1,6 +1,7 @@
 #include "probe/debug_data.h"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 namespace sonde::probe {
@@ -86,8 +87,8 @@ std::optional<Dwarf_Die> DebugData::open_unit(const Session& session, size_t ind
   return split.addr ? split : unit;
 }
 
-ByteSpan DebugData::frame_section() const {
-  const auto found = std::ranges::find(sections_.entries(), ".debug_frame", &image::DebugSections::Entry::name);
+ByteSpan DebugData::section(std::string_view name) const {
+  const auto found = std::ranges::find(sections_.entries(), name, &image::DebugSections::Entry::name);
   return found == sections_.entries().end() ? ByteSpan() : found->bytes;
 }
 
@@ -138,6 +139,32 @@ void DebugData::for_each_unit(const std::function<void(size_t, Dwarf_Die)>& visi
     if (!sessions_[worker]) sessions_[worker] = new_session();
     if (const auto unit = open_unit(sessions_[worker], index)) visit(index, *unit);
   });
+}
+
+// Where names are offsets into the one table of strings, a unit must hold the bytes of such an offset.
+std::function<bool(Dwarf_Die)> DebugData::mention_test(std::string_view name) const {
+  constexpr size_t most_offsets = 4;
+  const auto always = [](Dwarf_Die) { return true; };
+  // A name that is no longer than an offset is written in its place.
+  if (name.size() < sizeof(uint32_t) || supplement_ || is_split_ || !section(".debug_str_offsets").empty() ||
+      file().byte_order() != ByteOrder::native) {
+    return always;
+  }
+  const std::string_view strings = as_text(section(".debug_str"));
+  const std::string wanted = std::string(name) + '\0';
+  std::vector<uint32_t> offsets;
+  for (size_t at = 0; offsets.size() <= most_offsets && (at = strings.find(wanted, at)) != std::string::npos; ++at) {
+    offsets.push_back(at);
+  }
+  if (offsets.empty() || offsets.size() > most_offsets) return always;
+  return [this, offsets, info = section(".debug_info")](Dwarf_Die unit) {
+    const size_t start = std::min<size_t>(dwarf_dieoffset(&unit), info.size());
+    const auto next = std::ranges::upper_bound(units_, start);
+    const size_t end = next == units_.end() ? info.size() : std::min<size_t>(*next, info.size());
+    return std::ranges::any_of(offsets, [&](uint32_t offset) {
+      return ::memmem(info.data() + start, end - start, &offset, sizeof offset) != nullptr;
+    });
+  };
 }
 
 std::vector<Dwarf_Die> DebugData::find_entries(std::string_view name, const std::function<bool(Dwarf_Die)>& test) {

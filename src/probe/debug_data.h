@@ -36,7 +36,7 @@ class DebugData {
   DebugData(const File& file, const File& supplement, WorkerPool& pool);
 
   const image::ElfFile& file() const { return sections_.file(); }
-  ByteSpan frame_section() const;
+  ByteSpan frame_section() const { return section(".debug_frame"); }
   bool is_code(LinkAddress address) const;
 
   // The function that owns the code at the address, not one that is inlined there.
@@ -46,6 +46,8 @@ class DebugData {
   // The units whose line tables have the file. A header is in many.
   std::vector<Dwarf_Die> units_with_file(std::string_view typed);
 
+  // A test, far quicker than reading a unit, that is false only if none of its entries has exactly that name.
+  std::function<bool(Dwarf_Die unit)> mention_test(std::string_view name) const;
   // The entries of that name, outside functions, that pass the test. The test runs in parallel.
   std::vector<Dwarf_Die> find_entries(std::string_view name, const std::function<bool(Dwarf_Die)>& test);
 
@@ -67,6 +69,7 @@ class DebugData {
  private:
   using Session = std::unique_ptr<image::DwarfHandle>;
 
+  ByteSpan section(std::string_view name) const;
   Session new_session() const;
   std::optional<Dwarf_Die> open_unit(const Session& session, size_t index) const;
   void for_each_unit(const std::function<void(size_t index, Dwarf_Die unit)>& visit);

@@ -36,8 +36,8 @@ class UnitSearch {
   UnitSearch(DebugData& debug, const NamePattern& pattern, std::vector<FunctionCopy>& found)
       : debug_(debug), pattern_(pattern), found_(found) {}
 
-  void run(Dwarf_Die unit) {
-    if (is_c_unit(unit) && !defines_match(unit) && !can_refer_outside(unit)) return;
+  void run(Dwarf_Die unit, const std::function<bool(Dwarf_Die)>& mentions_name) {
+    if (is_c_unit(unit) && !(mentions_name(unit) && defines_match(unit)) && !can_refer_outside(unit)) return;
     for (const Dwarf_Die function : debug_.functions_in(unit)) visit(function, function, function, 0);
   }
 
@@ -115,8 +115,9 @@ void add_described_copies(Target& target, const NamePattern& pattern, std::vecto
     called.insert(copy.start);
     if (copy.entry && !copy.name.parameters.empty()) names_by_origin.emplace(origin_of(*copy.entry).addr, copy.name);
   }
+  const auto mentions_name = debug.mention_test(pattern.keyword());
   const auto search = [&](Dwarf_Die unit, std::vector<FunctionCopy>& found) {
-    UnitSearch(debug, pattern, found).run(unit);
+    UnitSearch(debug, pattern, found).run(unit, mentions_name);
   };
   for (FunctionCopy& copy : debug.search_units<FunctionCopy>(search)) {
     if (!copy.is_inlined()) {

@@ -31,6 +31,7 @@ class NamePattern {
   explicit NamePattern(std::string typed);
 
   const std::string& typed() const { return typed_; }
+  const std::string& keyword() const { return keyword_; }  // Part of every name that matches. May be empty.
   bool is_glob() const { return is_glob_; }
 
   // A quick test of a symbol or of a name in debug info, without demangling. False only if it cannot match.
