@@ -7,6 +7,7 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include "image/disassembler.h"
 #include "probe/arguments.h"
 #include "probe/markers.h"
 #include "probe/patterns.h"
@@ -132,6 +133,25 @@ Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const Place&
   return {};
 }
 
+// The kernel checks this for kprobes. A uprobe within an instruction would change what the program does.
+Result<> check_instruction_starts(Target& target, const Place& place, LinkAddress address) {
+  const TargetSymbol* function = target.kind() == TargetKind::program ? target.function_at(address) : nullptr;
+  if (!function || function->address == address) return {};
+  const auto disassembler = image::Disassembler::make(target.machine());
+  if (!disassembler) return {};
+  for (LinkAddress start = function->address; start < address;) {
+    const ByteSpan code = target.code()->bytes_from(start);
+    if (code.empty()) break;
+    const LinkAddress next = start + (*disassembler)->decode(code, raw(start)).size;
+    if (next > address) {
+      return fail(fmt::format("cannot probe '{}'", place.text), "that is in the middle of an instruction",
+                  fmt::format("try {} or {}", target.describe(start), target.describe(next)));
+    }
+    start = next;
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string default_event_name(std::string_view function, const Place& place) {
@@ -149,11 +169,17 @@ Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const Target
   Target& target = *found.target;
   SONDE_TRY(drop_forbidden_sites(workspace, target, place, found.sites));
 
+  if (place.is_return && target.code() && target.code()->section(".go.buildinfo")) {
+    workspace.notes().warn({"a return probe can crash a Go program", "its runtime moves stacks, and checks return addresses as it does",
+                            "probe the function's last line instead"});
+  }
+
   const bool is_glob = NamePattern(place.function).is_glob();
   const bool reads_variables =
       !place.is_return && !place.address && std::ranges::any_of(request.arguments, &Argument::needs_types);
   std::map<std::string, std::vector<Site>> by_function;
   for (Site& site : found.sites) {
+    if (place.offset > 0 || place.address) SONDE_TRY(check_instruction_starts(target, place, site.address));
     if (reads_variables) skip_prologue(site);
     by_function[is_glob || place.function.empty() ? site.function : place.function].push_back(std::move(site));
   }

@@ -64,6 +64,7 @@ TEST_F(ProbeCommand, SaysWhyAndWhatToDo) {
            {"-D 'ship cost'", "'cost' is available at ship:"},
            {"-D shp", "did you mean 'ship'"},
            {"-D ship+9999", "bytes long"},
+           {"-D main+1", "middle of an instruction"},
            {"-D twice%return", "inlined everywhere"},
            {"-D twice --no-inlines", "leave out --no-inlines"},
            {"-D twice --max-probes 1", "--max-probes 2"},

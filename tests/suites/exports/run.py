@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 PROFILER = str(Path(os.environ["PROFILER"]).resolve())
@@ -81,11 +82,18 @@ def check_speedscope() -> None:
 def check_firefox(samples: int) -> None:
     tool = TOOLS / "web/node_modules/.bin/profiler-cli"
     ENVIRONMENT["PROFILER_CLI_SESSION_DIR"] = str(Path.cwd() / "sessions")
-    run(tool, "load", export("out.firefox.json"))
+    # `load` gives up on its daemon after half a second, and on a busy machine the daemon is ready later.
+    subprocess.run([tool, "load", export("out.firefox.json"), "--session", "s"], env=ENVIRONMENT, check=False)
     try:
-        expect(run(tool, "thread", "samples"), re.escape(HOT), rf"\b{samples}\b")
+        for _ in range(60):
+            query: list[str | Path] = [tool, "thread", "samples", "--thread", "t-0", "--session", "s"]
+            shown = subprocess.run(query, env=ENVIRONMENT, text=True, capture_output=True, check=False)
+            if shown.returncode == 0:
+                break
+            time.sleep(1)
+        expect(shown.stdout + shown.stderr, re.escape(HOT), rf"\b{samples}\b")
     finally:
-        run(tool, "stop")
+        run(tool, "stop", "s")
 
 
 def main() -> None:
