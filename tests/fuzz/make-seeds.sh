@@ -43,7 +43,8 @@ printf 'ffffffff81000000 T _text\nffffffffc0000000 t f\t[mod]\n' >jit/kallsyms
 number=0
 for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,umask=1,name=x/,instructions}:S' \
   'mem:0x1000/8:rw,sched:sched_*' 'cpu_atom/mem-loads,ldlat=30/P' 'max(a / b, 2e3) if #smt_on else d_ratio(self, cpu@x\=1@)'; do
-  printf %s "$text" >"events/$((number++))"
+  number=$((number + 1))
+  printf %s "$text" >"events/$number"
 done
 printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
 printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks
