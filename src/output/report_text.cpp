@@ -45,7 +45,8 @@ class TablePrinter {
   void print_title(const perfdata::EventTable& events) {
     uint64_t period = 0;
     for (const analysis::Weight& total : table_.totals) period += total.period;
-    out_.print("# {}\n", samples_title(table_.samples, table_, events));
+    out_.print("# {}{}\n", samples_title(table_.samples, table_, events),
+               style_.time_slices.empty() ? "" : fmt::format(" (time slices: {})", printable(style_.time_slices)));
     if (query_.unit == analysis::Query::Unit::weight) {
       out_.print("# Total weight : {}\n# Sort order   : {}\n#\n", period, printable(style_.sort_order));
     } else {
@@ -129,10 +130,12 @@ class TablePrinter {
       headings += columns_.gap();
     }
     size_t keys_width = 0;
+    const size_t keys_start = headings.size();
     for (size_t level = 0; level < levels_.size(); ++level) {
       headings.append(level ? " / " : "").append(trim(levels_[level]->heading));
       keys_width = std::max(keys_width, level * level_indent + levels_[level]->width);
     }
+    keys_width = std::max(keys_width, headings.size() - keys_start);
     const size_t rule = figures_width() - (figures_.empty() ? 0 : columns_.gap().size());
     out_.print("{}\n# {}{}{}\n#\n", headings, std::string(rule, '.'), columns_.gap(), std::string(keys_width, '.'));
   }

@@ -13,6 +13,7 @@ struct ReportStyle {
   double least_percent = 0;
   bool hierarchy = false;
   bool quiet = false;      // Rows only.
+  std::string time_slices;  // As --time gave them.
   std::string sort_order;  // Shown when samples count by their weight.
 };
 

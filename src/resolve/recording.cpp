@@ -30,6 +30,7 @@ Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, Reco
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
   options.search.archive = reader.metadata().bundle;
+  options.search.trusts_any_owner = options.reading.force;
   return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
 }
 

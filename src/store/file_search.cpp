@@ -107,6 +107,7 @@ bool holds_code(const ElfFile& file) {
 FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
     : symfs_(options.symfs.substr(0, options.symfs.find_last_not_of('/') + 1)),
       archive_(symfs_.empty() && holds_archived_files(options.archive.get()) ? options.archive : nullptr),
+      trusts_any_owner_(options.trusts_any_owner),
       notes_(notes),
       cache_(options.buildid_dir),
       debuginfod_(notes) {

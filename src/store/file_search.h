@@ -16,6 +16,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   FileSearch(const SearchOptions& options, Notes& notes);
 
   Notes& notes() const { return notes_; }
+  bool trusts_any_owner() const { return trusts_any_owner_; }
   const BuildIdCache& cache() const { return cache_; }
   const Debuginfod& debuginfod() const { return debuginfod_; }
 
@@ -43,6 +44,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
 
   std::string symfs_;
   std::shared_ptr<const Bundle> archive_;
+  bool trusts_any_owner_;
   Notes& notes_;
   BuildIdCache cache_;
   Debuginfod debuginfod_;

@@ -24,9 +24,9 @@ SAMPLED = {
     "-g": f"{RECORD} -g ./split",
     "fp": f"{RECORD} --call-graph fp ./split",
     "dwarf": f"{RECORD} --call-graph dwarf ./split",
-    "-z": f"{RECORD} -z --call-graph dwarf ./split",
-}
+    }
 OTHER_FILES = {
+    "-z": f"{RECORD} -z --call-graph dwarf ./split",  # Debian's hotspot and samply 0.13 read nobody's compressed files.
     "pipe": f"{RECORD} -g -o - ./split >f.data",
     "group": f"{RECORD} -e '{{cpu-clock,page-faults}}' -d --sample-cpu --switch-events --all-cgroups ./split",
     "tracepoints": "$SONDE record -q -o f.data -e 'syscalls:sys_enter_*at,sched:sched_process_exec' ./split",
