@@ -45,10 +45,10 @@ bool is_anonymous_memory(std::string_view path) {
   return path == "//anon" || path == "[heap]";
 }
 
-void DsoTable::learn(const perfdata::Features& features) {
+void DsoTable::learn(const perfdata::Features& features, bool are_from_header) {
   if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
   if (!bpf_ && !features.sections().empty()) bpf_ = std::make_shared<store::BpfSearch>(features);
-  const bool is_from_header = !std::exchange(has_learnt_, true);
+  
   const size_t size = features.bytes(perfdata::Feature::build_id).size();
   if (std::exchange(build_id_bytes_, size) == size) return;
   for (perfdata::BuildIdEntry& entry : features.build_ids()) {
@@ -56,7 +56,7 @@ void DsoTable::learn(const perfdata::Features& features) {
     // The recorder lists the kernel under the path of its vmlinux, if it had one.
     const bool is_kernel = entry.cpu_mode == perfdata::CpuMode::kernel && module_label(entry.path).empty();
     if (is_kernel && kernel_.build_id.empty()) {
-      if (is_from_header) kernel_path_ = entry.path;
+      if (are_from_header) kernel_path_ = entry.path;
       kernel_.build_id = entry.build_id;
     }
     build_ids_[std::move(entry.path)] = entry.build_id;

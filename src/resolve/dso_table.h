@@ -23,7 +23,7 @@ class DsoTable {
   explicit DsoTable(store::ImageStore& store) : store_(store) {}
 
   // Takes the build ids and the kernel's release. A pipe may bring more of them with each batch.
-  void learn(const perfdata::Features& features);
+  void learn(const perfdata::Features& features, bool are_from_header);
 
   // While recording: the descriptor by which the recorder holds a mapping's file open, or -1.
   using KeptFile = std::function<int(const perfdata::MmapRecord&)>;
@@ -52,7 +52,7 @@ class DsoTable {
   std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
-  bool has_learnt_ = false;
+  
   std::string kernel_path_;
   store::RecordedKernel kernel_;
   const Dso* kernel_dso_ = nullptr;

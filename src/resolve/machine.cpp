@@ -59,8 +59,8 @@ uint32_t narrow_to_version(const AddressSpace& space, Moment moment, Thread& thr
 
 }  // namespace
 
-void Machine::learn(const perfdata::Features& features) {
-  dsos_.learn(features);
+void Machine::learn(const perfdata::Features& features, bool are_from_header) {
+  dsos_.learn(features, are_from_header);
   if (const auto cpus = features.cpu_count()) cpu_count_ = std::clamp<uint32_t>(cpus->online, 1, INT32_MAX);
   const std::string name = features.text(perfdata::Feature::arch);
   if (!name.empty()) unwind_cpu_ = image::unwind_cpu_named(name);

@@ -41,7 +41,8 @@ class Machine {
  public:
   explicit Machine(store::ImageStore& store) : dsos_(store) {}
 
-  void learn(const perfdata::Features& features);
+  // Only a file's header can give the kernel the name of its vmlinux, as in perf.
+  void learn(const perfdata::Features& features, bool are_from_header = false);
   // For a machine that is being recorded: its files are those that the recorder keeps, and its jitdump files still
   // grow.
   void follow_live(DsoTable::KeptFile kept_file);

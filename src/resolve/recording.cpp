@@ -18,8 +18,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
       frames_(options.demangle),
       workers_(options.threads),
       pool_(options.threads) {
-  if (metadata().is_pipe) machine_.learn({});  // Its build ids are not a header's, so they do not rename the kernel.
-  machine_.learn(metadata().features);
+  machine_.learn(metadata().features, !metadata().is_pipe);
   const auto samples_kernel = [](const perfdata::Event& event) { return !event.attr.exclude_kernel; };
   if (options.names_kernel && options.threads > 1 && std::ranges::any_of(metadata().events.all(), samples_kernel)) {
     store_.prefetch_kernel(machine_.dsos().kernel());

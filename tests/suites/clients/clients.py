@@ -24,7 +24,7 @@ SAMPLED = {
     "-g": f"{RECORD} -g ./split",
     "fp": f"{RECORD} --call-graph fp ./split",
     "dwarf": f"{RECORD} --call-graph dwarf ./split",
-    }
+}
 OTHER_FILES = {
     "-z": f"{RECORD} -z --call-graph dwarf ./split",  # Debian's hotspot and samply 0.13 read nobody's compressed files.
     "pipe": f"{RECORD} -g -o - ./split >f.data",
