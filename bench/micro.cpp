@@ -81,7 +81,10 @@ void resolve_frames(benchmark::State& state) {
 BENCHMARK(resolve_frames);
 
 void print_frames(benchmark::State& state) {
-  output::ScriptPlan plan;
+  Output messages;
+  Notes notes(messages);
+  const store::SourceFiles sources({}, notes);
+  output::ScriptPlan plan{.code = {sources, notes}};
   time_window(state, stack_depth, [&](resolve::Recording& recording, resolve::Worker& worker) {
     plan.fields = output::FieldChoice().for_events(recording.metadata(), true).value();
     return [formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker)](resolve::Records records) {

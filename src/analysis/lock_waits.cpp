@@ -44,7 +44,8 @@ class LockingCode {
 
   bool holds(resolve::FrameId frame) {
     const resolve::Dso* dso = frames_[frame].dso;
-    const resolve::Function* function = dso && dso->kind() == resolve::Dso::Kind::kernel ? frames_.function(frame) : nullptr;
+    const resolve::Function* function =
+        dso && dso->kind() == resolve::Dso::Kind::kernel ? frames_.function(frame) : nullptr;
     if (!function) return false;
     if (!std::exchange(has_looked_, true)) find_bounds(*dso->image());
     const LinkAddress start = function->identity().address;
@@ -126,7 +127,9 @@ class LockWaitFinder {
   std::optional<uint32_t> begin(uint32_t event, const perfdata::Sample& sample, uint64_t address,
                                 resolve::Resolver& resolver) {
     const auto type = static_cast<uint32_t>(layouts_[event].flags->number(sample.raw).value_or(0));
-    const auto passes = [](const auto& list, auto value) { return list.empty() || std::ranges::count(list, value) > 0; };
+    const auto passes = [](const auto& list, auto value) {
+      return list.empty() || std::ranges::count(list, value) > 0;
+    };
     if (!passes(query_.types, type) || !passes(query_.cpus, static_cast<int>(sample.cpu)) ||
         !passes(query_.pids, sample.pid) || !passes(query_.tids, sample.tid) || !is_wanted_lock(address, resolver))
       return std::nullopt;
@@ -142,7 +145,8 @@ class LockWaitFinder {
     if (query_.by == LockQuery::By::caller) {
       for (size_t i = query_.skipped_frames; i < stack.frames.size(); ++i) {
         // Some chains end in a 0, which is no frame.
-        if (raw(stack.addresses[i]) != 0 && !locking_.holds(stack.frames[i])) key_.push_back(static_cast<uint64_t>(stack.frames[i]));
+        if (raw(stack.addresses[i]) != 0 && !locking_.holds(stack.frames[i]))
+          key_.push_back(static_cast<uint64_t>(stack.frames[i]));
       }
     } else {
       key_.push_back(query_.by == LockQuery::By::thread ? sample.tid : address);
@@ -235,7 +239,8 @@ Result<LockWaits> find_lock_waits(resolve::Recording& recording, const LockQuery
   bool has_begin = false, has_end = false;
   for (const perfdata::Event& event : metadata.events.all()) {
     LockWaitFinder::Layout& layout = layouts.emplace_back();
-    const auto* tracepoint = event.attr.type == perfdata::event_type::tracepoint ? formats.find(event.attr.config) : nullptr;
+    const auto* tracepoint =
+        event.attr.type == perfdata::event_type::tracepoint ? formats.find(event.attr.config) : nullptr;
     if (!tracepoint || !event.attr.samples(perfdata::sample_field::raw)) continue;
     if (tracepoint->name == "lock:contention_end") {
       layout = {tracepoint->field("lock_addr")};

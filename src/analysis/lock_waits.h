@@ -32,8 +32,8 @@ struct LockRow {
 };
 
 struct LockWaits {
-  std::vector<LockRow> rows;  // In the order in which they first waited.
-  uint64_t unfinished = 0;    // Counted, but with no time: the recording lacks their end.
+  std::vector<LockRow> rows;              // In the order in which they first waited.
+  uint64_t unfinished = 0;                // Counted, but with no time: the recording lacks their end.
   const Error* kernel_problem = nullptr;  // Why callers have no names.
 };
 

@@ -74,7 +74,7 @@ class SchedReader {
  private:
   struct Layout {
     enum class Kind { other, context_switch, wakeup, migration, runtime } kind = Kind::other;
-    tracepoints::Field tid, name;    // Of the subject.
+    tracepoints::Field tid, name;      // Of the subject.
     tracepoints::Field first, second;  // A switch's state and priority, a migration's CPUs, or the time that was run.
     tracepoints::Field previous_tid, previous_name;
   };

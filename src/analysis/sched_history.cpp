@@ -52,7 +52,8 @@ std::optional<Stay> SchedHistory::add_switch(const SchedSwitch& event) {
 }
 
 std::optional<Stay> SchedHistory::measure(const SchedSwitch& event, const Record& record, const Cpu& cpu) const {
-  const bool is_wanted = filter_.idle_only ? event.running.is_idle() && cpu.before_idle : filter_.has_task(event.running);
+  const bool is_wanted =
+      filter_.idle_only ? event.running.is_idle() && cpu.before_idle : filter_.has_task(event.running);
   if (!is_wanted || !filter_.has_cpu(event.cpu) || event.time < filter_.span.first) return std::nullopt;
   if (!filter_.priorities.empty() && !std::ranges::binary_search(filter_.priorities, event.priority))
     return std::nullopt;
@@ -65,7 +66,8 @@ std::optional<Stay> SchedHistory::measure(const SchedSwitch& event, const Record
   if (record.left != 0 && record.left <= start) stay.wait = start - record.left;
   if (record.ready != 0 && record.ready <= start) {
     stay.delay = start - record.ready;
-    if (record.ready < record.migrated && record.migrated < start) stay.before_migration = record.migrated - record.ready;
+    if (record.ready < record.migrated && record.migrated < start)
+      stay.before_migration = record.migrated - record.ready;
   }
   return stay;
 }

@@ -29,7 +29,8 @@ class SchedLatency : public SchedListener {
   void ran(const SchedEvent& event, uint64_t nanoseconds) override;
 
   // The largest first, by one key after another.
-  std::vector<LatencyRow> rows(const std::deque<SchedTask>& tasks, bool by_name, std::span<const LatencyKey> order) const;
+  std::vector<LatencyRow> rows(const std::deque<SchedTask>& tasks, bool by_name,
+                               std::span<const LatencyKey> order) const;
   uint64_t wakeups() const { return wakeups_; }
 
  private:

@@ -67,14 +67,15 @@ Result<std::vector<Task>> find_tasks(kernel::Kernel& kernel, const TargetOptions
 }
 
 Result<std::vector<int>> choose_cpus(kernel::Kernel& kernel, const std::optional<std::vector<int>>& wanted) {
-  const std::vector<int> online = kernel::online_cpus(kernel);
-  for (const int cpu : wanted.value_or(online)) {
+  std::vector<int> online = kernel::online_cpus(kernel);
+  if (!wanted) return online;
+  for (const int cpu : *wanted) {
     if (!std::ranges::binary_search(online, cpu)) {
       return fail(fmt::format("cannot measure CPU {}", cpu), "it is offline or does not exist",
                   fmt::format("choose among {}", format_cpu_list(online)));
     }
   }
-  return wanted.value_or(online);
+  return *wanted;
 }
 
 }  // namespace

@@ -51,8 +51,8 @@ class Stint {
 
 // Long enough that looking at the clock in between hardly shows.
 [[gnu::always_inline]] inline void spin_a_while() {
-  for (volatile int turn = 0; turn < 300'000; turn = turn + 1) {
-  }
+  volatile int turn = 0;
+  while (turn < 300'000) turn = turn + 1;
 }
 
 [[gnu::always_inline]] inline void use_cpu_time(double seconds) {

@@ -84,7 +84,12 @@ Result<analysis::CodeSamples> count_code_samples(resolve::Recording& recording, 
 class Annotate : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
-  cli::OptionTable config_keys() override { return {{0, "tui.annotate", &may_browse_, "false: as --stdio"}}; }
+  cli::OptionTable config_keys() override {
+    return options_.listing.config_keys() +
+           cli::OptionTable{{0, "annotate.show_nr_samples", &options_.style.shows_samples, "As -n"},
+                            {0, "annotate.show_total_period", &options_.style.shows_period, "As --show-total-period"},
+                            {0, "tui.annotate", &may_browse_, "false: as --stdio"}};
+  }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     SONDE_TRY(settle_options(operands, context));

@@ -5,20 +5,32 @@
 
 namespace sonde::commands {
 
-cli::OptionTable ListingOptions::table() {
-  const auto set_syntax = [this](std::string_view text) -> Result<> {
+namespace {
+
+cli::Action syntax_action(image::Syntax& syntax) {
+  return cli::with_value([&syntax](std::string_view text) -> Result<> {
     const std::string name = lower_case(trim(text));
     if (name != "att" && name != "intel") return cli::bad_value("it is not att or intel");
     syntax = name == "att" ? image::Syntax::att : image::Syntax::intel;
     return {};
-  };
+  });
+}
+
+}  // namespace
+
+cli::OptionTable ListingOptions::config_keys() {
+  return {{0, "annotate.disassembler_style", syntax_action(syntax), "As -M"},
+          {0, "annotate.hide_src_code",
+           cli::without_value([this] { shows_source = false; }, [this] { shows_source = true; }), "As --no-source"}};
+}
+
+cli::OptionTable ListingOptions::table() {
   const auto set_percent_type = [this](std::string_view text) -> Result<> {
     percent_type = SONDE_TRY(analysis::PercentType::parse(text));
     return {};
   };
   return {
-      {'M', "disassembler-style=STYLE", cli::with_value(set_syntax),
-       "Write x86 code in att (the default) or intel syntax"},
+      {'M', "disassembler-style=STYLE", syntax_action(syntax), "Write x86 code in att (the default) or intel syntax"},
       {0, "source", &shows_source, "Show source lines among the instructions (the default)"},
       {0, "asm-raw", &shows_bytes, "Show the bytes of each instruction"},
       {0, "percent-type=TYPE", cli::with_value(set_percent_type),

@@ -15,6 +15,7 @@ struct ListingOptions {
 
   // -M, --source, --asm-raw, --percent-type, --prefix and --prefix-strip.
   cli::OptionTable table();
+  cli::OptionTable config_keys();
   Result<> check() const;
 };
 

@@ -17,10 +17,7 @@ using Words = std::span<const std::string>;
 constexpr int failure_status = 1;
 constexpr int usage_status = 129;
 
-// Those that all_commands() lacks are refused by name.
-constexpr std::string_view perf_commands =
-    "annotate archive bench buildid-cache c2c check config daemon data diff ftrace inject iostat kallsyms kmem kvm "
-    "kwork list lock mem probe sched stat test timechart top trace";
+constexpr std::string_view commands_only_in_perf = "bench daemon ftrace iostat kmem kvm kwork timechart";
 
 std::string_view first_word(std::string_view name) { return take_word(name); }
 
@@ -77,7 +74,7 @@ void bring_subcommand_forward(std::vector<std::string>& words) {
 
 Failure unknown_command(const std::string& name) {
   const std::string see_help = "'sonde help' lists the commands";
-  if (std::ranges::count(split_list(perf_commands, ' '), name)) {
+  if (std::ranges::count(split_list(commands_only_in_perf, ' '), name)) {
     return fail_usage(fmt::format("perf's command '{}' is not supported", name), {}, see_help);
   }
   return fail_usage(fmt::format("unknown command '{}'", name), {}, did_you_mean(name, command_names(), see_help));

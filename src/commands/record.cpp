@@ -19,10 +19,6 @@
 namespace sonde::commands {
 namespace {
 
-// At 4000 Hz, copying stacks costs the workload 8% and overruns the smallest rings. Not 1000, which would fall into
-// step with periodic work.
-constexpr uint64_t unwinding_frequency = 999;
-
 bool is_standard_output(const perfdata::OutputFile& file) {
   struct stat ours{}, standard{};
   return file.is_pipe() && ::fstat(file.fd(), &ours) == 0 && ::fstat(STDOUT_FILENO, &standard) == 0 &&
@@ -64,11 +60,7 @@ Result<> settle_record_options(RecordOptions& options, const capture::Target& ta
   events::Sampling& sampling = options.session.sampling;
   SONDE_TRY(settle_series_options(options));
   if (options.off_cpu) SONDE_TRY(settle_off_cpu(options, target, kernel));
-  if (options.wants_stacks && !options.has_call_graph_mode) {
-    sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
-    sampling.default_frequency = unwinding_frequency;
-    options.session.fits_stack_copies = true;
-  }
+  if (options.wants_stacks && !options.has_call_graph_mode) options.default_stacks.apply(options.session);
   if (options.latency && target.kind == capture::Target::Kind::cpus) {
     return fail_usage("--latency needs a command, -p, -t or -u", "it measures how parallel one program is");
   }

@@ -2,8 +2,8 @@
 #pragma once
 #include <chrono>
 
-#include "capture/session.h"
 #include "commands/command.h"
+#include "commands/default_stacks.h"
 
 namespace sonde::commands {
 
@@ -21,6 +21,7 @@ struct RecordOptions {
   int compression_level = 0;
   bool wants_stacks = false;  // -g, which --call-graph overrides.
   bool has_call_graph_mode = false;
+  DefaultStacks default_stacks;
   // Sampling is switched on and off in turn at these times from the start. Empty for on throughout.
   std::vector<std::chrono::milliseconds> switch_times;
   std::string drain_threads;  // What each thread serves, or empty.
@@ -48,6 +49,7 @@ Result<> settle_series_options(RecordOptions& options);
 class RecordCommand : public Command {
  public:
   cli::OptionTable options() override;
+  cli::OptionTable config_keys() override;
   Result<Exit> run(std::span<const std::string> command, Context& context) override;
 
  protected:

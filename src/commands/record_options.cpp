@@ -119,9 +119,21 @@ cli::OptionTable RecordCommand::options() {
          file_options(options_) + series_options(options_) +
          cli::refused_options(
              "off-cpu-thresh switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
-             "kcore "
-             "kernel-callchains user-callchains no-buffering running-time sample-mem-info setup-filter synth "
+             "kcore kernel-callchains user-callchains no-buffering running-time sample-mem-info setup-filter synth "
              "tail-synthesize vmlinux group");
+}
+
+cli::OptionTable RecordCommand::config_keys() {
+  const auto set_build_ids = [this](std::string_view text) -> Result<> {
+    const std::string way = lower_case(text);
+    if (way != "cache" && way != "no-cache" && way != "skip" && way != "mmap")
+      return cli::bad_value("it is not cache, no-cache, skip or mmap");
+    options_.no_build_id_cache = way == "no-cache";
+    options_.no_build_ids = way == "skip";
+    return {};
+  };
+  return options_.default_stacks.config_keys("record.call-graph") +
+         cli::OptionTable{{0, "record.build-id", cli::with_value(set_build_ids), "no-cache: as -N; skip: as -B"}};
 }
 
 }  // namespace sonde::commands

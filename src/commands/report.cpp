@@ -9,6 +9,7 @@
 #include "commands/dump.h"
 #include "commands/nameless_note.h"
 #include "commands/report_command.h"
+#include "commands/view_options.h"
 #include "output/header_text.h"
 #include "output/record_counts.h"
 #include "output/task_text.h"
@@ -31,6 +32,20 @@ void add_thread_counts(resolve::Records records, const perfdata::EventTable& eve
 }
 
 }  // namespace
+
+cli::OptionTable ReportCommand::config_keys() {
+  const auto set_limit = [this](double least) {
+    options_.style.least_percent = options_.style.graph.least_percent = least;
+  };
+  const cli::OptionTable own = {
+      {0, "report.children", &options_.children, "As --children"},
+      {0, "report.group", cli::without_value([] {}, [this] { options_.group = false; }), "false: as --no-group"},
+      {0, "report.percent-limit", percent_action(set_limit), "As --percent-limit"},
+      {0, "report.sort_order", &options_.usual_sort, "The default of --sort"},
+      {0, "tui.report", &may_browse_, "false: as --stdio"},
+  };
+  return own + options_.config_keys();
+}
 
 Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& context) {
   if (operands.size() > 1)

@@ -7,7 +7,7 @@ namespace sonde::commands {
 class ReportCommand : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
-  cli::OptionTable config_keys() override { return {{0, "tui.report", &may_browse_, "false: as --stdio"}}; }
+  cli::OptionTable config_keys() override;
   Result<Exit> run(std::span<const std::string> operands, Context& context) override;
 
  protected:

@@ -86,14 +86,17 @@ Result<> parse_widths(std::string_view text, std::vector<size_t>& widths) {
   return {};
 }
 
-cli::OptionTable view_options(ReportOptions& o) {
-  using Takes = cli::Action::Takes;
-  const auto set_percentage = [&o](std::string_view text) -> Result<> {
+cli::Action percentage_action(ReportOptions& o) {
+  return cli::with_value([&o](std::string_view text) -> Result<> {
     o.query.relative = equals_ignoring_case(text, "relative");
     if (!o.query.relative && !equals_ignoring_case(text, "absolute"))
       return cli::bad_value("it is not relative or absolute");
     return {};
-  };
+  });
+}
+
+cli::OptionTable view_options(ReportOptions& o) {
+  using Takes = cli::Action::Takes;
   return {
       {0, "stdio", cli::without_value([&o] { o.browser = false; }), "Print text, even on a terminal"},
       {0, "tui", cli::without_value([&o] { o.browser = true; }), "Open the browser (the default on a terminal)"},
@@ -117,7 +120,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "percent-limit=PERCENT",
        percent_action([&o](double least) { o.style.least_percent = o.style.graph.least_percent = least; }),
        "Leave out rows and branches below this"},
-      {0, "percentage=BASE", cli::with_value(set_percentage),
+      {0, "percentage=BASE", percentage_action(o),
        "absolute: of all samples; relative: of those that pass the filters"},
       {'t', "field-separator=TEXT", &o.style.columns.separator, "Put this between columns"},
       {'w', "column-widths=LIST",
@@ -182,6 +185,25 @@ cli::OptionTable ReportOptions::table() {
              "group-sort-idx ignore-callees ignore-vmlinux itrace parallelism pretty "
              "raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
              "switch-off switch-on total-cycles unwind-style");
+}
+
+cli::OptionTable ReportOptions::config_keys() {
+  // Unlike -g, these do not ask for graphs, which a recording without stacks would refuse.
+  const cli::Action graph_word = cli::with_value([this](std::string_view text) {
+    const Result<> parsed = parse_graph_words(text, *this);
+    if (graphs == true) graphs.reset();
+    return parsed;
+  });
+  const cli::OptionTable own = {
+      {0, "call-graph.print-type", graph_word, "As graph, fractal, flat, folded or none in -g"},
+      {0, "call-graph.order", graph_word, "As caller or callee in -g"},
+      {0, "call-graph.sort-key", graph_word, "As function, address or srcline in -g"},
+      {0, "call-graph.threshold", percent_action([this](double least) { style.graph.least_percent = least; }),
+       "Leave out branches below this percentage"},
+      {0, "call-graph.print-limit", &style.graph.most_branches, "Show at most this many branches of a row"},
+      {0, "hist.percentage", percentage_action(*this), "As --percentage"},
+  };
+  return own + listing.config_keys();
 }
 
 }  // namespace sonde::commands

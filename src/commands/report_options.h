@@ -29,6 +29,7 @@ struct ReportOptions {
   bool stats = false, tasks = false, mappings = false, dump = false, thread_counts = false;
 
   cli::OptionTable table();
+  cli::OptionTable config_keys();  // Those that `top` has too.
   // Whether the report will name functions, as far as can be told before the recording is open.
   bool may_name_functions() const;
   // Completes `query` and `style`.

@@ -149,6 +149,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   style.graph.colours = uses_colours(colours, context.out);
   style.columns.colours = style.graph.colours && style.columns.separator.empty();
   style.graph.skips_first = layout.fields.empty() && layout.sort.starts_with("sym");
+  if (filter.times.find('%') != std::string::npos) style.time_slices = filter.times;
   style.quiet = context.notes.verbosity() < 0;
   style.sort_order = layout.sort.empty() ? layout.default_sort : layout.sort;
   return {};

@@ -25,15 +25,16 @@ class SchedRecord : public TracepointRecord {
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     const bool has_waking = SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_waking"));
-    std::vector<std::string> names = {"sched:sched_switch",       "sched:sched_stat_runtime",
-                                      "sched:sched_process_fork", "sched:sched_wakeup_new",
-                                      "sched:sched_migrate_task", has_waking ? "sched:sched_waking" : "sched:sched_wakeup"};
+    std::vector<std::string> names = {
+        "sched:sched_switch",     "sched:sched_stat_runtime", "sched:sched_process_fork",
+        "sched:sched_wakeup_new", "sched:sched_migrate_task", has_waking ? "sched:sched_waking" : "sched:sched_wakeup"};
     if (SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_stat_wait")))
       names.insert(names.end(), {"sched:sched_stat_wait", "sched:sched_stat_sleep", "sched:sched_stat_iowait"});
     request_tracepoints(names);
 
     RecordOptions& options = settings();
-    if (wants_stacks_ && !options.has_call_graph_mode) options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
+    if (wants_stacks_ && !options.has_call_graph_mode)
+      options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;
     if (target.pids.empty() && target.tids.empty() && !target.user && !target.cpus) target.all_cpus = true;
@@ -153,8 +154,8 @@ class SchedTimehistView : public SchedView {
       filter_.span = spans.front();
     }
     style_.rows = !summary_only_;
-    style_.cpu_count = std::min(features.cpu_count().value_or(perfdata::CpuCount{4, 4}).available,
-                                analysis::SchedReader::most_cpus);
+    style_.cpu_count =
+        std::min(features.cpu_count().value_or(perfdata::CpuCount{4, 4}).available, analysis::SchedReader::most_cpus);
     analysis::SchedHistory history(filter_);
     output::TimehistPrinter printer(context.out, history, recording.frames(), style_);
     constexpr size_t scheduler_frames = 2;  // Usually at the top of each stack, and not shown.
@@ -198,8 +199,8 @@ extern const CommandInfo sched_record_command{"sched record", "[--] [COMMAND...]
                                               make_command<SchedRecord>, cli::Operands::end_the_options};
 extern const CommandInfo sched_latency_command{"sched latency", "", "Show how long each task waited for a CPU",
                                                make_command<SchedLatencyView>};
-extern const CommandInfo sched_timehist_command{"sched timehist", "", "List each stay on a CPU, with the wait before it",
-                                                make_command<SchedTimehistView>};
+extern const CommandInfo sched_timehist_command{
+    "sched timehist", "", "List each stay on a CPU, with the wait before it", make_command<SchedTimehistView>};
 extern const CommandInfo sched_map_command{"sched map", "", "Show what each CPU ran, switch by switch",
                                            make_command<SchedMapView>};
 extern const CommandInfo sched_script_command{"sched script", "", "Print the scheduler's events, as script does",

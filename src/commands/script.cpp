@@ -67,11 +67,14 @@ class Script : public Command {
     }
     auto fields = SONDE_TRY(options_.fields.for_events(metadata, options_.style.shows_stacks));
     auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, metadata));
+    const resolve::RecordingOptions& reading = options_.input.recording;
+    const store::SourceFiles sources({.symfs = reading.search.symfs}, context.notes);
     const output::ScriptPlan plan{options_.style,
                                   std::move(fields),
                                   std::move(filter),
                                   {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes},
-                                  metadata.features.build_ids()};
+                                  metadata.features.build_ids(),
+                                  {sources, context.notes, reading.demangle, options_.style.full_source_path}};
     if (options_.header) output::print_header(context.out, metadata, options_.extended_header);
     SONDE_TRY(print_records(*recording, plan, context));
     if (context.out.flush()) note_gaps(*recording, context.notes);

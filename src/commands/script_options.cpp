@@ -13,11 +13,9 @@ cli::OptionTable ScriptOptions::table() {
   const cli::OptionTable own = {
       {'F', "fields=LIST", cli::with_value([this](std::string_view text) { return fields.parse(text); }),
        "Print these fields; +FIELD and -FIELD change the defaults, and hw:, sw:, trace:, raw: or break: before the "
-       "list "
-       "limits it to one type of event. The fields are: comm pid tid cpu misc time period event flags trace addr "
-       "data_src "
-       "weight ins_lat retire_lat cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym brstackoff "
-       "phys_addr data_page_size code_page_size"},
+       "list limits it to one type of event. The fields are: comm pid tid cpu misc time period event flags trace "
+       "addr data_src weight ins_lat retire_lat cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym "
+       "brstackoff insnlen insn disasm brstackinsn phys_addr data_page_size code_page_size srccode"},
       {'G', "hide-call-graph", &hide_stacks, "Print only the sampled address, not its stack"},
       {0, "max-stack=N", &style.max_stack, "Print at most this many frames of a stack, besides inlined ones"},
       {0, "inline", &style.inlines, "Print the functions that were inlined into each frame (the default)"},

@@ -1,5 +1,7 @@
 // A perf-PID.map file, in which a runtime names its generated code: "START SIZE name", in hexadecimal.
 #pragma once
+#include <memory>
+
 #include "base/notes.h"
 #include "image/image.h"
 

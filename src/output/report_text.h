@@ -12,9 +12,9 @@ struct ReportStyle {
   GraphStyle graph;
   double least_percent = 0;
   bool hierarchy = false;
-  bool quiet = false;      // Rows only.
+  bool quiet = false;       // Rows only.
   std::string time_slices;  // As --time gave them.
-  std::string sort_order;  // Shown when samples count by their weight.
+  std::string sort_order;   // Shown when samples count by their weight.
 };
 
 void print_report(Output& out, const analysis::Profile& profile, const analysis::Query& query, ReportStyle style,

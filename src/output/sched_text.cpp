@@ -11,7 +11,8 @@ using analysis::StaySums;
 double in_milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
 
 void print_summary_headings(Output& out, bool idle_only, bool by_state) {
-  const std::string_view counts = "                                          (count)       (msec)     (msec)      (msec)";
+  const std::string_view counts =
+      "                                          (count)       (msec)     (msec)      (msec)";
   const auto print = [&](std::string_view title, std::string_view headings, std::string_view last_units) {
     out.print("\n{} summary\n{:>30}  parent{}\n{}      (msec)       {}\n", title, "comm", headings, counts, last_units);
   };
@@ -29,7 +30,8 @@ void print_summary_row(Output& out, const analysis::SchedTask& task, const StayS
   const auto ms = milliseconds_text;
   out.print("{:>30}   {:5}  {:9} {:>12} ", task_label(task), task.parent_tid, sums.count, ms(sums.run));
   if (by_state) {
-    out.print("{:>10}  {:>10}  {:>10}  {:>10} \n", ms(sums.sleep), ms(sums.io_wait), ms(sums.preempted), ms(sums.delay));
+    out.print("{:>10}  {:>10}  {:>10}  {:>10} \n", ms(sums.sleep), ms(sums.io_wait), ms(sums.preempted),
+              ms(sums.delay));
   } else {
     out.print("{:>10}  {:>10}  {:>10}   {:5.2f}   {:5}\n", ms(sums.shortest), ms(sums.run / sums.count),
               ms(sums.longest), sums.relative_error(), sums.migrations);
@@ -52,7 +54,8 @@ void print_idle_stacks(Output& out, const SchedHistory& history, const resolve::
     std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second.time; });
     out.print("{}  CPU {:2}:{:>10}  msec\n", std::exchange(title, {}), number, milliseconds_text(cpu.idle.sums.run));
     out.print("  Idle time (msec)     Count  Callchains\n  {:-<16}  {:-<8}  {:-<50}\n", "", "", "");
-    for (const auto& [text, sum] : rows) out.print("  {:>16}  {:8}  {}\n", milliseconds_text(sum.time), sum.count, text);
+    for (const auto& [text, sum] : rows)
+      out.print("  {:>16}  {:8}  {}\n", milliseconds_text(sum.time), sum.count, text);
     out.line();
   }
 }
@@ -96,10 +99,11 @@ void print_latencies(Output& out, std::span<const analysis::LatencyRow> rows, ui
   for (const analysis::LatencyRow& row : rows) {
     const std::string label =
         row.tasks > 1 ? fmt::format("{}:({}) ", row.name, row.tasks) : fmt::format("{}:{} ", row.name, row.tid);
-    out.print("  {:<22}|{:11.3f} ms |{:9} | avg:{:8.3f} ms | max:{:8.3f} ms | max start: {:>12} s | max end: {:>12} s\n",
-              label, in_milliseconds(row.runtime), row.delays, in_milliseconds(row.mean_delay()),
-              in_milliseconds(row.longest_delay), seconds_text(row.longest_start),
-              seconds_text(row.longest_start + row.longest_delay));
+    out.print(
+        "  {:<22}|{:11.3f} ms |{:9} | avg:{:8.3f} ms | max:{:8.3f} ms | max start: {:>12} s | max end: {:>12} s\n",
+        label, in_milliseconds(row.runtime), row.delays, in_milliseconds(row.mean_delay()),
+        in_milliseconds(row.longest_delay), seconds_text(row.longest_start),
+        seconds_text(row.longest_start + row.longest_delay));
     runtime += row.runtime;
     delays += row.delays;
   }

@@ -15,7 +15,11 @@ void ScriptWriter::write(ScriptChunk& chunk) {
   for (const ScriptChunk::Gap& gap : chunk.gaps) {
     out_.write(chunk.text.view().substr(written, gap.offset - written));
     written = gap.offset;
-    fill(gap);
+    if (gap.kind != ScriptChunk::Gap::Kind::repeat) {
+      fill(gap);
+    } else if (std::exchange(last_lines_[gap.tid], gap.value) == gap.value) {
+      written += gap.size;
+    }
   }
   if (out_.lend(chunk.text.view().substr(written))) chunk.text.leave_behind();
   chunk.text.clear();

@@ -3,6 +3,8 @@
 #pragma once
 #include <optional>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "base/output.h"
 #include "output/text_buffer.h"
 
@@ -21,13 +23,20 @@ struct ScriptChunk {
     enum class Kind {
       time,     // `value` is the sample's.
       padding,  // A column is as wide as its longest text so far. `value` is the length of this one.
+      repeat,   // The next `size` bytes are dropped if the thread's last such gap had the same `value`.
     };
     size_t offset;
     Kind kind;
     uint64_t value;
+    int32_t tid = 0;
+    size_t size = 0;
   };
 
   void leave_gap(Gap::Kind kind, uint64_t value) { gaps.push_back({text.size(), kind, value}); }
+  void add_unless_repeated(std::string_view line, uint64_t identity, int32_t tid) {
+    gaps.push_back({text.size(), Gap::Kind::repeat, identity, tid, line.size()});
+    text.add(line);
+  }
 
   TextBuffer text;
   std::vector<Gap> gaps;
@@ -46,6 +55,7 @@ class ScriptWriter {
   TimeStyle time_style_;
   uint64_t base_time_ = 0;
   uint64_t column_width_ = 0;
+  absl::flat_hash_map<int32_t, uint64_t> last_lines_;  // By thread.
   TextBuffer filling_;
 };
 

@@ -49,11 +49,15 @@ constexpr ScriptFieldInfo script_field_table[] = {
     {"phys_addr", ScriptField::phys_addr, sampled::phys_addr, "PHYS_ADDR", "--phys-data"},
     {"data_page_size", ScriptField::data_page_size, sampled::data_page_size, "DATA_PAGE_SIZE"},
     {"code_page_size", ScriptField::code_page_size, sampled::code_page_size, "CODE_PAGE_SIZE"},
+    {"insnlen", ScriptField::insnlen, sampled::ip, "IP"},
+    {"insn", ScriptField::insn, sampled::ip, "IP"},
+    {"disasm", ScriptField::disasm, sampled::ip, "IP"},
+    {"brstackinsn", ScriptField::brstackinsn, sampled::branch_stack, "BRANCH_STACK", "-b"},
+    {"srccode", ScriptField::srccode, sampled::ip, "IP"},
 };
 
 constexpr std::string_view fields_only_in_perf =
-    "insn disasm srccode brstackinsn brstackinsnlen brstackdisasm callindent insnlen synth metric ipc tod machine_pid "
-    "vcpu brcntr bpf-output";
+    "brstackinsnlen brstackdisasm callindent synth metric ipc tod machine_pid vcpu brcntr bpf-output";
 
 // Taking away a field that we never print does no harm, so that gives nothing rather than an error.
 Result<std::optional<ScriptField>> find_script_field(const std::string& name, bool is_removed) {
@@ -148,6 +152,10 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
           info.record_option.empty() ? "leave the field out" : fmt::format("record with {}", info.record_option));
     }
     fields.remove({info.field});
+  }
+  if (fields.has(brstackinsn) && !(recorded.attr.branch_sample_type & perfdata::branch_kind::any)) {
+    return fail("cannot print 'brstackinsn'",
+                fmt::format("'{}' recorded only some kinds of branches", printable(recorded.name)), "record with -b");
   }
   if (choice.added.has(symoff) && !fields.has(sym)) return fail_usage("cannot print 'symoff' without 'sym'");
   if (choice.added.has(srcline) && !fields.has(ip) && type != tracepoint) {

@@ -35,6 +35,10 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
     EventLayout layout{.fields = plan.fields[layouts_.size()]};
     layout.has_stack = plan.style.shows_stacks && layout.fields.has(ScriptField::ip) &&
                        event.attr.samples(perfdata::sample_field::callchain);
+    for (const ScriptField field :
+         {ScriptField::insnlen, ScriptField::insn, ScriptField::disasm, ScriptField::brstackinsn}) {
+      layout.has_instructions |= layout.fields.has(field);
+    }
     layout.label = std::string(name_width - event.name.size(), ' ') + printable(event.name) + ": ";
     const FrameStyle style{layout.fields, layout.has_stack, plan.style.inlines, plan.style.full_source_path,
                            plan.listed_files};
@@ -92,10 +96,12 @@ void ScriptFormatter::add_sample(uint32_t index, const perfdata::Sample& sample,
   if (fields.has(brstack) || fields.has(brstacksym) || fields.has(brstackoff)) {
     for (size_t i = 0; i < sample.branches.size(); ++i) add_branch(layout, sample.branches[i]);
   }
+  if (layout.has_instructions) code_.add_instructions(fields, sample);
   if (fields.has(phys_addr)) out_.add_address(sample.phys_addr);
   if (fields.has(data_page_size)) out_.add(" " + page_size_name(sample.data_page_size));
   if (fields.has(code_page_size)) out_.add(" " + page_size_name(sample.code_page_size));
   out_.add('\n');
+  if (fields.has(srccode)) code_.add_source_line(resolver_.sampled_frame(sample));
 }
 
 void ScriptFormatter::add_side_band(const perfdata::OrderedRecord& ordered) {

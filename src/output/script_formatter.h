@@ -3,7 +3,7 @@
 #include <set>
 
 #include "output/frame_text.h"
-#include "output/script_chunk.h"
+#include "output/script_code.h"
 #include "resolve/recording.h"
 #include "resolve/sample_filter.h"
 #include "tracepoints/printer.h"
@@ -26,6 +26,7 @@ struct ScriptPlan {
   resolve::SampleFilter filter;
   tracepoints::Formats formats;
   std::vector<perfdata::BuildIdEntry> listed_files;
+  CodeSources code;
 };
 
 class ScriptFormatter {
@@ -39,6 +40,7 @@ class ScriptFormatter {
   struct EventLayout {
     ScriptFields fields;
     bool has_stack = false;
+    bool has_instructions = false;
     std::string label;
     FrameText* frame_text = nullptr;
     const tracepoints::Tracepoint* tracepoint = nullptr;
@@ -69,6 +71,7 @@ class ScriptFormatter {
   absl::flat_hash_map<resolve::FrameId, bool> selected_frames_;
   ScriptChunk chunk_;
   TextBuffer& out_ = chunk_.text;
+  ScriptCode code_{plan_.code, recording_, resolver_, chunk_};
 };
 
 }  // namespace sonde::output

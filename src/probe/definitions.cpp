@@ -170,7 +170,8 @@ Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const Target
   SONDE_TRY(drop_forbidden_sites(workspace, target, place, found.sites));
 
   if (place.is_return && target.code() && target.code()->section(".go.buildinfo")) {
-    workspace.notes().warn({"a return probe can crash a Go program", "its runtime moves stacks, and checks return addresses as it does",
+    workspace.notes().warn({"a return probe can crash a Go program",
+                            "its runtime moves stacks, and checks return addresses as it does",
                             "probe the function's last line instead"});
   }
 

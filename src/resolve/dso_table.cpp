@@ -48,7 +48,7 @@ bool is_anonymous_memory(std::string_view path) {
 void DsoTable::learn(const perfdata::Features& features, bool are_from_header) {
   if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
   if (!bpf_ && !features.sections().empty()) bpf_ = std::make_shared<store::BpfSearch>(features);
-  
+
   const size_t size = features.bytes(perfdata::Feature::build_id).size();
   if (std::exchange(build_id_bytes_, size) == size) return;
   for (perfdata::BuildIdEntry& entry : features.build_ids()) {

@@ -52,7 +52,7 @@ class DsoTable {
   std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
-  
+
   std::string kernel_path_;
   store::RecordedKernel kernel_;
   const Dso* kernel_dso_ = nullptr;

@@ -22,7 +22,7 @@ struct SearchOptions {
   std::string vmlinux;                    // -k
   std::string kallsyms;                   // --kallsyms
   std::string buildid_dir;                // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
-  bool trusts_any_owner = false;  // -f: for the files in which runtimes name their code.
+  bool trusts_any_owner = false;          // -f: for the files in which runtimes name their code.
   std::shared_ptr<const Bundle> archive;  // The files that came with the recording. They stand in for --symfs.
 };
 

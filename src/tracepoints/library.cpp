@@ -105,9 +105,12 @@ class FormatInspector {
 // Respells what newer kernels write and libtraceevent 1.7 cannot follow.
 std::string in_older_words(std::string_view text) {
   const size_t start = std::min(text.find("print fmt:"), text.size());
-  std::string print = absl::StrReplaceAll(std::string(text.substr(start)), {{"sizeof(u8)", "1"}, {"sizeof(u16)", "2"},
-                                                               {"sizeof(u32)", "4"}, {"sizeof(u64)", "8"},
-                                                               {"sizeof(unsigned int)", "4"}, {"\t", "\\t"}});
+  std::string print = absl::StrReplaceAll(std::string(text.substr(start)), {{"sizeof(u8)", "1"},
+                                                                            {"sizeof(u16)", "2"},
+                                                                            {"sizeof(u32)", "4"},
+                                                                            {"sizeof(u64)", "8"},
+                                                                            {"sizeof(unsigned int)", "4"},
+                                                                            {"\t", "\\t"}});
   // It has no %c, but a choice between two letters does as well between two strings.
   std::string quoted = print;
   size_t choices = 0;

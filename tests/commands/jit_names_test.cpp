@@ -101,6 +101,22 @@ TEST_F(JitNamesTest, ReadsAMapHoweverItWasSaved) {
   EXPECT_THAT(names(), ElementsAre("JS:*spin a.js:1", "int Main.run(int)", "[unknown]"));
 }
 
+TEST_F(JitNamesTest, RootRefusesTheMapOfAStranger) {
+  if (sandbox.run("unshare -m mount -t tmpfs none /tmp").status != 0) GTEST_SKIP() << "this needs root, and mounts";
+  sample(20, 0x10000);
+  recording.write(sandbox.path("perf.data"));
+  const auto read_as_root = [&](std::string_view options) {
+    return sandbox.run(fmt::format(R"(unshare -m bash -c 'mount -t tmpfs none /tmp
+      echo 10000 100 planted >/tmp/perf-{0}.map; chown 12345 /tmp/perf-{0}.map
+      sonde script -i - -F ip,sym {1}' <perf.data)",
+                                   jit_pid, options));
+  };
+  const testing::Outcome refused = read_as_root("");
+  EXPECT_THAT(refused.out, HasSubstr("[unknown]"));
+  EXPECT_THAT(refused.err, HasSubstr("belongs to user 12345"));
+  EXPECT_THAT(read_as_root("-f").out, HasSubstr("planted"));
+}
+
 TEST_F(JitNamesTest, ALaterLineOfAMapReplacesAnEarlierOne) {
   write_map("10000 100 old\n10040 10 new\n");
   for (const uint64_t address : {0x10000, 0x10040, 0x10050}) sample(20, address);

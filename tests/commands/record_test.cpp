@@ -26,6 +26,14 @@ INSTANTIATE_TEST_SUITE_P(Options, RecordForm,
                          ::testing::Values("", "-z", "-g -z9", "--call-graph dwarf -z", "--threads -m 8 -s -d",
                                            "--per-thread --no-buildid-mmap -k mono --latency"));
 
+TEST_F(RecordRun, TheConfigurationSaysWhatAPlainDashGMeans) {
+  write(".perfconfig", "[call-graph]\nrecord-mode = dwarf\ndump-size = 1024\n[record]\nbuild-id = no-cache\n");
+  succeed("build -o job; record -g ./job 20; test ! -e .debug");
+  EXPECT_EQ(stored().attr().sample_stack_user, 1024U);
+  succeed("record true");
+  EXPECT_EQ(stored().attr().sample_stack_user, 0U);
+}
+
 TEST_F(RecordRun, GivesWholeStacksWithoutFramePointersInASmallFile) {
   succeed("build -fomit-frame-pointer -o job; record -g ./job 200");
 

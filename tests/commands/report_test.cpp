@@ -85,6 +85,18 @@ TEST_F(Report, HasPerfsLayout) {
                                   "    20.00%             1  cc       [kernel.kallsyms]  [k] parse\n\n\n"));
 }
 
+TEST_F(Report, TakesItsDefaultsFromTheConfiguration) {
+  built.write(sandbox.path("perf.data"));
+  const std::string report = "sonde report --kallsyms kallsyms ";
+  const std::string by_options = sandbox.must(report + "--no-children -s comm --percent-limit 40 -g folded,25,caller");
+  const std::string plain = sandbox.must(report + "-s sym");
+  sandbox.write(".perfconfig",
+                "[report]\nchildren = false\nsort_order = comm\npercent-limit = 40\n"
+                "[call-graph]\nprint-type = folded\nthreshold = 25\norder = caller\n");
+  EXPECT_EQ(sandbox.must(report), by_options);
+  EXPECT_EQ(sandbox.must(report + "--children -s sym --percent-limit 0 -g graph,0.5"), plain);
+}
+
 TEST_F(Report, CountsARecursiveFunctionsChildrenOnce) {
   EXPECT_THAT(rows("-g none -s sym"), ElementsAre("100.00% 0.00% [k] main", "70.00% 20.00% [k] parse",
                                                   "50.00% 50.00% [k] scan", "30.00% 30.00% [k] emit"));

@@ -45,8 +45,9 @@ class TracedStory : public ::testing::Test {
 // On CPU 0 the baker runs from 0 to 10 and sleeps; is woken at 20 and moved at 21; runs on CPU 1 from 24 to 30, is
 // preempted by the clerk until 32, and exits at 40. Its id is then given to a second clerk.
 TEST_F(TracedStory, ShowsTheSchedulersWork) {
-  const size_t change = story.define("sched", "sched_switch", "prev_comm,prev_pid,prev_prio,prev_state,next_comm,next_pid",
-                                     R"("%s", __print_flags(REC->prev_state, "|", { 1, "S" }, { 0x10, "X" }))");
+  const size_t change =
+      story.define("sched", "sched_switch", "prev_comm,prev_pid,prev_prio,prev_state,next_comm,next_pid",
+                   R"("%s", __print_flags(REC->prev_state, "|", { 1, "S" }, { 0x10, "X" }))");
   const size_t waking = story.define("sched", "sched_waking", "comm,pid", R"("woke %s", REC->comm)");
   const size_t move = story.define("sched", "sched_migrate_task", "comm,pid,orig_cpu,dest_cpu");
   const size_t ran = story.define("sched", "sched_stat_runtime", "comm,pid,runtime");
@@ -71,7 +72,8 @@ TEST_F(TracedStory, ShowsTheSchedulersWork) {
 
   expect_all({
       {"sched latency",
-       "\nbaker:7 | 10.000 ms | 3 | avg: 2.000 ms | max: 4.000 ms | max start: 1.020000 s | max end: 1.024000 s\n", "INFO"},
+       "\nbaker:7 | 10.000 ms | 3 | avg: 2.000 ms | max: 4.000 ms | max start: 1.020000 s | max end: 1.024000 s\n",
+       "INFO"},
       {"sched latency", "-\nclerk:(2) | 0.000 ms | 2 | avg: 4.500 ms | max: 8.000 ms", "swapper"},
       {"sched -f lat -p -s runtime", "-\nbaker:7 ", "(2)"},
       {"sched latency -C 1", "\nbaker:7 | 0.000 ms | 2 | avg: 3.000 ms"},
@@ -79,8 +81,10 @@ TEST_F(TracedStory, ShowsTheSchedulersWork) {
       {"sched timehist", "\n1.010000 [0000] baker[7] 0.000 0.000 10.000 do_nanosleep <- nap\n", "awakened"},
       {"sched timehist --max-stack 0", "10.000 do_nanosleep\n"},
       {"sched timehist --no-call-graph", "\n1.040000 [0001] baker[7] 2.000 2.000 8.000\n", "nap"},
-      {"sched timehist -nPV --state --show-prio", "\n1.030000 [0001] s baker[7] 120 14.000 4.000 6.000 1.000 R next: clerk[8]\n"},
-      {"sched timehist -wM", "[0000] swapper awakened: baker[7]\n1.021000 [0000] swapper migrated: baker[7] cpu 0 => 1\n"},
+      {"sched timehist -nPV --state --show-prio",
+       "\n1.030000 [0001] s baker[7] 120 14.000 4.000 6.000 1.000 R next: clerk[8]\n"},
+      {"sched timehist -wM",
+       "[0000] swapper awakened: baker[7]\n1.021000 [0000] swapper migrated: baker[7] cpu 0 => 1\n"},
       {"sched timehist -s", "\nbaker[7] -1 3 24.000 6.000 8.000 10.000 14.43 1\n", "wait time"},
       {"sched timehist -S", "\nCPU 0 idle for 40.000 msec ( 80.00%)\nCPU 1 idle for 19.000 msec ( 38.00%)\n"},
       {"sched timehist -s --state", "\nbaker[7] -1 3 24.000 14.000 0.000 2.000 6.000\n"},

@@ -105,7 +105,8 @@ TEST_F(ScriptText, RefusesWhatItCannotPrintAndSaysWhy) {
   const std::pair<const char*, const char*> refusals[] = {
       {"-F addr", "do not have ADDR attribute set"},
       {"-F ip,smy", "'sym'"},
-      {"-F +insn", "'insn' is not supported"},
+      {"-F +callindent", "'callindent' is not supported"},
+      {"-F +brstackinsn", "record with -b"},
       {"-F comm,+ip", "some do not"},
       {"-F soft:ip", "no type of event 'soft'"},
       {"report syscall-counts", "'script report syscall-counts' is not supported"},

@@ -195,6 +195,12 @@ template <bool Records>
 class Stat : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override {
+    output::CountStyle& style = options_.view.style;
+    return {{0, "stat.big-num", &style.groups_digits, "As -B"},
+            {0, "stat.no-csv-summary", cli::without_value([&style] { style.labels_summary = false; }),
+             "As --no-csv-summary"}};
+  }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     SONDE_TRY(options_.check(!command.empty()));

@@ -98,12 +98,7 @@ Result<capture::Target> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
   SONDE_TRY(view.listing.check());
   events::Sampling& sampling = session.sampling;
-  if (wants_stacks && !has_call_graph_mode) {
-    // As for `record -g`.
-    sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
-    sampling.default_frequency = 999;
-    session.fits_stack_copies = true;
-  }
+  if (wants_stacks && !has_call_graph_mode) default_stacks.apply(session);
   if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
   view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;
   view.usual_sort = "dso,symbol";

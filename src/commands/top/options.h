@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "analysis/sample_counts.h"
-#include "capture/session.h"
+#include "commands/default_stacks.h"
 #include "commands/report_options.h"
 
 namespace sonde::commands {
@@ -18,6 +18,7 @@ struct TopOptions {
   bool zeroes = false;
   bool wants_stacks = false;  // -g, which --call-graph overrides.
   bool has_call_graph_mode = false;
+  DefaultStacks default_stacks;
   bool is_own_only = false;  // The whole machine was wanted, and is not allowed.
 
   cli::OptionTable table();

@@ -1,0 +1,41 @@
+#include "commands/default_stacks.h"
+
+#include <fmt/format.h>
+
+#include "capture/ring_budget.h"
+
+namespace sonde::commands {
+namespace {
+
+// At 4000 Hz, copying stacks costs the workload 8% and overruns the smallest rings. Not 1000, which would fall into
+// step with periodic work.
+constexpr uint64_t unwinding_frequency = 999;
+
+}  // namespace
+
+cli::OptionTable DefaultStacks::config_keys(std::string_view own_key) {
+  const auto set_mode = [this](std::string_view text) -> Result<> {
+    configured_ = SONDE_TRY(events::parse_call_graph(text));
+    return {};
+  };
+  const auto set_size = [this](std::string_view text) -> Result<> {
+    stack_bytes_ = SONDE_TRY(events::parse_call_graph(fmt::format("dwarf,{}", text))).stack_bytes;
+    return {};
+  };
+  return {{0, "call-graph.record-mode", cli::with_value(set_mode), "Make -g mean --call-graph fp, dwarf or lbr"},
+          {0, own_key, cli::with_value(set_mode), "As call-graph.record-mode, for this command"},
+          {0, "call-graph.dump-size", cli::with_value(set_size), "The bytes of stack to copy when that is dwarf"}};
+}
+
+void DefaultStacks::apply(capture::SessionOptions& session) const {
+  if (configured_) {
+    session.sampling.call_graph = *configured_;
+    session.sampling.call_graph.stack_bytes = stack_bytes_.value_or(configured_->stack_bytes);
+    return;
+  }
+  session.sampling.call_graph = {events::CallGraph::Mode::dwarf, capture::fullest_stack_copy};
+  session.sampling.default_frequency = unwinding_frequency;
+  session.fits_stack_copies = true;
+}
+
+}  // namespace sonde::commands
