@@ -95,18 +95,19 @@ Result<Listing> list_function(const resolve::Function& function, const ListingSo
   return Lister(function, sources, code).list(*disassembler);
 }
 
-const resolve::Function& real_function(const resolve::Function& function, resolve::FrameTable& frames) {
+// Null if the function is a real one itself.
+const resolve::Function* holder_of(const resolve::Function& function, resolve::FrameTable& frames) {
   const resolve::Function::Identity& identity = function.identity();
-  if (!identity.is_inlined || identity.size == 0) return function;
+  if (!identity.is_inlined || identity.size == 0) return nullptr;
   const auto mode = identity.dso->in_kernel() ? perfdata::CpuMode::kernel : perfdata::CpuMode::user;
-  const resolve::Function* real = frames.function(frames.intern({identity.dso, identity.offset, mode}));
-  return real ? *real : function;
+  return frames.function(frames.intern({identity.dso, identity.offset, mode}));
 }
 
 }  // namespace
 
 Result<Listing> make_listing(const resolve::Function& function, const ListingSources& sources) {
-  Result<Listing> listing = list_function(real_function(function, sources.frames), sources);
+  const resolve::Function* holder = holder_of(function, sources.frames);
+  Result<Listing> listing = list_function(holder ? *holder : function, sources);
   if (!listing) listing.error().what = "cannot annotate " + listed_name(function);
   return listing;
 }

@@ -10,7 +10,7 @@ template <typename T>
 class Lazy {
  public:
   template <typename Make>
-  const T& get(Make make) const {
+  const T& get(const Make& make) const {
     if (!ready_.load(std::memory_order_acquire)) [[unlikely]] {
       const std::lock_guard lock(mutex_);
       if (!value_) value_.emplace(make());

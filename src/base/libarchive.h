@@ -6,8 +6,10 @@
 
 #include "base/result.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member.
 #define SONDE_ARCHIVE_FUNCTION(name) \
   decltype(archive_##name)* name = reinterpret_cast<decltype(archive_##name)*>(::dlsym(handle, "archive_" #name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace sonde {
 

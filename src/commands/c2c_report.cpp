@@ -26,7 +26,7 @@ class C2cReport : public Command {
                {0, "source", &query_.source_lines, "Show source lines (the default)"},
                {0, "full-symbols", cli::ignored(), ""},  // Names are never cut.
            } +
-           cli::refused_options("g:call-graph N:node-info stitch-lbr M:disassembler-style objdump");
+           cli::refused_options("g:call-graph N:node-info stitch-lbr M:disassembler-style");
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {

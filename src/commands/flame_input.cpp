@@ -22,6 +22,12 @@ bool starts_as_text(int fd) {
          !start.starts_with("2ELIFREP");
 }
 
+bool starts_as_utf16(int fd) {
+  std::array<std::byte, 2> mark{};
+  std::ignore = read_fully_at(fd, mark, 0);
+  return as_text(mark) == "\xff\xfe" || as_text(mark) == "\xfe\xff";
+}
+
 // A pipe's start cannot be looked at and then read again.
 Result<UniqueFd> copy_of_stream(const std::string& path) {
   const std::string what = fmt::format("cannot read '{}'", path);
@@ -52,6 +58,7 @@ Result<analysis::StackProfile> read_flame_input(const std::string& path, const S
   if (struct stat status{}; is_stream && ::fstat(file->get(), &status) == 0 && status.st_size == 0)
     return fail(fmt::format("cannot draw {}", name), "it is empty", "name a recording with -i FILE");
   const std::string readable = is_stream ? fmt::format("/proc/self/fd/{}", file->get()) : path;
+  if (file && starts_as_utf16(file->get())) return fail("cannot draw " + name, "it is UTF-16 text", "save it as UTF-8");
   if (!file || !starts_as_text(file->get())) return options.read_recording(readable, context);
   SONDE_TRY(options.check_suits_folded(name));
   return analysis::parse_folded(SONDE_TRY(read_file(readable)), name);

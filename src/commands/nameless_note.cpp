@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/nameless.h"
+
 namespace sonde::commands {
 
 void explain_nameless(std::span<const analysis::NamelessDso> nameless, Notes& notes) {
@@ -18,6 +20,15 @@ void explain_nameless(std::span<const analysis::NamelessDso> nameless, Notes& no
     notes.note(fmt::format("{} more could not be read either; -v lists them", problems - most_problems));
   }
   if (!stripped.empty()) notes.warn(store::explain_stripped_files(stripped));
+}
+
+void explain_unread_files(const resolve::FrameTable& frames, Notes& notes) {
+  absl::flat_hash_map<const resolve::Dso*, uint64_t> counts;
+  for (uint32_t id = 0; id < frames.size(); ++id) {
+    const resolve::Dso* dso = frames[resolve::FrameId{id}].dso;
+    if (dso && dso->has_failed()) ++counts[dso];
+  }
+  explain_nameless(analysis::rank_nameless(counts, frames.size()), notes);
 }
 
 }  // namespace sonde::commands

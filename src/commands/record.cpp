@@ -92,7 +92,7 @@ class Recording {
       : options_(options), target_(target), context_(context) {}
 
   Result<Exit> run(std::span<const std::string> command) {
-    const Result<Exit> exit = record(command);
+    Result<Exit> exit = record(command);
     if (exit || !supervisor_ || !supervisor_->is_asked_to_stop()) return exit;
     context_.notes.error(exit.error());
     supervisor_->wait(nullptr, capture::Supervisor::Clock::now());  // Takes a signal that is still pending.

@@ -119,7 +119,7 @@ cli::OptionTable RecordCommand::options() {
          file_options(options_) + series_options(options_) +
          cli::refused_options(
              "off-cpu-thresh switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
-             "kcore kernel-callchains user-callchains no-buffering running-time sample-mem-info setup-filter synth "
+             "kcore kernel-callchains user-callchains no-buffering running-time setup-filter synth "
              "tail-synthesize vmlinux group");
 }
 

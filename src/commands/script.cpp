@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "commands/dump.h"
+#include "commands/nameless_note.h"
 #include "commands/script_options.h"
 #include "commands/script_report.h"
 #include "output/header_text.h"
@@ -77,7 +78,9 @@ class Script : public Command {
                                   {sources, context.notes, reading.demangle, options_.style.full_source_path}};
     if (options_.header) output::print_header(context.out, metadata, options_.extended_header);
     SONDE_TRY(print_records(*recording, plan, context));
-    if (context.out.flush()) note_gaps(*recording, context.notes);
+    if (!context.out.flush()) return {};
+    note_gaps(*recording, context.notes);
+    explain_unread_files(recording->frames(), context.notes);
     return {};
   }
 

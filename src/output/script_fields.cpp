@@ -68,10 +68,10 @@ Result<std::optional<ScriptField>> find_script_field(const std::string& name, bo
   }
   const std::string all = fmt::format("the fields are: {}", fmt::join(names, " "));
   if (std::ranges::count(split_list(fields_only_in_perf, ' '), name) == 0) {
-    return fail({}, fmt::format("there is no field '{}'", printable(name)), did_you_mean(name, names, all));
+    return fail_usage({}, fmt::format("there is no field '{}'", printable(name)), did_you_mean(name, names, all));
   }
   if (is_removed) return std::nullopt;
-  return fail({}, fmt::format("perf's field '{}' is not supported", name), all);
+  return fail_usage({}, fmt::format("perf's field '{}' is not supported", name), all);
 }
 
 }  // namespace
@@ -83,12 +83,12 @@ Result<> FieldChoice::parse(std::string_view text) {
     const std::string type = lower_case(trim(take_until(text, ':')));
     const auto found = std::ranges::find(types, type);
     if (found == types.end()) {
-      return fail({}, fmt::format("there is no type of event '{}'", printable(type)),
-                  fmt::format("the types are: {}", fmt::join(types, " ")));
+      return fail_usage({}, fmt::format("there is no type of event '{}'", printable(type)),
+                        fmt::format("the types are: {}", fmt::join(types, " ")));
     }
     chosen = chosen.subspan(found - types.begin(), 1);
   } else if (split_list(text).empty()) {
-    return fail({}, "it names no field", "to hide one type of event, write its name and a colon, such as sw:");
+    return fail_usage({}, "it names no field", "to hide one type of event, write its name and a colon, such as sw:");
   }
 
   const std::vector<std::string_view> items = split_list(text);
@@ -96,8 +96,8 @@ Result<> FieldChoice::parse(std::string_view text) {
   if (std::ranges::none_of(items, is_change)) {
     std::ranges::fill(chosen, Choice{.replaces_defaults = true});
   } else if (!std::ranges::all_of(items, is_change)) {
-    return fail({}, "some of its fields have a + or a -, and some do not",
-                "either list all the fields, or give each a sign to change the defaults");
+    return fail_usage({}, "some of its fields have a + or a -, and some do not",
+                      "either list all the fields, or give each a sign to change the defaults");
   }
   for (const std::string_view item : items) {
     const bool is_removed = item.starts_with('-');

@@ -147,7 +147,10 @@ Result<> check_one_function(Target& target, const Place& place, const std::vecto
     definitions.emplace(definition.file, definition.file ? definition.line : static_cast<int>(definitions.size()));
     if (candidates.size() < 20) candidates.push_back(fmt::format("'{}'", signature));
   }
-  if (definitions.size() < 2) return {};
+  // Overloads can share a line. Unlike instances, they also share their whole name.
+  std::set<std::string_view> names;
+  for (const auto& [signature, copy] : by_signature) names.insert(copy->name.qualified);
+  if (definitions.size() < 2 && names.size() == by_signature.size()) return {};
   if (by_signature.size() > candidates.size())
     candidates.push_back(fmt::format("{} more", by_signature.size() - candidates.size()));
   return fail(fmt::format("'{}' is ambiguous", place.function),

@@ -86,7 +86,11 @@ const TargetSymbol* Target::unique_symbol_before(LinkAddress address) const {
   for (LinkAddress limit = address;;) {
     const TargetSymbol* nearest = nullptr;
     for (const TargetSymbol& symbol : parts_.symbols) {
-      if (symbol.address <= limit && (!nearest || symbol.address >= nearest->address)) nearest = &symbol;
+      // At one address, a variable is preferred to a linker's mark, which has no size.
+      if (symbol.address <= limit &&
+          (!nearest || std::pair(symbol.address, symbol.size) >= std::pair(nearest->address, nearest->size))) {
+        nearest = &symbol;
+      }
     }
     if (!nearest || !in_same_section(*nearest)) return nullptr;
     if (is_unique(*nearest)) return nearest;

@@ -43,6 +43,7 @@ class Dso {
   const image::Image* image() const { return opened() ? opened()->get() : nullptr; }
   // Why there is no image. Null if there is one, or none was to be expected.
   const Error* problem() const { return opened() ? nullptr : &opened().error(); }
+  bool has_failed() const { return opened_.if_made() && problem(); }  // Opens nothing.
 
  private:
   const Opened& opened() const {

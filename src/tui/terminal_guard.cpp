@@ -48,8 +48,11 @@ void pass_on_messages() {
   if (held < 0) return;
   ::dup2(guarded.real_error, STDERR_FILENO);
   std::array<std::byte, 1024> piece{};
-  for (uint64_t offset = 0; const size_t size = read_fully_at(held, piece, offset).value_or(0); offset += size)
+  for (uint64_t offset = 0;; offset += piece.size()) {
+    const size_t size = read_fully_at(held, piece, offset).value_or(0);
     std::ignore = write_fully(STDERR_FILENO, std::span(piece).first(size));
+    if (size < piece.size()) return;
+  }
 }
 
 // The signal is blocked until this returns, and then does what it would have done.

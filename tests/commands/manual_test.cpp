@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "commands/catalog.h"
 #include "support/sandbox.h"
 
 namespace sonde::commands {
@@ -15,6 +16,13 @@ TEST(Manual, EveryCommandHasAPageThatIsSoundRoff) {
   if (!testing::is_installed("mandoc")) GTEST_SKIP() << "mandoc is not installed";
   EXPECT_EQ(sandbox.run("mandoc -Tlint -Wwarning man/*.1 | grep -v 'missing date'").out, "");
   EXPECT_THAT(sandbox.must("mandoc -Tascii man/sonde-record.1 | sed 's,.\\x08,,g'"), HasSubstr("-o, --output FILE"));
+}
+
+TEST(Manual, OptionNamesAreWords) {
+  for (const cli::Sheet& sheet : make_manual().commands) {
+    for (const cli::Option& option : sheet.options)
+      EXPECT_THAT(std::string(option.long_name()), ::testing::MatchesRegex("[-_A-Za-z0-9]*")) << sheet.name;
+  }
 }
 
 TEST(Manual, TheTableInTheDocsIsCurrent) {

@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,jit,events,config,folded}
+mkdir -p "$1"/{recording,archive,unwind,jit,events,config,folded,probes}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -48,3 +48,9 @@ for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,um
 done
 printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
 printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks
+# shellcheck disable=SC2016 # $retval is for the probe.
+for text in 'group:name=f@a.c:3 x=p->a.b[2]:u32 $retval %di +8(%sp):string' 'a::B<int>::f(long)%return' 'a.c;x=*' \
+  '%sdt_lib:mark' 'f:1+2' 'a* & !(b? | [c-d])'; do
+  number=$((number + 1))
+  printf %s "$text" >"probes/$number"
+done

@@ -14,6 +14,7 @@ void jit(ByteSpan input);
 void events(ByteSpan input);
 void config(ByteSpan input);
 void folded(ByteSpan input);
+void probes(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

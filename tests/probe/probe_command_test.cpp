@@ -19,7 +19,9 @@ class ProbeCommand : public ::testing::Test {
   void build(std::string_view compiler) const {
     sandbox.must(fmt::format("cp $PROGRAMS/probed.c . && {} probed.c -o app", compiler));
   }
-  std::string probe(std::string_view words) const { return sandbox.must(fmt::format("sonde probe -x ./app {}", words)); }
+  std::string probe(std::string_view words) const {
+    return sandbox.must(fmt::format("sonde probe -x ./app {}", words));
+  }
   std::string refusal(std::string_view words) const {
     const auto outcome = sandbox.run(fmt::format("sonde probe -x ./app {}", words));
     EXPECT_NE(outcome.status, 0) << words;
@@ -30,12 +32,17 @@ class ProbeCommand : public ::testing::Test {
 };
 
 TEST_F(ProbeCommand, ListsTheSameWhateverMadeTheDebugInfo) {
-  for (const char* compiler : {"gcc -g -O0", "gcc -gdwarf-4 -O2", "gcc -g -O2 -flto", "gcc -g -O1 -gsplit-dwarf", "gcc -g -O2 -gz"}) {
+  for (const char* compiler :
+       {"gcc -g -O0", "gcc -gdwarf-4 -O2", "gcc -g -O2 -flto", "gcc -g -O1 -gsplit-dwarf", "gcc -g -O2 -gz"}) {
     SCOPED_TRACE(compiler);
     build(compiler);
-    EXPECT_EQ(probe("-L ship:1+2"), fmt::format("<ship@{}:1>\n      1    int cost = twice(count);\n           // No code here.\n", sandbox.path("probed.c")));
-    EXPECT_THAT(probe("-L twice"), AllOf(HasSubstr("      1    total += amount;\n"), ::testing::EndsWith("  }\n"), Not(HasSubstr("scaled"))));
-    EXPECT_THAT(probe("-V ship:4"), AllOf(HasSubstr("\t\tint\tcost\n"), HasSubstr("\t\tstruct order*\torder\n"), Not(HasSubstr("total"))));
+    EXPECT_EQ(probe("-L ship:1+2"),
+              fmt::format("<ship@{}:1>\n      1    int cost = twice(count);\n           // No code here.\n",
+                          sandbox.path("probed.c")));
+    EXPECT_THAT(probe("-L twice"), AllOf(HasSubstr("      1    total += amount;\n"), ::testing::EndsWith("  }\n"),
+                                         Not(HasSubstr("scaled"))));
+    EXPECT_THAT(probe("-V ship:4"),
+                AllOf(HasSubstr("\t\tint\tcost\n"), HasSubstr("\t\tstruct order*\torder\n"), Not(HasSubstr("total"))));
     EXPECT_EQ(probe("-D twice | wc -l"), "2\n");
   }
 }
@@ -44,7 +51,8 @@ TEST_F(ProbeCommand, FindsEveryKindOfPlace) {
   build("gcc -g -O2");
   const auto address = [&](std::string_view place) { return probe(fmt::format("-D '{}' | cut -d' ' -f2", place)); };
   const std::string line = sandbox.must("grep -n 'total = order' probed.c | cut -d: -f1 | tr -d '\\n'");
-  for (const std::string& place : {"probed.c:" + line, std::string("ship@probed.c:4"), std::string("ship;total=*"), std::string("probed.c;total=order*")}) {
+  for (const std::string& place : {"probed.c:" + line, std::string("ship@probed.c:4"), std::string("ship;total=*"),
+                                   std::string("probed.c;total=order*")}) {
     EXPECT_EQ(address(place), address("ship:4")) << place;
   }
   EXPECT_EQ(address("sh?p"), address("ship"));
@@ -59,21 +67,21 @@ TEST_F(ProbeCommand, FindsEveryKindOfPlace) {
 
 TEST_F(ProbeCommand, SaysWhyAndWhatToDo) {
   build("gcc -g -O2");
-  for (const auto& [words, message] : std::vector<std::pair<std::string, std::string>>{
-           {"-D ship:2", "try ship:3 or ship:1"},
-           {"-D 'ship cost'", "'cost' is available at ship:"},
-           {"-D shp", "did you mean 'ship'"},
-           {"-D ship+9999", "bytes long"},
-           {"-D main+1", "middle of an instruction"},
-           {"-D twice%return", "inlined everywhere"},
-           {"-D twice --no-inlines", "leave out --no-inlines"},
-           {"-D twice --max-probes 1", "--max-probes 2"},
-           {"-D 'ship order.id'", "write order->id"},
-           {"-D 'ship order->nxt'", "did you mean 'next'"},
-           {"-D 'ship count:string'", "pointer to char"},
-           {"-D %shop:lost", "%sdt_shop:shipped"},
-           {"-D ship -L ship", "cannot be used together"},
-           {"--cache -l", "not supported"}}) {
+  for (const auto& [words, message] :
+       std::vector<std::pair<std::string, std::string>>{{"-D ship:2", "try ship:3 or ship:1"},
+                                                        {"-D 'ship cost'", "'cost' is available at ship:"},
+                                                        {"-D shp", "did you mean 'ship'"},
+                                                        {"-D ship+9999", "bytes long"},
+                                                        {"-D main+1", "middle of an instruction"},
+                                                        {"-D twice%return", "inlined everywhere"},
+                                                        {"-D twice --no-inlines", "leave out --no-inlines"},
+                                                        {"-D twice --max-probes 1", "--max-probes 2"},
+                                                        {"-D 'ship order.id'", "write order->id"},
+                                                        {"-D 'ship order->nxt'", "did you mean 'next'"},
+                                                        {"-D 'ship count:string'", "pointer to char"},
+                                                        {"-D %shop:lost", "%sdt_shop:shipped"},
+                                                        {"-D ship -L ship", "cannot be used together"},
+                                                        {"--cache -l", "not supported"}}) {
     EXPECT_THAT(refusal(words), HasSubstr(message));
   }
   sandbox.must("strip -g app");
@@ -91,7 +99,8 @@ TEST_F(ProbeCommand, TakesCxxNames) {
     int main() { geo::Box b{}; return b.area(1) + b.area(1.0) + geo::bigger(1, 2) + geo::bigger(1L, 2L) + hidden(b); })");
   sandbox.must("g++ -g app.cpp -o app");
   EXPECT_THAT(refusal("-D area"), HasSubstr("'geo::Box::area(double) const', 'geo::Box::area(int) const'"));
-  EXPECT_THAT(probe("-D 'Box::area(int) side this->id'"), ContainsRegex("/Box_area .* side=\\+8\\(.*:s64 id=\\+0\\(.*:s32\n$"));
+  EXPECT_THAT(probe("-D 'Box::area(int) side this->id'"),
+              ContainsRegex("/Box_area .* side=\\+8\\(.*:s64 id=\\+0\\(.*:s32\n$"));
   EXPECT_THAT(probe("-D 'hidden box.side'"), HasSubstr(" side=+8("));
   EXPECT_EQ(probe("-D bigger | wc -l"), "2\n");
   EXPECT_EQ(probe("-D 'geo::bigger<long>' | wc -l"), "1\n");
@@ -110,10 +119,13 @@ TEST_F(ProbeCommand, ReadsAnotherMachinesProgram) {
 TEST_F(ProbeCommand, PlacesProbesInAKernelAndAModuleThatDoNotRun) {
   sandbox.write("unit.c", R"(int level; __attribute__((section(".text.other"))) int other(void) { return 1; }
                              int tune(int amount) { return level += amount; })");
-  sandbox.must("gcc -g -O2 -c unit.c -o my-unit.ko; gcc -g -O2 -nostdlib -static -Wl,--build-id,-etune unit.c -o vmlinux");
+  sandbox.must(
+      "gcc -g -O2 -c unit.c -o my-unit.ko; gcc -g -O2 -nostdlib -static -Wl,--build-id,-etune unit.c -o vmlinux");
   EXPECT_THAT(sandbox.must("sonde probe -m ./my-unit.ko -D 'tune amount level' -D other"),
-              ContainsRegex("^p:probe/tune my_unit:tune\\+0 amount=%[a-z0-9]+:s32 level=@level\\+0:s32\np:probe/other my_unit:other\\+0\n$"));
-  EXPECT_THAT(sandbox.must("sonde probe -k vmlinux -D 'tune level'"), HasSubstr("p:probe/tune tune+0 level=@level+0:s32"));
+              ContainsRegex("^p:probe/tune my_unit:tune\\+0 amount=%[a-z0-9]+:s32 level=@level\\+0:s32\np:probe/other "
+                            "my_unit:other\\+0\n$"));
+  EXPECT_THAT(sandbox.must("sonde probe -k vmlinux -D 'tune level'"),
+              HasSubstr("p:probe/tune tune+0 level=@level+0:s32"));
   EXPECT_THAT(sandbox.run("sonde probe -n -k vmlinux tune").err, HasSubstr("not the build that runs"));
 }
 
@@ -161,9 +173,10 @@ TEST_F(LiveProbes, DeliverTheProgramsValues) {
         -a $G:entry='ship count order->next->parcel.weights[1][2] order->parcel.zone order->parcel.label:string total latest.id' \
         -a $G:line='ship:4 cost' -a $G:done='ship%return r=$retval:s32' &&
       sonde record -q -e "$G:*" ./app && sonde script -F trace | cut -d')' -f2; sonde probe -d "$G:*")");
-    EXPECT_THAT(outcome.out, AllOf(HasSubstr(" count=3 weights=-6 zone=300 label=\"north\" total=40 id=9\n"), HasSubstr(" amount=3\n"),
-                                   HasSubstr(" cost=6\n cost=6\n cost=6\n"), Not(HasSubstr(" cost=6\n cost=6\n cost=6\n cost")),
-                                   HasSubstr(" arg1=6 arg2=7\n"), HasSubstr(" amount=6\n"), HasSubstr(" r=62\n")))
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr(" count=3 weights=-6 zone=300 label=\"north\" total=40 id=9\n"),
+                                   HasSubstr(" amount=3\n"), HasSubstr(" cost=6\n cost=6\n cost=6\n"),
+                                   Not(HasSubstr(" cost=6\n cost=6\n cost=6\n cost")), HasSubstr(" arg1=6 arg2=7\n"),
+                                   HasSubstr(" amount=6\n"), HasSubstr(" r=62\n")))
         << compiler << outcome.err;
   }
 }
@@ -175,7 +188,8 @@ TEST_F(LiveProbes, AreAddedWhollyOrNotAtAllAndRemovedByName) {
   EXPECT_THAT(run("sonde probe -n -x ./app $G:one=ship").err, HasSubstr("Would add"));
   EXPECT_EQ(names(), "\n");
   EXPECT_EQ(run("sonde probe -q -x ./app $G:one=ship:4 cost").err, "");
-  EXPECT_EQ(run("sonde probe -l $G:one").out, fmt::format("  {:20} (on ship:4@{} in {} with cost)\n", group + ":one", sandbox.path("probed.c"), sandbox.path("app")));
+  EXPECT_EQ(run("sonde probe -l $G:one").out, fmt::format("  {:20} (on ship:4@{} in {} with cost)\n", group + ":one",
+                                                          sandbox.path("probed.c"), sandbox.path("app")));
   EXPECT_THAT(run("sonde probe -x ./app $G:one=main").err, HasSubstr("already exists"));
   EXPECT_THAT(run("sonde probe -vf -x ./app $G:one=main").err, HasSubstr("adding p:"));
   EXPECT_EQ(names(), "one one_1\n");

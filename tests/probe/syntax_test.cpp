@@ -21,7 +21,8 @@ TEST(ProbeSyntax, SplitsPlacesIntoTheirParts) {
            {"f.isra.0+0x10", "||f.isra.0||-1|16||0||0"},
            {"c++/x.cpp:7", "|||c++/x.cpp|7|0||0||0"},
            {"f;a=b* n", "||f||-1|0|a=b*|0||1"},
-           {"ns::Box<int, 2>::at(int, char) const%return $retval", "||ns::Box<int, 2>::at(int, char) const||-1|0||1||1"},
+           {"ns::Box<int, 2>::at(int, char) const%return $retval",
+            "||ns::Box<int, 2>::at(int, char) const||-1|0||1||1"},
            {"V::operator+=+4", "||V::operator+=||-1|4||0||0"},
            {"V::operator<%return", "||V::operator<||-1|0||1||0"},
            {"operator new n", "||operator new||-1|0||0||1"},
@@ -92,7 +93,8 @@ TEST(ProbeErrorLog, GivesTheWordThatTheKernelPointsAt) {
   const std::string log =
       "[  12.5] trace_kprobe: error: Invalid register name\n  Command: p:g/e f a=%zz b=%di\n                     ^\n"
       "[  13.5] trace_kprobe: error: Another's\n  Command: p:g/e h\n                 ^\n";
-  const kernel::LoggedError found = kernel::find_logged_error(log, "p:g/e f a=%zz b=%di").value_or(kernel::LoggedError());
+  const kernel::LoggedError found =
+      kernel::find_logged_error(log, "p:g/e f a=%zz b=%di").value_or(kernel::LoggedError());
   EXPECT_EQ(found.message, "Invalid register name");
   EXPECT_EQ(found.word, "a=%zz");
   EXPECT_FALSE(kernel::find_logged_error(log, "p:g/e f"));

@@ -71,7 +71,8 @@ def trial(profiler: str, recordings: list[Path], seed: int) -> tuple[int, str]:
     if explained and usage.ru_maxrss <= MOST_KILOBYTES:
         return usage.ru_maxrss, ""
     Path(f"damaged-{seed}.data").write_bytes(data)
-    return usage.ru_maxrss, f"damaged-{seed}.data, from {source.name}: `{command}` gave {status}, in {usage.ru_maxrss} KB"
+    outcome = f"`{command}` gave {status}, in {usage.ru_maxrss} KB"
+    return usage.ru_maxrss, f"damaged-{seed}.data, from {source.name}: {outcome}"
 
 
 def main() -> int:

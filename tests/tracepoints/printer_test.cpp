@@ -76,7 +76,8 @@ TEST_F(TracePrinter, MarksTheFieldsThatACutSampleLacks) {
 }
 
 TEST_F(TracePrinter, FollowsTheFormatsOfNewerKernels) {
-  EXPECT_EQ(print(R"("[%c%c] %d", REC->weight ? 'F' : ' ', !REC->weight ? 'S' : '-', REC->weight)", parcel(7)), "[F-] 7");
+  EXPECT_EQ(print(R"("[%c%c] %d", REC->weight ? 'F' : ' ', !REC->weight ? 'S' : '-', REC->weight)", parcel(7)),
+            "[F-] 7");
   EXPECT_EQ(print(R"("%s", __print_array(__get_dynamic_array(label), __get_dynamic_array_len(label) / sizeof(u8), )"
                   R"(sizeof(u8)))",
                   parcel(1, "ab")),

@@ -89,6 +89,7 @@ class TopPrinter {
     std::vector<analysis::Table> tables = std::exchange(snapshot.profile.tables, {});
     const auto names_of = [&](const analysis::Table& table) {
       std::vector<std::string_view> names;
+      names.reserve(table.events.size());
       for (const uint32_t event : table.events) names.emplace_back(snapshot.event_names[event]);
       return fmt::to_string(fmt::join(names, "/"));
     };

@@ -62,7 +62,8 @@ def perf_reads(recipe: str) -> str:
         theirs = attempt(f"{perf} {command}; {perf} report -i f.data --stdio --header >/dev/null")
         require(theirs.returncode == 0 and not theirs.stderr, f"{perf} says: {theirs.stderr.strip()[:300]}")
         # perf 6.1 names the kernel and the vDSO in its own way, so only 7.2's files are compared.
-        unlike = [(a, b) for a, b in zip(ours, theirs.stdout.split()) if a != b and not a.startswith("([")]
+        pairs = zip(ours, theirs.stdout.split(), strict=False)
+        unlike = [(a, b) for a, b in pairs if a != b and not a.startswith("([")]
         require(len(ours) == len(theirs.stdout.split()) and not unlike, f"{perf} reads it otherwise: {unlike[:3]}")
     return f"both perfs read the same {count} samples"
 

@@ -3,6 +3,7 @@
 # An add that the kernel refuses must give its reason and leave nothing behind.
 . "$(dirname "$0")/lib.sh"
 modprobe fuse || skip "cannot load a module"
+# shellcheck disable=SC2016 # $retval is for the probe.
 prof probe -a 'opening=do_filp_open dfd path=pathname->name:string' -a 'opened=do_filp_open%return $retval' \
     -a 'fuse_dev_release file->f_flags' >out 2>err || fail "probe exited with $?: $(said)"
 grep -q 'fuse:fuse_dev_release' $KPROBES || fail "the module's probe is missing: $(said)"
