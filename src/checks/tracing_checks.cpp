@@ -76,11 +76,16 @@ std::optional<std::string> line_after_getname_copies(Trial& trial) {
 // Returns a pattern for the event. Its name is not plain vfs_getname, which may be a probe of the user's.
 Result<std::string> add_getname_probe(Trial& trial) {
   const std::string name = "vfs_getname_" + trial.setting.probe_mark;
-  const auto line = line_after_getname_copies(trial);
-  // `name` is the first member of the structure that is returned, so this needs no debug info.
-  SONDE_TRY(trial.run({"probe", "-a",
-                       line ? fmt::format("{}=getname_flags:{} pathname=result->name:string", name, *line)
-                            : name + "=getname_flags%return pathname=+0(+0($retval)):string"}));
+  std::string place;
+  if (const auto line = line_after_getname_copies(trial)) {
+    place = fmt::format("getname_flags:{} pathname=result->name:string", *line);
+  } else {
+    // getname_flags is often inlined into open, so the name is taken where open looks it up. It is the first member
+    // of that argument, which needs no debug info.
+    const bool has_old_name = trial.run({"kallsyms", "do_filp_open"}).has_value();
+    place = fmt::format("{} pathname=+0(+0($arg2)):string", has_old_name ? "do_filp_open" : "do_file_open");
+  }
+  SONDE_TRY(trial.run({"probe", "-a", fmt::format("{}={}", name, place)}));
   return fmt::format("probe:{}*", name);
 }
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,7 +66,7 @@ def scratch() -> Iterator[None]:
         yield
 
 
-def run_checks(checks: dict[str, Check], patterns: list[str]) -> int:
+def run_checks(checks: Mapping[str, Check], patterns: list[str]) -> int:
     chosen = [name for name in checks if not patterns or any(pattern in name for pattern in patterns)]
     failures = 0
     for name in chosen:

@@ -2,7 +2,8 @@
 """Compares the addresses and parameter locations of `probe -D 'FUNCTION $params'` with perf's.
 
 The functions are drawn from a vmlinux with a fixed seed. The kernel need not be the one that runs. Each difference is
-judged from the symbol table, and the exit status is 1 if one is left that no known fault of perf explains.
+judged from the symbol table and llvm-dwarfdump, and the exit status is 1 if one is left that no known fault of perf
+explains.
 """
 
 import argparse
@@ -50,7 +51,28 @@ def define(tool: str, vmlinux: str, symbols: Symbols, function: str) -> Probes:
     return probes
 
 
-def judge(symbols: Symbols, function: str, ours: Probes, perfs: Probes) -> list[tuple[str, str]]:
+def is_computed(vmlinux: str, function: str, address: int, parameter: str) -> bool:
+    """Whether LLVM's reading of the debug info has the value as the result of an expression, and not in memory."""
+
+    def dump(*options: str) -> str:
+        return subprocess.run(
+            ["llvm-dwarfdump-19", *options, vmlinux], check=True, capture_output=True, text=True
+        ).stdout
+
+    innermost = re.findall(r"^(0x\w+): +DW_TAG", dump(f"--lookup={address:#x}"), re.M)[-1]
+    scopes = dump(f"--debug-info={innermost}", "--show-parents").split("\n\n")
+    copies = [scope.split(":")[0] for scope in scopes if f'"{function}"' in scope]
+    # A copy can start with an empty range, which no look-up finds. Then the whole real function is searched.
+    real = next(scope.split(":")[0] for scope in scopes if "DW_TAG_subprogram" in scope)
+    for entry in dump(f"--debug-info={copies[-1] if copies else real}", "--show-children").split("\n\n"):
+        if "DW_TAG_formal_parameter" in entry and f'"{parameter}"' in entry:
+            for start, end, expression in re.findall(r"\[(0x\w+), (0x\w+)\): (.*)", entry):
+                if int(start, 16) <= address < int(end, 16):
+                    return "DW_OP_stack_value" in expression
+    return False
+
+
+def judge(vmlinux: str, symbols: Symbols, function: str, ours: Probes, perfs: Probes) -> list[tuple[str, str]]:
     """Each difference, as its kind and its particulars."""
     if ours and not perfs:
         return [("perf fails, though the function has a symbol", "")]
@@ -70,6 +92,8 @@ def judge(symbols: Symbols, function: str, ours: Probes, perfs: Probes) -> list[
             if mine == theirs or (not theirs and mine.startswith("\\0")):
                 continue
             kind = "UNEXPLAINED: locations differ" if theirs else "perf leaves out a parameter that has a location"
+            if "(" in theirs and "(" not in mine and is_computed(vmlinux, function, address, name):
+                kind = "perf reads memory at what is the value itself"
             differences.append((kind, particulars))
     return differences
 
@@ -87,7 +111,8 @@ def main() -> int:
     verdicts: collections.Counter[str] = collections.Counter()
     for function in symbols.draw(options.count, options.seed):
         ours = define(options.sonde, options.vmlinux, symbols, function)
-        differences = judge(symbols, function, ours, define(options.perf, options.vmlinux, symbols, function))
+        perfs = define(options.perf, options.vmlinux, symbols, function)
+        differences = judge(options.vmlinux, symbols, function, ours, perfs)
         for kind, particulars in differences:
             print(f"{function}: {kind} {particulars}", flush=True)
         verdicts.update({kind for kind, _ in differences} or {"the same" if ours else "both fail"})
