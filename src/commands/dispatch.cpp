@@ -60,16 +60,31 @@ const CommandInfo* take_command(Words& words) {
   return found;
 }
 
+// How many words are left once the options of `stat` are read. They may be a program that is named like a subcommand.
+size_t count_stat_operands(Words words, Notes& notes) {
+  const std::unique_ptr<Command> command = take_command(words)->make();
+  bool help = false;
+  const auto operands =
+      cli::parse_options(whole_option_table(*command, notes, help), words, cli::Operands::end_the_options);
+  return operands ? operands->size() : 0;
+}
+
 // perf's manual writes `mem -t load record` and `sched -i FILE latency`, with options before the subcommand.
 void bring_subcommand_forward(std::vector<std::string>& words) {
   if (words.size() < 2 || !words[1].starts_with('-')) return;
-  if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock") return;
+  if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock" && words[0] != "stat") return;
   const auto found = std::ranges::find_if(words, [&](const std::string& word) {
     return word.size() >= 3 && std::ranges::any_of(all_commands(), [&](const CommandInfo* info) {
              return info->name.starts_with(words[0] + " " + word);
            });
   });
-  if (found != words.end()) std::rotate(words.begin() + 1, found, found + 1);
+  if (found == words.end()) return;
+  if (words[0] == "stat") {
+    Output unseen;
+    Notes muted(unseen);
+    if (found[-1] == "--" || count_stat_operands(words, muted) != static_cast<size_t>(words.end() - found)) return;
+  }
+  std::rotate(words.begin() + 1, found, found + 1);
 }
 
 Failure unknown_command(const std::string& name) {

@@ -145,11 +145,11 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
   for (const ScriptFieldInfo& info : script_field_table) {
     if (!fields.has(info.field) || info.needs == 0 || recorded.attr.samples(info.needs)) continue;
     if (choice.added.has(info.field) && !recorded.attr.is_dummy()) {
-      // BOLT looks for these very words.
+      // BOLT goes on only if it finds these two sentences, word for word.
       return fail(
-          fmt::format("cannot print '{}'", info.name),
-          fmt::format("the samples of '{}' do not have {} attribute set", printable(recorded.name), info.needs_name),
-          info.record_option.empty() ? "leave the field out" : fmt::format("record with {}", info.record_option));
+          fmt::format("Samples for '{}' event do not have {} attribute set. Cannot print '{}' field.",
+                      printable(recorded.name), info.needs_name, info.name),
+          {}, info.record_option.empty() ? "leave the field out" : fmt::format("record with {}", info.record_option));
     }
     fields.remove({info.field});
   }

@@ -103,7 +103,7 @@ TEST_F(ScriptText, PrintsATracepointByItsFormat) {
 
 TEST_F(ScriptText, RefusesWhatItCannotPrintAndSaysWhy) {
   const std::pair<const char*, const char*> refusals[] = {
-      {"-F addr", "do not have ADDR attribute set"},
+      {"-F addr", "Samples for 'cpu-clock' event do not have ADDR attribute set. Cannot print 'addr' field."},
       {"-F ip,smy", "'sym'"},
       {"-F +callindent", "'callindent' is not supported"},
       {"-F +brstackinsn", "record with -b"},

@@ -37,6 +37,13 @@ class LiveStat : public ::testing::Test {
   Sandbox box;
 };
 
+TEST_F(LiveStat, TakesOptionsBeforeASubcommandButNotAProgramForOne) {
+  EXPECT_THAT(box.must("sonde stat -e faults record -o d true; sonde stat -x, report -i d 2>&1"),
+              HasSubstr(",faults,"));
+  EXPECT_EQ(box.must("sonde stat -o report echo record"), "record\n");
+  EXPECT_EQ(box.must("ln -s /bin/echo record; PATH=.:$PATH sonde stat -e faults -- record this"), "this\n");
+}
+
 TEST_F(LiveStat, CountsAWorkloadAndItsChildren) {
   build_workload();
   const auto counts =

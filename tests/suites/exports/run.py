@@ -69,14 +69,27 @@ def check_duckdb(samples: int, hot: int) -> None:
     expect(run("duckdb", "-csv", "-noheader", "-c", query), f"^{samples},shop,{hot}$")
 
 
-def check_speedscope() -> None:
+def speedscope_table(name: str, content: bytes) -> str:
     """Its graphs are drawn on a canvas, but its sandwich view lists the functions as text."""
-    content = base64.b64encode(Path(export("out.speedscope.json")).read_bytes()).decode()
-    Path("load.js").write_text(f'speedscope.loadFileFromBase64("out.speedscope.json", "{content}")')
+    Path("load.js").write_text(f'speedscope.loadFileFromBase64("{name}", "{base64.b64encode(content).decode()}")')
     page = f"file://{TOOLS}/web/node_modules/speedscope/dist/release/index.html"
     flags = CHROMIUM_FLAGS.split() + (["--no-sandbox"] if os.geteuid() == 0 else [])
     shown = run("chromium", *flags, f"{page}#localProfilePath={Path.cwd()}/load.js&view=sandwich")
-    expect(html.unescape(re.sub("<[^>]*>", " ", shown)), re.escape(HOT), r"\d+(\.\d+)?ms", r"\bmain\b")
+    return html.unescape(re.sub("<[^>]*>", " ", shown))
+
+
+def check_speedscope() -> None:
+    table = speedscope_table("out.speedscope.json", Path(export("out.speedscope.json")).read_bytes())
+    expect(table, re.escape(HOT), r"\d+(\.\d+)?ms", r"\bmain\b")
+
+    # From the text of `script`, it must make the same table as from perf's. The two differ on purpose in inlines.
+    newest_perf = run(Path(__file__).resolve().parents[3] / "scripts/newest-perf").strip()
+    ours, perfs = (
+        speedscope_table("out.txt", run(tool, "script", "--no-inline", "-i", "perf.data").encode())
+        for tool in (PROFILER, newest_perf)
+    )
+    expect(ours, re.escape(HOT), r"\bmain\b")
+    expect(ours, *map(re.escape, re.findall(r"[\d.]+m?s +\([\d.]+%\)", perfs)[:6] or ["perf's table has no times"]))
 
 
 def check_firefox(samples: int) -> None:
