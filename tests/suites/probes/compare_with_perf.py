@@ -66,6 +66,8 @@ def is_computed(vmlinux: str, function: str, address: int, parameter: str) -> bo
     real = next(scope.split(":")[0] for scope in scopes if "DW_TAG_subprogram" in scope)
     for entry in dump(f"--debug-info={copies[-1] if copies else real}", "--show-children").split("\n\n"):
         if "DW_TAG_formal_parameter" in entry and f'"{parameter}"' in entry:
+            if "[0x" not in entry and "DW_OP_stack_value" in entry:
+                return True
             for start, end, expression in re.findall(r"\[(0x\w+), (0x\w+)\): (.*)", entry):
                 if int(start, 16) <= address < int(end, 16):
                     return "DW_OP_stack_value" in expression
@@ -92,7 +94,7 @@ def judge(vmlinux: str, symbols: Symbols, function: str, ours: Probes, perfs: Pr
             if mine == theirs or (not theirs and mine.startswith("\\0")):
                 continue
             kind = "UNEXPLAINED: locations differ" if theirs else "perf leaves out a parameter that has a location"
-            if "(" in theirs and "(" not in mine and is_computed(vmlinux, function, address, name):
+            if re.search("[(@]", theirs) and not re.search("[(@]", mine) and is_computed(vmlinux, function, address, name):
                 kind = "perf reads memory at what is the value itself"
             differences.append((kind, particulars))
     return differences
