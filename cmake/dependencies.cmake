@@ -20,7 +20,9 @@ function(sonde_dependency name)
 endfunction()
 
 sonde_dependency(abseil STATIC MODULES absl_flat_hash_map absl_btree absl_strings)
-sonde_dependency(fmt MODULES fmt)
+# Debian has only a shared libfmt, which would load libstdc++ as well.
+find_package(fmt REQUIRED)
+add_library(dep::fmt ALIAS fmt::fmt-header-only)
 sonde_dependency(zstd STATIC MODULES libzstd)
 sonde_dependency(ncurses STATIC MODULES ncursesw)
 sonde_dependency(traceevent MODULES libtraceevent)

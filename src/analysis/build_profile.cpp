@@ -1,7 +1,7 @@
 #include "analysis/build_profile.h"
 
-#include "analysis/frame_steps.h"
 #include "analysis/row_order.h"
+#include "analysis/shown_kinds.h"
 
 namespace sonde::analysis {
 
@@ -24,36 +24,40 @@ std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Group
 
 namespace {
 
-class ProfileBuilder {
+class RowBuilder {
  public:
-  ProfileBuilder(const Query& query, resolve::Recording& recording) : query_(query), recording_(recording) {
-    profile_.cells.resize(query.layout.keys.size());
-    profile_.tables = empty_tables(recording.metadata(), query.grouping);
-    homes_.resize(recording.metadata().events.size());
-    for (Table& table : profile_.tables) {
-      table.is_wall_time = query.adds_up_wall_time;
-      for (uint32_t i = 0; i < table.events.size(); ++i) homes_[table.events[i]] = {&table, i};
+  RowBuilder(const Query& query, ShownKinds shown, Profile& profile)
+      : query_(query),
+        shown_(std::move(shown)),
+        profile_(profile),
+        homes_(shown_.totals.size()),
+        first_rows_(shown_.steps.codes.size()) {
+    for (Table& table : profile.tables) {
+      for (uint32_t member = 0; member < table.events.size(); ++member) {
+        homes_[table.events[member]] = {&table, member};
+        table.totals[member] = shown_.totals[table.events[member]].weight;
+        table.samples += shown_.totals[table.events[member]].samples;
+      }
     }
   }
 
-  Profile build(std::vector<Tally> tallies) {
-    const std::vector<std::vector<uint32_t>> contexts = merge_contexts(tallies);
-    steps_.emplace(tallies, query_, recording_, profile_);
-    for (; !tallies.empty(); tallies.pop_back()) merge(tallies.back(), contexts[tallies.size() - 1]);
-
-    first_rows_.resize(steps_->codes.size());
+  void build() {
     if (profile_.tables.size() == 1) profile_.tables.front().rows.reserve(2 * first_rows_.size());
-    for (const auto& [kind, weight] : merged_.entries()) add_to_rows(kind, weight);
-    if (query_.graphs) {
-      for (const auto& [kind, weight] : merged_.entries()) add_to_graphs(kind, weight);
+    size_t kinds = 0, steps = 0;
+    for (const ShownKinds::Part& part : shown_.parts) {
+      for_each_kind(part, [&](const ShownKind& kind, const Weight& weight) {
+        add_to_rows(kind, weight);
+        ++kinds;
+        steps += stack_.size();
+      });
     }
-    merged_ = {};
-    steps_.reset();
-    for (Table& table : profile_.tables) {
-      if (!query_.symbol_part.empty()) drop_other_symbols(table);
-      sort_rows(table.rows, query_);
+    if (!query_.graphs) return;
+    profile_.paths.reserve(kinds);
+    profile_.stacks.reserve(kinds, steps);
+    for (; !shown_.parts.empty(); shown_.parts.pop_back()) {
+      kept_stacks_.assign(shown_.parts.back().stacks.size(), not_kept);
+      for_each_kind(shown_.parts.back(), std::bind_front(&RowBuilder::add_to_graphs, this));
     }
-    return std::move(profile_);
   }
 
  private:
@@ -61,118 +65,58 @@ class ProfileBuilder {
     Table* table = nullptr;
     uint32_t member = 0;
   };
-  // A Tally::Kind, now in terms of cells and labels, so that those which look the same fall together.
-  struct ShownKind {
-    uint32_t event, context, code, stack;
-    perfdata::CpuMode mode;
-
-    bool operator==(const ShownKind&) const = default;
-    uint32_t hash() const { return hash_words(uint64_t{event} << 32 | context, uint64_t{code} << 32 | stack); }
-  };
   struct RowPlace {
     uint64_t owner = 0;  // Its table and context.
     uint32_t index = 0;
     uint32_t last_visit = 0;  // 0 while there is no such row.
   };
+  static constexpr uint32_t not_kept = UINT32_MAX;
 
-  // For each tally and each of its contexts, the id in contexts_ of that context's cells.
-  std::vector<std::vector<uint32_t>> merge_contexts(std::span<const Tally> tallies) {
-    std::vector<std::vector<uint32_t>> cells(tallies.size());  // By tally; by key, then context.
-    size_t slot = 0;
-    for (size_t key = 0; key < query_.layout.keys.size(); ++key) {
-      if (query_.layout.keys[key].code) continue;
-      ++slot;
-      CellSet set;
-      for (size_t t = 0; t < tallies.size(); ++t) {
-        for (uint32_t i = 0; i < tallies[t].contexts.size(); ++i)
-          cells[t].push_back(set.add(tallies[t].contexts[i][slot]));
+  // Calls `visit(kind, weight)`, with the kind's lines in stack_.
+  template <typename Visit>
+  void for_each_kind(const ShownKinds::Part& part, Visit visit) {
+    for (const auto& [kind, weight] : part.kinds) {
+      if (!homes_[kind.event].table) continue;
+      stack_.clear();
+      for (const uint32_t look : part.stacks[kind.stack]) {
+        for (const Step step : shown_.steps.looks[look]) stack_.push_back(step);
       }
-      set.describe(query_.layout.keys[key].describe, recording_.pool());
-      profile_.cells[key] = set.take_cells();
-      for (size_t t = 0; t < tallies.size(); ++t) {
-        for (uint32_t& cell : std::span(cells[t]).last(tallies[t].contexts.size())) cell = set[cell];
-      }
-    }
-    std::vector<std::vector<uint32_t>> ids(tallies.size());
-    std::vector<uint32_t> run(slot);
-    for (size_t t = 0; t < tallies.size(); ++t) {
-      const size_t count = tallies[t].contexts.size();
-      for (size_t i = 0; i < count; ++i) {
-        for (size_t key = 0; key < slot; ++key) run[key] = cells[t][key * count + i];
-        ids[t].push_back(contexts_.intern(run));
-      }
-    }
-    return ids;
-  }
-
-  void merge(const Tally& tally, std::span<const uint32_t> contexts) {
-    for (uint32_t event = 0; event < homes_.size(); ++event) {
-      if (!homes_[event].table || query_.relative) continue;
-      homes_[event].table->samples += tally.events[event].samples;
-      total_of(event) += tally.events[event].filtered_out;
-    }
-    const resolve::FrameTable& frames = recording_.frames();
-    const bool splits_modes = query_.layout.has(Metric::kernel) || query_.layout.has(Metric::user);
-    std::vector<Step> stack;
-    for (const auto& [kind, weight] : tally.kinds.entries()) {
-      const auto event = static_cast<uint32_t>(tally.contexts[kind.context][0]);
-      if (!homes_[event].table) continue;
-      const bool is_wanted = !query_.filter.selects_frames() || query_.filter.accepts(kind.sampled, frames);
-      if (is_wanted || !query_.relative) total_of(event) += weight;
-      if (!is_wanted) continue;
-      if (query_.relative) homes_[event].table->samples += weight.samples;
-
-      list_steps(tally, kind, stack);
-      const perfdata::CpuMode mode = splits_modes ? frames[kind.sampled].mode : perfdata::CpuMode::unknown;
-      merged_[{event, contexts[kind.context], steps_->code_of(kind.sampled), profile_.stacks.intern(stack), mode}] +=
-          weight;
+      if (query_.from_root) std::ranges::reverse(stack_);
+      visit(kind, weight);
     }
   }
-
-  void list_steps(const Tally& tally, const Tally::Kind& kind, std::vector<Step>& stack) const {
-    stack.clear();
-    if (kind.callers == Tally::no_stack) return;
-    const auto append = [&](resolve::FrameId frame) {
-      for (const Step step : steps_->steps_of(frame)) stack.push_back(step);
-    };
-    append(kind.innermost);
-    for (const resolve::FrameId frame : tally.stacks[kind.callers]) append(frame);
-    if (query_.from_root) std::ranges::reverse(stack);
-  }
-
-  Weight& total_of(uint32_t event) { return homes_[event].table->totals[homes_[event].member]; }
 
   // Calls `visit(row, start)` for the sampled code's row, which shows the whole stack, and then for each other row that
   // the stack passes through, which shows it from the first time that it does so.
   template <typename Visit>
   void for_each_row(const ShownKind& kind, Visit visit) {
     Table& table = *homes_[kind.event].table;
-    const std::span<const Step> stack = profile_.stacks[kind.stack];
+    const uint64_t owner = uint64_t{table.events.front()} << 32 | kind.context;
     ++visit_;
-    visit(*enter_row(table, kind.context, kind.code), 0);
-    for (uint32_t i = 0; has_children_ && i < stack.size(); ++i) {
-      if (Row* row = enter_row(table, kind.context, stack[i].code)) visit(*row, i);
-    }
+    const auto enter = [&](uint32_t code, uint32_t start) {
+      RowPlace* place = &first_rows_[code];
+      if (place->owner != owner || place->last_visit == 0) [[unlikely]]
+        place = &find_row(table, owner, kind.context, code);
+      if (std::exchange(place->last_visit, visit_) != visit_) visit(table.rows[place->index], start);
+    };
+    enter(kind.code, 0);
+    for (uint32_t i = 0; has_children_ && i < stack_.size(); ++i) enter(stack_[i].code, i);
   }
 
-  // Null if the current stack has been there already.
-  Row* enter_row(Table& table, uint32_t context, uint32_t code) {
-    const uint64_t owner = uint64_t{table.events.front()} << 32 | context;
-    RowPlace* place = &first_rows_[code];
-    if (place->last_visit != 0 && place->owner != owner) place = &other_rows_[{owner, code}];
-    if (place->last_visit == 0) {
-      *place = {owner, static_cast<uint32_t>(table.rows.size())};
-      Row& row = table.rows.emplace_back(Row{.measures = Measures(table.events.size())});
-      auto context_cell = contexts_[context].begin();
-      auto code_cell = steps_->codes[code].begin();
-      for (const SortKey& key : query_.layout.keys) row.cells.push_back(key.code ? *code_cell++ : *context_cell++);
-    }
-    return std::exchange(place->last_visit, visit_) == visit_ ? nullptr : &table.rows[place->index];
+  RowPlace& find_row(Table& table, uint64_t owner, uint32_t context, uint32_t code) {
+    RowPlace& place = first_rows_[code].last_visit == 0 ? first_rows_[code] : other_rows_[{owner, code}];
+    if (place.last_visit != 0) return place;
+    place = {owner, static_cast<uint32_t>(table.rows.size())};
+    Row& row = table.rows.emplace_back(Row{.measures = Measures(table.events.size())});
+    auto context_cell = shown_.contexts[context].begin();
+    auto code_cell = shown_.steps.codes[code].begin();
+    for (const SortKey& key : query_.layout.keys) row.cells.push_back(key.code ? *code_cell++ : *context_cell++);
+    return place;
   }
 
   void add_to_rows(const ShownKind& kind, const Weight& weight) {
     const uint32_t member = homes_[kind.event].member;
-    const uint32_t depth = member == 0 ? profile_.stacks[kind.stack].size() : 0;
+    const uint32_t depth = member == 0 ? stack_.size() : 0;
     bool is_sampled_row = true;
     for_each_row(kind, [&](Row& row, uint32_t start) {
       Measure& measure = row.measures[member];
@@ -180,20 +124,20 @@ class ProfileBuilder {
       if (start < depth) row.depth = std::max(row.depth, depth - start);
       if (!std::exchange(is_sampled_row, false)) return;
       measure.self += weight;
-      if (kind.mode == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
-      if (kind.mode == perfdata::CpuMode::user) measure.user_period += weight.period;
+      if (perfdata::CpuMode(kind.mode) == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
+      if (perfdata::CpuMode(kind.mode) == perfdata::CpuMode::user) measure.user_period += weight.period;
     });
   }
 
   // Once the rows have their weights, since most are too small to have a graph.
   void add_to_graphs(const ShownKind& kind, const Weight& weight) {
-    if (homes_[kind.event].member != 0 || profile_.stacks[kind.stack].empty()) return;
-    const auto least =
-        static_cast<uint64_t>(static_cast<double>(total_of(kind.event).period) * query_.least_graph_share);
+    if (homes_[kind.event].member != 0 || stack_.empty()) return;
+    const auto total = static_cast<double>(shown_.totals[kind.event].weight.period);
+    const auto least = static_cast<uint64_t>(total * query_.least_graph_share);
     const auto path = static_cast<uint32_t>(profile_.paths.size());
     for_each_row(kind, [&](Row& row, uint32_t start) {
       if (row.measures.front().with_children.period < least) return;
-      if (profile_.paths.size() == path) profile_.paths.push_back({kind.stack, weight});
+      if (profile_.paths.size() == path) profile_.paths.push_back({keep_stack(kind.stack), weight});
       if (row.graph == Row::no_graph) {
         row.graph = profile_.graphs.size();
         profile_.graphs.emplace_back();
@@ -202,30 +146,44 @@ class ProfileBuilder {
     });
   }
 
-  void drop_other_symbols(Table& table) const {
-    const size_t key = query_.layout.find_key("symbol").value();
-    std::erase_if(table.rows, [&](const Row& row) {
-      return profile_.cells[key][row.cells[key]].text.find(query_.symbol_part) == std::string::npos;
-    });
+  uint32_t keep_stack(uint32_t id_in_part) {
+    uint32_t& kept = kept_stacks_[id_in_part];
+    if (kept != not_kept) return kept;
+    for (const Step step : stack_) profile_.stacks.add_item(step.label);
+    return kept = profile_.stacks.end_run();
   }
 
   const Query& query_;
-  resolve::Recording& recording_;
   const bool has_children_ = query_.layout.has_children();
-  Profile profile_;
-  std::vector<Home> homes_;  // By event.
-  std::optional<FrameSteps> steps_;
-  RunInterner<uint32_t> contexts_;
-  DenseMap<ShownKind, Weight> merged_;
+  ShownKinds shown_;
+  Profile& profile_;
+  std::vector<Home> homes_;           // By event.
   std::vector<RowPlace> first_rows_;  // By code, most of which have just one row.
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, RowPlace> other_rows_;
   uint32_t visit_ = 0;
+  std::vector<Step> stack_;
+  std::vector<uint32_t> kept_stacks_;  // For each stack of the current part, its number in the profile.
 };
+
+void drop_other_symbols(Table& table, const Profile& profile, const Query& query) {
+  const size_t key = query.layout.find_key("symbol").value();
+  std::erase_if(table.rows, [&](const Row& row) {
+    return profile.cells[key][row.cells[key]].text.find(query.symbol_part) == std::string::npos;
+  });
+}
 
 }  // namespace
 
 Profile build_profile(std::vector<Tally> tallies, const Query& query, resolve::Recording& recording) {
-  return ProfileBuilder(query, recording).build(std::move(tallies));
+  Profile profile{empty_tables(recording.metadata(), query.grouping)};
+  profile.cells.resize(query.layout.keys.size());
+  RowBuilder(query, join_tallies(std::move(tallies), query, recording, profile), profile).build();
+  for (Table& table : profile.tables) {
+    table.is_wall_time = query.adds_up_wall_time;
+    if (!query.symbol_part.empty()) drop_other_symbols(table, profile, query);
+    sort_rows(table.rows, query);
+  }
+  return profile;
 }
 
 }  // namespace sonde::analysis

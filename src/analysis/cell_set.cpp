@@ -4,9 +4,9 @@
 
 namespace sonde::analysis {
 
-uint32_t CellSet::add(uint64_t value) {
-  const auto [found, is_new] = numbers_.try_emplace({value, 0}, values_.size());
-  if (is_new) values_.push_back(value);
+uint32_t CellSet::add(uint64_t value, const std::function<Cell(uint64_t)>& describe) {
+  const auto [found, is_new] = numbers_.try_emplace({value, 0}, cells_.size());
+  if (is_new) cells_.push_back(describe(value));
   return found->second;
 }
 
@@ -15,27 +15,13 @@ uint32_t CellSet::add(const Place& place, const CodeAspect& aspect) {
   if (last_ && last_->first == identity) return last_->second;
   // An address in no function seldom comes twice, and sorting finds those that do.
   const bool is_lone = aspect.needs_function && !place.site.function;
-  const uint32_t number = is_lone ? places_.size() : numbers_.try_emplace(identity, places_.size()).first->second;
-  if (number == places_.size()) places_.push_back(place);
+  const uint32_t number = is_lone ? cells_.size() : numbers_.try_emplace(identity, cells_.size()).first->second;
+  if (number == cells_.size()) cells_.emplace_back(aspect.describe(place)).code = place.start();
   last_ = {identity, number};
   return number;
 }
 
-void CellSet::describe(const std::function<Cell(uint64_t)>& describe_value, WorkerPool& pool) {
-  cells_.resize(values_.size());
-  pool.for_each_of(cells_.size(), [&](size_t number) { cells_[number] = describe_value(values_[number]); });
-}
-
-void CellSet::describe(const CodeAspect& aspect, WorkerPool& pool) {
-  const std::vector<Place> places = std::move(places_);
-  cells_.resize(places.size());
-  pool.for_each_of(cells_.size(), [&](size_t number) {
-    cells_[number] = aspect.describe(places[number]);
-    cells_[number].code = places[number].start();
-  });
-}
-
-std::vector<Cell> CellSet::take_cells() {
+std::vector<Cell> CellSet::finish(std::span<uint32_t> numbers) {
   struct Brief {
     int64_t rank;
     uint64_t lead;
@@ -49,12 +35,14 @@ std::vector<Cell> CellSet::take_cells() {
   };
   std::ranges::sort(briefs, [&](const Brief& a, const Brief& b) { return compare(a, b) < 0; });
 
-  std::vector<uint32_t> order, repeats;
-  indices_.resize(briefs.size());
+  std::vector<uint32_t> order, repeats, indices(briefs.size());
+  order.reserve(briefs.size());
   for (size_t i = 0; i < briefs.size(); ++i) {
     (i > 0 && compare(briefs[i - 1], briefs[i]) == 0 ? repeats : order).push_back(briefs[i].number);
-    indices_[briefs[i].number] = order.size() - 1;
+    indices[briefs[i].number] = order.size() - 1;
   }
+  for (uint32_t& number : numbers) number = indices[number];
+
   const size_t distinct = order.size();
   order.insert(order.end(), repeats.begin(), repeats.end());
   permute(cells_, std::move(order));

@@ -1,4 +1,4 @@
-// The distinct cells of one key. Values are first collected under provisional numbers, and described once each.
+// The distinct cells of one key. They are collected under provisional numbers, and sorted at the end.
 #pragma once
 #include "analysis/sort_key.h"
 
@@ -6,25 +6,19 @@ namespace sonde::analysis {
 
 class CellSet {
  public:
-  // These return the provisional number. Use one of them, and then the `describe` that goes with it.
-  uint32_t add(uint64_t value);
+  void reserve(size_t most) { cells_.reserve(most); }
+
+  // These return the provisional number. A set takes one of the two kinds.
+  uint32_t add(uint64_t value, const std::function<Cell(uint64_t)>& describe);
   uint32_t add(const Place& place, const CodeAspect& aspect);
 
-  void describe(const std::function<Cell(uint64_t)>& describe_value, WorkerPool& pool);
-  void describe(const CodeAspect& aspect, WorkerPool& pool);
-  // Sorted, and without repeats.
-  std::vector<Cell> take_cells();
-
-  // Afterwards: the index of a provisional number's cell.
-  uint32_t operator[](uint32_t number) const { return indices_[number]; }
+  // Returns the cells in order and without repeats, and turns each provisional number into the index of its cell.
+  std::vector<Cell> finish(std::span<uint32_t> numbers);
 
  private:
   absl::flat_hash_map<CodeAspect::Identity, uint32_t> numbers_;
   std::optional<std::pair<CodeAspect::Identity, uint32_t>> last_;
-  std::vector<uint64_t> values_;
-  std::vector<Place> places_;
   std::vector<Cell> cells_;
-  std::vector<uint32_t> indices_;
 };
 
 }  // namespace sonde::analysis

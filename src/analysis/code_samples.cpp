@@ -6,6 +6,21 @@
 
 namespace sonde::analysis {
 
+void CodeSamples::add_samples(resolve::Records records, resolve::Worker& worker, const resolve::SampleFilter& filter) {
+  std::vector<std::pair<Key, Hits>> pending;
+  worker.lookahead.for_each_group(records, resolve::Lookahead::Reach::sampled_frame, [&](resolve::Records group) {
+    pending.clear();
+    for (const perfdata::OrderedRecord& record : group) {
+      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+        if (!filter.in_scope(sample)) return;
+        worker.resolver.enter(sample.pid, sample.tid, record.order);
+        pending.emplace_back(Key{worker.resolver.sampled_frame(sample), event}, Hits{1, sample.period});
+      });
+    }
+    counts_.add_all(pending);
+  });
+}
+
 std::vector<Hits> CodeSamples::totals(size_t event_count) const {
   std::vector<Hits> sums(event_count);
   for (const auto& [key, hits] : counts_.entries()) {

@@ -5,7 +5,8 @@
 
 #include "analysis/profile.h"
 #include "base/id_table.h"
-#include "resolve/frame_table.h"
+#include "resolve/recording.h"
+#include "resolve/sample_filter.h"
 
 namespace sonde::analysis {
 
@@ -37,6 +38,8 @@ class alignas(64) CodeSamples {
 
   // `frame` is the sampled one, as Resolver::sampled_frame gives it.
   void add(resolve::FrameId frame, uint32_t event, Hits hits) { counts_[{frame, event}] += hits; }
+  // Counts those that are within the filter's scope.
+  void add_samples(resolve::Records records, resolve::Worker& worker, const resolve::SampleFilter& filter);
   void merge(const CodeSamples& other) { counts_.add_all(other.counts_.entries()); }
 
   // For each event, over all code.

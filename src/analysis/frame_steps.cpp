@@ -2,123 +2,156 @@
 
 #include <fmt/format.h>
 
+#include "analysis/cell_set.h"
 #include "analysis/nameless.h"
+#include "analysis/used_frames.h"
 
 namespace sonde::analysis {
+namespace {
 
-FrameSteps::FrameSteps(std::span<const Tally> tallies, const Query& query, resolve::Recording& recording,
-                       Profile& profile)
-    : query_(query), frames_(recording.frames()), needs_function_(query.graphs), uses_(frames_.size()) {
-  for (const SortKey& key : query.layout.keys) {
-    if (!key.code) continue;
-    keys_.push_back(&key - query.layout.keys.data());
-    aspects_.push_back(&*key.code);
-    needs_function_ |= key.code->needs_function;
-    needs_source_ |= key.code->needs_source;
-  }
-  stacks_need_source_ = needs_source_ || (query.graphs && query.graph_label.needs_source);
-
-  const std::vector<resolve::FrameId> used = list_used(tallies);
-  if (needs_function_) {
-    look_up(used, recording.pool());
-    profile.nameless = find_nameless(tallies, frames_);
-  }
-  Collection collection{std::vector<CellSet>(aspects_.size() + 1)};
-  for (const resolve::FrameId frame : used) collect(frame, collection);
-  settle(collection, profile, recording.pool());
-  if (query.branch_history && query.graphs) note_branch_outcomes(tallies, profile.labels);
-}
-
-// Frames of one function come together, as they share tables. The kernel's, which may still be loading, come last.
-std::vector<resolve::FrameId> FrameSteps::list_used(std::span<const Tally> tallies) {
-  for (const Tally& tally : tallies) {
-    for (const auto& [kind, weight] : tally.kinds.entries()) {
-      of(kind.sampled).is_sampled = true;
-      if (kind.callers != Tally::no_stack) of(kind.innermost).is_in_stack = true;
+class FrameNamer {
+ public:
+  FrameNamer(const Query& query, const resolve::FrameTable& frames, WorkerPool& pool)
+      : query_(query), frames_(frames), pool_(pool), needs_function_(query.graphs) {
+    for (const SortKey& key : query.layout.keys) {
+      if (!key.code) continue;
+      keys_.push_back(&key - query.layout.keys.data());
+      needs_function_ |= key.code->needs_function;
+      needs_source_ |= key.code->needs_source;
     }
-    for (uint32_t stack = 0; stack < tally.stacks.size(); ++stack) {
-      for (const resolve::FrameId frame : tally.stacks[stack]) of(frame).is_in_stack = true;
+    stacks_need_source_ = needs_source_ || (query.graphs && query.graph_label.needs_source);
+  }
+
+  FrameSteps name(std::span<const Tally> tallies, Profile& profile) {
+    used_ = list_used_frames(tallies, frames_, pool_, [this](const UsedFrame& used) { look_up(used); });
+    if (needs_function_) profile.nameless = find_nameless(tallies, frames_);
+
+    cells_.resize(keys_.size());
+    pool_.for_each(keys_.size() + 1, [&](size_t task, size_t) {
+      if (task == 0) {
+        profile.labels = collect_labels();
+      } else {
+        const size_t index = keys_.size() - task;  // The symbol, which takes longest, mostly comes last.
+        profile.cells[keys_[index]] = collect_cells(*query_.layout.keys[keys_[index]].code, cells_[index]);
+      }
+    });
+    return number_steps();
+  }
+
+ private:
+  bool shows_inlines() const { return query_.inlines && needs_function_; }
+
+  // The slow part, which is done on all workers. The frame table keeps the answers.
+  void look_up(const UsedFrame& used) const {
+    if (!needs_function_) return;
+    const auto demangle = [](const Place& place) {
+      if (place.site.function) place.site.function->name();
+    };
+    if (used.is_sampled) demangle(sampled_place(used.frame));
+    if (used.is_in_stack) for_each_stack_place(used.frame, demangle);
+  }
+
+  Place sampled_place(resolve::FrameId frame) const { return place_of(frame, frames_, needs_function_, needs_source_); }
+
+  template <typename Visit>
+  void for_each_stack_place(resolve::FrameId frame, Visit visit) const {
+    const auto visit_if_shown = [&](const Place& place) {
+      if (!query_.hide_unresolved || !needs_function_ || (place.site.function && place.site.function->has_name()))
+        visit(place);
+    };
+    if (!shows_inlines()) return visit_if_shown(place_of(frame, frames_, needs_function_, stacks_need_source_));
+    for (const resolve::Site& site : frames_.sites(frame)) visit_if_shown({&frames_[frame], site});
+  }
+
+  template <typename Visit>
+  void for_each_used(Visit visit) const {
+    constexpr size_t ahead = 16;
+    for (size_t i = 0; i < used_.size(); ++i) {
+      if (i + ahead < used_.size()) frames_.prefetch(used_[i + ahead].frame);
+      visit(used_[i]);
     }
   }
-  std::vector<resolve::FrameId> used;
-  std::map<std::pair<bool, const resolve::Dso*>, std::vector<std::pair<FileOffset, resolve::FrameId>>> by_dso;
-  for (uint32_t index = 0; index < uses_.size(); ++index) {
-    if (!uses_[index].is_sampled && !uses_[index].is_in_stack) continue;
-    const resolve::FrameKey& key = frames_[resolve::FrameId{index}];
-    if (key.dso) {
-      by_dso[{key.dso->in_kernel(), key.dso}].emplace_back(key.offset, resolve::FrameId{index});
-    } else {
-      used.push_back(resolve::FrameId{index});
+
+  std::vector<Cell> collect_cells(const CodeAspect& aspect, std::vector<uint32_t>& indices) const {
+    CellSet set;
+    set.reserve(used_.size());
+    indices.reserve(2 * used_.size());
+    const auto add = [&](const Place& place) { indices.push_back(set.add(place, aspect)); };
+    for_each_used([&](const UsedFrame& used) {
+      if (used.is_sampled) add(sampled_place(used.frame));
+      if (used.is_in_stack) for_each_stack_place(used.frame, add);
+    });
+    return set.finish(indices);
+  }
+
+  std::vector<Cell> collect_labels() {
+    CellSet set;
+    if (query_.graphs) set.reserve(used_.size());
+    for_each_used([&](const UsedFrame& used) {
+      if (!used.is_in_stack) return;
+      uint32_t& lines = line_counts_.emplace_back();
+      for_each_stack_place(used.frame, [&](const Place& place) {
+        ++lines;
+        if (query_.graphs) labels_.push_back(set.add(place, query_.graph_label));
+      });
+    });
+    return set.finish(labels_);
+  }
+
+  // Neighbours mostly share their code and their look, which spares most look-ups.
+  FrameSteps number_steps() const {
+    FrameSteps steps{std::vector<FrameSteps::Shown>(frames_.size())};
+    RunInterner<uint32_t> codes;
+    std::vector<uint32_t> cells(keys_.size());
+    uint32_t code = 0;
+    size_t place = 0;
+    const auto next_code = [&] {
+      bool changed = codes.size() == 0;
+      for (size_t key = 0; key < cells.size(); ++key)
+        changed |= std::exchange(cells[key], cells_[key][place]) != cells_[key][place];
+      ++place;
+      return changed ? code = codes.intern(cells) : code;
+    };
+
+    RunInterner<Step> looks;
+    std::vector<Step> look;
+    uint32_t look_id = 0;
+    auto label = labels_.begin();
+    auto lines = line_counts_.begin();
+    for (const UsedFrame& used : used_) {
+      FrameSteps::Shown& shown = steps.by_frame[static_cast<size_t>(used.frame)];
+      if (used.is_sampled) shown.code = next_code();
+      if (!used.is_in_stack) continue;
+      look.resize(*lines++);
+      for (Step& step : look) step = {next_code(), query_.graphs ? *label++ : 0};
+      if (looks.size() == 0 || !std::ranges::equal(look, looks[look_id])) look_id = looks.intern(look);
+      shown.look = look_id;
     }
+    steps.codes = codes.take_runs();
+    steps.looks = looks.take_runs();
+    return steps;
   }
-  for (auto& [dso, frames] : by_dso) {
-    std::ranges::sort(frames, {}, &std::pair<FileOffset, resolve::FrameId>::first);
-    for (const auto& [offset, frame] : frames) used.push_back(frame);
-  }
-  return used;
-}
 
-// The slow part, done here on all workers; the frame table keeps the answers.
-void FrameSteps::look_up(std::span<const resolve::FrameId> used, WorkerPool& pool) const {
-  const auto look_up_one = [&](resolve::FrameId frame) {
-    place_of(frame, frames_, true, needs_source_ || (of(frame).is_in_stack && (query_.inlines || stacks_need_source_)));
-  };
-  std::vector<resolve::FrameId> one_of_each_dso;
-  std::ranges::unique_copy(used, std::back_inserter(one_of_each_dso), {},
-                           [&](auto frame) { return frames_[frame].dso; });
-  pool.for_each(one_of_each_dso.size(), [&](size_t i, size_t) { look_up_one(one_of_each_dso[i]); });
-  pool.for_each_of(used.size(), [&](size_t i) { look_up_one(used[i]); });
-}
+  const Query& query_;
+  const resolve::FrameTable& frames_;
+  WorkerPool& pool_;
+  std::vector<size_t> keys_;  // Those that are about code.
+  bool needs_function_;
+  bool needs_source_ = false;
+  bool stacks_need_source_ = false;
+  // The rest is in the order of used_. A frame has one place for being sampled, and then one for each line of a stack.
+  std::vector<UsedFrame> used_;
+  std::vector<std::vector<uint32_t>> cells_;  // By key, then place.
+  std::vector<Label> labels_;                 // Of the places in stacks.
+  std::vector<uint32_t> line_counts_;         // Of the frames in stacks.
+};
 
-void FrameSteps::collect(resolve::FrameId frame, Collection& collection) {
-  const auto add_step = [&](const Place& place, bool is_in_stack) {
-    const bool is_named = place.site.function && place.site.function->has_name();
-    if (is_in_stack && query_.hide_unresolved && needs_function_ && !is_named) return;
-    for (size_t i = 0; i < aspects_.size(); ++i)
-      collection.numbers.push_back(collection.sets[i].add(place, *aspects_[i]));
-    steps_.push_back(
-        {.label = is_in_stack && query_.graphs ? collection.sets.back().add(place, query_.graph_label) : 0});
-  };
-  Use& use = of(frame);
-  use.first = steps_.size();
-  if (use.is_sampled) add_step(place_of(frame, frames_, needs_function_, needs_source_), false);
-  if (!use.is_in_stack) return;
-  if (query_.inlines && needs_function_) {
-    for (const resolve::Site& site : frames_.sites(frame)) add_step({&frames_[frame], site}, true);
-  } else {
-    add_step(place_of(frame, frames_, needs_function_, stacks_need_source_), true);
-  }
-  use.count = steps_.size() - use.first - use.is_sampled;
-}
-
-void FrameSteps::settle(Collection& collection, Profile& profile, WorkerPool& pool) {
-  std::vector<CellSet>& sets = collection.sets;
-  for (size_t i = 0; i < sets.size(); ++i)
-    sets[i].describe(i < aspects_.size() ? *aspects_[i] : query_.graph_label, pool);
-  pool.for_each(sets.size(), [&](size_t i, size_t) {
-    (i < keys_.size() ? profile.cells[keys_[i]] : profile.labels) = sets[i].take_cells();
-  });
-
-  std::vector<uint32_t> cells(aspects_.size());
-  auto number = collection.numbers.begin();
-  uint32_t code = 0;
-  for (Step& step : steps_) {
-    bool changed = codes.size() == 0;
-    for (size_t i = 0; i < cells.size(); ++i) {
-      const uint32_t cell = sets[i][*number++];
-      changed |= std::exchange(cells[i], cell) != cell;
-    }
-    if (changed) code = codes.intern(cells);
-    step = {code, profile.labels.empty() ? 0 : sets.back()[step.label]};
-  }
-}
-
-void FrameSteps::note_branch_outcomes(std::span<const Tally> tallies, std::vector<Cell>& labels) const {
-  absl::flat_hash_map<uint32_t, BranchOutcomes> by_label;
+void note_branch_outcomes(std::span<const Tally> tallies, const FrameSteps& steps, std::vector<Cell>& labels) {
+  absl::flat_hash_map<Label, BranchOutcomes> by_label;
   for (const Tally& tally : tallies) {
     for (const auto& [frame, outcomes] : tally.branches) {
-      if (steps_of(frame).empty()) continue;
-      BranchOutcomes& sum = by_label[steps_of(frame).front().label];
+      if (steps[frame].look == FrameSteps::no_look || steps.looks[steps[frame].look].empty()) continue;
+      BranchOutcomes& sum = by_label[steps.looks[steps[frame].look].front().label];
       sum = {sum.taken + outcomes.taken, sum.predicted + outcomes.predicted, sum.mispredicted + outcomes.mispredicted,
              sum.cycles + outcomes.cycles};
     }
@@ -132,6 +165,15 @@ void FrameSteps::note_branch_outcomes(std::span<const Tally> tallies, std::vecto
     if (sum.cycles >= sum.taken) notes.push_back(fmt::format("cycles:{}", sum.cycles / sum.taken));
     if (!notes.empty()) labels[label].text += fmt::format(" ({})", fmt::join(notes, " "));
   }
+}
+
+}  // namespace
+
+FrameSteps name_frames(std::span<const Tally> tallies, const Query& query, resolve::Recording& recording,
+                       Profile& profile) {
+  FrameSteps steps = FrameNamer(query, recording.frames(), recording.pool()).name(tallies, profile);
+  if (query.branch_history && query.graphs) note_branch_outcomes(tallies, steps, profile.labels);
+  return steps;
 }
 
 }  // namespace sonde::analysis

@@ -3,7 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "analysis/layout.h"
-#include "base/run_interner.h"
+#include "base/run_list.h"
 
 namespace sonde::analysis {
 
@@ -32,13 +32,7 @@ struct Measure {
 };
 using Measures = absl::InlinedVector<Measure, 1>;  // One for each event of the table.
 
-// One line of a stack.
-struct Step {
-  uint32_t code = 0;   // Stands for its cells, of the keys that are about code.
-  uint32_t label = 0;  // In Profile::labels.
-
-  bool operator==(const Step&) const = default;
-};
+using Label = uint32_t;  // One line of a stack, in Profile::labels.
 
 // A distinct stack, in the order in which graphs show it.
 struct Path {
@@ -55,8 +49,8 @@ struct PathTail {
 struct Row {
   static constexpr uint32_t no_graph = UINT32_MAX;
 
-  absl::InlinedVector<uint32_t, 4>
-      cells;  // For each key, an index into Profile::cells, which sort as their indices do.
+  // For each key, an index into Profile::cells, which sort as their indices do.
+  absl::InlinedVector<uint32_t, 4> cells;
   Measures measures;
   uint32_t graph = no_graph;  // In Profile::graphs. It is of the table's first event.
   uint32_t depth = 0;         // Of the longest stack that it shows.
@@ -82,7 +76,7 @@ struct Profile {
   std::vector<Table> tables;
   std::vector<std::vector<Cell>> cells;  // By key.
   std::vector<Cell> labels;
-  RunInterner<Step> stacks;
+  RunList<Label> stacks;
   std::vector<Path> paths;
   std::vector<std::vector<PathTail>> graphs;
   std::vector<NamelessDso> nameless;  // The largest first.

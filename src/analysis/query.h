@@ -36,6 +36,7 @@ struct Query {
   CodeAspect graph_label;
 
   bool keeps_stacks() const { return graphs || layout.has_children(); }
+  bool reads_stacks() const { return keeps_stacks() || std::ranges::any_of(layout.keys, &SortKey::needs_stack); }
 };
 
 }  // namespace sonde::analysis

@@ -27,14 +27,14 @@ StackCounter::StackCounter(const StackQuery& query, const resolve::Recording& re
       selects_sampled_(query.filter.selects_frames() || !query.symbol_part.empty() || query.hide_unresolved) {}
 
 void StackCounter::add(resolve::Records records, resolve::Worker& worker) {
-  constexpr size_t group_size = 32;  // Their look-ups wait for memory together.
-  for (const perfdata::OrderedRecord& record : records) {
-    worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-      add_sample(event, sample, record.order, worker.resolver);
-    });
-    if (pending_.size() >= group_size) count_pending();
-  }
-  count_pending();
+  worker.lookahead.for_each_group(records, resolve::Lookahead::Reach::whole_stack, [&](resolve::Records group) {
+    for (const perfdata::OrderedRecord& record : group) {
+      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+        add_sample(event, sample, record.order, worker.resolver);
+      });
+    }
+    count_pending();
+  });
 }
 
 void StackCounter::count_pending() {

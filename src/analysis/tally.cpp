@@ -7,36 +7,35 @@ Tally::Tally(const Query& query, const resolve::Recording& recording)
       query_(query),
       recording_(recording),
       keeps_stacks_(query.keeps_stacks()),
-      reads_stacks_(keeps_stacks_ || std::ranges::any_of(query.layout.keys, &SortKey::needs_stack)),
-      has_latency_(query.layout.has_latency()),
-      address_offset_(recording.metadata().events[0].attr.samples(perfdata::sample_field::identifier) ? 8 : 0) {
+      reads_stacks_(query.reads_stacks()),
+      has_latency_(query.layout.has_latency()) {
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) sample_keys_.push_back(&key);
   }
   context_.resize(1 + sample_keys_.size() + query.idle_share.has_value(), UINT64_MAX);
 }
 
-// The tables are larger than a CPU's near caches, so samples go in small groups, whose look-ups are fetched together.
 void Tally::add(resolve::Records records, resolve::Worker& worker) {
-  constexpr size_t group_size = 32;
-  while (!records.empty()) {
-    const resolve::Records group = records.first(std::min(group_size, records.size()));
-    records = records.subspan(group.size());
-    for (const perfdata::OrderedRecord& record : group) prefetch_frame(record, worker.resolver);
+  using Reach = resolve::Lookahead::Reach;
+  const Reach reach = reads_stacks_ ? Reach::whole_stack : Reach::sampled_frame;
+  worker.lookahead.for_each_group(records, reach, [&](resolve::Records group) {
     for (const perfdata::OrderedRecord& record : group) {
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
         add_sample(event, sample, record.order, worker);
       });
     }
-    kinds.add_all(pending_);
-    pending_.clear();
-  }
+    count_pending();
+  });
 }
 
-// The sampled address is the first field, or follows the id. A wrong guess costs nothing but the fetch.
-void Tally::prefetch_frame(const perfdata::OrderedRecord& record, const resolve::Resolver& resolver) const {
-  const ByteSpan body = record.record.body();
-  if (body.size() >= address_offset_ + 8) resolver.prefetch(load<RuntimeAddress>(body.data() + address_offset_));
+void Tally::count_pending() {
+  const std::span<const uint32_t> ids = stacks.intern_all(pending_stacks_);
+  for (auto& [kind, weight] : pending_) {
+    if (kind.callers != no_stack) kind.callers = ids[kind.callers];
+  }
+  kinds.add_all(pending_);
+  pending_.clear();
+  pending_stacks_.clear();
 }
 
 bool Tally::is_resolved(resolve::FrameId frame) const {
@@ -102,7 +101,7 @@ void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::
   if (reads_stacks_ && is_wanted) seen.stack = stack_of(seen);
   if (keeps_stacks_ && !seen.stack.empty()) {
     kind.innermost = seen.stack.front();
-    kind.callers = stacks.intern(seen.stack.subspan(1));
+    kind.callers = pending_stacks_.add(seen.stack.subspan(1));
   }
   count(seen, kind, period, is_wanted);
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "analysis/profile.h"
 #include "analysis/query.h"
+#include "base/run_interner.h"
 
 namespace sonde::analysis {
 
@@ -55,7 +56,7 @@ class alignas(64) Tally {
     return query_.adds_up_wall_time ? query_.wall_time->wait_event() : event;
   }
   bool is_resolved(resolve::FrameId frame) const;
-  void prefetch_frame(const perfdata::OrderedRecord& record, const resolve::Resolver& resolver) const;
+  void count_pending();
 
   const Query& query_;
   const resolve::Recording& recording_;
@@ -63,11 +64,12 @@ class alignas(64) Tally {
   bool keeps_stacks_;
   bool reads_stacks_;
   bool has_latency_;
-  size_t address_offset_;
   std::vector<uint64_t> context_;  // The last one, which the next mostly repeats.
   uint32_t context_id_ = 0;
   std::vector<resolve::FrameId> history_;
-  std::vector<std::pair<Kind, Weight>> pending_;  // Not yet in `kinds`.
+  // A group of samples is counted together, so that its look-ups wait for memory together.
+  std::vector<std::pair<Kind, Weight>> pending_;  // Their callers are in pending_stacks_.
+  RunList<resolve::FrameId> pending_stacks_;
 };
 
 struct HiddenThreads {

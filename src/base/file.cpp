@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -54,16 +55,23 @@ Result<UniqueFd> open_regular_file(const std::string& path) {
 
 Result<std::string> read_file(const std::string& path) {
   const UniqueFd fd = SONDE_TRY(open_regular_file(path));
+  auto text = read_to_end(fd.get());
+  if (!text) return fail_errno("cannot read " + path, text.error());
+  return *std::move(text);
+}
+
+tl::expected<std::string, int> read_to_end(int fd) {
+  // For a long file that reports no size, such as /proc/kallsyms. Pages that are never written cost nothing.
+  constexpr size_t ample_room = 32 << 20;
   std::string text;
-  for (size_t used = 0;;) {
-    text.resize(std::max<size_t>(2 * used, 4096));
-    const auto count = read_fully(fd.get(), std::as_writable_bytes(std::span(text)).subspan(used));
-    if (!count) return fail_errno("cannot read " + path, count.error());
-    used += *count;
-    if (used < text.size()) {
-      text.resize(used);
-      return text;
-    }
+  std::array<std::byte, 64 << 10> piece;
+  while (true) {
+    const auto count = read_fully(fd, piece);
+    if (!count) return tl::unexpected(count.error());
+    text += as_text(std::span(piece).first(*count));
+    if (*count < piece.size()) return text;
+    if (struct stat status{}; text.size() == piece.size() && ::fstat(fd, &status) == 0)
+      text.reserve(status.st_size > 0 ? status.st_size : ample_room);
   }
 }
 

@@ -34,6 +34,9 @@ Result<UniqueFd> open_regular_file(const std::string& path);
 // Also reads files that report no size, as in procfs and sysfs.
 Result<std::string> read_file(const std::string& path);
 
+// All that is left to read of it, or the errno.
+tl::expected<std::string, int> read_to_end(int fd);
+
 // A file without a name, in TMPDIR or else /var/tmp, which unlike /tmp is seldom held in memory.
 Result<UniqueFd> make_temporary_file();
 

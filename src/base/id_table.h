@@ -7,12 +7,18 @@
 #include <utility>
 #include <vector>
 
+#include "base/prefetch.h"
+
 namespace sonde {
 
-inline uint32_t hash_words(uint64_t first, uint64_t second) {
+inline uint64_t mix_words(uint64_t first, uint64_t second) {
   const __uint128_t product = __uint128_t{first ^ 0x9e3779b97f4a7c15} * (second ^ 0xe7037ed1a0b428db);
-  const uint64_t folded = static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
-  return folded ^ folded >> 32;
+  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
+inline uint32_t hash_words(uint64_t first, uint64_t second) {
+  const uint64_t mixed = mix_words(first, second);
+  return mixed ^ mixed >> 32;
 }
 
 // From hashes to the ids of items that the caller keeps.
@@ -35,10 +41,13 @@ class IdTable {
   }
 
   // For fetching memory ahead of a look-up: where it will start, and the id that it will probably find, or 0.
-  void prefetch(uint32_t hash) const { __builtin_prefetch(slots_.data() + (hash & (slots_.size() - 1))); }
+  void prefetch(uint32_t hash) const { sonde::prefetch(slots_.data() + (hash & (slots_.size() - 1))); }
   uint32_t guess(uint32_t hash) const {
-    const Slot& slot = slots_[hash & (slots_.size() - 1)];
-    return slot.hash == hash && slot.id != vacant ? slot.id : 0;
+    for (size_t at = hash;; ++at) {
+      const Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.id == vacant) return 0;
+      if (slot.hash == hash) return slot.id;
+    }
   }
 
  private:
@@ -76,11 +85,12 @@ class DenseMap {
   // As `+=` for each in turn, but their waits for memory overlap.
   void add_all(std::span<const std::pair<Key, Value>> more) {
     for (const auto& [key, value] : more) ids_.prefetch(key.hash());
-    for (const auto& [key, value] : more) __builtin_prefetch(entries_.data() + ids_.guess(key.hash()));
+    for (const auto& [key, value] : more) prefetch(entries_.data() + ids_.guess(key.hash()));
     for (const auto& [key, value] : more) (*this)[key] += value;
   }
 
   const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }
+  std::vector<std::pair<Key, Value>> take_entries() { return std::exchange(*this, {}).entries_; }
 
  private:
   IdTable ids_;

@@ -61,16 +61,11 @@ Result<analysis::CodeSamples> count_code_samples(resolve::Recording& recording, 
                                                  Notes& notes) {
   std::vector<analysis::CodeSamples> counts(recording.worker_count());
   const auto take = [&](resolve::Records records, resolve::Worker& worker) {
-    for (const perfdata::OrderedRecord& record : records) {
-      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        if (!filter.in_scope(sample)) return;
-        worker.resolver.enter(sample.pid, sample.tid, record.order);
-        counts[worker.index].add(worker.resolver.sampled_frame(sample), event, {1, sample.period});
-      });
-    }
+    counts[worker.index].add_samples(records, worker, filter);
   };
   cli::Progress progress(notes, "reading " + recording.metadata().path);
-  SONDE_TRY(recording.run({.take = take, .progress = std::bind_front(&cli::Progress::update, &progress)}));
+  SONDE_TRY(recording.run(
+      {.take = take, .progress = std::bind_front(&cli::Progress::update, &progress), .reads_stacks = false}));
   for (; counts.size() > 1; counts.pop_back()) counts.front().merge(counts.back());
 
   const resolve::FrameTable& frames = recording.frames();

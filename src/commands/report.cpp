@@ -99,8 +99,9 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
     add_thread_counts(records, metadata.events, thread_counts);
   };
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
-  SONDE_TRY(
-      recording.run({.take = take, .progress = [&](uint64_t done, uint64_t total) { progress->update(done, total); }}));
+  SONDE_TRY(recording.run({.take = take,
+                           .progress = std::bind_front(&cli::Progress::update, &*progress),
+                           .reads_stacks = options_.query.reads_stacks()}));
   options_.review(recording.counts());
   const analysis::HiddenThreads hidden = analysis::hide_idle_threads(tallies, options_.query);
   if (hidden.count > 0) {

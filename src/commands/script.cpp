@@ -122,12 +122,12 @@ class Script : public Command {
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
       if (!formatter) formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker);
-      for (const perfdata::OrderedRecord& record : records) {
+      formatter->for_each_fetched(records, [&](const perfdata::OrderedRecord& record) {
         if (options_.show_rounds) rounds_.add_those_before(record.order.time, formatter->chunk().text);
         if (dump_) dump_->print(record, recording, worker);
         formatter->add(record);
         if (dump_) writer.write(formatter->chunk());
-      }
+      });
     };
     pass.finish_in_order = [&](resolve::Worker& worker) {
       writer.write(formatters[worker.index]->chunk());

@@ -91,15 +91,7 @@ class RealKernel : public Kernel {
   SysResult<std::string> read_file(const std::string& path) override {
     const UniqueFd file(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) return last_error();
-    std::string text;
-    for (size_t room = 4096;; room *= 2) {
-      const size_t before = text.size();
-      text.resize(before + room);
-      const auto size = read_fully(file.get(), std::as_writable_bytes(std::span(text)).subspan(before));
-      if (!size) return tl::unexpected(size.error());
-      text.resize(before + *size);
-      if (*size < room) return text;
-    }
+    return read_to_end(file.get());
   }
 
   SysResult<std::vector<std::string>> list_folder(const std::string& path) override {

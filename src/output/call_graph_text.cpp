@@ -10,7 +10,7 @@ namespace sonde::output {
 namespace {
 
 using analysis::CallNode;
-using analysis::Step;
+using analysis::Label;
 using analysis::Weight;
 using Shape = GraphStyle::Shape;
 
@@ -25,23 +25,20 @@ class GraphPrinter {
     // A trunk that carries the whole row needs no figure.
     if (root.children.size() == 1 && root.children.front().total.period == row_period) {
       fork = &root.children.front();
-      const auto trunk = fork->steps.subspan(style_.skips_first);
+      const auto trunk = fork->labels.subspan(style_.skips_first);
       if (!trunk.empty()) {
         out_.append(margin_).append("|\n").append(margin_).append("---");
         margin_ += "   ";
       }
-      for (const Step& step : trunk) {
-        if (&step != &trunk.front()) out_ += margin_;
-        print_label(step.label, '\n');
-      }
+      print_stretch(trunk);
     }
     print_branches(*fork, style_.shape == Shape::fractal ? row_period : table_period);
     if (out_.size() > size_before) out_ += '\n';
   }
 
   void print_stacks(const CallNode& root, uint64_t table_period, uint64_t least_period) {
-    std::vector<std::pair<Weight, std::vector<uint32_t>>> stacks;
-    std::vector<uint32_t> path;
+    std::vector<std::pair<Weight, std::vector<Label>>> stacks;
+    std::vector<Label> path;
     collect_stacks(root, std::max<uint64_t>(least_period, 1), path, stacks);
     std::ranges::sort(stacks, [](const auto& a, const auto& b) {
       if (a.first.period != b.first.period) return a.first.period > b.first.period;
@@ -55,7 +52,7 @@ class GraphPrinter {
       out_.append(is_flat ? 11 : 0, ' ');
       print_value(weight, table_period);
       out_ += is_flat ? '\n' : ' ';
-      for (const uint32_t& label : labels) {
+      for (const Label& label : labels) {
         out_.append(is_flat ? 16 : 0, ' ');
         print_label(label, is_flat || &label == &labels.back() ? '\n' : ';');
       }
@@ -66,17 +63,25 @@ class GraphPrinter {
  private:
   static constexpr std::string_view gap = "          ";
 
-  static void collect_stacks(const CallNode& node, uint64_t least_period, std::vector<uint32_t>& path,
-                             std::vector<std::pair<Weight, std::vector<uint32_t>>>& stacks) {
-    for (const Step& step : node.steps) path.push_back(step.label);
+  static void collect_stacks(const CallNode& node, uint64_t least_period, std::vector<Label>& path,
+                             std::vector<std::pair<Weight, std::vector<Label>>>& stacks) {
+    path.insert(path.end(), node.labels.begin(), node.labels.end());
     for (const CallNode& child : node.children) collect_stacks(child, least_period, path, stacks);
     if (node.self.period >= least_period) stacks.emplace_back(node.self, path);
-    path.resize(path.size() - node.steps.size());
+    path.resize(path.size() - node.labels.size());
   }
 
-  void print_label(uint32_t label, char end) {
+  void print_label(Label label, char end) {
     labels_[label].append_to(out_);
     out_ += end;
+  }
+
+  // The first goes on with the current line.
+  void print_stretch(std::span<const Label> labels) {
+    for (const Label& label : labels) {
+      if (&label != &labels.front()) out_ += margin_;
+      print_label(label, '\n');
+    }
   }
 
   void print_value(const Weight& weight, uint64_t whole) {
@@ -107,10 +112,7 @@ class GraphPrinter {
       print_branch_start(rail, branch.total, whole);
       const size_t outer_margin = margin_.size();
       (margin_ += rail) += gap;
-      for (const Step& step : branch.steps) {
-        if (&step != &branch.steps.front()) out_ += margin_;
-        print_label(step.label, '\n');
-      }
+      print_stretch(branch.labels);
       print_branches(branch, is_fractal ? branch.children_period() : whole);
       margin_.resize(outer_margin);
     }

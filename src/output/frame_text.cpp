@@ -21,6 +21,22 @@ void FrameText::readdress(std::span<char> text, RuntimeAddress address, bool has
   }
 }
 
+void FrameText::prefetch(std::span<const resolve::FrameId> frames) const {
+  for (const resolve::FrameId frame : frames) {
+    if (const auto index = static_cast<size_t>(frame); index < kept_.size()) sonde::prefetch(&kept_[index]);
+  }
+  for (const resolve::FrameId frame : frames) {
+    const auto index = static_cast<size_t>(frame);
+    if (index >= kept_.size() || kept_[index].size == 0) {
+      frames_.prefetch(frame);
+      continue;
+    }
+    const char* text = texts_.view().data() + kept_[index].offset;
+    sonde::prefetch(text);
+    sonde::prefetch(text + kept_[index].size - 1);
+  }
+}
+
 void FrameText::add_and_keep(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address) {
   const bool with_inlines = style_.in_stack && style_.inlines;
   const size_t start = out.size();
@@ -39,7 +55,12 @@ void FrameText::add_and_keep(TextBuffer& out, resolve::FrameId frame, RuntimeAdd
   }
   const auto index = static_cast<size_t>(frame);
   if (index >= kept_.size()) kept_.resize(std::max(index + 1, frames_.size()));
-  kept_[index] = {address, static_cast<uint32_t>(texts_.size()), static_cast<uint32_t>(text.size()),
+  // Stray addresses, and most frames of a large program, are met only once.
+  if (!kept_[index].was_met) {
+    kept_[index].was_met = true;
+    return;
+  }
+  kept_[index] = {address, static_cast<uint32_t>(texts_.size()), static_cast<uint32_t>(text.size()), true,
                   with_inlines && frames_.sites(frame).size() > 1};
   texts_.add(text);
 }

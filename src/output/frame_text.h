@@ -29,6 +29,9 @@ class FrameText {
     if (kept.address != address) readdress({text, kept.size}, address, kept.has_inlines);
   }
 
+  // Fetches what add_frame will read for them.
+  void prefetch(std::span<const resolve::FrameId> frames) const;
+
   // "name+0x10" and " (file)", for the fields that hold an address of another kind.
   void add_symbol(TextBuffer& out, resolve::FrameId frame, bool with_offset) const;
   void add_dso(TextBuffer& out, resolve::FrameId frame) const;
@@ -37,7 +40,8 @@ class FrameText {
   struct Kept {
     RuntimeAddress address{};  // The one in its text. Another process may have the same frame elsewhere.
     uint32_t offset = 0;
-    uint32_t size : 31 = 0;
+    uint32_t size : 30 = 0;
+    uint32_t was_met : 1 = 0;
     uint32_t has_inlines : 1 = 0;
   };
 

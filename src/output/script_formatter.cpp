@@ -26,6 +26,7 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
       recording_(recording),
       decoder_(worker.decoder),
       resolver_(worker.resolver),
+      lookahead_(worker.lookahead),
       register_names_(register_names(recording.metadata().features)) {
   const std::vector<perfdata::Event>& events = recording.metadata().events.all();
   size_t name_width = 0;
@@ -50,6 +51,9 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
     if (layout.tracepoint && !trace_printer_) {
       trace_printer_.emplace(plan.formats.machine(), analysis::kernel_function_finder(resolver_, recording.frames()));
     }
+    using Reach = resolve::Lookahead::Reach;
+    if (layout.fields.has(ScriptField::ip))
+      reach_ = layout.has_stack ? Reach::whole_stack : reach_.value_or(Reach::sampled_frame);
     layouts_.push_back(std::move(layout));
   }
 }

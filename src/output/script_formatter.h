@@ -33,6 +33,16 @@ class ScriptFormatter {
  public:
   ScriptFormatter(const ScriptPlan& plan, const resolve::Recording& recording, resolve::Worker& worker);
 
+  // Calls `visit(record)` for each, once what `add` will read for it is on its way from memory.
+  template <typename Visit>
+  void for_each_fetched(resolve::Records records, Visit visit) {
+    if (!reach_) return void(std::ranges::for_each(records, visit));
+    lookahead_.for_each_group(records, *reach_, [&](resolve::Records group) {
+      for (const auto& [style, text] : frame_texts_) text.prefetch(lookahead_.frames());
+      std::ranges::for_each(group, visit);
+    });
+  }
+
   void add(const perfdata::OrderedRecord& record);
   ScriptChunk& chunk() { return chunk_; }
 
@@ -62,6 +72,8 @@ class ScriptFormatter {
   const resolve::Recording& recording_;
   perfdata::SampleDecoder& decoder_;
   resolve::Resolver& resolver_;
+  resolve::Lookahead& lookahead_;
+  std::optional<resolve::Lookahead::Reach> reach_;  // None if no frame is printed.
   std::vector<EventLayout> layouts_;
   std::map<std::pair<ScriptFields, bool>, FrameText> frame_texts_;
   std::optional<tracepoints::Printer> trace_printer_;

@@ -52,6 +52,10 @@ class Reader::State {
     return SONDE_TRY(sequencer_.take_until(until));
   }
 
+  void leave_out_stack_copies() {
+    trims_ = std::ranges::any_of(metadata.events.all(), [](const Event& event) { return copies_stack(event.attr); });
+  }
+
   Metadata metadata;
   RecordCounts counts;
   std::atomic<uint64_t> bytes_read = 0;
@@ -63,6 +67,8 @@ class Reader::State {
     uint64_t bytes = 0;
     uint64_t stretches = 0;
   };
+
+  static bool copies_stack(const Attr& attr) { return attr.samples(sample_field::stack_user); }
 
   Input& input() const { return *sources_.front().input; }
   ByteOrder byte_order() const { return metadata.features.byte_order(); }
@@ -91,7 +97,7 @@ class Reader::State {
 
     const uint64_t offset = input().offset();
     const std::shared_ptr<const Storage> home = byte_order() == ByteOrder::native ? input().storage() : nullptr;
-    if (home && !describing_ && !rewrites_ && !options_.observer) {
+    if (home && !describing_ && !rewrites_ && !trims_ && !options_.observer) {
       if (const size_t taken = take_plain_samples(bytes, home, offset)) {
         advance(taken);
         return {};
@@ -182,8 +188,12 @@ class Reader::State {
       return {};
     }
     count_sample(record, event);
-    if (!rewrites_ || !SampleRewriter::applies_to(metadata.events[event].attr)) return sequence(record, home, offset);
-    rewriter_.add_sample(record, event, rewritten_);
+    const Attr& attr = metadata.events[event].attr;
+    if (rewrites_ && SampleRewriter::applies_to(attr)) {
+      rewriter_.add_sample(record, event, rewritten_);
+    } else if (!trims_ || !copies_stack(attr) || !rewriter_.add_without_stack_copy(record, event, rewritten_)) {
+      return sequence(record, home, offset);
+    }
     return sequence_rewritten();
   }
 
@@ -326,6 +336,7 @@ class Reader::State {
   const bool has_rounds_;
   bool describing_;  // A pipe, before its first sample.
   bool rewrites_ = false;
+  bool trims_ = false;
   bool inflating_ = false;
   bool batch_is_due_ = false;
   bool finished_ = false;
@@ -344,6 +355,7 @@ Result<Reader> Reader::open(const std::string& path, Notes& notes, ReadOptions o
 
 const Metadata& Reader::metadata() const { return state_->metadata; }
 const RecordCounts& Reader::counts() const { return state_->counts; }
+void Reader::leave_out_stack_copies() { state_->leave_out_stack_copies(); }
 Result<std::optional<Batch>> Reader::next_batch() { return state_->next_batch(); }
 uint64_t Reader::bytes_read() const { return state_->bytes_read; }
 uint64_t Reader::total_bytes() const { return state_->total_bytes; }

@@ -44,6 +44,9 @@ class Reader {
   const Metadata& metadata() const;
   const RecordCounts& counts() const;
 
+  // From now on, samples may come without their copy of the stack. They then need not be read from the file again.
+  void leave_out_stack_copies();
+
   // Nothing after the last one. Earlier batches stay usable, from any thread, while this runs.
   Result<std::optional<Batch>> next_batch();
   // For when only the counts, the observer or the last of the metadata matter.

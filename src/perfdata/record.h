@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/prefetch.h"
 
 namespace sonde::perfdata {
 
@@ -108,8 +109,10 @@ inline std::optional<Record> first_record(ByteSpan bytes) {
   const Record record(bytes.data());
   if (record.size() < sizeof(RecordHeader) || record.size() > bytes.size()) return std::nullopt;
   // Each record's place follows from the one before, which the processor cannot foresee.
-  __builtin_prefetch(bytes.data() + record.size() + 1024);
-  __builtin_prefetch(bytes.data() + record.size() + 1088);
+  // Large records mostly have one size, so this then fetches the start of the one after next.
+  const std::byte* ahead = bytes.data() + record.size() + std::max<size_t>(record.size(), 3072);
+  prefetch(ahead);
+  prefetch(ahead + 64);
   return record;
 }
 

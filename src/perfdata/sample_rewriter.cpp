@@ -20,6 +20,14 @@ void SampleRewriter::add_sample(Record record, uint32_t event, Bytes& out) {
   waiting_.emplace(key, std::move(waiting));
 }
 
+bool SampleRewriter::add_without_stack_copy(Record record, uint32_t event, Bytes& out) const {
+  const SampleLayout& layout = events_.layout(event);
+  Sample sample;
+  if (!layout.decode(record, sample)) return false;
+  sample.user_stack = {};
+  return layout.encode(sample, out);
+}
+
 // Each counter writes to one ring, so its values come in order. An inherited one counts each thread apart.
 void SampleRewriter::subtract_totals(const Sample& sample, uint32_t event, Bytes& record) {
   const Attr& attr = events_[event].attr;

@@ -21,6 +21,9 @@ class SampleRewriter {
   void add_chain(int32_t tid, const DeferredChainRecord& chain, Bytes& out);
   void finish(Bytes& out);
 
+  // For any sample. False if it is damaged, and nothing was appended.
+  bool add_without_stack_copy(Record record, uint32_t event, Bytes& out) const;
+
   void end_round();
   // The time of the oldest sample that still waits for its chain.
   std::optional<uint64_t> oldest_waiting() const;

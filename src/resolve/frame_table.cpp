@@ -67,11 +67,8 @@ FrameTable::~FrameTable() {
 }
 
 FrameId FrameTable::intern(const FrameKey& key) {
-  const uint32_t hash = key.hash();
-  FrameShard& shard = frame_shards_[hash >> (32 - shard_bits)];
-  const std::lock_guard lock(shard.mutex);
-  return FrameId{shard.ids.find_or_add(
-      hash, [&](uint32_t id) { return (*this)[FrameId{id}] == key; }, [&] { return append(key); })};
+  const auto is_wanted = [&](uint32_t id) { return (*this)[FrameId{id}] == key; };
+  return FrameId{frame_ids_.find_or_add(key.hash(), is_wanted, [&] { return static_cast<uint32_t>(append(key)); })};
 }
 
 FrameId FrameTable::append(const FrameKey& key) {
@@ -81,7 +78,8 @@ FrameId FrameTable::append(const FrameKey& key) {
     if (!chunks_[chunk])
       chunks_[chunk] = static_cast<Entry*>(::operator new(sizeof(Entry) << (first_chunk_bits + chunk)));
   }
-  new (&entry(id)) Entry{key};
+  const bool is_nowhere = !key.dso && raw(key.offset) != perfdata::truncated_stack_address;
+  new (&entry(id)) Entry{key, is_nowhere ? nullptr : unresolved(), is_nowhere ? &no_source_ : nullptr};
   return id;
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "base/shared_id_table.h"
 #include "resolve/frame.h"
 
 namespace sonde::resolve {
@@ -15,6 +16,13 @@ class FrameTable {
 
   FrameId intern(const FrameKey& key);
   size_t size() const { return size_; }
+
+  // For fetching memory ahead: what `intern` will read first, what it will read next, and what a known frame has.
+  void prefetch_slot(const FrameKey& key) const { frame_ids_.prefetch(key.hash()); }
+  void prefetch_likely_entry(const FrameKey& key) const {
+    if (const auto id = frame_ids_.guess(key.hash())) prefetch(FrameId{*id});
+  }
+  void prefetch(FrameId id) const { sonde::prefetch(&entry(id)); }
 
   const FrameKey& operator[](FrameId id) const { return entry(id).key; }
   // The mark that ends a stack which could not be finished. Its function is named "[truncated]".
@@ -34,10 +42,6 @@ class FrameTable {
     FrameKey key;
     mutable std::atomic<const Function*> function = unresolved();
     mutable std::atomic<const std::vector<Site>*> sites = nullptr;
-  };
-  struct alignas(64) FrameShard {
-    std::mutex mutex;
-    IdTable ids;
   };
   struct alignas(64) FunctionShard {
     std::mutex mutex;
@@ -64,12 +68,12 @@ class FrameTable {
   const Function* intern_function(const Function::Identity& identity) const;
 
   bool demangle_;
-  std::array<FrameShard, 1 << shard_bits> frame_shards_;
+  SharedIdTable frame_ids_;
   mutable std::array<FunctionShard, 1 << shard_bits> function_shards_;
   std::mutex chunks_mutex_;
   std::array<std::atomic<Entry*>, 33 - first_chunk_bits> chunks_{};
-  std::atomic<uint32_t> size_ = 0;
-  const std::vector<Site> no_source_;  // Its address marks the frames that have no debug info.
+  const std::vector<Site> no_source_;           // Its address marks the frames that have no debug info.
+  alignas(64) std::atomic<uint32_t> size_ = 0;  // Apart from what every thread keeps reading.
 };
 
 }  // namespace sonde::resolve

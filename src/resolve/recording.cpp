@@ -55,13 +55,12 @@ void Recording::forget_frames() {
 }
 
 Worker& Recording::worker(size_t index) {
-  if (!workers_[index]) {
-    workers_[index].reset(new Worker{index, perfdata::SampleDecoder(metadata().events), Resolver(machine_, frames_)});
-  }
+  if (!workers_[index]) workers_[index] = std::make_unique<Worker>(index, metadata().events, machine_, frames_);
   return *workers_[index];
 }
 
 Result<> Recording::run(const Pass& pass) {
+  if (!pass.reads_stacks) reader_->leave_out_stack_copies();
   std::optional<perfdata::Batch> batch = SONDE_TRY(reader_->next_batch());
   while (batch) {
     machine_.learn(metadata().features);

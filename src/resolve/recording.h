@@ -3,7 +3,7 @@
 #include "base/worker_pool.h"
 #include "perfdata/reader.h"
 #include "perfdata/sample_decoder.h"
-#include "resolve/resolver.h"
+#include "resolve/lookahead.h"
 
 namespace sonde::resolve {
 
@@ -17,13 +17,15 @@ struct RecordingOptions {
 
 // What one thread needs to go through a window.
 struct alignas(64) Worker {
+  Worker(size_t number, const perfdata::EventTable& events, const Machine& machine, FrameTable& frames)
+      : index(number), decoder(events), resolver(machine, frames), lookahead(events, resolver) {}
+
   size_t index;  // Below Recording::worker_count().
   perfdata::SampleDecoder decoder;
   Resolver resolver;
+  Lookahead lookahead;
   perfdata::WindowReader reader;
 };
-
-using Records = std::span<const perfdata::OrderedRecord>;
 
 // One trip through all the records. When a window is taken, the machine knows all that led up to its records.
 struct Pass {
@@ -33,6 +35,7 @@ struct Pass {
   // time. Returning false ends the pass.
   std::function<bool(Worker&)> finish_in_order;
   std::function<void(uint64_t done, uint64_t total)> progress;  // After each batch, in bytes.
+  bool reads_stacks = true;  // Without them, the copies of stacks, which can be most of a file, are left in it.
 };
 
 class Recording {

@@ -1,29 +1,10 @@
 #include "resolve/resolver.h"
 
+#include "resolve/call_chain.h"
+
 namespace sonde::resolve {
-namespace {
 
 using perfdata::CpuMode;
-
-CpuMode mode_after(uint64_t marker) {
-  switch (marker) {
-    case perfdata::chain_marker::kernel:
-      return CpuMode::kernel;
-    case perfdata::chain_marker::user:
-      return CpuMode::user;
-    case perfdata::chain_marker::hypervisor:
-      return CpuMode::hypervisor;
-    case perfdata::chain_marker::guest:
-    case perfdata::chain_marker::guest_kernel:
-      return CpuMode::guest_kernel;
-    case perfdata::chain_marker::guest_user:
-      return CpuMode::guest_user;
-    default:
-      return CpuMode::unknown;
-  }
-}
-
-}  // namespace
 
 Resolver::Resolver(const Machine& machine, FrameTable& frames)
     : machine_(machine), frames_(frames), frame_cache_(size_t{1} << frame_cache_bits) {}
@@ -33,15 +14,42 @@ const Mapping* Resolver::mapping_at(RuntimeAddress address, CpuMode mode) const 
   return mode == CpuMode::user && thread_->space ? thread_->space->find(address, moment_) : nullptr;
 }
 
-Resolver::Found Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) {
+Resolver::Found Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) const {
   const Mapping* mapping = mapping_at(address, mode);
   if (mode == CpuMode::user) {
     if (const auto code = machine_.generated_code().find(thread_->pid, mapping, address - is_return, moment_.time)) {
-      return {frames_.intern({code->dso, code->offset + is_return, mode, is_return}), code->is_lasting};
+      return {{code->dso, code->offset + is_return, mode, is_return}, code->is_lasting};
     }
   }
-  if (!mapping) return {frames_.intern({nullptr, FileOffset{raw(address)}, mode, false})};
-  return {frames_.intern({mapping->dso, mapping->file_offset(address), mode, is_return})};
+  if (!mapping) return {{nullptr, FileOffset{raw(address)}, mode, false}};
+  return {{mapping->dso, mapping->file_offset(address), mode, is_return}};
+}
+
+Resolver::CachedFrame Resolver::resolve_missed(RuntimeAddress address, CpuMode mode, bool is_return) {
+  ++misses_;
+  const Found found = look_up(address, mode, is_return);
+  return {address, found.is_lasting ? context_of(mode, is_return) : no_context, frames_.intern(found.key)};
+}
+
+void Resolver::resolve_ahead(std::span<const Expected> expected, std::vector<FrameId>& frames) {
+  missed_.clear();
+  for (const Expected& each : expected) {
+    enter(each.pid, each.tid, each.moment);
+    const uint32_t context = context_of(each.mode, each.is_return);
+    CachedFrame& cached = cache_slot(each.address, context);
+    if (cached.address == each.address && cached.context == context) {
+      frames.push_back(cached.frame);
+    } else if (const Found found = look_up(each.address, each.mode, each.is_return); found.is_lasting) {
+      frames_.prefetch_slot(found.key);
+      missed_.push_back({found.key, each.address, context});
+    }
+  }
+  for (const Missed& each : missed_) frames_.prefetch_likely_entry(each.key);
+  for (const Missed& each : missed_) {
+    frames.push_back(frames_.intern(each.key));
+    cache_slot(each.address, each.context) = {each.address, each.context, frames.back()};
+  }
+  misses_ += missed_.size();
 }
 
 FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {
@@ -82,20 +90,10 @@ void Resolver::make_room(size_t depth) {
 Stack Resolver::resolve_chain(perfdata::Packed<uint64_t> chain, size_t most) {
   make_room(chain.size());
   size_t depth = 0;
-  CpuMode mode = CpuMode::user;
-  bool is_return = false;
-  for (size_t i = 0; i < chain.size() && depth < most; ++i) {
-    const uint64_t entry = chain[i];
-    if (entry >= perfdata::chain_marker::lowest) [[unlikely]] {
-      mode = mode_after(entry);
-      is_return = false;
-      if (mode == CpuMode::unknown) break;  // Not a marker, but rubbish that a stray frame pointer led to.
-      continue;
-    }
-    stack_addresses_[depth] = RuntimeAddress{entry};
-    stack_frames_[depth++] = frame_at(RuntimeAddress{entry}, mode, is_return);
-    is_return = true;
-  }
+  for_each_chain_address(chain, most, [&](RuntimeAddress address, CpuMode mode, bool is_return) {
+    stack_addresses_[depth] = address;
+    stack_frames_[depth++] = frame_at(address, mode, is_return);
+  });
   return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
 }
 

@@ -31,16 +31,12 @@ class Resolver {
   Moment moment() const { return moment_; }
 
   FrameId frame_at(RuntimeAddress address, perfdata::CpuMode mode, bool is_return = false) {
-    const uint32_t version = mode == perfdata::CpuMode::kernel ? thread_->kernel_version : thread_->space_version;
-    const uint32_t context = version << 4 | static_cast<uint32_t>(mode) << 1 | is_return;
-    CachedFrame& cached = frame_cache_[cache_line_of(address)].frames[(raw(address) + context + version) % 4];
-    if (cached.address != address || cached.context != context) [[unlikely]] {
-      const Found found = look_up(address, mode, is_return);
-      cached = {address, found.is_lasting ? context : UINT32_MAX, found.frame};
-    }
+    const uint32_t context = context_of(mode, is_return);
+    CachedFrame& cached = cache_slot(address, context);
+    if (cached.address != address || cached.context != context) [[unlikely]]
+      cached = resolve_missed(address, mode, is_return);
     return cached.frame;
   }
-  void prefetch(RuntimeAddress address) const { __builtin_prefetch(&frame_cache_[cache_line_of(address)]); }
   FrameId sampled_frame(const perfdata::Sample& sample) {
     return frame_at(RuntimeAddress{sample.ip}, sample.cpu_mode());
   }
@@ -53,19 +49,40 @@ class Resolver {
   // Of the stacks that were unwound from a copy.
   StackTally unwound_stacks() const { return unwinder_ ? unwinder_->tally() : StackTally(); }
 
+  // For Lookahead.
+  struct Expected {
+    int32_t pid;
+    int32_t tid;
+    Moment moment;
+    RuntimeAddress address;
+    perfdata::CpuMode mode;
+    bool is_return;
+  };
+  void prefetch(RuntimeAddress address) const { sonde::prefetch(&frame_cache_[cache_line_of(address)]); }
+  // Brings them into the cache, and adds them to `frames` in any order.
+  void resolve_ahead(std::span<const Expected> expected, std::vector<FrameId>& frames);
+  uint64_t misses() const { return misses_; }
+
  private:
+  static constexpr uint32_t no_context = UINT32_MAX;
+
   struct CachedThread {
     Thread thread;
     uint64_t revision = UINT64_MAX;
   };
   struct CachedFrame {
     RuntimeAddress address{};
-    uint32_t context = UINT32_MAX;
+    uint32_t context = no_context;
     FrameId frame{};
   };
   struct Found {
-    FrameId frame{};
+    FrameKey key;
     bool is_lasting = true;  // Generated code can change while the mappings stay.
+  };
+  struct Missed {
+    FrameKey key;
+    RuntimeAddress address;
+    uint32_t context;
   };
   // The address alone picks the line, so that it can be fetched before the thread is known.
   struct alignas(64) CacheLine {
@@ -76,7 +93,17 @@ class Resolver {
     return raw(address) * 0x9e3779b97f4a7c15 >> (64 - frame_cache_bits);
   }
 
-  Found look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
+  // All besides the address that decides which frame it is.
+  uint32_t context_of(perfdata::CpuMode mode, bool is_return) const {
+    const uint32_t version = mode == perfdata::CpuMode::kernel ? thread_->kernel_version : thread_->space_version;
+    return version << 4 | static_cast<uint32_t>(mode) << 1 | is_return;
+  }
+  CachedFrame& cache_slot(RuntimeAddress address, uint32_t context) {
+    return frame_cache_[cache_line_of(address)].frames[(raw(address) + context + (context >> 4)) % 4];
+  }
+
+  Found look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return) const;
+  CachedFrame resolve_missed(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
   Stack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most);
   void make_room(size_t depth);
   Stack resolve_chain(perfdata::Packed<uint64_t> chain, size_t most);
@@ -87,6 +114,8 @@ class Resolver {
   Moment moment_;
   std::array<CachedThread, 256> threads_;
   std::vector<CacheLine> frame_cache_;
+  uint64_t misses_ = 0;
+  std::vector<Missed> missed_;
   std::vector<FrameId> stack_frames_;
   std::vector<RuntimeAddress> stack_addresses_;
   std::vector<uint64_t> made_chain_;

@@ -214,7 +214,7 @@ class FlameView : public View {
     for (const uint32_t index : paths_) {
       const analysis::Path& path = scene_.profile().paths[index];
       if (std::ranges::any_of(scene_.profile().stacks[path.stack],
-                              [&](analysis::Step step) { return matches_[step.label] != 0; }))
+                              [&](analysis::Label label) { return matches_[label] != 0; }))
         matched_period_ += path.weight.period;
     }
   }

@@ -11,15 +11,15 @@ namespace sonde::tui {
 class RootedStack {
  public:
   RootedStack(const analysis::Snapshot& snapshot, uint32_t path)
-      : steps_(snapshot.profile.stacks[snapshot.profile.paths[path].stack]), from_root_(snapshot.query.from_root) {}
+      : labels_(snapshot.profile.stacks[snapshot.profile.paths[path].stack]), from_root_(snapshot.query.from_root) {}
 
-  size_t size() const { return steps_.size(); }
-  uint32_t operator[](size_t depth) const { return steps_[from_root_ ? depth : size() - 1 - depth].label; }
+  size_t size() const { return labels_.size(); }
+  analysis::Label operator[](size_t depth) const { return labels_[from_root_ ? depth : size() - 1 - depth]; }
   // How many labels the two start with in common.
   size_t shared_depth(const RootedStack& other) const;
 
  private:
-  std::span<const analysis::Step> steps_;
+  std::span<const analysis::Label> labels_;
   bool from_root_;
 };
 
