@@ -1,5 +1,7 @@
 #include "analysis/build_profile.h"
 
+#include <malloc.h>
+
 #include "analysis/row_order.h"
 #include "analysis/shown_kinds.h"
 
@@ -177,7 +179,9 @@ void drop_other_symbols(Table& table, const Profile& profile, const Query& query
 Profile build_profile(std::vector<Tally> tallies, const Query& query, resolve::Recording& recording) {
   Profile profile{empty_tables(recording.metadata(), query.grouping)};
   profile.cells.resize(query.layout.keys.size());
-  RowBuilder(query, join_tallies(std::move(tallies), query, recording, profile), profile).build();
+  ShownKinds shown = join_tallies(std::move(tallies), query, recording, profile);
+  ::malloc_trim(0);  // The tallies lay in the workers' heaps, which this thread's rows cannot reuse.
+  RowBuilder(query, std::move(shown), profile).build();
   for (Table& table : profile.tables) {
     table.is_wall_time = query.adds_up_wall_time;
     if (!query.symbol_part.empty()) drop_other_symbols(table, profile, query);

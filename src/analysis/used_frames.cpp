@@ -46,7 +46,8 @@ std::vector<UsedFrame> list_used_frames(std::span<const Tally> tallies, const re
   std::vector<FileFrames> files = group_by_file(find_roles(tallies, frames.size()), frames);
   // A file's first frame loads its tables, and others of it would only wait for that.
   pool.for_each(files.size(), [&](size_t file, size_t) {
-    std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
+    // Stray addresses share nothing. As they came is also the order of the stacks that will ask for them.
+    if (files[file].dso) std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
     look_up(files[file].frames.front().second);
   });
   std::vector<UsedFrame> all;

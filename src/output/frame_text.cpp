@@ -23,17 +23,12 @@ void FrameText::readdress(std::span<char> text, RuntimeAddress address, bool has
 
 void FrameText::prefetch(std::span<const resolve::FrameId> frames) const {
   for (const resolve::FrameId frame : frames) {
-    if (const auto index = static_cast<size_t>(frame); index < kept_.size()) sonde::prefetch(&kept_[index]);
-  }
-  for (const resolve::FrameId frame : frames) {
     const auto index = static_cast<size_t>(frame);
-    if (index >= kept_.size() || kept_[index].size == 0) {
+    if (index >= offsets_.size() || offsets_[index] >= met_once) {
       frames_.prefetch(frame);
       continue;
     }
-    const char* text = texts_.view().data() + kept_[index].offset;
-    sonde::prefetch(text);
-    sonde::prefetch(text + kept_[index].size - 1);
+    for (const size_t line : {0, 64, 128}) sonde::prefetch(texts_.view().data() + offsets_[index] + line);
   }
 }
 
@@ -51,17 +46,15 @@ void FrameText::add_and_keep(TextBuffer& out, resolve::FrameId frame, RuntimeAdd
   const std::string_view text = out.view().substr(start);
   if (texts_.size() + text.size() > kept_text_bytes) {
     texts_.clear();
-    kept_.clear();
+    offsets_.clear();
   }
   const auto index = static_cast<size_t>(frame);
-  if (index >= kept_.size()) kept_.resize(std::max(index + 1, frames_.size()));
-  // Stray addresses, and most frames of a large program, are met only once.
-  if (!kept_[index].was_met) {
-    kept_[index].was_met = true;
-    return;
-  }
-  kept_[index] = {address, static_cast<uint32_t>(texts_.size()), static_cast<uint32_t>(text.size()), true,
-                  with_inlines && frames_.sites(frame).size() > 1};
+  if (index >= offsets_.size()) offsets_.resize(std::max(index + 1, frames_.size()), never_met);
+  // Stray addresses, and most frames of a large program, never come again.
+  if (std::exchange(offsets_[index], met_once) == never_met) return;
+  offsets_[index] = texts_.size();
+  const Kept kept{address, static_cast<uint32_t>(text.size()), with_inlines && frames_.sites(frame).size() > 1};
+  std::memcpy(texts_.extend(sizeof kept), &kept, sizeof kept);
   texts_.add(text);
 }
 

@@ -21,11 +21,12 @@ class FrameText {
   // The address, and the fields that follow from it.
   void add_frame(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address) {
     const auto index = static_cast<size_t>(frame);
-    if (index >= kept_.size() || kept_[index].size == 0) [[unlikely]]
+    if (index >= offsets_.size() || offsets_[index] >= met_once) [[unlikely]]
       return add_and_keep(out, frame, address);
-    const Kept& kept = kept_[index];
+    const char* start = texts_.view().data() + offsets_[index];
+    const auto kept = load<Kept>(reinterpret_cast<const std::byte*>(start));
     char* text = out.extend(kept.size);
-    std::memcpy(text, texts_.view().data() + kept.offset, kept.size);
+    std::memcpy(text, start + sizeof kept, kept.size);
     if (kept.address != address) readdress({text, kept.size}, address, kept.has_inlines);
   }
 
@@ -37,13 +38,13 @@ class FrameText {
   void add_dso(TextBuffer& out, resolve::FrameId frame) const;
 
  private:
+  // What comes before each text in texts_.
   struct Kept {
-    RuntimeAddress address{};  // The one in its text. Another process may have the same frame elsewhere.
-    uint32_t offset = 0;
-    uint32_t size : 30 = 0;
-    uint32_t was_met : 1 = 0;
-    uint32_t has_inlines : 1 = 0;
+    RuntimeAddress address;  // The one in its text. Another process may have the same frame elsewhere.
+    uint32_t size;
+    uint32_t has_inlines;
   };
+  static constexpr uint32_t met_once = UINT32_MAX - 1, never_met = UINT32_MAX;
 
   static void readdress(std::span<char> text, RuntimeAddress address, bool has_inlines);
   void add_and_keep(TextBuffer& out, resolve::FrameId frame, RuntimeAddress address);
@@ -53,7 +54,7 @@ class FrameText {
 
   const resolve::FrameTable& frames_;
   FrameStyle style_;
-  std::vector<Kept> kept_;  // By frame id.
+  std::vector<uint32_t> offsets_;  // In texts_, by frame id.
   TextBuffer texts_;
   mutable absl::flat_hash_map<const resolve::Dso*, std::string> dso_names_;
 };

@@ -22,7 +22,7 @@ class MappedFile : public Storage {
 
  private:
   // Large enough for the kernel to map huge pages of the page cache. Pieces overlap, so a view lies within one.
-  static constexpr uint64_t stride = 4 << 20;
+  static constexpr uint64_t stride = 2 << 20;
   static constexpr size_t length = stride + longest_view;
 
   Result<Hold> map(uint64_t start) const {

@@ -25,10 +25,17 @@ Resolver::Found Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_
   return {{mapping->dso, mapping->file_offset(address), mode, is_return}};
 }
 
+// The frame that loses the slot stays in the line, so that two hot frames which want one slot are both found there.
 Resolver::CachedFrame Resolver::resolve_missed(RuntimeAddress address, CpuMode mode, bool is_return) {
-  ++misses_;
+  const uint32_t context = context_of(mode, is_return);
+  const CachedFrame loser = cache_slot(address, context);
+  std::array<CachedFrame, 4>& line = frame_cache_[cache_line_of(address)].frames;
+  for (CachedFrame& other : line) {
+    if (other.address == address && other.context == context) return std::exchange(other, loser);
+  }
+  line[++misses_ % line.size()] = loser;
   const Found found = look_up(address, mode, is_return);
-  return {address, found.is_lasting ? context_of(mode, is_return) : no_context, frames_.intern(found.key)};
+  return {address, found.is_lasting ? context : no_context, frames_.intern(found.key)};
 }
 
 void Resolver::resolve_ahead(std::span<const Expected> expected, std::vector<FrameId>& frames) {
