@@ -103,7 +103,7 @@ Result<std::optional<Rings>> map_rings(kernel::Kernel& kernel, const events::Ope
         if (!event.follows_cpus) ring->add_event(fd);  // It would never report that the threads have ended.
         continue;
       }
-      const auto memory = kernel.map_ring(fd, page_size() + data_bytes, true);
+      const auto memory = kernel.map_ring(fd, page_size() + data_bytes);
       if (!memory && (memory.error() == EPERM || memory.error() == ENOMEM)) return std::optional<Rings>();
       if (!memory) return fail_errno(fmt::format("cannot get a buffer for '{}'", event.name), memory.error());
       ring = rings.emplace_back(std::make_unique<Ring>(kernel, *memory, fd, counter.cpu)).get();

@@ -56,7 +56,6 @@ constexpr AttrFeature attr_features[] = {
     {"--namespaces", "4.11", [](const Attr& a) { return a.namespaces != 0; }, [](Attr& a) { a.namespaces = 1; }},
     {"a limit on a call chain's frames", "4.8", [](const Attr& a) { return a.sample_max_stack != 0; },
      [](Attr& a) { a.sample_max_stack = 1; }},
-    {"--overwrite", "4.6", [](const Attr& a) { return a.write_backward != 0; }, [](Attr& a) { a.write_backward = 1; }},
     {"--switch-events", "4.3", [](const Attr& a) { return a.context_switch != 0; },
      [](Attr& a) { a.context_switch = 1; }},
 };

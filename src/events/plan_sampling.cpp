@@ -84,11 +84,8 @@ class SamplingPlanner {
         draft.overrides.inherit.value_or(targets_.inherit) && !targets_.threads.empty() && !targets_.cpus.empty();
     attr.disabled = !draft.is_member;
     attr.enable_on_exec = attr.disabled && targets_.starts_at_exec && !targets_.threads.empty();
-    attr.write_backward = draft.overrides.overwrite.value_or(sampling_.overwrite);
     attr.use_clockid = sampling_.clock_id.has_value();
     attr.clockid = sampling_.clock_id.value_or(0);
-    attr.watermark = sampling_.wakeup_bytes != 0;
-    attr.wakeup_events = sampling_.wakeup_bytes;
     if (draft.wants_max_precision) attr.precise_ip = 3;
   }
 

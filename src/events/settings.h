@@ -60,10 +60,8 @@ struct Sampling {
   bool all_cgroups = false;
   bool build_id_in_maps = true;
   bool bpf_events = true;
-  bool overwrite = false;
   // The events start disabled or get paused, so a dummy event that is always on follows the maps.
   bool separate_tracking = false;
-  uint32_t wakeup_bytes = 0;  // How full a ring is when it wakes its reader. 0 is half.
 };
 
 // A wildcard or a hybrid machine can make several events of one that was written.
@@ -74,7 +72,7 @@ cli::OptionTable selection_options(Selection& selection);
 
 // -F, -c, --strict-freq, -k, -d, -W, -T, -P, -R, -s, -b, -j, -I, --user-regs, --sample-cpu, --sample-identifier,
 // --phys-data, --data-page-size, --code-page-size, --transaction, --switch-events, --namespaces, --all-cgroups,
-// --buildid-mmap and --no-bpf-event. Call graphs and --overwrite are left to the command.
+// --buildid-mmap and --no-bpf-event. Call graphs are left to the command.
 cli::OptionTable sampling_options(Sampling& sampling);
 
 // "fp[,FRAMES]", "dwarf[,BYTES]", "lbr" or "no". The error is one for an option's handler.

@@ -44,11 +44,10 @@ class Kernel {
   // Fills `words` as the event's read_format says, and returns how many it filled.
   virtual SysResult<size_t> read_counter(int fd, std::span<uint64_t> words) = 0;
 
-  // `size` includes the control page. The kernel overwrites a ring that is not writable.
-  virtual SysResult<std::span<std::byte>> map_ring(int fd, size_t size, bool writable) = 0;
+  // `size` includes the control page.
+  virtual SysResult<std::span<std::byte>> map_ring(int fd, size_t size) = 0;
   virtual void unmap_ring(std::span<std::byte> ring) = 0;
   virtual SysResult<> share_ring(int fd, int ring_fd) = 0;
-  virtual SysResult<> pause_ring(int fd, bool paused) = 0;
 
   // Paths are absolute, in procfs, sysfs, tracefs or a cgroup file system.
   virtual SysResult<std::string> read_file(const std::string& path) = 0;

@@ -72,8 +72,8 @@ class RealKernel : public Kernel {
     return static_cast<size_t>(size) / sizeof(uint64_t);
   }
 
-  SysResult<std::span<std::byte>> map_ring(int fd, size_t size, bool writable) override {
-    void* start = ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
+  SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override {
+    void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (start == MAP_FAILED) return last_error();
     return std::span(static_cast<std::byte*>(start), size);
   }
@@ -82,10 +82,6 @@ class RealKernel : public Kernel {
 
   SysResult<> share_ring(int fd, int ring_fd) override {
     return control_event(fd, PERF_EVENT_IOC_SET_OUTPUT, static_cast<long>(ring_fd));
-  }
-
-  SysResult<> pause_ring(int fd, bool paused) override {
-    return control_event(fd, PERF_EVENT_IOC_PAUSE_OUTPUT, paused ? 1UL : 0UL);
   }
 
   SysResult<std::string> read_file(const std::string& path) override {

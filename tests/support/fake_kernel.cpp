@@ -129,7 +129,7 @@ SysResult<size_t> FakeKernel::read_counter(int fd, std::span<uint64_t> words) {
   return all.size();
 }
 
-SysResult<std::span<std::byte>> FakeKernel::map_ring(int fd, size_t size, bool) {
+SysResult<std::span<std::byte>> FakeKernel::map_ring(int fd, size_t size) {
   const std::lock_guard lock(mutex_);
   const size_t page = ::getpagesize();
   const FakeEvent& mapped = event(fd);

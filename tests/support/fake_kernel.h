@@ -90,10 +90,9 @@ class FakeKernel : public kernel::Kernel {
   kernel::SysResult<> set_enabled(int fd, bool enabled) override;
   kernel::SysResult<> set_filter(int fd, const std::string& filter) override;
   kernel::SysResult<size_t> read_counter(int fd, std::span<uint64_t> words) override;
-  kernel::SysResult<std::span<std::byte>> map_ring(int fd, size_t size, bool writable) override;
+  kernel::SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override;
   void unmap_ring(std::span<std::byte> ring) override;
   kernel::SysResult<> share_ring(int fd, int ring_fd) override;
-  kernel::SysResult<> pause_ring(int, bool) override { return {}; }
 
   kernel::SysResult<std::string> read_file(const std::string& path) override;
   kernel::SysResult<std::vector<std::string>> list_folder(const std::string& path) override;
