@@ -17,8 +17,7 @@ namespace {
 std::optional<DynamicEvent> parse_listed_event(std::string_view line, DynamicKind kind) {
   std::string_view head = take_word(line);
   const std::string_view type = take_until(head, ':');
-  // The file of event probes lists the other kinds too.
-  if (type.empty() || (kind == DynamicKind::eprobe) != (type == "e")) return std::nullopt;
+  if (type.empty()) return std::nullopt;
   DynamicEvent event{.kind = kind, .is_return = type.front() == 'r'};
   event.group = take_until(head, '/');
   event.name = head;
@@ -28,7 +27,6 @@ std::optional<DynamicEvent> parse_listed_event(std::string_view line, DynamicKin
 }
 
 std::string missing_kind_text(DynamicKind kind) {
-  if (kind == DynamicKind::eprobe) return "this kernel has no event probes, which came with Linux 5.15";
   return fmt::format("this kernel was built without CONFIG_{}PROBE_EVENTS", kind == DynamicKind::kprobe ? 'K' : 'U');
 }
 
@@ -57,8 +55,7 @@ Error explain_definition_errno(int error_number, DynamicKind kind) {
 }  // namespace
 
 std::string DynamicEvent::definition() const {
-  const char type = kind == DynamicKind::eprobe ? 'e' : is_return ? 'r' : 'p';
-  std::string text = fmt::format("{}:{}/{} {}", type, group, name, place);
+  std::string text = fmt::format("{}:{}/{} {}", is_return ? 'r' : 'p', group, name, place);
   for (const std::string& argument : arguments) text.append(" ").append(argument);
   return text;
 }
@@ -91,14 +88,10 @@ Result<DynamicEvents> DynamicEvents::open(Kernel& kernel) {
 }
 
 std::string DynamicEvents::path_of(DynamicKind kind) const {
-  if (kind == DynamicKind::eprobe) return folder_ + "/dynamic_events";
   return folder_ + (kind == DynamicKind::kprobe ? "/kprobe_events" : "/uprobe_events");
 }
 
 bool DynamicEvents::supports(DynamicKind kind) const {
-  if (kind == DynamicKind::eprobe) {
-    return kernel_->read_file(folder_ + "/README").value_or("").find("<attached-group>") != std::string::npos;
-  }
   const auto text = kernel_->read_file(path_of(kind));
   return text || text.error() != ENOENT;
 }

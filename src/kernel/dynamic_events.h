@@ -1,4 +1,4 @@
-// The events that users define through tracefs: kprobes, uprobes and event probes. They outlive this process.
+// The events that users define through tracefs: kprobes and uprobes. They outlive this process.
 #pragma once
 #include <optional>
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace sonde::kernel {
 
-enum class DynamicKind { kprobe, uprobe, eprobe };
+enum class DynamicKind { kprobe, uprobe };
 
 // One line of the kernel's list. An event that fires at several places has a line for each.
 struct DynamicEvent {
@@ -17,7 +17,7 @@ struct DynamicEvent {
   bool is_return = false;
   std::string group;
   std::string name;
-  std::string place;                   // "_text+1234", "/bin/sh:0x1234" or "syscalls.sys_enter_openat".
+  std::string place;                   // "_text+1234" or "/bin/sh:0x1234".
   std::vector<std::string> arguments;  // Such as "count=%dx:u64".
 
   std::string full_name() const { return group + ":" + name; }
