@@ -15,6 +15,30 @@ namespace {
 constexpr std::string_view anonymous_path = "//anon";
 constexpr size_t longest_map_path = 4096;
 
+// One line of /proc/PID/maps. The path points into the line.
+std::optional<perfdata::MmapRecord> parse_maps_line(std::string_view line) {
+  const auto start = parse_hex(take_until(line, '-')), end = parse_hex(take_word(line));
+  const std::string_view permissions = take_word(line);
+  const auto offset = parse_hex(take_word(line));
+  std::string_view device = take_word(line);
+  const auto major = parse_hex(take_until(device, ':')), minor = parse_hex(device);
+  const auto inode = parse_unsigned(take_word(line));
+  if (!start || !end || permissions.size() != 4 || !offset || !major || !minor || !inode) return std::nullopt;
+
+  const auto allowed = [&](size_t place, uint32_t bit) { return permissions[place] == '-' ? 0 : bit; };
+  const std::string_view path = trim(line).substr(0, longest_map_path);
+  return perfdata::MmapRecord{.start = *start,
+                              .length = *end - *start,
+                              .file_offset = *offset,
+                              .path = path.empty() ? anonymous_path : path,
+                              .is_data = permissions[2] != 'x',
+                              .device_major = static_cast<uint32_t>(*major),
+                              .device_minor = static_cast<uint32_t>(*minor),
+                              .inode = *inode,
+                              .protection = allowed(0, PROT_READ) | allowed(1, PROT_WRITE) | allowed(2, PROT_EXEC),
+                              .flags = static_cast<uint32_t>(permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE)};
+}
+
 std::vector<perfdata::MmapRecord> parse_maps(std::string_view text) {
   std::vector<perfdata::MmapRecord> maps;
   for (LineReader lines(text); const auto line = lines.next();) {
@@ -45,29 +69,6 @@ void restore_moved_code(std::span<perfdata::MmapRecord> maps) {
 }
 
 }  // namespace
-
-std::optional<perfdata::MmapRecord> parse_maps_line(std::string_view line) {
-  const auto start = parse_hex(take_until(line, '-')), end = parse_hex(take_word(line));
-  const std::string_view permissions = take_word(line);
-  const auto offset = parse_hex(take_word(line));
-  std::string_view device = take_word(line);
-  const auto major = parse_hex(take_until(device, ':')), minor = parse_hex(device);
-  const auto inode = parse_unsigned(take_word(line));
-  if (!start || !end || permissions.size() != 4 || !offset || !major || !minor || !inode) return std::nullopt;
-
-  const auto allowed = [&](size_t place, uint32_t bit) { return permissions[place] == '-' ? 0 : bit; };
-  const std::string_view path = trim(line).substr(0, longest_map_path);
-  return perfdata::MmapRecord{.start = *start,
-                              .length = *end - *start,
-                              .file_offset = *offset,
-                              .path = path.empty() ? anonymous_path : path,
-                              .is_data = permissions[2] != 'x',
-                              .device_major = static_cast<uint32_t>(*major),
-                              .device_minor = static_cast<uint32_t>(*minor),
-                              .inode = *inode,
-                              .protection = allowed(0, PROT_READ) | allowed(1, PROT_WRITE) | allowed(2, PROT_EXEC),
-                              .flags = static_cast<uint32_t>(permissions[3] == 's' ? MAP_SHARED : MAP_PRIVATE)};
-}
 
 bool TaskDescriber::describe_process(int pid, std::span<const int> tids, Bytes& out) const {
   const auto status = read_task_status(kernel_, pid);

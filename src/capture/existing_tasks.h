@@ -6,9 +6,6 @@
 
 namespace sonde::capture {
 
-// One line of /proc/PID/maps. The path points into the line.
-std::optional<perfdata::MmapRecord> parse_maps_line(std::string_view line);
-
 class TaskDescriber {
  public:
   // `tracking` holds the bits that say which kinds of record are wanted, and `layout` gives their trailer.

@@ -71,15 +71,6 @@ Action::Action(std::vector<std::string>* list) : takes(Takes::value) {
   };
 }
 
-Action::Action(double* number) : takes(Takes::value) {
-  apply = [number](std::string_view value) -> Result<> {
-    const auto parsed = parse_real(trim(value));
-    if (!parsed) return bad_value("it is not a number");
-    *number = *parsed;
-    return {};
-  };
-}
-
 Action Action::integer_between(int64_t least, uint64_t most, std::function<void(uint64_t)> set) {
   return with_value([least, most, set = std::move(set)](std::string_view value) -> Result<> {
     const auto positive = parse_unsigned(trim(value));

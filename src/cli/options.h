@@ -31,7 +31,6 @@ struct Action {
   Action(std::string* text);
   Action(std::optional<std::string>* text);
   Action(std::vector<std::string>* list);  // Comma-separated; repeats add to it.
-  Action(double* number);
   template <std::integral T>
   Action(T* number) : Action(integer<T>([number](T value) { *number = value; })) {}
   template <std::integral T>

@@ -5,7 +5,7 @@
 namespace sonde::cli {
 
 Progress::Progress(Notes& notes, std::string activity) : notes_(notes), activity_(std::move(activity)) {
-  if (notes.shows_status()) shower_ = std::jthread([this](const std::stop_token& stop) { show(stop); });
+  if (notes.shows_status()) thread_ = std::jthread([this](const std::stop_token& stop) { show(stop); });
 }
 
 void Progress::update(uint64_t done, uint64_t total) {

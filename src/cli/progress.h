@@ -26,7 +26,7 @@ class Progress {
   std::string activity_;
   std::mutex mutex_;
   std::string text_ = activity_;
-  std::jthread shower_;
+  std::jthread thread_;
 };
 
 }  // namespace sonde::cli

@@ -93,14 +93,7 @@ std::string comparable_parameters(std::string_view parameters) {
   return plain.append(std::ranges::count(inside, '\n'), '!');
 }
 
-}  // namespace
-
-bool is_identifier_letter(char letter) { return absl::ascii_isalnum(letter) || letter == '_'; }
-
-bool is_identifier(std::string_view text) {
-  return !text.empty() && !absl::ascii_isdigit(text.front()) && std::ranges::all_of(text, is_identifier_letter);
-}
-
+// Without a symbol version, or a compiler's suffix such as ".isra.0".
 std::string_view source_symbol_name(std::string_view symbol) {
   static constexpr std::string_view suffixes[] = {".isra.",        ".constprop.", ".part.", ".cold",
                                                   ".lto_priv.",    ".localalias", ".llvm.", ".__uniq.",
@@ -111,6 +104,14 @@ std::string_view source_symbol_name(std::string_view symbol) {
     if (std::ranges::any_of(suffixes, starts_here)) return symbol.substr(0, dot);
   }
   return symbol;
+}
+
+}  // namespace
+
+bool is_identifier_letter(char letter) { return absl::ascii_isalnum(letter) || letter == '_'; }
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && !absl::ascii_isdigit(text.front()) && std::ranges::all_of(text, is_identifier_letter);
 }
 
 FunctionName FunctionName::of_symbol(std::string_view symbol) {

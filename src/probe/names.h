@@ -10,9 +10,6 @@ constexpr size_t longest_event_name = 63;
 bool is_identifier_letter(char letter);
 bool is_identifier(std::string_view text);
 
-// Without a symbol version, or a compiler's suffix such as ".isra.0".
-std::string_view source_symbol_name(std::string_view symbol);
-
 struct FunctionName {
   std::string qualified;   // "shapes::Box<int>::area"
   std::string parameters;  // "(int) const", or empty if they are not known.
