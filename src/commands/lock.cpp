@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/tracepoint_record.h"
 #include "output/lock_text.h"
@@ -55,10 +55,8 @@ class LockContention : public Command {
         return {};
       });
     };
-    cli::OptionTable targets = capture::target_options(recorder_.settings().target);
-    std::erase_if(targets, [](const cli::Option& option) {
-      return !std::ranges::count(std::string_view("aCpt"), option.letter);
-    });
+    const cli::OptionTable targets =
+        cli::picked_options(capture::target_options(recorder_.settings().target), "a:all-cpus C:cpu p:pid t:tid");
     const cli::OptionTable own{
         {'b', "use-bpf", &is_live_, "Watch a command or a target now, instead of reading a file; needs no BPF"},
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},

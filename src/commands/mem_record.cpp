@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/record_command.h"
 #include "events/memory_events.h"
 

@@ -1,6 +1,6 @@
 // `mem report`: `report --mem-mode`, with a sample count and a few letters of its own.
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/report_command.h"
 
 namespace sonde::commands {

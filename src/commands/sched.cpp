@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/tracepoint_record.h"
 #include "output/sched_text.h"

@@ -6,22 +6,11 @@
 
 #include "base/text.h"
 #include "capture/ring_budget.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "kernel/machine.h"
 
 namespace sonde::commands {
 namespace {
-
-// The options of these long names. A letter stays only where it is written, as in "s:sort".
-cli::OptionTable picked_options(const cli::OptionTable& table, std::string_view words) {
-  cli::OptionTable picked;
-  for (const std::string_view word : split_list(words, ' ')) {
-    const bool keeps_letter = word[1] == ':';
-    const auto found = std::ranges::find(table, word.substr(keeps_letter ? 2 : 0), &cli::Option::long_name);
-    if (found != table.end()) picked.emplace_back(*found).letter = keeps_letter ? word.front() : '\0';
-  }
-  return picked;
-}
 
 // A way to take stacks, with its number, and then report's words for drawing them. Either part may be missing.
 Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const cli::Handler& parse_drawing) {
@@ -55,7 +44,7 @@ bool may_measure_cpus(kernel::Kernel& kernel) {
 
 cli::OptionTable TopOptions::table() {
   const cli::OptionTable report = view.table();
-  const auto set_call_graph = [this, draw = picked_options(report, "call-graph").front().action.apply](
+  const auto set_call_graph = [this, draw = cli::picked_options(report, "call-graph").front().action.apply](
                                   std::string_view text) { return parse_top_call_graph(text, *this, draw); };
   const auto set_ring_size = [this](std::string_view text) {
     return capture::parse_ring_size(text).map([this](size_t bytes) { session.ring_bytes = bytes; });
@@ -78,17 +67,17 @@ cli::OptionTable TopOptions::table() {
       {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
   };
   return events::selection_options(session.selection) + capture::target_options(target) +
-         picked_options(events::sampling_options(session.sampling),
-                        "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
-                        "no-bpf-event") +
+         cli::picked_options(events::sampling_options(session.sampling),
+                             "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
+                             "no-bpf-event") +
          own +
-         picked_options(report,
-                        "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
-                        "show-total-period show-cpu-utilization percent-limit percentage field-separator "
-                        "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
-                        "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
-                        "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
-                        "prefix-strip") +
+         cli::picked_options(report,
+                             "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
+                             "show-total-period show-cpu-utilization percent-limit percentage field-separator "
+                             "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
+                             "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
+                             "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
+                             "prefix-strip") +
          cli::refused_options(
              "D:dump-symtab f:count-filter r:realtime demangle-kernel group-sort-idx ignore-callees ignore-vmlinux "
              "overwrite raw-trace show-on-off-events stitch-lbr switch-off switch-on sym-annotate");

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "capture/ring_budget.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 
 namespace sonde::commands {
 namespace {
