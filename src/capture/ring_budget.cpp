@@ -76,8 +76,6 @@ size_t lockable_bytes(kernel::Kernel& kernel) {
          std::min<uint64_t>(kernel.locked_memory_limit(), all_rings_bytes);
 }
 
-}  // namespace
-
 Result<size_t> parse_ring_size(std::string_view text) {
   if (text.find(',') != std::string_view::npos) {
     return cli::bad_value("the second size is for hardware traces, which are not supported", "give one size");
@@ -90,6 +88,13 @@ Result<size_t> parse_ring_size(std::string_view text) {
     return cli::bad_value("it is not a size between one page and 1G", "give pages, as 128, or a size, as 512K or 4M");
   }
   return std::bit_ceil(std::max(*count * scale, page_size()));
+}
+
+}  // namespace
+
+cli::Option ring_size_option(std::optional<size_t>* bytes) {
+  return {'m', "mmap-pages=SIZE", cli::parsed_into(bytes, parse_ring_size),
+          "The size of each of the kernel's buffers, in pages or as 512K or 4M"};
 }
 
 size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count) {

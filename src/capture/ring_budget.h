@@ -10,8 +10,8 @@ namespace sonde::capture {
 // The most that leaves room in a record for the sample's other fields.
 constexpr uint32_t fullest_stack_copy = 63 << 10;
 
-// The argument of -m, in bytes: a number of pages, or a size with a unit. It is rounded up to a power of two.
-Result<size_t> parse_ring_size(std::string_view text);
+// -m takes a number of pages, or a size with a unit, and rounds it up to a power of two.
+cli::Option ring_size_option(std::optional<size_t>* bytes);
 
 // The size of each ring's data when the user names none: what the plan needs, within the memory that may be locked.
 size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count);

@@ -11,7 +11,7 @@ struct SessionOptions {
   events::Selection selection;
   events::Sampling sampling;
   bool per_thread = false;           // A ring for each thread instead of each CPU. Children are not followed.
-  std::optional<size_t> ring_bytes;  // From parse_ring_size.
+  std::optional<size_t> ring_bytes;  // From ring_size_option.
   bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
   // One thread drains each group of CPUs that has the same value of this. Null is about 16 CPUs a thread.

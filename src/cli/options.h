@@ -58,6 +58,17 @@ Action ignored(Action::Takes takes = Action::Takes::nothing);  // Only tunes per
 Action refused();                                              // perf has it and we do not.
 Failure bad_value(std::string why, std::string remedy = {});
 
+// Stores what `parse`, which returns a Result, makes of the value.
+template <typename Setting, typename Parse>
+Action parsed_into(Setting* setting, Parse parse, Action::Takes takes = Action::Takes::value,
+                   std::function<void()> negate = {}) {
+  const auto store = [setting, parse](std::string_view text) -> Result<> {
+    *setting = SONDE_TRY(parse(text));
+    return {};
+  };
+  return with_value(store, takes, std::move(negate));
+}
+
 struct Option {
   char letter;            // 0 for none.
   std::string_view name;  // Then, for help, the kind of value after '=': "input=FILE". Empty for a lone letter.

@@ -25,15 +25,11 @@ cli::OptionTable ListingOptions::config_keys() {
 }
 
 cli::OptionTable ListingOptions::table() {
-  const auto set_percent_type = [this](std::string_view text) -> Result<> {
-    percent_type = SONDE_TRY(analysis::PercentType::parse(text));
-    return {};
-  };
   return {
       {'M', "disassembler-style=STYLE", syntax_action(syntax), "Write x86 code in att (the default) or intel syntax"},
       {0, "source", &shows_source, "Show source lines among the instructions (the default)"},
       {0, "asm-raw", &shows_bytes, "Show the bytes of each instruction"},
-      {0, "percent-type=TYPE", cli::with_value(set_percent_type),
+      {0, "percent-type=TYPE", cli::parsed_into(&percent_type, analysis::PercentType::parse),
        "What an instruction's share is of: local-period (the default), local-hits, global-period or global-hits"},
       {0, "prefix=DIR", &source.prefix, "Look for source files under this folder"},
       {0, "prefix-strip=N", &source.prefix_strip, "With --prefix, first take this many folders off each source path"},

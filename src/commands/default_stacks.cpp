@@ -14,16 +14,13 @@ constexpr uint64_t unwinding_frequency = 999;
 }  // namespace
 
 cli::OptionTable DefaultStacks::config_keys(std::string_view own_key) {
-  const auto set_mode = [this](std::string_view text) -> Result<> {
-    configured_ = SONDE_TRY(events::parse_call_graph(text));
-    return {};
-  };
+  const cli::Action set_mode = cli::parsed_into(&configured_, events::parse_call_graph);
   const auto set_size = [this](std::string_view text) -> Result<> {
     stack_bytes_ = SONDE_TRY(events::parse_call_graph(fmt::format("dwarf,{}", text))).stack_bytes;
     return {};
   };
-  return {{0, "call-graph.record-mode", cli::with_value(set_mode), "Make -g mean --call-graph fp, dwarf or lbr"},
-          {0, own_key, cli::with_value(set_mode), "As call-graph.record-mode, for this command"},
+  return {{0, "call-graph.record-mode", set_mode, "Make -g mean --call-graph fp, dwarf or lbr"},
+          {0, own_key, set_mode, "As call-graph.record-mode, for this command"},
           {0, "call-graph.dump-size", cli::with_value(set_size), "The bytes of stack to copy when that is dwarf"}};
 }
 

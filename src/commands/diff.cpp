@@ -43,7 +43,7 @@ class Diff : public Command {
     cli::OptionTable reading = input_.table();
     std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
     return cli::OptionTable{
-               {'c', "compute=HOW", comparison_setter(),
+               {'c', "compute=HOW", cli::parsed_into(&style_.comparison, parse_comparison),
                 "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
                {0, "fail-above=PERCENT", cli::with_value(set_limit),
                 "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
@@ -67,7 +67,7 @@ class Diff : public Command {
   }
 
   cli::OptionTable config_keys() override {
-    return {{0, "diff.compute", comparison_setter(), "The default of -c"},
+    return {{0, "diff.compute", cli::parsed_into(&style_.comparison, parse_comparison), "The default of -c"},
             {0, "diff.order", &order_, "The default of -o"}};
   }
 
@@ -106,13 +106,6 @@ class Diff : public Command {
   }
 
  private:
-  cli::Action comparison_setter() {
-    return cli::with_value([this](std::string_view text) -> Result<> {
-      style_.comparison = SONDE_TRY(parse_comparison(text));
-      return {};
-    });
-  }
-
   Result<analysis::ComparedProfile> read_profile(const std::string& file, Context& context) {
     input_.input = file;
     input_.recording.names_kernel = true;

@@ -49,12 +49,6 @@ Result<std::vector<const output::LockFigure*>> parse_lock_figures(std::string_vi
 class LockContention : public Command {
  public:
   cli::OptionTable options() override {
-    const auto figures = [](std::vector<const output::LockFigure*>& list) {
-      return cli::with_value([&list](std::string_view text) -> Result<> {
-        list = SONDE_TRY(parse_lock_figures(text));
-        return {};
-      });
-    };
     const cli::OptionTable targets =
         cli::picked_options(capture::target_options(recorder_.settings().target), "a:all-cpus C:cpu p:pid t:tid");
     const cli::OptionTable own{
@@ -62,9 +56,9 @@ class LockContention : public Command {
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},
         {'l', "lock-addr", &by_address_, "A row for each lock"},
         {'E', "entries=N", &most_rows_, "Show only the first N rows"},
-        {'k', "key=COLUMNS", figures(order_),
+        {'k', "key=COLUMNS", cli::parsed_into(&order_, parse_lock_figures),
          "Sort by contended, wait_total (the default), wait_max, wait_min, avg_wait"},
-        {'F', "field=COLUMNS", figures(style_.figures), "Show these columns"},
+        {'F', "field=COLUMNS", cli::parsed_into(&style_.figures, parse_lock_figures), "Show these columns"},
         {'Y', "type-filter=TYPES", cli::with_value([this](std::string_view text) { return add_types(text); }),
          "Only locks of these types, such as spinlock, mutex, rwsem or rwlock:R"},
         {'L', "lock-filter=LOCKS", &query_.locks, "Only the locks with these addresses or symbols"},

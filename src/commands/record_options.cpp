@@ -43,14 +43,6 @@ Result<std::string> parse_drain_threads(std::string_view text) {
   return cli::bad_value("lists of CPU masks are not supported", "use cpu, core, package or numa");
 }
 
-template <typename Setting, typename Parse>
-cli::Handler parsed_into(Setting& setting, Parse parse) {
-  return [&setting, parse](std::string_view text) -> Result<> {
-    setting = SONDE_TRY(parse(text));
-    return {};
-  };
-}
-
 cli::OptionTable stack_options(RecordOptions& options) {
   const auto set_mode = [&options](std::string_view text) -> Result<> {
     options.session.sampling.call_graph = SONDE_TRY(events::parse_call_graph(text));
@@ -75,18 +67,18 @@ cli::OptionTable stack_options(RecordOptions& options) {
 }
 
 cli::OptionTable buffer_options(RecordOptions& options) {
-  const auto set_delay = [&options](std::string_view text) {
+  const auto set_delay = [&options](std::string_view text) -> Result<> {
     options.waits_for_control = text == "-1";
-    return parsed_into(options.switch_times, parse_delay)(text);
+    options.switch_times = SONDE_TRY(parse_delay(text));
+    return {};
   };
   return {
       {'D', "delay=MS", cli::with_value(set_delay),
        "Start sampling after this time, or sample only during ranges such as 100-200,400-500; -1 waits for --control"},
-      {'m', "mmap-pages=SIZE", cli::with_value(parsed_into(options.session.ring_bytes, capture::parse_ring_size)),
-       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      capture::ring_size_option(&options.session.ring_bytes),
       {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
       {0, "threads=UNIT",
-       cli::with_value(parsed_into(options.drain_threads, parse_drain_threads), cli::Action::Takes::attached_value),
+       cli::parsed_into(&options.drain_threads, parse_drain_threads, cli::Action::Takes::attached_value),
        "Empty the buffers with a thread for each cpu, core, package or numa node"},
   };
 }
@@ -95,8 +87,8 @@ cli::OptionTable file_options(RecordOptions& options) {
   return {
       {'o', "output=FILE", &options.output, "Write this file instead of perf.data; - is standard output"},
       {'z', "compression-level=N",
-       cli::with_value(parsed_into(options.compression_level, parse_compression_level),
-                       cli::Action::Takes::attached_value, [&options] { options.compression_level = 0; }),
+       cli::parsed_into(&options.compression_level, parse_compression_level, cli::Action::Takes::attached_value,
+                        [&options] { options.compression_level = 0; }),
        "Compress with zstd, at level 1 to 22"},
       {'B', "no-buildid", &options.no_build_ids, "Neither list the sampled files' build ids nor keep the files"},
       {'N', "no-buildid-cache", &options.no_build_id_cache, "Do not keep the sampled files in the build-id cache"},

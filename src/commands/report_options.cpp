@@ -62,7 +62,7 @@ Result<> parse_idle_share(std::string_view text, std::optional<double>& share) {
   return {};
 }
 
-Result<> parse_quantum(std::string_view text, uint64_t& nanoseconds) {
+Result<uint64_t> parse_quantum(std::string_view text) {
   const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
   const uint64_t count = parse_unsigned(text.substr(0, digits)).value_or(0);
   const std::string unit = lower_case(trim(text.substr(digits)));
@@ -70,20 +70,21 @@ Result<> parse_quantum(std::string_view text, uint64_t& nanoseconds) {
                          : unit == "ms" ? 1'000'000
                          : unit == "us" ? 1000
                                         : unit == "ns" || unit.empty();
+  uint64_t nanoseconds = 0;
   if (__builtin_mul_overflow(count, scale, &nanoseconds) || nanoseconds == 0) {
     return cli::bad_value("it is not a length of time such as 10ms");
   }
-  return {};
+  return nanoseconds;
 }
 
-Result<> parse_widths(std::string_view text, std::vector<size_t>& widths) {
-  widths.clear();
+Result<std::vector<size_t>> parse_widths(std::string_view text) {
+  std::vector<size_t> widths;
   for (const std::string_view item : split_list(text)) {
     const auto width = parse_unsigned(item);
     if (!width || *width > 100'000) return cli::bad_value("it is not a list of widths");
     widths.push_back(*width);
   }
-  return {};
+  return widths;
 }
 
 cli::Action percentage_action(ReportOptions& o) {
@@ -123,8 +124,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "percentage=BASE", percentage_action(o),
        "absolute: of all samples; relative: of those that pass the filters"},
       {'t', "field-separator=TEXT", &o.style.columns.separator, "Put this between columns"},
-      {'w', "column-widths=LIST",
-       cli::with_value([&o](std::string_view text) { return parse_widths(text, o.style.columns.widths); }),
+      {'w', "column-widths=LIST", cli::parsed_into(&o.style.columns.widths, parse_widths),
        "Fix the widths of the columns"},
       colour_option(&o.colours),
       {'H', "hierarchy", &o.style.hierarchy, "Nest the rows by one key after another"},
@@ -138,8 +138,7 @@ cli::OptionTable view_options(ReportOptions& o) {
        cli::with_value([&o](std::string_view text) { return parse_idle_share(text, o.query.idle_share); },
                        cli::Action::Takes::attached_value, [&o] { o.query.idle_share.reset(); }),
        "Leave out threads that ran for less than 1% of their time, or this share, and far less than others"},
-      {0, "time-quantum=TIME",
-       cli::with_value([&o](std::string_view text) { return parse_quantum(text, o.layout.key_options.time_quantum); }),
+      {0, "time-quantum=TIME", cli::parsed_into(&o.layout.key_options.time_quantum, parse_quantum),
        "The step of the time key, such as 10ms (100ms by default)"},
       {0, "ns", &o.layout.key_options.nanoseconds, "Show times to the nanosecond"},
       {0, "full-source-path", &o.layout.key_options.full_source_path, "Show source files with their folders"},

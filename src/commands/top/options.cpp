@@ -27,13 +27,12 @@ Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const 
   return words.empty() ? Result<>() : parse_drawing(fmt::to_string(fmt::join(words, ",")));
 }
 
-Result<> parse_top_interval(std::string_view text, std::chrono::milliseconds& interval) {
+Result<std::chrono::milliseconds> parse_top_interval(std::string_view text) {
   const auto seconds = parse_real(trim(text));
   if (!seconds || !(*seconds >= 0.1 && *seconds <= 86400)) {
     return cli::bad_value("it is not a number of seconds from 0.1 to 86400");
   }
-  interval = std::chrono::milliseconds(std::llround(*seconds * 1000));
-  return {};
+  return std::chrono::milliseconds(std::llround(*seconds * 1000));
 }
 
 bool may_measure_cpus(kernel::Kernel& kernel) {
@@ -46,12 +45,8 @@ cli::OptionTable TopOptions::table() {
   const cli::OptionTable report = view.table();
   const auto set_call_graph = [this, draw = cli::picked_options(report, "call-graph").front().action.apply](
                                   std::string_view text) { return parse_top_call_graph(text, *this, draw); };
-  const auto set_ring_size = [this](std::string_view text) {
-    return capture::parse_ring_size(text).map([this](size_t bytes) { session.ring_bytes = bytes; });
-  };
   const cli::OptionTable own = {
-      {'d', "delay=SECONDS",
-       cli::with_value([this](std::string_view text) { return parse_top_interval(text, interval); }),
+      {'d', "delay=SECONDS", cli::parsed_into(&interval, parse_top_interval),
        "The time between screens (2 by default)"},
       {'E', "entries=N", &entries, "Show at most this many rows"},
       {'z', "zero", &zeroes, "Show only the samples since the last screen, rather than letting older ones fade"},
@@ -60,8 +55,7 @@ cli::OptionTable TopOptions::table() {
       {'g', "", &wants_stacks, "Take each sample's stack, however the code was built"},
       {0, "call-graph=WORDS", cli::with_value(set_call_graph),
        "Take stacks by fp[,FRAMES], dwarf[,BYTES] or lbr; the words of report's -g may follow"},
-      {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
-       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      capture::ring_size_option(&session.ring_bytes),
       {0, "force", cli::ignored(), ""},
       {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
       {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},

@@ -35,9 +35,6 @@ cli::OptionTable TraceOptions::event_options() {
     requests.minor_faults |= kind != "maj";
     return {};
   };
-  const auto set_ring_size = [this](std::string_view text) {
-    return capture::parse_ring_size(text).map([this](size_t bytes) { ring_bytes = bytes; });
-  };
   return {
       {'e', "event=LIST", add_list,
        "Trace these system calls and events, as in 'open*,sched:sched_switch'; '!read,write' is all calls but those"},
@@ -47,8 +44,7 @@ cli::OptionTable TraceOptions::event_options() {
       {'F', "pf=KIND", cli::with_value(set_faults, cli::Action::Takes::following_value),
        "Trace page faults: all, maj (the default) or min"},
       {0, "syscalls", &requests.syscalls, "Trace all system calls beside the events and faults"},
-      {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
-       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      capture::ring_size_option(&ring_bytes),
   };
 }
 
