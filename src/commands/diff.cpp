@@ -1,9 +1,13 @@
 // `diff`: what changed between recordings, and whether it is a regression.
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "analysis/build_profile.h"
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "commands/input_options.h"
+#include "commands/view_options.h"
 #include "output/difference_text.h"
 
 namespace sonde::commands {
@@ -30,15 +34,9 @@ class Diff : public Command {
  public:
   cli::OptionTable options() override {
     const auto set_limit = [this](std::string_view text) -> Result<> {
-      text = trim(text);
-      limit_ = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-      if (!limit_ || !std::isfinite(*limit_) || *limit_ < 0) return cli::bad_value("it is not a percentage such as 5%");
+      limit_ = cli::parse_percent(trim(text), INFINITY);
+      if (!limit_) return cli::bad_value("it is not a percentage such as 5%");
       return {};
-    };
-    const auto set_percentage = [this](std::string_view text) -> Result<> {
-      wanted_.relative = equals_ignoring_case(text, "relative");
-      if (wanted_.relative || equals_ignoring_case(text, "absolute")) return {};
-      return cli::bad_value("it is not relative or absolute");
     };
     cli::OptionTable reading = input_.table();
     std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
@@ -60,7 +58,7 @@ class Diff : public Command {
                {0, "tid=LIST", &scope_.tids, "Only samples of these threads"},
                {0, "cpu=LIST", &scope_.cpus, "Only samples from these CPUs"},
                {0, "time=SPANS", &times_, "Only samples in these spans, as for report; colons part those of each file"},
-               {0, "percentage=BASE", cli::with_value(set_percentage),
+               {0, "percentage=BASE", percentage_base_action(&wanted_.relative),
                 "absolute: of all samples; relative: of those that pass the filters"},
            } +
            reading + cli::refused_options("D:dump-raw-trace m:modules cycles-hist stream");

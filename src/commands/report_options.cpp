@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "commands/view_options.h"
 
 namespace sonde::commands {
@@ -53,13 +54,11 @@ Result<> parse_graph_words(std::string_view text, ReportOptions& options) {
   return {};
 }
 
-Result<> parse_idle_share(std::string_view text, std::optional<double>& share) {
+Result<double> parse_idle_share(std::string_view text) {
   text = trim(text);
-  if (text.ends_with('%')) text.remove_suffix(1);
-  const std::optional<double> percent = text.empty() ? 100 * analysis::usual_idle_share : parse_real(trim(text));
-  if (!percent || !(*percent >= 0 && *percent <= 100)) return cli::bad_value("it is not a percentage from 0 to 100");
-  share = *percent / 100;
-  return {};
+  if (text.empty() || text == "%") return analysis::usual_idle_share;
+  if (const auto percent = cli::parse_percent(text)) return *percent / 100;
+  return cli::bad_value("it is not a percentage from 0 to 100");
 }
 
 Result<uint64_t> parse_quantum(std::string_view text) {
@@ -87,15 +86,6 @@ Result<std::vector<size_t>> parse_widths(std::string_view text) {
   return widths;
 }
 
-cli::Action percentage_action(ReportOptions& o) {
-  return cli::with_value([&o](std::string_view text) -> Result<> {
-    o.query.relative = equals_ignoring_case(text, "relative");
-    if (!o.query.relative && !equals_ignoring_case(text, "absolute"))
-      return cli::bad_value("it is not relative or absolute");
-    return {};
-  });
-}
-
 cli::OptionTable view_options(ReportOptions& o) {
   using Takes = cli::Action::Takes;
   return {
@@ -121,7 +111,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "percent-limit=PERCENT",
        percent_action([&o](double least) { o.style.least_percent = o.style.graph.least_percent = least; }),
        "Leave out rows and branches below this"},
-      {0, "percentage=BASE", percentage_action(o),
+      {0, "percentage=BASE", percentage_base_action(&o.query.relative),
        "absolute: of all samples; relative: of those that pass the filters"},
       {'t', "field-separator=TEXT", &o.style.columns.separator, "Put this between columns"},
       {'w', "column-widths=LIST", cli::parsed_into(&o.style.columns.widths, parse_widths),
@@ -135,8 +125,8 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "latency", &o.latency, "Sort by share of wall time, for a recording made with --latency"},
       {0, "wall", &o.query.adds_up_wall_time, "Add up running and waiting, for a recording made with --off-cpu"},
       {0, "hide-idle=PERCENT",
-       cli::with_value([&o](std::string_view text) { return parse_idle_share(text, o.query.idle_share); },
-                       cli::Action::Takes::attached_value, [&o] { o.query.idle_share.reset(); }),
+       cli::parsed_into(&o.query.idle_share, parse_idle_share, cli::Action::Takes::attached_value,
+                        [&o] { o.query.idle_share.reset(); }),
        "Leave out threads that ran for less than 1% of their time, or this share, and far less than others"},
       {0, "time-quantum=TIME", cli::parsed_into(&o.layout.key_options.time_quantum, parse_quantum),
        "The step of the time key, such as 10ms (100ms by default)"},
@@ -200,7 +190,7 @@ cli::OptionTable ReportOptions::config_keys() {
       {0, "call-graph.threshold", percent_action([this](double least) { style.graph.least_percent = least; }),
        "Leave out branches below this percentage"},
       {0, "call-graph.print-limit", &style.graph.most_branches, "Show at most this many branches of a row"},
-      {0, "hist.percentage", percentage_action(*this), "As --percentage"},
+      {0, "hist.percentage", percentage_base_action(&query.relative), "As --percentage"},
   };
   return own + listing.config_keys();
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/choice.h"
 #include "cli/progress.h"
+#include "cli/quantities.h"
 #include "commands/nameless_note.h"
 #include "output/export/exporters.h"
 
@@ -34,8 +35,8 @@ bool records_stacks(const perfdata::Event& event) {
 cli::OptionTable StackOptions::table() {
   using Roots = analysis::StackRoots;
   const auto set_idle_share = [this](std::string_view text) -> Result<> {
-    const auto percent = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-    if (!text.empty() && (!percent || *percent < 0 || *percent > 100)) return cli::bad_value("it is not a percentage");
+    const auto percent = cli::parse_percent(text);
+    if (!text.empty() && !percent) return cli::bad_value("it is not a percentage");
     idle_share = percent ? *percent / 100 : analysis::usual_idle_share;
     return {};
   };

@@ -3,15 +3,24 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "cli/quantities.h"
 
 namespace sonde::commands {
 
 cli::Action percent_action(std::function<void(double)> set) {
   return cli::with_value([set = std::move(set)](std::string_view text) -> Result<> {
-    const auto percent = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-    if (!percent || *percent < 0 || *percent > 100) return cli::bad_value("it is not a percentage");
+    const auto percent = cli::parse_percent(text);
+    if (!percent) return cli::bad_value("it is not a percentage");
     set(*percent);
     return {};
+  });
+}
+
+cli::Action percentage_base_action(bool* is_relative) {
+  return cli::parsed_into(is_relative, [](std::string_view text) -> Result<bool> {
+    if (equals_ignoring_case(text, "relative")) return true;
+    if (equals_ignoring_case(text, "absolute")) return false;
+    return cli::bad_value("it is not relative or absolute");
   });
 }
 

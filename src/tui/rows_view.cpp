@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "tui/outline.h"
 #include "tui/popups.h"
 #include "tui/row_actions.h"
@@ -230,10 +231,8 @@ class RowsView : public View {
 
   void ask_limit() {
     browser_.ask({"Least percentage", {}, [this](const std::string& text) {
-                    const std::string_view number = trim(text);
-                    const auto percent = parse_real(trim(number.substr(0, number.size() - number.ends_with('%'))));
-                    if (!percent || !(*percent >= 0 && *percent <= 100))
-                      return browser_.say("That is not a percentage");
+                    const auto percent = cli::parse_percent(trim(text));
+                    if (!percent) return browser_.say("That is not a percentage");
                     style_.least_percent = style_.graph.least_percent = *percent;
                     update();
                   }});
