@@ -1,10 +1,13 @@
 #include "cli/config.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -107,7 +110,29 @@ bool is_ruled_out(const char* variable) {
   return value && parse_truth(value).value_or(true);
 }
 
+// Through a new file, so that a full disk cannot cost the old settings.
+Result<> replace_config_file(const std::string& named, std::string_view text) {
+  std::error_code error;
+  const std::string path = std::filesystem::weakly_canonical(named, error);
+  std::string draft = path + ".XXXXXX";
+  const UniqueFd fd(::mkostemp(draft.data(), O_CLOEXEC));
+  if (!fd) return fail_errno("cannot write " + named, errno);
+  struct stat old{};
+  ::fchmod(fd.get(), ::stat(path.c_str(), &old) == 0 ? old.st_mode : 0644);
+  const auto written = write_fully(fd.get(), as_bytes(text));
+  if (written && ::rename(draft.c_str(), path.c_str()) == 0) return {};
+  const int cause = written ? errno : written.error();
+  ::unlink(draft.c_str());
+  return fail_errno("cannot write " + named, cause);
+}
+
 }  // namespace
+
+Config Config::from_files(std::span<const std::string> paths, Notes& notes) {
+  Config config;
+  for (const std::string& path : paths) config.read_file(path, notes);
+  return config;
+}
 
 void Config::read_text(std::string_view text, const std::string& path, Notes& notes) {
   if (text.find('\0') != std::string_view::npos) {
@@ -179,13 +204,17 @@ std::vector<std::string> config_paths() {
   return paths;
 }
 
+Result<> check_setting_name(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  if (dot != name.npos && is_config_name(name.substr(0, dot)) && is_config_name(name.substr(dot + 1))) return {};
+  return fail_usage(fmt::format("'{}' is not the name of a setting", name), {},
+                    "write SECTION.NAME, as in report.children");
+}
+
 Result<std::string> with_setting(std::string_view text, std::string_view name, std::string_view value) {
+  SONDE_TRY(check_setting_name(name));
   const std::string section = lower_case(section_of(name));
   const std::string key = lower_case(name.substr(name.rfind('.') + 1));
-  if (section.size() == name.size() || !is_config_name(section) || !is_config_name(key)) {
-    return fail_usage(fmt::format("'{}' is not the name of a setting", name), {},
-                      "write SECTION.NAME, as in report.children");
-  }
   const std::string assignment = fmt::format("{} = {}", key, quoted_if_needed(value));
   std::string_view replaced, last_of_section;
   for (const ConfigLine& line : split_config(text)) {
@@ -199,6 +228,11 @@ Result<std::string> with_setting(std::string_view text, std::string_view name, s
     return edited.insert(last_of_section.data() + last_of_section.size() - text.data(), "\n\t" + assignment);
   }
   return fmt::format("{}{}[{}]\n\t{}\n", text, text.empty() || text.ends_with('\n') ? "" : "\n", section, assignment);
+}
+
+Result<> save_setting(const std::string& path, std::string_view name, std::string_view value) {
+  const std::string text = ::access(path.c_str(), F_OK) == 0 ? SONDE_TRY(read_file(path)) : std::string();
+  return replace_config_file(path, SONDE_TRY(with_setting(text, name, value)));
 }
 
 }  // namespace sonde::cli

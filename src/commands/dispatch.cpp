@@ -133,8 +133,7 @@ Result<Exit> describe_family(const std::string& family, bool help, Context& cont
 
 Result<Exit> run_command_line(Context& context) {
   GlobalOptions global;
-  cli::Config config;
-  for (const std::string& path : context.config_paths) config.read_file(path, context.notes);
+  const cli::Config config = cli::Config::from_files(context.config_paths, context.notes);
   config.apply(global.config_keys(), context.notes);
   const cli::OptionTable table = global.table();
   std::vector<std::string> rest =
