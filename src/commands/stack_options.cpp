@@ -1,7 +1,5 @@
 #include "commands/stack_options.h"
 
-#include <regex.h>
-
 #include <fmt/format.h>
 
 #include "analysis/stack_collection.h"
@@ -9,6 +7,7 @@
 #include "cli/choice.h"
 #include "cli/progress.h"
 #include "cli/quantities.h"
+#include "cli/regex.h"
 #include "commands/nameless_note.h"
 #include "output/export/exporters.h"
 
@@ -16,14 +15,10 @@ namespace sonde::commands {
 namespace {
 
 Result<analysis::StackQuery::NameTest> compile_caller_pattern(const std::string& pattern) {
-  auto compiled = std::make_unique<regex_t>();
-  if (::regcomp(compiled.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+  const auto regex = cli::Regex::compile(pattern);
+  if (!regex)
     return fail_usage(fmt::format("cannot use '{}' for --parent", pattern), "it is not an extended regular expression");
-  const std::shared_ptr<regex_t> kept(compiled.release(), [](regex_t* done) {
-    ::regfree(done);
-    delete done;
-  });
-  return [kept](const std::string& name) { return ::regexec(kept.get(), name.c_str(), 0, nullptr, 0) == 0; };
+  return std::bind_front(&cli::Regex::is_found_in, *regex);
 }
 
 bool records_stacks(const perfdata::Event& event) {

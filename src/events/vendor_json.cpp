@@ -1,7 +1,5 @@
 #include "events/vendor_json.h"
 
-#include <regex.h>
-
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -11,6 +9,7 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include "cli/regex.h"
 #include "kernel/machine.h"
 
 namespace sonde::events {
@@ -208,12 +207,8 @@ bool identifier_matches(std::string_view pattern, const std::string& identifier)
     constexpr uint64_t variant_and_revision = 0xf0000f;
     return (*wanted & ~variant_and_revision) == (*ours & ~variant_and_revision);
   }
-  regex_t compiled;
-  const std::string any_stepping = fmt::format("^({})(-[0-9A-F]+)?$", pattern);
-  if (::regcomp(&compiled, any_stepping.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return false;
-  const bool matches = ::regexec(&compiled, identifier.c_str(), 0, nullptr, 0) == 0;
-  ::regfree(&compiled);
-  return matches;
+  const auto any_stepping = cli::Regex::compile(fmt::format("^({})(-[0-9A-F]+)?$", pattern));
+  return any_stepping && any_stepping->is_found_in(identifier);
 }
 
 Result<std::filesystem::path> find_model_folder(kernel::Kernel& kernel, const std::filesystem::path& folder) {

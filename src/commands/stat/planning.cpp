@@ -1,11 +1,10 @@
 #include "commands/stat/planning.h"
 
-#include <regex.h>
-
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "capture/processes.h"
+#include "cli/regex.h"
 #include "events/builtin_metrics.h"
 #include "events/generic_events.h"
 #include "events/syntax.h"
@@ -58,12 +57,9 @@ Result<std::vector<std::string>> cgroups_matching(kernel::Kernel& kernel, const 
   const std::string what = fmt::format("cannot use the cgroup pattern '{}'", pattern);
   std::vector<std::string> names;
   add_cgroups_below(kernel, SONDE_TRY(kernel::find_cgroup_root(kernel)), "", names);
-  regex_t compiled;
-  if (::regcomp(&compiled, fmt::format("^({})", pattern).c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
-    return fail_usage(what, "it is not a regular expression", "write '.*' for any text");
-  }
-  std::erase_if(names, [&](const std::string& name) { return ::regexec(&compiled, name.c_str(), 0, nullptr, 0) != 0; });
-  ::regfree(&compiled);
+  const auto regex = cli::Regex::compile(fmt::format("^({})", pattern));
+  if (!regex) return fail_usage(what, "it is not a regular expression", "write '.*' for any text");
+  std::erase_if(names, [&](const std::string& name) { return !regex->is_found_in(name); });
   if (names.empty()) return fail(what, "no cgroup's name starts that way");
   return names;
 }
