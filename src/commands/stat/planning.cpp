@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "capture/processes.h"
-#include "cli/regex.h"
 #include "events/builtin_metrics.h"
+#include "events/each_cgroup.h"
 #include "events/generic_events.h"
 #include "events/syntax.h"
 
@@ -41,41 +41,6 @@ Result<std::vector<events::RequestedMetric>> add_metrics(events::Catalog& catalo
   return events::request_metrics(catalog, events::available_metrics(catalog), names, targets, selection);
 }
 
-void add_cgroups_below(kernel::Kernel& kernel, const std::string& root, const std::string& name,
-                       std::vector<std::string>& names) {
-  const auto entries = kernel.list_folder(fmt::format("{}/{}", root, name));
-  if (!entries) return;  // A control file.
-  names.push_back(name.empty() ? "/" : name);
-  for (const std::string& entry : *entries) {
-    add_cgroups_below(kernel, root, name.empty() ? entry : fmt::format("{}/{}", name, entry), names);
-  }
-}
-
-Result<std::vector<std::string>> cgroups_matching(kernel::Kernel& kernel, const std::string& pattern) {
-  // A dot is common in names, so alone it makes no pattern.
-  if (pattern.find_first_of("{}[]()|*+?^$") == std::string::npos) return std::vector{pattern};
-  const std::string what = fmt::format("cannot use the cgroup pattern '{}'", pattern);
-  std::vector<std::string> names;
-  add_cgroups_below(kernel, SONDE_TRY(kernel::find_cgroup_root(kernel)), "", names);
-  const auto regex = cli::Regex::compile(fmt::format("^({})", pattern));
-  if (!regex) return fail_usage(what, "it is not a regular expression", "write '.*' for any text");
-  std::erase_if(names, [&](const std::string& name) { return !regex->is_found_in(name); });
-  if (names.empty()) return fail(what, "no cgroup's name starts that way");
-  return names;
-}
-
-Result<events::Plan> repeat_in_cgroups(kernel::Kernel& kernel, const events::Plan& plan,
-                                       const std::vector<std::string>& patterns) {
-  events::Plan repeated;
-  for (const std::string& pattern : patterns) {
-    for (const std::string& cgroup : SONDE_TRY(cgroups_matching(kernel, pattern))) {
-      if (std::ranges::count(repeated, cgroup, &events::PlannedEvent::cgroup)) continue;
-      for (const events::PlannedEvent& event : plan) repeated.emplace_back(event).cgroup = cgroup;
-    }
-  }
-  return repeated;
-}
-
 }  // namespace
 
 Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, const events::Targets& targets) {
@@ -92,7 +57,7 @@ Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, c
   plan.events = SONDE_TRY(events::plan_counting(catalog, selection, targets));
   for (events::PlannedEvent& event : plan.events) event.is_default = event.position >= chosen;
   if (!options.each_cgroup.empty())
-    plan.events = SONDE_TRY(repeat_in_cgroups(kernel, plan.events, options.each_cgroup));
+    plan.events = SONDE_TRY(events::repeat_in_cgroups(kernel, plan.events, options.each_cgroup));
   return plan;
 }
 
