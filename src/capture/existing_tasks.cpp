@@ -139,7 +139,7 @@ void TaskDescriber::describe_cgroup(const std::string& root, const std::string& 
   if (!folder || ::fstat(folder->get(), &status) != 0) return;
   append(perfdata::CgroupRecord{status.st_ino, path.empty() ? std::string_view("/") : path},
          out);  // The inode is the id.
-  for (const std::string& name : kernel_.list_folder(root + path).value_or(std::vector<std::string>())) {
+  for (const std::string& name : kernel::names_in(kernel_, root + path)) {
     describe_cgroup(root, fmt::format("{}/{}", path, name), out);
   }
 }

@@ -33,10 +33,6 @@ uint64_t kilobytes_of_key(std::string_view text, std::string_view key) {
   return parse_unsigned(take_word(value)).value_or(0);
 }
 
-std::vector<std::string> names_in(kernel::Kernel& kernel, std::string_view folder) {
-  return kernel.list_folder(std::string(folder)).value_or(std::vector<std::string>());
-}
-
 std::vector<int> numa_node_numbers(kernel::Kernel& kernel) {
   return kernel::read_cpu_list(kernel, fmt::format("{}/online", node_folder)).value_or(std::vector<int>());
 }
@@ -138,7 +134,7 @@ void describe_memory(kernel::Kernel& kernel, perfdata::Features& features) {
 CountedItems capabilities_of(kernel::Kernel& kernel, const std::string& pmu) {
   const std::string folder = fmt::format("{}/{}/caps", pmu_folder, pmu);
   CountedItems capabilities;
-  for (const std::string& name : names_in(kernel, folder)) {
+  for (const std::string& name : kernel::names_in(kernel, folder)) {
     ByteWriter writer = capabilities.add();
     perfdata::write_feature_string(writer, name);
     perfdata::write_feature_string(writer, kernel::read_line(kernel, fmt::format("{}/{}", folder, name)).value_or(""));
@@ -149,7 +145,7 @@ CountedItems capabilities_of(kernel::Kernel& kernel, const std::string& pmu) {
 void describe_pmus(kernel::Kernel& kernel, perfdata::Features& features) {
   std::vector<perfdata::PmuMapping> mappings;
   CountedItems core_types, capable_pmus;
-  for (const std::string& pmu : names_in(kernel, pmu_folder)) {
+  for (const std::string& pmu : kernel::names_in(kernel, std::string(pmu_folder))) {
     const auto type = kernel::read_number(kernel, fmt::format("{}/{}/type", pmu_folder, pmu));
     if (!type) continue;
     mappings.push_back({static_cast<uint32_t>(*type), pmu});
@@ -185,7 +181,7 @@ void describe_memory_blocks(kernel::Kernel& kernel, perfdata::Features& features
   writer.write<std::array<uint64_t, 3>>({version, *block_size, nodes.size()});
   for (const int node : nodes) {
     std::vector<uint64_t> bitmap;
-    for (const std::string& name : names_in(kernel, fmt::format("{}/node{}", node_folder, node))) {
+    for (const std::string& name : kernel::names_in(kernel, fmt::format("{}/node{}", node_folder, node))) {
       constexpr std::string_view prefix = "memory";
       const auto block = name.starts_with(prefix) ? parse_unsigned(name.substr(prefix.size())) : std::nullopt;
       if (!block) continue;

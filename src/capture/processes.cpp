@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include "base/lines.h"
+#include "kernel/machine.h"
 
 namespace sonde::capture {
 namespace {
 
 std::vector<int> numbered_entries(kernel::Kernel& kernel, const std::string& folder) {
   std::vector<int> numbers;
-  for (const std::string& name : kernel.list_folder(folder).value_or(std::vector<std::string>())) {
+  for (const std::string& name : kernel::names_in(kernel, folder)) {
     if (const auto number = parse_unsigned(name)) numbers.push_back(static_cast<int>(*number));
   }
   std::ranges::sort(numbers);

@@ -32,7 +32,7 @@ Result<WakingFormat> read_waking_format(kernel::Kernel& kernel) {
 }
 
 bool is_allowed_at_paranoia(kernel::Kernel& kernel, int level) {
-  return kernel.credentials().may_monitor || kernel::read_sysctl(kernel, "perf_event_paranoid").value_or(2) <= level;
+  return kernel.credentials().may_monitor || kernel::paranoia_level(kernel) <= level;
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ Examiner::Examiner(kernel::Kernel& kernel, const kernel::LoadedBpf& bpf)
     : kernel_(kernel),
       bpf_(bpf),
       credentials_(kernel.credentials()),
-      paranoid_(kernel::read_sysctl(kernel, "perf_event_paranoid").value_or(2)),
+      paranoid_(kernel::paranoia_level(kernel)),
       has_seccomp_(kernel::status_field(kernel, "self", "Seccomp") == "2"),
       is_rootless_(kernel::is_in_user_namespace(kernel)),
       in_container_(is_rootless_ || has_own_process_ids(kernel)) {}

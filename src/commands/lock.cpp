@@ -10,6 +10,7 @@
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/tracepoint_record.h"
+#include "kernel/machine.h"
 #include "output/lock_text.h"
 
 namespace sonde::commands {
@@ -25,7 +26,7 @@ class LockRecord : public TracepointRecord {
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     const std::string names[] = {"lock:contention_begin", "lock:contention_end"};
-    if (!SONDE_TRY(has_tracepoint(context.kernel, names[0])))
+    if (!SONDE_TRY(kernel::has_tracepoint(context.kernel, names[0])))
       return fail("cannot record waits for locks", "this kernel has no " + names[0], "it needs Linux 5.19 or later");
     request_tracepoints(names);
     return RecordCommand::run(command, context);

@@ -31,7 +31,7 @@ std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int c
   if (unit == "core") return kernel::read_line(kernel, folder + "/topology/thread_siblings_list").value_or("");
   if (unit == "package") return kernel::read_line(kernel, folder + "/topology/physical_package_id").value_or("");
   if (unit == "cpu") return folder;
-  for (const std::string& name : kernel.list_folder(folder).value_or(std::vector<std::string>())) {
+  for (const std::string& name : kernel::names_in(kernel, folder)) {
     if (name.starts_with("node")) return name;
   }
   return {};

@@ -21,9 +21,8 @@ std::optional<std::string> tracepoint_name_of(kernel::Kernel& kernel, const std:
   std::string_view rest = event.name;
   const std::string_view system = take_until(rest, ':'), name = rest.substr(0, rest.find_first_of(":/"));
   if (is_it(system, name)) return fmt::format("{}:{}", system, name);
-  const std::vector<std::string> none;
-  for (const std::string& folder : kernel.list_folder(tracefs + "/events").value_or(none)) {
-    for (const std::string& entry : kernel.list_folder(fmt::format("{}/events/{}", tracefs, folder)).value_or(none)) {
+  for (const std::string& folder : kernel::names_in(kernel, tracefs + "/events")) {
+    for (const std::string& entry : kernel::names_in(kernel, fmt::format("{}/events/{}", tracefs, folder))) {
       if (is_it(folder, entry)) return fmt::format("{}:{}", folder, entry);
     }
   }

@@ -5,6 +5,7 @@
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/tracepoint_record.h"
+#include "kernel/machine.h"
 #include "output/sched_text.h"
 #include "output/sched_timeline.h"
 #include "resolve/sample_filter.h"
@@ -24,11 +25,11 @@ class SchedRecord : public TracepointRecord {
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
-    const bool has_waking = SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_waking"));
+    const bool has_waking = SONDE_TRY(kernel::has_tracepoint(context.kernel, "sched:sched_waking"));
     std::vector<std::string> names = {
         "sched:sched_switch",     "sched:sched_stat_runtime", "sched:sched_process_fork",
         "sched:sched_wakeup_new", "sched:sched_migrate_task", has_waking ? "sched:sched_waking" : "sched:sched_wakeup"};
-    if (SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_stat_wait")))
+    if (SONDE_TRY(kernel::has_tracepoint(context.kernel, "sched:sched_stat_wait")))
       names.insert(names.end(), {"sched:sched_stat_wait", "sched:sched_stat_sleep", "sched:sched_stat_iowait"});
     request_tracepoints(names);
 

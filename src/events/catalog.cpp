@@ -14,7 +14,7 @@ namespace {
 
 std::vector<std::string> entries_matching(kernel::Kernel& kernel, const std::string& folder, std::string_view pattern) {
   if (pattern.find_first_of("*?[") == std::string_view::npos) return {std::string(pattern)};
-  auto names = kernel.list_folder(folder).value_or(std::vector<std::string>{});
+  auto names = kernel::names_in(kernel, folder);
   // Control files lie beside the folders of events.
   std::erase_if(names,
                 [&](auto& name) { return name == "enable" || name == "filter" || !matches_glob(pattern, name); });

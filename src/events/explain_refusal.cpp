@@ -26,7 +26,7 @@ int64_t setting(const Refusal& refusal, std::string_view name, int64_t otherwise
 
 MaybeCause paranoid_cause(const Refusal& refusal) {
   const perfdata::Attr& attr = refusal.event.attr;
-  const int64_t paranoid = setting(refusal, "perf_event_paranoid", 2);
+  const int64_t paranoid = kernel::paranoia_level(refusal.kernel);
   const auto needs = [&](std::string_view what, int level, std::string_view otherwise = {}) {
     return Cause{fmt::format("kernel.perf_event_paranoid is {}, which keeps {} from ordinary users", paranoid, what),
                  fmt::format("{}run as root{}, or have root run: sysctl kernel.perf_event_paranoid={}", otherwise,

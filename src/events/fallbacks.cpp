@@ -40,7 +40,7 @@ Step raise_file_limit(const Refusal& refusal) {
 Step leave_out_kernel(const Refusal& refusal) {
   OpenedEvent& event = refusal.event;
   if (!is_denied(refusal) || event.attr.exclude_kernel || event.demands.privilege_levels) return {};
-  const int64_t paranoid = kernel::read_sysctl(refusal.kernel, "perf_event_paranoid").value_or(2);
+  const int64_t paranoid = kernel::paranoia_level(refusal.kernel);
   if (paranoid < 2 || refusal.place.tid == kernel::any_thread) return {};
   event.attr.exclude_kernel = event.attr.exclude_hv = 1;
   add_modifier(event.name, 'u');

@@ -85,7 +85,7 @@ bool Pmu::answers_to(std::string_view pattern) const {
 }
 
 const std::vector<std::string>& Pmu::format_names() const {
-  return format_names_.get([&] { return kernel_.list_folder(path("format")).value_or(std::vector<std::string>{}); });
+  return format_names_.get([&] { return kernel::names_in(kernel_, path("format")); });
 }
 
 std::optional<FormatField> Pmu::format(std::string_view term) const {
@@ -99,7 +99,7 @@ std::optional<std::string> Pmu::capability(std::string_view name) const {
 
 const std::vector<std::string>& Pmu::alias_names() const {
   return alias_names_.get([&] {
-    auto names = kernel_.list_folder(path("events")).value_or(std::vector<std::string>{});
+    auto names = kernel::names_in(kernel_, path("events"));
     std::erase_if(names, describes_alias);
     return names;
   });
@@ -132,7 +132,7 @@ const Pmu* PmuSet::find(const std::string& name) {
 std::vector<const Pmu*> PmuSet::all() {
   if (!all_) {
     all_.emplace();
-    for (const std::string& name : kernel_.list_folder(std::string(pmu_folder)).value_or(std::vector<std::string>{})) {
+    for (const std::string& name : kernel::names_in(kernel_, std::string(pmu_folder))) {
       if (const Pmu* pmu = find(name)) all_->push_back(pmu);
     }
     std::ranges::stable_sort(*all_, {}, [](const Pmu* pmu) { return split_instance(pmu->name()); });

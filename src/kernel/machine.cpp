@@ -45,9 +45,15 @@ std::optional<std::vector<int>> read_cpu_list(Kernel& kernel, const std::string&
   return line->empty() ? std::vector<int>{} : parse_cpu_list(*line);
 }
 
+std::vector<std::string> names_in(Kernel& kernel, const std::string& folder) {
+  return kernel.list_folder(folder).value_or(std::vector<std::string>());
+}
+
 std::optional<int64_t> read_sysctl(Kernel& kernel, std::string_view name) {
   return read_number(kernel, fmt::format("/proc/sys/kernel/{}", name));
 }
+
+int64_t paranoia_level(Kernel& kernel) { return read_sysctl(kernel, "perf_event_paranoid").value_or(2); }
 
 std::vector<int> online_cpus(Kernel& kernel) {
   if (auto cpus = read_cpu_list(kernel, "/sys/devices/system/cpu/online")) return *std::move(cpus);
@@ -98,6 +104,12 @@ Result<std::string> find_tracefs(Kernel& kernel) {
   }
   return fail("cannot read tracepoints", fmt::format("this user may not read {}", forbidden),
               "run as root, or have root run: " + command_to_open_tracefs(forbidden));
+}
+
+Result<bool> has_tracepoint(Kernel& kernel, std::string name) {
+  const std::string tracefs = SONDE_TRY(find_tracefs(kernel));
+  std::ranges::replace(name, ':', '/');
+  return kernel.read_file(tracefs + "/events/" + name + "/id").has_value();
 }
 
 // The mode is only that of the top folder, while the group is given to every file.

@@ -12,9 +12,13 @@ namespace sonde::kernel {
 std::optional<std::string> read_line(Kernel& kernel, const std::string& path);
 std::optional<int64_t> read_number(Kernel& kernel, const std::string& path);
 std::optional<std::vector<int>> read_cpu_list(Kernel& kernel, const std::string& path);
+// Sorted. Empty if the folder cannot be read.
+std::vector<std::string> names_in(Kernel& kernel, const std::string& folder);
 
 // A setting under kernel., such as "perf_event_paranoid".
 std::optional<int64_t> read_sysctl(Kernel& kernel, std::string_view name);
+// kernel.perf_event_paranoid, or Linux's default where that cannot be read.
+int64_t paranoia_level(Kernel& kernel);
 
 std::vector<int> online_cpus(Kernel& kernel);
 
@@ -30,6 +34,8 @@ std::map<int, CpuPlace> read_cpu_places(Kernel& kernel);
 
 // The folder where tracefs is mounted and readable.
 Result<std::string> find_tracefs(Kernel& kernel);
+// `name` is as in "sched:sched_switch".
+Result<bool> has_tracepoint(Kernel& kernel, std::string name);
 
 // By which root lets this user read it.
 std::string command_to_open_tracefs(std::string_view folder);

@@ -62,7 +62,7 @@ std::vector<ListedSymbol> list_symbols(std::string_view kallsyms) {
 
 HiddenAddresses explain_hidden_addresses(Kernel& kernel) {
   const int64_t restriction = read_sysctl(kernel, "kptr_restrict").value_or(0);
-  const int64_t paranoid = read_sysctl(kernel, "perf_event_paranoid").value_or(2);
+  const int64_t paranoid = paranoia_level(kernel);
   const bool is_privileged = has_capability(kernel, Capability::syslog);
   if (restriction >= 2 && is_privileged) {
     return {"kernel.kptr_restrict is 2, which hides them even from root", "sysctl -w kernel.kptr_restrict=1"};

@@ -29,8 +29,7 @@ void read_process_files(kernel::Kernel& kernel, int pid, analysis::OpenFiles& fi
   if (const auto folder = kernel.read_link(fmt::format("/proc/{}/cwd", pid))) {
     files.set(analysis::OpenFiles::working_folder, *folder, false);
   }
-  for (const std::string& fd :
-       kernel.list_folder(fmt::format("/proc/{}/fd", pid)).value_or(std::vector<std::string>())) {
+  for (const std::string& fd : kernel::names_in(kernel, fmt::format("/proc/{}/fd", pid))) {
     const auto name = kernel.read_link(fmt::format("/proc/{}/fd/{}", pid, fd));
     const auto number = parse_unsigned(fd);
     if (name && number) files.set(static_cast<int>(*number), *name, descriptor_closes_on_exec(kernel, pid, fd));

@@ -73,8 +73,7 @@ void SyscallCapture::add_call_events(const tracepoints::SyscallSet& shown, bool 
 
 void SyscallCapture::add_path_events(const std::string& tracefs) {
   if ((calls_ & table_.where(has_copies)).none()) return;
-  for (const std::string& name :
-       context_.kernel.list_folder(tracefs + "/events/probe").value_or(std::vector<std::string>())) {
+  for (const std::string& name : kernel::names_in(context_.kernel, tracefs + "/events/probe")) {
     if (name.starts_with("vfs_getname")) add_event(Use::probed_path, "probe:" + name);
   }
   // A path that could not be read when execve began is gone when it returns.
