@@ -172,9 +172,10 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
   if (options_.per_thread) count = std::min(count, most_drainers_for_threads);
   std::map<std::string, std::vector<Ring*>> by_name;
   for (size_t i = 0; i < rings_.size(); ++i) {
-    const bool is_named = options_.drain_group && !options_.per_thread;
-    by_name[is_named ? options_.drain_group(rings_[i]->cpu()) : std::to_string(i * count / rings_.size())].push_back(
-        rings_[i].get());
+    const std::string name = options_.drain_unit && !options_.per_thread
+                                 ? kernel::cpu_unit_name(kernel_, *options_.drain_unit, rings_[i]->cpu())
+                                 : std::to_string(i * count / rings_.size());
+    by_name[name].push_back(rings_[i].get());
   }
   std::vector<std::vector<Ring*>> groups;
   groups.reserve(by_name.size());

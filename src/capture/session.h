@@ -4,6 +4,7 @@
 #include "capture/drain.h"
 #include "capture/target.h"
 #include "events/open.h"
+#include "kernel/machine.h"
 
 namespace sonde::capture {
 
@@ -14,8 +15,8 @@ struct SessionOptions {
   std::optional<size_t> ring_bytes;  // From ring_size_option.
   bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
-  // One thread drains each group of CPUs that has the same value of this. Null is about 16 CPUs a thread.
-  std::function<std::string(int cpu)> drain_group;
+  // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
+  std::optional<kernel::CpuUnit> drain_unit;
   // For a command that adds events of its own: the last word on the plan, and what to do once the events are open.
   std::function<void(events::Plan&)> adjust_plan;
   std::function<void(const events::OpenedEvents&, const Target&, int workload_pid)> on_open;

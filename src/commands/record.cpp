@@ -13,7 +13,6 @@
 #include "capture/workload.h"
 #include "commands/record_command.h"
 #include "commands/record_steering.h"
-#include "kernel/machine.h"
 #include "output/attr_text.h"
 
 namespace sonde::commands {
@@ -23,18 +22,6 @@ bool is_standard_output(const perfdata::OutputFile& file) {
   struct stat ours{}, standard{};
   return file.is_pipe() && ::fstat(file.fd(), &ours) == 0 && ::fstat(STDOUT_FILENO, &standard) == 0 &&
          ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino;
-}
-
-// Equal for the CPUs of one core, package or node.
-std::string cpu_unit_name(kernel::Kernel& kernel, const std::string& unit, int cpu) {
-  std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
-  if (unit == "core") return kernel::read_line(kernel, folder + "/topology/thread_siblings_list").value_or("");
-  if (unit == "package") return kernel::read_line(kernel, folder + "/topology/physical_package_id").value_or("");
-  if (unit == "cpu") return folder;
-  for (const std::string& name : kernel::names_in(kernel, folder)) {
-    if (name.starts_with("node")) return name;
-  }
-  return {};
 }
 
 Result<> settle_off_cpu(RecordOptions& options, const capture::Target& target, kernel::Kernel& kernel) {
@@ -68,11 +55,6 @@ Result<> settle_record_options(RecordOptions& options, const capture::Target& ta
   if (options.jit && !sampling.clock_id) sampling.clock_id = CLOCK_MONOTONIC;  // The clock of jitdump files.
   options.session.starts_paused = !options.switch_times.empty() || options.waits_for_control;
   sampling.separate_tracking |= !options.control.empty();
-  if (!options.drain_threads.empty()) {
-    options.session.drain_group = [&kernel, unit = options.drain_threads](int cpu) {
-      return cpu_unit_name(kernel, unit, cpu);
-    };
-  }
   return {};
 }
 

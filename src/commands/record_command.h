@@ -24,7 +24,6 @@ struct RecordOptions {
   DefaultStacks default_stacks;
   // Sampling is switched on and off in turn at these times from the start. Empty for on throughout.
   std::vector<std::chrono::milliseconds> switch_times;
-  std::string drain_threads;  // What each thread serves, or empty.
   bool no_build_ids = false;
   bool no_build_id_cache = false;
   bool all_build_ids = false;

@@ -37,9 +37,12 @@ Result<int> parse_compression_level(std::string_view text) {
   return static_cast<int>(*level);
 }
 
-Result<std::string> parse_drain_threads(std::string_view text) {
-  std::string unit = text.empty() ? "cpu" : lower_case(text);
-  if (unit == "cpu" || unit == "core" || unit == "package" || unit == "numa") return unit;
+Result<kernel::CpuUnit> parse_drain_unit(std::string_view text) {
+  const std::string unit = lower_case(text);
+  if (unit.empty() || unit == "cpu") return kernel::CpuUnit::cpu;
+  if (unit == "core") return kernel::CpuUnit::core;
+  if (unit == "package") return kernel::CpuUnit::package;
+  if (unit == "numa") return kernel::CpuUnit::node;
   return cli::bad_value("lists of CPU masks are not supported", "use cpu, core, package or numa");
 }
 
@@ -78,7 +81,7 @@ cli::OptionTable buffer_options(RecordOptions& options) {
       capture::ring_size_option(&options.session.ring_bytes),
       {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
       {0, "threads=UNIT",
-       cli::parsed_into(&options.drain_threads, parse_drain_threads, cli::Action::Takes::attached_value),
+       cli::parsed_into(&options.session.drain_unit, parse_drain_unit, cli::Action::Takes::attached_value),
        "Empty the buffers with a thread for each cpu, core, package or numa node"},
   };
 }

@@ -86,6 +86,17 @@ std::map<int, CpuPlace> read_cpu_places(Kernel& kernel) {
   return places;
 }
 
+std::string cpu_unit_name(Kernel& kernel, CpuUnit unit, int cpu) {
+  std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
+  if (unit == CpuUnit::core) return read_line(kernel, folder + "/topology/thread_siblings_list").value_or("");
+  if (unit == CpuUnit::package) return read_line(kernel, folder + "/topology/physical_package_id").value_or("");
+  if (unit == CpuUnit::cpu) return folder;
+  for (const std::string& name : names_in(kernel, folder)) {
+    if (name.starts_with("node")) return name;
+  }
+  return {};
+}
+
 Result<std::string> find_tracefs(Kernel& kernel) {
   std::vector<std::string> folders = {"/sys/kernel/tracing"};
   for (const Mount& mount : read_mounts(kernel)) {

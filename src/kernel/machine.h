@@ -32,6 +32,10 @@ struct CpuPlace {
 // Of the CPUs that are online, by number.
 std::map<int, CpuPlace> read_cpu_places(Kernel& kernel);
 
+enum class CpuUnit { cpu, core, package, node };
+// Equal for the CPUs of one unit.
+std::string cpu_unit_name(Kernel& kernel, CpuUnit unit, int cpu);
+
 // The folder where tracefs is mounted and readable.
 Result<std::string> find_tracefs(Kernel& kernel);
 // `name` is as in "sched:sched_switch".
