@@ -21,15 +21,19 @@ std::map<uint64_t, LoadedModule> modules_by_address(Kernel& kernel) {
   return modules;
 }
 
+std::string module_name_of(std::string_view path) {
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 std::map<std::string, std::string> module_paths(Kernel& kernel) {
   const std::string folder = "/lib/modules/" + kernel.release();
   const std::string dependencies = read_file(folder + "/modules.dep").value_or("");
   std::map<std::string, std::string> paths;
   for (LineReader lines(dependencies); auto line = lines.next();) {
     const std::string_view path = take_until(*line, ':');
-    std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
-    std::ranges::replace(name, '-', '_');
-    paths.emplace(std::move(name), path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", folder, path));
+    paths.emplace(module_name_of(path), path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", folder, path));
   }
   return paths;
 }

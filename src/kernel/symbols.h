@@ -13,6 +13,8 @@ struct LoadedModule {
 
 // Empty if the kernel hides its addresses.
 std::map<uint64_t, LoadedModule> modules_by_address(Kernel& kernel);
+// "fs/nf-nat.ko.xz" is "nf_nat".
+std::string module_name_of(std::string_view path);
 // Of the installed modules, by the name that /proc/modules gives, which has '_' where a file's may have '-'.
 std::map<std::string, std::string> module_paths(Kernel& kernel);
 

@@ -93,7 +93,7 @@ std::optional<LinkAddress> start_of(Dwarf_Die entry) {
 
 FunctionName full_name_of(Dwarf_Die entry) {
   const std::string_view linkage_name = linkage_name_of(entry);
-  if (linkage_name.starts_with("_Z") || linkage_name.starts_with("_R")) return FunctionName::of_symbol(linkage_name);
+  if (is_mangled(linkage_name)) return FunctionName::of_symbol(linkage_name);
   const Dwarf_Die origin = origin_of(entry);
   const Dwarf_Die declaration = linked_entry(origin, DW_AT_specification).value_or(origin);
   return {(is_c_unit(unit_of(declaration)) ? "" : enclosing_names(declaration)).append(name_of(entry))};

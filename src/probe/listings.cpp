@@ -113,9 +113,8 @@ Result<> list_functions(Workspace& workspace, const TargetName& name, const Filt
   for (const TargetSymbol& symbol : target.symbols()) {
     if (!symbol.is_function) continue;
     has_functions = true;
-    const bool is_mangled = symbol.name.starts_with("_Z") || symbol.name.starts_with("_R");
-    std::string shown = demangle && is_mangled ? FunctionName::of_symbol(symbol.name).qualified
-                                               : std::string(symbol.name.substr(0, symbol.name.find('@')));
+    std::string shown = demangle && is_mangled(symbol.name) ? FunctionName::of_symbol(symbol.name).qualified
+                                                            : std::string(symbol.name.substr(0, symbol.name.find('@')));
     if (passes(filter, shown)) names.push_back(std::move(shown));
   }
   if (!has_functions)

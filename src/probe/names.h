@@ -9,6 +9,7 @@ constexpr size_t longest_event_name = 63;
 
 bool is_identifier_letter(char letter);
 bool is_identifier(std::string_view text);
+inline bool is_mangled(std::string_view symbol) { return symbol.starts_with("_Z") || symbol.starts_with("_R"); }
 
 struct FunctionName {
   std::string qualified;   // "shapes::Box<int>::area"

@@ -59,8 +59,7 @@ const TargetSymbol* Target::function_at(LinkAddress address) {
 std::string Target::describe(LinkAddress address) {
   const TargetSymbol* symbol = function_at(address);
   if (!symbol) return fmt::format("{:#x}", raw(address));
-  const bool is_mangled = symbol->name.starts_with("_Z") || symbol->name.starts_with("_R");
-  return fmt::format("{}+{}", is_mangled ? FunctionName::of_symbol(symbol->name).qualified : symbol->name,
+  return fmt::format("{}+{}", is_mangled(symbol->name) ? FunctionName::of_symbol(symbol->name).qualified : symbol->name,
                      address - symbol->address);
 }
 

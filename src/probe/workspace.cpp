@@ -6,31 +6,15 @@
 
 #include <fmt/format.h>
 
-#include "base/lines.h"
 #include "base/text.h"
 #include "image/elf_symbols.h"
+#include "kernel/symbols.h"
 #include "probe/target_symbols.h"
 
 namespace sonde::probe {
 namespace {
 
 namespace fs = std::filesystem;
-
-// "fs/nf-nat.ko.xz" is "nf_nat".
-std::string module_name_of(std::string_view path) {
-  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
-  std::ranges::replace(name, '-', '_');
-  return name;
-}
-
-std::string find_module_file(const std::string& release, const std::string& name) {
-  const fs::path folder = "/lib/modules/" + release;
-  const std::string index = read_file(folder / "modules.dep").value_or("");
-  for (LineReader lines(index); auto line = lines.next();) {
-    if (const std::string_view path = take_until(*line, ':'); module_name_of(path) == name) return folder / path;
-  }
-  return {};
-}
 
 std::string find_program_file(const std::string& typed) {
   std::error_code error;
@@ -140,9 +124,9 @@ Result<TargetParts> Workspace::find_kernel() {
 }
 
 Result<TargetParts> Workspace::find_module(const std::string& typed) {
-  TargetParts parts{.kind = TargetKind::module, .name = module_name_of(typed)};
+  TargetParts parts{.kind = TargetKind::module, .name = kernel::module_name_of(typed)};
   const bool is_path = typed.find('/') != std::string::npos || typed.find(".ko") != std::string::npos;
-  const std::string path = is_path ? typed : find_module_file(running_.release(), parts.name);
+  const std::string path = is_path ? typed : kernel::module_paths(running_)[parts.name];
   const auto file = image::ElfFile::open(path);
   if (is_path && !file) return Failure(file.error());
   parts.code = file.value_or(nullptr);
