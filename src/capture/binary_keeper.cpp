@@ -34,6 +34,11 @@ const BinaryKeeper::Binary* BinaryKeeper::keep(const perfdata::MmapRecord& mmap)
   return binary;
 }
 
+int BinaryKeeper::kept_descriptor(const perfdata::MmapRecord& mmap) {
+  const Binary* binary = keep(mmap);
+  return binary ? binary->fd.get() : -1;
+}
+
 BinaryKeeper::Binary* BinaryKeeper::find_or_open(const perfdata::MmapRecord& mmap) {
   if (const auto found = by_build_id_.find(mmap.build_id); found != by_build_id_.end()) return &found->second;
 

@@ -27,6 +27,7 @@ class BinaryKeeper {
   // The ELF file behind a user's executable mapping, checked by build id, or by inode if the record has none.
   // Null if it is out of reach. The result lasts until keep_only.
   const Binary* keep(const perfdata::MmapRecord& mmap);
+  int kept_descriptor(const perfdata::MmapRecord& mmap);  // The same, with -1 for null.
   // Those of the files that it holds. What stops one, such as a full or read-only folder, would stop the rest.
   Result<> copy_to(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files) const;
 

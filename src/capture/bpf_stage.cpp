@@ -58,7 +58,7 @@ Result<> BpfStage::look_for_programs() {
     if (program && announces) announce(*program, std::ranges::count(heard_of_, *id) ? already_said : records);
   }
   heard_of_.clear();
-  return records.empty() ? Result<>() : next_.write(std::make_shared<const Bytes>(std::move(records)));
+  return next_.send(std::move(records));
 }
 
 BpfStage::Program BpfStage::read_program(uint32_t id) {

@@ -44,7 +44,7 @@ Result<> CommandLineStage::write(const Chunk& chunk) {
   });
   if (changed.empty()) return next_.write(chunk);
   ByteWriter(changed).append({copied, chunk->data() + chunk->size()});
-  return next_.write(std::make_shared<const Bytes>(std::move(changed)));
+  return next_.send(std::move(changed));
 }
 
 std::string CommandLineStage::words_of_exec(const perfdata::CommRecord& comm, uint64_t time) {

@@ -7,6 +7,7 @@
 
 #include "base/lines.h"
 #include "capture/processes.h"
+#include "capture/record_sink.h"
 #include "kernel/machine.h"
 
 namespace sonde::capture {
@@ -145,7 +146,7 @@ void TaskDescriber::describe_cgroup(const std::string& root, const std::string& 
 }
 
 void TaskDescriber::append(const perfdata::SideBand& record, Bytes& out) const {
-  perfdata::encode_side_band(record, {.pid = 0, .tid = 0, .cpu = 0}, layout_, out);
+  perfdata::encode_side_band(record, timeless_origin, layout_, out);
 }
 
 }  // namespace sonde::capture

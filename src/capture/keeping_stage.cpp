@@ -63,7 +63,7 @@ Result<> KeepingStage::end_round(double backlog) {
   for (const perfdata::TaskRecord& exit : findings.unreported)
     perfdata::encode_side_band(exit, {.pid = exit.pid, .tid = exit.tid, .time = exit.time, .cpu = 0}, events_.layout(0),
                                exits);
-  if (!exits.empty()) SONDE_TRY(next_.write(std::make_shared<const Bytes>(std::move(exits))));
+  SONDE_TRY(next_.send(std::move(exits)));
   return next_.end_round(backlog);
 }
 

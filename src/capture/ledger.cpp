@@ -2,6 +2,7 @@
 
 #include "base/byte_reader.h"
 #include "base/byte_writer.h"
+#include "capture/record_sink.h"
 #include "perfdata/command_line_record.h"
 
 namespace sonde::capture {
@@ -111,7 +112,7 @@ void Ledger::add_bpf_event(perfdata::Record record) {
   if (kind != load || record.body().size() < body_size) return;
   Bytes body;
   ByteWriter(body).append(record.body().first(body_size));
-  events_.layout(0).encode_trailer({.pid = 0, .tid = 0, .cpu = 0}, body);
+  events_.layout(0).encode_trailer(timeless_origin, body);
   perfdata::encode_record(record.type(), record.misc(), body, bpf_programs_[id]);
 }
 
@@ -161,7 +162,7 @@ void Ledger::replay_process(int32_t pid, const Process& process, Bytes& out) con
   };
   replay_thread(pid, process.parent_pid);
   if (!process.command_line.empty())
-    perfdata::encode_command_line({pid, process.command_line}, {.pid = 0, .tid = 0, .cpu = 0}, events_.layout(0), out);
+    perfdata::encode_command_line({pid, process.command_line}, timeless_origin, events_.layout(0), out);
   if (process.maps) replay_maps(*process.maps, pid, out);
   for (const auto& [tid, thread] : process.threads) {
     if (tid != pid) replay_thread(tid, pid);
@@ -169,7 +170,7 @@ void Ledger::replay_process(int32_t pid, const Process& process, Bytes& out) con
 }
 
 void Ledger::append(const perfdata::SideBand& record, Bytes& out) const {
-  perfdata::encode_side_band(record, {.pid = 0, .tid = 0, .cpu = 0}, events_.layout(0), out);
+  perfdata::encode_side_band(record, timeless_origin, events_.layout(0), out);
 }
 
 }  // namespace sonde::capture

@@ -4,11 +4,16 @@
 
 #include "base/bytes.h"
 #include "base/result.h"
+#include "capture/record_sink.h"
+#include "perfdata/sample.h"
 
 namespace sonde::capture {
 
 // Whole records. A sink may keep a chunk for as long as it needs to.
 using Chunk = std::shared_ptr<const Bytes>;
+
+// For the trailer of a record that we make up and that belongs to no moment.
+constexpr perfdata::Origin timeless_origin{.pid = 0, .tid = 0, .cpu = 0};
 
 // Called by one thread at a time. The first error ends the stream.
 class RecordSink {
@@ -24,6 +29,11 @@ class RecordSink {
 
   // Nothing more will come: pass on what was held back, then finish the next sink.
   virtual Result<> finish() = 0;
+
+  // As write, for records that the caller has made. There may be none.
+  Result<> send(Bytes records) {
+    return records.empty() ? Result<>() : write(std::make_shared<const Bytes>(std::move(records)));
+  }
 };
 
 }  // namespace sonde::capture

@@ -214,13 +214,13 @@ Result<> Session::describe_existing() {
   }
   describer.describe_cgroups(records);
   if (target_.kind == Target::Kind::workload) describer.describe_held_process(workload_pid_, records);
-  SONDE_TRY(send(std::move(records)));
+  SONDE_TRY(sink_->send(std::move(records)));
 
   size_t closed_processes = 0;
   for (const auto& [pid, tids] : threads_by_process(kernel_, target_)) {
     Bytes process;
     if (!describer.describe_process(pid, tids, process)) ++closed_processes;
-    SONDE_TRY(send(std::move(process)));
+    SONDE_TRY(sink_->send(std::move(process)));
   }
   if (closed_processes > 0) {
     notes_.warn({fmt::format("the code of {} running process{} will have no names", closed_processes,
@@ -242,7 +242,7 @@ Result<> Session::describe_losses() {
                                  records);
     }
   }
-  return send(std::move(records));
+  return sink_->send(std::move(records));
 }
 
 Result<> Session::stop() {
@@ -250,10 +250,6 @@ Result<> Session::stop() {
   SONDE_TRY(drain_->stop());
   SONDE_TRY(describe_losses());
   return sink_->finish();
-}
-
-Result<> Session::send(Bytes records) {
-  return records.empty() ? Result<>() : sink_->write(std::make_shared<const Bytes>(std::move(records)));
 }
 
 }  // namespace sonde::capture

@@ -54,7 +54,6 @@ class Session {
   std::vector<std::vector<Ring*>> drain_groups() const;
   Result<> describe_existing();
   Result<> describe_losses();
-  Result<> send(Bytes records);
 
   kernel::Kernel& kernel_;
   SessionOptions options_;

@@ -44,7 +44,7 @@ Result<> SleeperStage::write(const Chunk& chunk) {
     if (task && followed_.has(task->tid)) look_at(task->pid, task->tid, samples);
   });
   SONDE_TRY(next_.write(chunk));
-  return send(std::move(samples));
+  return next_.send(std::move(samples));
 }
 
 // The kernel writes the sample of a switch directly before its record.
@@ -66,7 +66,7 @@ Result<> SleeperStage::end_round(double backlog) {
     if (last.is_asleep && tid > 0 && backlog < 0.1) look_at(last.pid, tid, samples);
   }
   switched_.clear();
-  SONDE_TRY(send(std::move(samples)));
+  SONDE_TRY(next_.send(std::move(samples)));
   return next_.end_round(backlog);
 }
 
@@ -109,10 +109,6 @@ void SleeperStage::look_at(int32_t pid, int32_t tid, Bytes& out) {
   }
   sample.callchain = perfdata::Packed(chain);
   events_.layout(waits_.switches).encode(sample, out);
-}
-
-Result<> SleeperStage::send(Bytes records) {
-  return records.empty() ? Result<>() : next_.write(std::make_shared<const Bytes>(std::move(records)));
 }
 
 }  // namespace sonde::capture

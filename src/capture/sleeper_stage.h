@@ -26,7 +26,6 @@ class SleeperStage : public RecordSink {
 
   void note_switch(perfdata::Record record);
   void look_at(int32_t pid, int32_t tid, Bytes& out);
-  Result<> send(Bytes records);
 
   kernel::Kernel& kernel_;
   const perfdata::EventTable& events_;

@@ -76,7 +76,7 @@ Result<> WaitStage::write(const Chunk& chunk) {
     }
     if (is_kept) ByteWriter(out_).append(record.bytes());
   });
-  return pass_on();
+  return next_.send(std::exchange(out_, {}));
 }
 
 // True if the sample goes on as it is.
@@ -207,7 +207,7 @@ Result<> WaitStage::write_open_waits(uint64_t end) {
                {waiter.waker.kind == WakerKind::preempted ? WakerKind::preempted : WakerKind::unfinished});
     waiter.since = end;
   }
-  return pass_on();
+  return next_.send(std::exchange(out_, {}));
 }
 
 Result<> WaitStage::cut_open_waits() {
@@ -225,10 +225,6 @@ Result<> WaitStage::finish() {
   set_sampling(false);
   SONDE_TRY(write_open_waits(std::max(latest_time_, sampling_changes_.empty() ? 0 : sampling_changes_.back())));
   return next_.finish();
-}
-
-Result<> WaitStage::pass_on() {
-  return out_.empty() ? Result<>() : next_.write(std::make_shared<const Bytes>(std::exchange(out_, {})));
 }
 
 }  // namespace sonde::capture

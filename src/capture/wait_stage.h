@@ -56,7 +56,6 @@ class WaitStage : public RecordSink {
   void write_wait(int32_t tid, Waiter& waiter, uint64_t end, const perfdata::Waker& waker);
   Result<> write_open_waits(uint64_t end);
   uint64_t sampled_time(uint64_t begin, uint64_t end);
-  Result<> pass_on();
 
   kernel::Kernel& kernel_;
   const perfdata::EventTable& input_;

@@ -95,10 +95,7 @@ Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<con
     if (const auto shortfall = waits->shortfall(kernel)) context_.notes.warn(*shortfall);
   }
   if (options_.session.fits_stack_copies || waits || series.switches || options_.overwrite) {
-    const auto kept_file = [this](const perfdata::MmapRecord& mmap) {
-      const capture::BinaryKeeper::Binary* binary = binaries_.keep(mmap);
-      return binary ? binary->fd.get() : -1;
-    };
+    const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &binaries_);
     entrance_ = &unwinding_.emplace(opened, unwound_events_, store::SearchOptions{.buildid_dir = context_.buildid_dir},
                                     kept_file, context_.notes, *entrance_);
     unwinding_->learn(features);

@@ -32,10 +32,7 @@ Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Con
 
   resolve::RecordingOptions settings = options.view.input.recording;
   settings.threads = std::min(settings.threads, most_top_threads);
-  const auto kept_file = [&binaries = self->binaries_](const perfdata::MmapRecord& mmap) {
-    const capture::BinaryKeeper::Binary* binary = binaries.keep(mmap);
-    return binary ? binary->fd.get() : -1;
-  };
+  const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &self->binaries_);
   self->recording_ = resolve::Recording::live({.events = events,
                                                .groups = self->session_->opened().groups(),
                                                .features = SONDE_TRY(opening_features(*self->session_, context))},

@@ -81,8 +81,7 @@ class LiveTrace : private capture::RecordSink {
     reading.search.buildid_dir = context_.buildid_dir;
     reading.threads = 1;
     const auto kept_file = [this](const perfdata::MmapRecord& mmap) {
-      const capture::BinaryKeeper::Binary* binary = names_code_ ? binaries_.keep(mmap) : nullptr;
-      return binary ? binary->fd.get() : -1;
+      return names_code_ ? binaries_.kept_descriptor(mmap) : -1;
     };
     recording_ = resolve::Recording::live(
         {.events = session_->events(), .features = SONDE_TRY(opening_features(*session_, context_))}, reading,
