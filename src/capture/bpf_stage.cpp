@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "capture/bpf_event.h"
 #include "kernel/loaded_bpf.h"
 #include "perfdata/side_band.h"
 
@@ -11,14 +12,6 @@ namespace {
 // Beyond this, programs that have come and gone keep only their names.
 constexpr size_t most_bytes_of_unloaded_bpf = 32 << 20;
 constexpr uint16_t bpf_symbol_kind = 1;
-
-struct BpfEventBody {
-  static constexpr uint16_t load = 1;
-  uint16_t type = load;
-  uint16_t flags = 0;
-  uint32_t id = 0;
-  std::array<uint8_t, BPF_TAG_SIZE> tag{};
-};
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 #include "capture/ledger.h"
 
-#include "base/byte_reader.h"
 #include "base/byte_writer.h"
+#include "capture/bpf_event.h"
 #include "capture/record_sink.h"
 #include "perfdata/command_line_record.h"
 
@@ -102,18 +102,14 @@ void Ledger::add(const perfdata::CgroupRecord& cgroup) {
 }
 
 void Ledger::add_bpf_event(perfdata::Record record) {
-  constexpr uint16_t load = 1;
-  constexpr size_t body_size = 16;
-  ByteReader reader(record.body());
-  const auto kind = reader.read<uint16_t>();
-  reader.take(sizeof(uint16_t));
-  const auto id = reader.read<uint32_t>();
-  bpf_programs_.erase(id);
-  if (kind != load || record.body().size() < body_size) return;
+  if (record.body().size() < sizeof(BpfEventBody)) return;
+  const auto event = load<BpfEventBody>(record.body().data());
+  bpf_programs_.erase(event.id);
+  if (event.type != BpfEventBody::load) return;
   Bytes body;
-  ByteWriter(body).append(record.body().first(body_size));
+  ByteWriter(body).write<BpfEventBody>(event);
   events_.layout(0).encode_trailer(timeless_origin, body);
-  perfdata::encode_record(record.type(), record.misc(), body, bpf_programs_[id]);
+  perfdata::encode_record(record.type(), record.misc(), body, bpf_programs_[event.id]);
 }
 
 void Ledger::bury(uint64_t before) {
