@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/byte_writer.h"
+#include "capture/processes.h"
 #include "kernel/machine.h"
 #include "perfdata/command_line_record.h"
 

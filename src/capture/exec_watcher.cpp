@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "capture/drain.h"
-#include "perfdata/command_line_record.h"
+#include "capture/processes.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -36,11 +36,6 @@ events::PlannedEvent exec_event(const perfdata::Attr& recorded, const events::Ta
 }
 
 }  // namespace
-
-std::string read_command_line(kernel::Kernel& kernel, int pid) {
-  std::string words = kernel.read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
-  return words.substr(0, perfdata::CommandLineRecord::most_bytes);
-}
 
 std::unique_ptr<ExecWatcher> ExecWatcher::start(kernel::Kernel& kernel, const perfdata::Attr& recorded,
                                                 events::Targets targets) {

@@ -13,9 +13,6 @@
 
 namespace sonde::capture {
 
-// The words, each ending in a NUL. Empty for a process that has ended or is inside exec, and for a kernel thread.
-std::string read_command_line(kernel::Kernel& kernel, int pid);
-
 class ExecWatcher {
  public:
   // Null if it cannot have its events or rings. `recorded` gives the clock.

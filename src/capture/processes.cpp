@@ -1,9 +1,14 @@
 #include "capture/processes.h"
 
+#include <fcntl.h>
+
+#include <charconv>
+
 #include <fmt/format.h>
 
 #include "base/lines.h"
 #include "kernel/machine.h"
+#include "perfdata/command_line_record.h"
 
 namespace sonde::capture {
 namespace {
@@ -18,6 +23,18 @@ std::vector<int> numbered_entries(kernel::Kernel& kernel, const std::string& fol
 }
 
 int take_status_number(std::string_view& rest) { return static_cast<int>(parse_unsigned(take_word(rest)).value_or(0)); }
+
+bool descriptor_closes_on_exec(kernel::Kernel& kernel, int pid, std::string_view fd) {
+  const std::string details = kernel.read_file(fmt::format("/proc/{}/fdinfo/{}", pid, fd)).value_or("");
+  for (LineReader lines(details); auto line = lines.next();) {
+    if (take_word(*line) != "flags:") continue;
+    const std::string_view digits = trim(*line);
+    unsigned flags = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), flags, 8);
+    return (flags & O_CLOEXEC) != 0;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -41,6 +58,22 @@ std::vector<int> list_processes(kernel::Kernel& kernel) { return numbered_entrie
 
 std::vector<int> list_threads(kernel::Kernel& kernel, int pid) {
   return numbered_entries(kernel, fmt::format("/proc/{}/task", pid));
+}
+
+std::string read_command_line(kernel::Kernel& kernel, int pid) {
+  std::string words = kernel.read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
+  return words.substr(0, perfdata::CommandLineRecord::most_bytes);
+}
+
+std::vector<OpenFile> list_open_files(kernel::Kernel& kernel, int pid) {
+  std::vector<OpenFile> files;
+  if (const auto folder = kernel.read_link(fmt::format("/proc/{}/cwd", pid))) files.push_back({AT_FDCWD, *folder});
+  for (const std::string& fd : kernel::names_in(kernel, fmt::format("/proc/{}/fd", pid))) {
+    const auto name = kernel.read_link(fmt::format("/proc/{}/fd/{}", pid, fd));
+    const auto number = parse_unsigned(fd);
+    if (name && number) files.push_back({static_cast<int>(*number), *name, descriptor_closes_on_exec(kernel, pid, fd)});
+  }
+  return files;
 }
 
 }  // namespace sonde::capture

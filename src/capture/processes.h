@@ -23,4 +23,14 @@ std::optional<TaskStatus> read_task_status(kernel::Kernel& kernel, int tid);
 std::vector<int> list_processes(kernel::Kernel& kernel);
 std::vector<int> list_threads(kernel::Kernel& kernel, int pid);
 
+// The words, each ending in a NUL. Empty for a process that has ended or is inside exec, and for a kernel thread.
+std::string read_command_line(kernel::Kernel& kernel, int pid);
+
+struct OpenFile {
+  int fd = 0;  // AT_FDCWD for the working folder.
+  std::string name;
+  bool closes_on_exec = false;
+};
+std::vector<OpenFile> list_open_files(kernel::Kernel& kernel, int pid);
+
 }  // namespace sonde::capture

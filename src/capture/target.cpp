@@ -105,7 +105,7 @@ cli::OptionTable target_options(TargetOptions& options) {
 
 Result<Target> resolve_target(kernel::Kernel& kernel, const TargetOptions& options, bool has_command, Notes& notes) {
   Target target{.cgroups = options.cgroups, .inherit = !options.no_inherit.value_or(false)};
-  const bool names_tasks = !options.pids.empty() || !options.tids.empty() || options.user;
+  const bool names_tasks = options.names_tasks();
   if (names_tasks) {
     if (!options.cgroups.empty()) {
       return fail_usage("-G cannot be combined with -p, -t or -u", "cgroups are measured by CPU", "use -a -G NAME");
@@ -135,6 +135,30 @@ bool Target::has_live_task(kernel::Kernel& kernel) const {
     const auto status = read_task_status(kernel, task.tid);
     return status && !status->has_ended;
   });
+}
+
+std::set<int> Target::processes(kernel::Kernel& kernel, int workload_pid) const {
+  std::set<int> pids;
+  for (const Task& task : tasks) pids.insert(task.pid);
+  if (kind == Kind::workload) pids.insert(workload_pid);
+  if (kind == Kind::cpus) {
+    for (const int pid : list_processes(kernel)) pids.insert(pid);
+  }
+  return pids;
+}
+
+bool Target::covers_whole_processes(kernel::Kernel& kernel) const {
+  if (kind == Kind::cpus) return cpus == kernel::online_cpus(kernel);
+  if (inherit || kind == Kind::workload) return true;
+  size_t threads = 0;
+  for (const int pid : processes(kernel, 0)) threads += list_threads(kernel, pid).size();
+  return threads <= tasks.size();
+}
+
+void Target::follow_every_thread(kernel::Kernel& kernel) {
+  kind = Kind::tasks;
+  inherit = false;
+  for (const int pid : list_processes(kernel)) add_threads_of(kernel, pid, tasks);
 }
 
 }  // namespace sonde::capture

@@ -1,6 +1,7 @@
 // What is measured: a command, running processes or threads, a user's processes, or CPUs.
 #pragma once
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,12 @@ struct TargetOptions {
   bool all_cpus = false;
   std::vector<std::string> cgroups;  // An empty name gives its event no cgroup.
   std::optional<bool> no_inherit;
+
+  bool names_tasks() const { return !pids.empty() || !tids.empty() || user; }
+  // -t means those threads alone, unless the user asks for their children too.
+  void keep_to_named_threads() {
+    if (!tids.empty() && !no_inherit) no_inherit = true;
+  }
 };
 
 // -a, -C, -p, -t, -u, -G and -i.
@@ -45,6 +52,13 @@ struct Target {
 
   // For Kind::tasks: whether any of them still runs.
   bool has_live_task(kernel::Kernel& kernel) const;
+
+  // Those that run now, and for Kind::workload its own.
+  std::set<int> processes(kernel::Kernel& kernel, int workload_pid) const;
+  // False if another thread or CPU can change a process unseen.
+  bool covers_whole_processes(kernel::Kernel& kernel) const;
+  // For Kind::cpus: follows each thread that runs now instead.
+  void follow_every_thread(kernel::Kernel& kernel);
 };
 
 // With neither a target nor a command, the whole machine is measured.

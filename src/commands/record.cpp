@@ -158,7 +158,7 @@ class Recording {
 }  // namespace
 
 Result<Exit> RecordCommand::run(std::span<const std::string> command, Context& context) {
-  if (!options_.target.tids.empty() && !options_.target.no_inherit) options_.target.no_inherit = true;
+  options_.target.keep_to_named_threads();
   if (options_.jit && command.empty()) {
     return fail_usage("--jit needs a command", "a runtime reads its switches when it starts",
                       "leave it out: the map of a runtime that was started with its switches is found anyway");

@@ -38,7 +38,7 @@ class SchedRecord : public TracepointRecord {
       options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;
-    if (target.pids.empty() && target.tids.empty() && !target.user && !target.cpus) target.all_cpus = true;
+    if (!target.names_tasks() && !target.cpus) target.all_cpus = true;
     return RecordCommand::run(command, context);
   }
 

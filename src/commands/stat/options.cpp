@@ -82,7 +82,7 @@ cli::OptionTable StatOptions::table() {
 
 Result<> StatOptions::check(bool has_command) const {
   const Aggregation aggregation = view.counts.aggregation;
-  const bool names_tasks = !target.pids.empty() || !target.tids.empty() || target.user;
+  const bool names_tasks = target.names_tasks();
   const bool has_cgroups = !target.cgroups.empty() || !each_cgroup.empty();
   const bool counts_cpus = !names_tasks && (target.all_cpus || target.cpus || has_cgroups || !has_command);
   const bool by_cpu = aggregation != Aggregation::global && aggregation != Aggregation::thread;

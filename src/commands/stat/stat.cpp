@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/processes.h"
 #include "commands/stat/count_file.h"
 #include "commands/stat/counted_run.h"
 
@@ -238,13 +237,8 @@ class Stat : public Command {
     options_.target.all_cpus |= !options_.each_cgroup.empty();
     capture::Target target =
         SONDE_TRY(capture::resolve_target(context.kernel, options_.target, has_command, context.notes));
-    if (target.kind != capture::Target::Kind::cpus || options_.view.counts.aggregation != analysis::Aggregation::thread)
-      return target;
-    target.kind = capture::Target::Kind::tasks;
-    target.inherit = false;
-    for (const int pid : capture::list_processes(context.kernel)) {
-      for (const int tid : capture::list_threads(context.kernel, pid)) target.tasks.push_back({pid, tid});
-    }
+    const bool by_thread = options_.view.counts.aggregation == analysis::Aggregation::thread;
+    if (by_thread && target.kind == capture::Target::Kind::cpus) target.follow_every_thread(context.kernel);
     return target;
   }
 

@@ -92,9 +92,8 @@ Result<capture::Target> TopOptions::settle(Context& context) {
     sampling.fields |= perfdata::sample_field::cpu;
   sampling.all_cgroups |= keys.find("cgroup") != std::string::npos;
 
-  if (!target.tids.empty() && !target.no_inherit) target.no_inherit = true;
-  const bool wants_all =
-      target.pids.empty() && target.tids.empty() && !target.user && !target.cpus && target.cgroups.empty();
+  target.keep_to_named_threads();
+  const bool wants_all = !target.names_tasks() && !target.cpus && target.cgroups.empty();
   if (wants_all && !may_measure_cpus(context.kernel)) {
     target.all_cpus = false;
     target.user = std::to_string(context.kernel.credentials().uid);

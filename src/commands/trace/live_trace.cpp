@@ -9,9 +9,9 @@
 
 #include "base/text.h"
 #include "capture/keeping_stage.h"
+#include "capture/processes.h"
 #include "capture/workload.h"
 #include "commands/record_pipeline.h"
-#include "commands/trace/known_files.h"
 #include "commands/trace/syscall_capture.h"
 #include "resolve/live_input.h"
 
@@ -93,13 +93,22 @@ class LiveTrace : private capture::RecordSink {
     output::TraceSettings settings = options_.settings;
     settings.calls = choice.calls;
     settings.hidden_tasks.insert(::getpid());
-    settings.names_descriptors = settings.shows_lines && sees_whole_processes(context_.kernel, target_);
+    settings.names_descriptors = settings.shows_lines && target_.covers_whole_processes(context_.kernel);
     const bool names_descriptors = settings.names_descriptors && choice.calls.any();
     tracer_.emplace(std::move(settings), roles(), calls_.table(), formats_, *recording_, *out_);
-    if (names_descriptors) read_open_files(context_.kernel, target_, workload_ ? workload_->pid() : 0, *tracer_);
+    if (names_descriptors) learn_open_files();
 
     capture::RecordSink& sink = *this;
     return session_->start(names_code_ ? keeping_.emplace(metadata.events, binaries_, nullptr, sink) : sink);
+  }
+
+  void learn_open_files() {
+    for (const int pid : target_.processes(context_.kernel, workload_ ? workload_->pid() : 0)) {
+      analysis::OpenFiles& files = tracer_->files_of(pid);
+      for (const capture::OpenFile& file : capture::list_open_files(context_.kernel, pid)) {
+        files.set(file.fd, file.name, file.closes_on_exec);
+      }
+    }
   }
 
   std::vector<output::EventRole> roles() const {

@@ -53,7 +53,7 @@ class Trace : public Command {
   Result<Exit> record(std::span<const std::string> words, Context& context) {
     const capture::TargetOptions& target = options_.target;
     if (options_.output || options_.call_graph || options_.ring_bytes || target.all_cpus || target.cpus ||
-        target.user || !target.pids.empty() || !target.tids.empty() || !target.cgroups.empty()) {
+        target.names_tasks() || !target.cgroups.empty()) {
       return fail_usage("only -e, --filter, -F and --syscalls may come before 'record'", {},
                         "put the other options after it");
     }

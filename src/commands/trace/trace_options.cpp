@@ -124,7 +124,7 @@ Result<> TraceOptions::settle(bool has_command) {
   if (settings.most_lines == 0) return fail_usage("--max-events must be at least 1");
   if (most_frames_) settings.most_frames = *most_frames_;
   if (most_frames_ > size_t{0} && !call_graph) call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
-  if (!target.tids.empty() && !target.no_inherit) target.no_inherit = true;
+  target.keep_to_named_threads();
   if (target.cgroups.size() > 1) {
     return fail_usage("-G takes one cgroup here", "it applies to all calls and events",
                       "name a common parent, or run one trace for each");
