@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "capture/keeping_stage.h"
 #include "capture/processes.h"
+#include "capture/syscall_capture.h"
 #include "capture/workload.h"
 #include "commands/record_pipeline.h"
-#include "commands/trace/syscall_capture.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -27,10 +27,11 @@ std::optional<size_t> ample_trace_ring(kernel::Kernel& kernel, const capture::Ta
 
 class LiveTrace : private capture::RecordSink {
  public:
-  LiveTrace(const TraceOptions& options, Context& context) : options_(options), context_(context), calls_(context) {}
+  LiveTrace(const TraceOptions& options, Context& context)
+      : options_(options), context_(context), calls_(context.kernel, context.notes) {}
 
   Result<Exit> run(std::span<const std::string> command, const OpenTraceOutput& open_output) {
-    const TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
+    const capture::TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
     target_ = SONDE_TRY(capture::resolve_target(context_.kernel, options_.target, !command.empty(), context_.notes));
     SONDE_TRY(open_session(choice, command));
     out_ = SONDE_TRY(open_output());
@@ -53,7 +54,7 @@ class LiveTrace : private capture::RecordSink {
   }
 
  private:
-  Result<> open_session(const TraceChoice& choice, std::span<const std::string> command) {
+  Result<> open_session(const capture::TraceChoice& choice, std::span<const std::string> command) {
     const bool shows_lines = options_.settings.shows_lines;
     capture::SessionOptions session;
     if (shows_lines && options_.call_graph) session.sampling.call_graph = *options_.call_graph;
@@ -64,8 +65,9 @@ class LiveTrace : private capture::RecordSink {
     session.ring_bytes =
         options_.ring_bytes ? options_.ring_bytes : ample_trace_ring(context_.kernel, target_, has_stacks);
     calls_.kernel_frames = options_.settings.kernel_frames_of_calls;
-    SONDE_TRY(calls_.prepare(session, choice,
-                             shows_lines ? SyscallCapture::Purpose::lines : SyscallCapture::Purpose::summary));
+    SONDE_TRY(calls_.prepare(
+        session, choice,
+        shows_lines ? capture::SyscallCapture::Purpose::lines : capture::SyscallCapture::Purpose::summary));
 
     supervisor_ = SONDE_TRY(capture::Supervisor::start());
     if (!command.empty()) workload_ = SONDE_TRY(capture::Workload::start_held(command, *supervisor_));
@@ -74,7 +76,7 @@ class LiveTrace : private capture::RecordSink {
     return {};
   }
 
-  Result<> start_tracer(const TraceChoice& choice) {
+  Result<> start_tracer(const capture::TraceChoice& choice) {
     done_.reset(::eventfd(0, EFD_CLOEXEC));
     if (!done_) return fail_errno("cannot start tracing", errno, "raise the limit on open files: ulimit -n");
     resolve::RecordingOptions reading = options_.input.recording;
@@ -169,7 +171,7 @@ class LiveTrace : private capture::RecordSink {
   Output* out_ = nullptr;
   UniqueFd done_;
   // Each uses those before it.
-  SyscallCapture calls_;
+  capture::SyscallCapture calls_;
   std::unique_ptr<capture::Supervisor> supervisor_;
   std::unique_ptr<capture::Workload> workload_;
   capture::BinaryKeeper binaries_;

@@ -17,7 +17,7 @@ bool is_recorded_as(const perfdata::Event& event, const std::string& pattern) {
 }
 
 // With neither -e nor -F, all of the recording's events are shown.
-Result<> keep_chosen_events(const TraceChoice& choice, const perfdata::EventTable& events,
+Result<> keep_chosen_events(const capture::TraceChoice& choice, const perfdata::EventTable& events,
                             std::vector<output::EventRole>& roles, Notes& notes) {
   for (output::EventRole& role : roles) role.has_lines = false;
   for (const events::EventRequest& request : choice.events) {
@@ -57,9 +57,11 @@ Result<Exit> trace_recording(TraceOptions& options, const OpenTraceOutput& open_
     context.notes.warn(
         {"system calls will show as numbers", fmt::format("this build has no table for {}", printable(machine))});
   }
-  const TraceChoice choice = SONDE_TRY(choose_trace_events(options.requests, table, [&](const std::string& word) {
-    return std::ranges::any_of(metadata.events.all(), [&](const auto& event) { return is_recorded_as(event, word); });
-  }));
+  const capture::TraceChoice choice =
+      SONDE_TRY(capture::choose_trace_events(options.requests, table, [&](const std::string& word) {
+        return std::ranges::any_of(metadata.events.all(),
+                                   [&](const auto& event) { return is_recorded_as(event, word); });
+      }));
   if (!options.requests.lists.empty() || !choice.events.empty()) {
     SONDE_TRY(keep_chosen_events(choice, metadata.events, roles, context.notes));
   }

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "capture/syscall_capture.h"
 #include "commands/record_command.h"
 #include "commands/trace/recorded_trace.h"
-#include "commands/trace/syscall_capture.h"
 
 namespace sonde::commands {
 namespace {
@@ -16,21 +16,21 @@ namespace {
 class TraceRecord : public RecordCommand {
  public:
   TraceRecord() = default;
-  explicit TraceRecord(TraceRequests requests) : requests_(std::move(requests)) {}
+  explicit TraceRecord(capture::TraceRequests requests) : requests_(std::move(requests)) {}
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     capture::SessionOptions& session = settings().session;
     if (session.per_thread) return fail_usage("--per-thread is not supported here", "paths are copied on each CPU");
     requests_.lists.insert(requests_.lists.end(), session.selection.requests.begin(), session.selection.requests.end());
     if (!requests_.syscalls) requests_.syscalls = true;
-    SyscallCapture calls(context);
+    capture::SyscallCapture calls(context.kernel, context.notes);
     calls.kernel_frames = true;
-    SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), SyscallCapture::Purpose::recording));
+    SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), capture::SyscallCapture::Purpose::recording));
     return RecordCommand::run(command, context);
   }
 
  private:
-  TraceRequests requests_;
+  capture::TraceRequests requests_;
 };
 
 class Trace : public Command {

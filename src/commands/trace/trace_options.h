@@ -1,14 +1,14 @@
 // The settings of `trace`, live or from a recording.
 #pragma once
 #include "capture/session.h"
+#include "capture/trace_choice.h"
 #include "commands/input_options.h"
-#include "commands/trace/event_choice.h"
 #include "output/trace/tracer.h"
 
 namespace sonde::commands {
 
 struct TraceOptions {
-  TraceRequests requests;
+  capture::TraceRequests requests;
   capture::TargetOptions target;
   InputOptions input;
   std::optional<std::string> output;

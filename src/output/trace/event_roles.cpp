@@ -1,5 +1,7 @@
 #include "output/trace/event_roles.h"
 
+#include "tracepoints/syscalls/event_names.h"
+
 namespace sonde::output {
 namespace {
 
@@ -16,7 +18,7 @@ EventRole tracepoint_role(const perfdata::Event& event, const tracepoints::Trace
     return {Kind::probed_path, false, &tracepoint, nullptr, path};
   }
   if (tracepoint.name == "sched:sched_process_exec" && program) {
-    return {Kind::exec_path, event.name != exec_event_name, &tracepoint, nullptr, program};
+    return {Kind::exec_path, event.name != tracepoints::exec_event_name, &tracepoint, nullptr, program};
   }
   return {Kind::other, true, &tracepoint};
 }
@@ -29,7 +31,7 @@ EventRole role_of(const perfdata::Event& event, const tracepoints::Formats& form
     if (const auto* tracepoint = formats.find(attr.config)) return tracepoint_role(event, *tracepoint);
   } else if (attr.type == perfdata::event_type::software) {
     if (attr.is_dummy()) return {};
-    if (attr.config == software::bpf_output && event.name == copies_event_name) return {Kind::copy};
+    if (attr.config == software::bpf_output && event.name == tracepoints::copies_event_name) return {Kind::copy};
     if (attr.samples(perfdata::sample_field::addr)) {
       if (attr.config == software::minor_faults) return {Kind::minor_fault, true};
       if (attr.config == software::major_faults) return {Kind::major_fault, true};

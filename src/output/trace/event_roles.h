@@ -5,10 +5,6 @@
 
 namespace sonde::output {
 
-// The names of the events that `trace` adds for its own use. Recordings hold them.
-constexpr std::string_view copies_event_name = "syscall_arguments";
-constexpr std::string_view exec_event_name = "syscall_exec_path";
-
 struct EventRole {
   enum class Kind {
     ignored,

@@ -1,11 +1,11 @@
-#include "commands/trace/syscall_capture.h"
+#include "capture/syscall_capture.h"
 
 #include <fmt/format.h>
 
 #include "kernel/machine.h"
-#include "output/trace/event_roles.h"
+#include "tracepoints/syscalls/event_names.h"
 
-namespace sonde::commands {
+namespace sonde::capture {
 namespace {
 
 using tracepoints::ArgumentKind;
@@ -30,15 +30,15 @@ Result<TraceChoice> SyscallCapture::choose(const TraceRequests& requests) const 
   return choose_trace_events(requests, table_, [this](const std::string& word) {
     Output nowhere;
     Notes unheard(nowhere);
-    return events::plan_sampling(context_.kernel, {.requests = {{word}}}, {}, {}, unheard).has_value();
+    return events::plan_sampling(kernel_, {.requests = {{word}}}, {}, {}, unheard).has_value();
   });
 }
 
-Result<> SyscallCapture::prepare(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose) {
+Result<> SyscallCapture::prepare(SessionOptions& session, const TraceChoice& choice, Purpose purpose) {
   purpose_ = purpose;
   if (choice.calls.any()) {
-    const std::string tracefs = SONDE_TRY(kernel::find_tracefs(context_.kernel));
-    if (!context_.kernel.open_folder(tracefs + "/events/raw_syscalls")) {
+    const std::string tracefs = SONDE_TRY(kernel::find_tracefs(kernel_));
+    if (!kernel_.open_folder(tracefs + "/events/raw_syscalls")) {
       return fail("cannot trace system calls", "this kernel has no raw_syscalls tracepoints",
                   "use one that was built with CONFIG_FTRACE_SYSCALLS");
     }
@@ -73,12 +73,12 @@ void SyscallCapture::add_call_events(const tracepoints::SyscallSet& shown, bool 
 
 void SyscallCapture::add_path_events(const std::string& tracefs) {
   if ((calls_ & table_.where(has_copies)).none()) return;
-  for (const std::string& name : kernel::names_in(context_.kernel, tracefs + "/events/probe")) {
+  for (const std::string& name : kernel::names_in(kernel_, tracefs + "/events/probe")) {
     if (name.starts_with("vfs_getname")) add_event(Use::probed_path, "probe:" + name);
   }
   // A path that could not be read when execve began is gone when it returns.
   if ((calls_ & table_.matching("execve*")).any()) add_event(Use::exec_path, "sched:sched_process_exec");
-  if (context_.kernel.credentials().may_monitor) return add_event(Use::copies, "bpf-output");
+  if (kernel_.credentials().may_monitor) return add_event(Use::copies, "bpf-output");
   warn_of_missing_copies({"this user may not load BPF programs", {}, "run as root, or with CAP_BPF and CAP_PERFMON"});
 }
 
@@ -110,10 +110,10 @@ void SyscallCapture::adjust(events::Plan& plan) const {
     attr.exclude_callchain_kernel = attr.samples(field::callchain) && !kernel_frames;
     if (purpose_ != Purpose::recording) attr.sample_type &= ~(field::ip | field::cpu | field::period);
     if (uses_[i] == Use::exec_path) {
-      event.name = output::exec_event_name;
+      event.name = tracepoints::exec_event_name;
     } else if (uses_[i] == Use::copies) {
       // A BPF program cannot write to an event that children inherit, so it picks the processes itself.
-      event.name = output::copies_event_name;
+      event.name = tracepoints::copies_event_name;
       event.follows_cpus = true;
       attr.inherit = attr.enable_on_exec = 0;
       attr.sample_type |= field::raw | (purpose_ == Purpose::recording ? field::cpu | field::period : 0);
@@ -121,7 +121,7 @@ void SyscallCapture::adjust(events::Plan& plan) const {
   }
 }
 
-void SyscallCapture::start_copier(const events::OpenedEvents& opened, const capture::Target& target, int workload_pid) {
+void SyscallCapture::start_copier(const events::OpenedEvents& opened, const Target& target, int workload_pid) {
   const auto use = std::ranges::find(uses_, Use::copies);
   if (use == uses_.end()) return;
   kernel::CopierSettings settings{.follows_children = target.inherit};
@@ -131,9 +131,9 @@ void SyscallCapture::start_copier(const events::OpenedEvents& opened, const capt
   for (uint32_t number = 0; number < calls_.size(); ++number) {
     if (calls_[number] && has_copies(table_[number])) settings.copies[number] = table_[number].copies;
   }
-  if (target.kind != capture::Target::Kind::cpus) settings.processes.emplace();
-  if (target.kind == capture::Target::Kind::workload) settings.processes->push_back(workload_pid);
-  for (const capture::Task& task : target.tasks) settings.processes->push_back(task.pid);
+  if (target.kind != Target::Kind::cpus) settings.processes.emplace();
+  if (target.kind == Target::Kind::workload) settings.processes->push_back(workload_pid);
+  for (const Task& task : target.tasks) settings.processes->push_back(task.pid);
   Result<kernel::ArgumentCopier> copier = kernel::ArgumentCopier::start(settings);
   if (!copier) return warn_of_missing_copies(copier.error());
   copier_ = *std::move(copier);
@@ -141,9 +141,9 @@ void SyscallCapture::start_copier(const events::OpenedEvents& opened, const capt
 
 void SyscallCapture::warn_of_missing_copies(const Error& cause) const {
   const bool has_probe = std::ranges::count(uses_, Use::probed_path) > 0;
-  context_.notes.warn({has_probe ? "socket addresses, and the paths of calls that take two, will show as pointers"
-                                 : "paths and socket addresses will show as pointers",
-                       cause.summary(), cause.remedy});
+  notes_.warn({has_probe ? "socket addresses, and the paths of calls that take two, will show as pointers"
+                         : "paths and socket addresses will show as pointers",
+               cause.summary(), cause.remedy});
 }
 
-}  // namespace sonde::commands
+}  // namespace sonde::capture

@@ -1,11 +1,11 @@
-#include "commands/trace/event_choice.h"
+#include "capture/trace_choice.h"
 
 #include <fmt/format.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
 
-namespace sonde::commands {
+namespace sonde::capture {
 namespace {
 
 // The commas within an event's terms, or within a group, do not separate.
@@ -74,4 +74,4 @@ Result<TraceChoice> choose_trace_events(const TraceRequests& requests, const tra
   return choice;
 }
 
-}  // namespace sonde::commands
+}  // namespace sonde::capture

@@ -5,7 +5,7 @@
 #include "events/settings.h"
 #include "tracepoints/syscalls/syscall_table.h"
 
-namespace sonde::commands {
+namespace sonde::capture {
 
 struct TraceRequests {
   std::vector<events::EventRequest> lists;  // Of system calls and events, mixed.
@@ -26,4 +26,4 @@ using IsEventName = std::function<bool(const std::string& word)>;
 Result<TraceChoice> choose_trace_events(const TraceRequests& requests, const tracepoints::SyscallTable& table,
                                         const IsEventName& is_event);
 
-}  // namespace sonde::commands
+}  // namespace sonde::capture

@@ -1,10 +1,9 @@
 // Sets a session up to see system calls: the events, their filters, and the programs that copy arguments.
 #pragma once
 #include "capture/session.h"
-#include "commands/command.h"
-#include "commands/trace/event_choice.h"
+#include "capture/trace_choice.h"
 
-namespace sonde::commands {
+namespace sonde::capture {
 
 class SyscallCapture {
  public:
@@ -14,13 +13,14 @@ class SyscallCapture {
     recording,  // Other programs will read the samples too.
   };
 
-  explicit SyscallCapture(Context& context) : context_(context), table_(context.kernel.architecture()) {}
+  SyscallCapture(kernel::Kernel& kernel, Notes& notes)
+      : kernel_(kernel), notes_(notes), table_(kernel.architecture()) {}
 
   const tracepoints::SyscallTable& table() const { return table_; }
   Result<TraceChoice> choose(const TraceRequests& requests) const;
 
   // Replaces the session's events. This object must outlast the session.
-  Result<> prepare(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose);
+  Result<> prepare(SessionOptions& session, const TraceChoice& choice, Purpose purpose);
   bool kernel_frames = false;  // In the stacks of calls.
 
   // The session's first events are those added here, and the user's follow.
@@ -34,10 +34,11 @@ class SyscallCapture {
   void add_path_events(const std::string& tracefs);
   void add_event(Use use, std::string text, std::string filter = {});
   void adjust(events::Plan& plan) const;
-  void start_copier(const events::OpenedEvents& opened, const capture::Target& target, int workload_pid);
+  void start_copier(const events::OpenedEvents& opened, const Target& target, int workload_pid);
   void warn_of_missing_copies(const Error& cause) const;
 
-  Context& context_;
+  kernel::Kernel& kernel_;
+  Notes& notes_;
   tracepoints::SyscallTable table_;
   Purpose purpose_ = Purpose::lines;
   tracepoints::SyscallSet calls_;  // With those that are needed only to follow descriptors.
@@ -46,4 +47,4 @@ class SyscallCapture {
   std::optional<kernel::ArgumentCopier> copier_;
 };
 
-}  // namespace sonde::commands
+}  // namespace sonde::capture
