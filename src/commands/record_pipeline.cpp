@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "commands/opening_features.h"
 #include "events/sample_settings.h"
 #include "image/vdso.h"
 #include "store/build_id_cache.h"

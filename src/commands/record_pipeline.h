@@ -9,7 +9,6 @@
 #include "capture/sleeper_stage.h"
 #include "capture/wait_stage.h"
 #include "commands/record_command.h"
-#include "commands/record_features.h"
 #include "resolve/unwinding_stage.h"
 
 namespace sonde::commands {

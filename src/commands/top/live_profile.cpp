@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "commands/nameless_note.h"
-#include "commands/record_pipeline.h"
+#include "commands/opening_features.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -33,10 +33,11 @@ Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Con
   resolve::RecordingOptions settings = options.view.input.recording;
   settings.threads = std::min(settings.threads, most_top_threads);
   const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &self->binaries_);
-  self->recording_ = resolve::Recording::live({.events = events,
-                                               .groups = self->session_->opened().groups(),
-                                               .features = SONDE_TRY(opening_features(*self->session_, context))},
-                                              settings, kept_file, context.notes);
+  self->recording_ =
+      resolve::Recording::live({.events = events,
+                                .groups = self->session_->opened().groups(),
+                                .features = SONDE_TRY(opening_features(*self->session_, events.all(), context))},
+                               settings, kept_file, context.notes);
   SONDE_TRY(options.view.settle(*self->recording_, context));
   SONDE_TRY(self->prepare_counting());
   for (const analysis::SortKey& key : self->counting_.layout.keys) {

@@ -12,7 +12,7 @@
 #include "capture/processes.h"
 #include "capture/syscall_capture.h"
 #include "capture/workload.h"
-#include "commands/record_pipeline.h"
+#include "commands/opening_features.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -86,8 +86,9 @@ class LiveTrace : private capture::RecordSink {
       return names_code_ ? binaries_.kept_descriptor(mmap) : -1;
     };
     recording_ = resolve::Recording::live(
-        {.events = session_->events(), .features = SONDE_TRY(opening_features(*session_, context_))}, reading,
-        kept_file, context_.notes);
+        {.events = session_->events(),
+         .features = SONDE_TRY(opening_features(*session_, session_->events().all(), context_))},
+        reading, kept_file, context_.notes);
     const perfdata::Metadata& metadata = recording_->metadata();
     formats_ = {metadata.features.bytes(perfdata::Feature::tracing_data), context_.notes};
     sequencer_.emplace(metadata.events);

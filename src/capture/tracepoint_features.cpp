@@ -1,14 +1,14 @@
-#include "commands/record_features.h"
+#include "capture/tracepoint_features.h"
+
+#include <algorithm>
 
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/machine_features.h"
-#include "commands/version.h"
 #include "kernel/machine.h"
 #include "perfdata/tracing_data.h"
 
-namespace sonde::commands {
+namespace sonde::capture {
 namespace {
 
 // An event's name may have been changed or given modifiers, so a tracepoint is found by its number if need be.
@@ -28,6 +28,8 @@ std::optional<std::string> tracepoint_name_of(kernel::Kernel& kernel, const std:
   }
   return std::nullopt;
 }
+
+}  // namespace
 
 Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::Event> events,
                               perfdata::Features& features) {
@@ -53,21 +55,4 @@ Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::
   return {};
 }
 
-}  // namespace
-
-Result<perfdata::Features> opening_features(const capture::Session& session, Context& context) {
-  return opening_features(session, session.events().all(), context);
-}
-
-Result<perfdata::Features> opening_features(const capture::Session& session, std::span<const perfdata::Event> stored,
-                                            Context& context) {
-  perfdata::Features features = capture::describe_machine(context.kernel);
-  features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
-  features.set_command_line(context.command_line);
-  if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
-  capture::describe_event_needs(context.kernel, stored, features);
-  SONDE_TRY(describe_tracepoints(context.kernel, stored, features));
-  return features;
-}
-
-}  // namespace sonde::commands
+}  // namespace sonde::capture

@@ -6,9 +6,7 @@
 
 namespace sonde::commands {
 
-// What is known of the machine and the events before the first sample.
-Result<perfdata::Features> opening_features(const capture::Session& session, Context& context);
-// For a file that has other events than the session.
+// What is known of the machine and the events before the first sample. `stored` are the events as readers get them.
 Result<perfdata::Features> opening_features(const capture::Session& session, std::span<const perfdata::Event> stored,
                                             Context& context);
 
