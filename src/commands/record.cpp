@@ -30,7 +30,7 @@ Result<> settle_off_cpu(RecordOptions& options, const capture::Target& target, k
                       "use -a, -p or a command");
   }
   events::Sampling& sampling = options.session.sampling;
-  options.wants_stacks = true;
+  options.stacks.is_wanted = true;
   // Running is to be added to waiting, so it is measured in time too.
   if (options.session.selection.requests.empty()) options.session.selection.requests = {{"cpu-clock"}};
   if (!sampling.clock_id) sampling.clock_id = CLOCK_MONOTONIC;  // One that we can read, for waits that do not end.
@@ -47,7 +47,7 @@ Result<> settle_record_options(RecordOptions& options, const capture::Target& ta
   events::Sampling& sampling = options.session.sampling;
   SONDE_TRY(settle_series_options(options));
   if (options.off_cpu) SONDE_TRY(settle_off_cpu(options, target, kernel));
-  if (options.wants_stacks && !options.has_call_graph_mode) options.default_stacks.apply(options.session);
+  options.stacks.apply(options.session);
   if (options.latency && target.kind == capture::Target::Kind::cpus) {
     return fail_usage("--latency needs a command, -p, -t or -u", "it measures how parallel one program is");
   }

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "commands/command.h"
-#include "commands/default_stacks.h"
+#include "commands/stack_sampling.h"
 
 namespace sonde::commands {
 
@@ -19,9 +19,7 @@ struct RecordOptions {
   capture::SessionOptions session;
   std::optional<std::string> output;
   int compression_level = 0;
-  bool wants_stacks = false;  // -g, which --call-graph overrides.
-  bool has_call_graph_mode = false;
-  DefaultStacks default_stacks;
+  StackSampling stacks;
   // Sampling is switched on and off in turn at these times from the start. Empty for on throughout.
   std::vector<std::chrono::milliseconds> switch_times;
   bool no_build_ids = false;

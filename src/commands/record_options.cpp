@@ -49,15 +49,15 @@ Result<kernel::CpuUnit> parse_drain_unit(std::string_view text) {
 cli::OptionTable stack_options(RecordOptions& options) {
   const auto set_mode = [&options](std::string_view text) -> Result<> {
     options.session.sampling.call_graph = SONDE_TRY(events::parse_call_graph(text));
-    options.has_call_graph_mode = true;
+    options.stacks.has_mode = true;
     return {};
   };
   const auto clear_mode = [&options] {
     options.session.sampling.call_graph = {};
-    options.has_call_graph_mode = true;
+    options.stacks.has_mode = true;
   };
   return {
-      {'g', "", &options.wants_stacks, "Record each sample's stack, however the code was built"},
+      {'g', "", &options.stacks.is_wanted, "Record each sample's stack, however the code was built"},
       {0, "call-graph=MODE", cli::with_value(set_mode, cli::Action::Takes::value, clear_mode),
        "Record stacks in one way: fp[,FRAMES] follows frame pointers, dwarf[,BYTES] stores a copy of the stack to "
        "unwind later, lbr takes the CPU's call stack"},
@@ -127,7 +127,7 @@ cli::OptionTable RecordCommand::config_keys() {
     options_.no_build_ids = way == "skip";
     return {};
   };
-  return options_.default_stacks.config_keys("record.call-graph") +
+  return options_.stacks.config_keys("record.call-graph") +
          cli::OptionTable{{0, "record.build-id", cli::with_value(set_build_ids), "no-cache: as -N; skip: as -B"}};
 }
 

@@ -34,8 +34,7 @@ class SchedRecord : public TracepointRecord {
     request_tracepoints(names);
 
     RecordOptions& options = settings();
-    if (wants_stacks_ && !options.has_call_graph_mode)
-      options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
+    if (wants_stacks_ && !options.stacks.has_mode) options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;
     if (!target.names_tasks() && !target.cpus) target.all_cpus = true;

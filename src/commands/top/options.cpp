@@ -20,10 +20,10 @@ Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const 
     const auto end = words.begin() + (words.size() > 1 && parse_unsigned(words[1]) ? 2 : 1);
     options.session.sampling.call_graph =
         SONDE_TRY(events::parse_call_graph(fmt::to_string(fmt::join(words.begin(), end, ","))));
-    options.has_call_graph_mode = true;
+    options.stacks.has_mode = true;
     words.erase(words.begin(), end);
   }
-  options.wants_stacks = true;
+  options.stacks.is_wanted = true;
   return words.empty() ? Result<>() : parse_drawing(fmt::to_string(fmt::join(words, ",")));
 }
 
@@ -52,7 +52,7 @@ cli::OptionTable TopOptions::table() {
       {'z', "zero", &zeroes, "Show only the samples since the last screen, rather than letting older ones fade"},
       {'K', "hide_kernel_symbols", &arrangement.hides_kernel, "Leave out samples in the kernel"},
       {'U', "hide_user_symbols", &arrangement.hides_user, "Leave out samples in user code"},
-      {'g', "", &wants_stacks, "Take each sample's stack, however the code was built"},
+      {'g', "", &stacks.is_wanted, "Take each sample's stack, however the code was built"},
       {0, "call-graph=WORDS", cli::with_value(set_call_graph),
        "Take stacks by fp[,FRAMES], dwarf[,BYTES] or lbr; the words of report's -g may follow"},
       capture::ring_size_option(&session.ring_bytes),
@@ -81,7 +81,7 @@ Result<capture::Target> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
   SONDE_TRY(view.listing.check());
   events::Sampling& sampling = session.sampling;
-  if (wants_stacks && !has_call_graph_mode) default_stacks.apply(session);
+  stacks.apply(session);
   if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
   view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;
   view.usual_sort = "dso,symbol";

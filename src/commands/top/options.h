@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "analysis/sample_counts.h"
-#include "commands/default_stacks.h"
 #include "commands/report_options.h"
+#include "commands/stack_sampling.h"
 
 namespace sonde::commands {
 
@@ -16,9 +16,7 @@ struct TopOptions {
   std::chrono::milliseconds interval{2000};
   size_t entries = 0;  // 0 for as many as fit.
   bool zeroes = false;
-  bool wants_stacks = false;  // -g, which --call-graph overrides.
-  bool has_call_graph_mode = false;
-  DefaultStacks default_stacks;
+  StackSampling stacks;
   bool is_own_only = false;  // The whole machine was wanted, and is not allowed.
 
   cli::OptionTable table();

@@ -8,7 +8,7 @@ class TopCommand : public Command {
  public:
   cli::OptionTable options() override { return options_.table(); }
   cli::OptionTable config_keys() override {
-    return options_.default_stacks.config_keys("top.call-graph") + options_.view.config_keys() +
+    return options_.stacks.config_keys("top.call-graph") + options_.view.config_keys() +
            cli::OptionTable{{0, "top.children", &options_.view.children, "As --children"},
                             {0, "tui.top", &may_browse_, "false: as --stdio"}};
   }

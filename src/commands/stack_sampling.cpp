@@ -1,4 +1,4 @@
-#include "commands/default_stacks.h"
+#include "commands/stack_sampling.h"
 
 #include <fmt/format.h>
 
@@ -13,7 +13,7 @@ constexpr uint64_t unwinding_frequency = 999;
 
 }  // namespace
 
-cli::OptionTable DefaultStacks::config_keys(std::string_view own_key) {
+cli::OptionTable StackSampling::config_keys(std::string_view own_key) {
   const cli::Action set_mode = cli::parsed_into(&configured_, events::parse_call_graph);
   const auto set_size = [this](std::string_view text) -> Result<> {
     stack_bytes_ = SONDE_TRY(events::parse_call_graph(fmt::format("dwarf,{}", text))).stack_bytes;
@@ -24,7 +24,8 @@ cli::OptionTable DefaultStacks::config_keys(std::string_view own_key) {
           {0, "call-graph.dump-size", cli::with_value(set_size), "The bytes of stack to copy when that is dwarf"}};
 }
 
-void DefaultStacks::apply(capture::SessionOptions& session) const {
+void StackSampling::apply(capture::SessionOptions& session) const {
+  if (!is_wanted || has_mode) return;
   if (configured_) {
     session.sampling.call_graph = *configured_;
     session.sampling.call_graph.stack_bytes = stack_bytes_.value_or(configured_->stack_bytes);
