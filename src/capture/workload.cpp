@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <vector>
 
@@ -136,6 +137,11 @@ int Workload::fatal_signal() const { return wait_status_ && WIFSIGNALED(*wait_st
 
 int Workload::exit_status() const {
   return fatal_signal() ? 128 + fatal_signal() : WEXITSTATUS(wait_status_.value_or(0));
+}
+
+void Workload::note_fatal_signal(Notes& notes) const {
+  if (const int signal = fatal_signal())
+    notes.note(fmt::format("'{}' was ended by a signal: {}", program_, ::strsignal(signal)));
 }
 
 }  // namespace sonde::capture

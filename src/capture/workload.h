@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/notes.h"
 #include "base/result.h"
 #include "capture/supervisor.h"
 
@@ -42,6 +43,7 @@ class Workload {
   // Once it has ended.
   int exit_status() const;   // 128 plus the signal, if one killed it.
   int fatal_signal() const;  // 0 if it exited.
+  void note_fatal_signal(Notes& notes) const;
   const rusage& usage() const { return usage_; }
 
  private:

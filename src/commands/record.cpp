@@ -78,7 +78,7 @@ class Recording {
     if (exit || !supervisor_ || !supervisor_->is_asked_to_stop()) return exit;
     context_.notes.error(exit.error());
     supervisor_->wait(nullptr, capture::Supervisor::Clock::now());  // Takes a signal that is still pending.
-    return Exit{128 + supervisor_->stop_signal(), supervisor_->stop_signal()};
+    return Exit::by_signal(supervisor_->stop_signal());
   }
 
  private:
@@ -88,7 +88,7 @@ class Recording {
         RecordSteering{options_,  context_,   *supervisor_,         workload_.get(), control_ ? &*control_ : nullptr,
                        *session_, *pipeline_, switch_signal_.get(), pipe_fd_}
             .run();
-    Exit exit = exit_of_recording(command);
+    Exit exit = exit_of_recording();
     context_.notes.status({});
     // The records come first: the workload may take its time to end.
     pipeline_->set_sampling(false);
@@ -96,7 +96,7 @@ class Recording {
     if (workload_) workload_->terminate();
     SONDE_TRY(pipeline_->close());
     supervisor_->wait(nullptr, capture::Supervisor::Clock::now());
-    if (const int signal = supervisor_->stop_signal()) exit = {128 + signal, signal};
+    if (const int signal = supervisor_->stop_signal()) exit = Exit::by_signal(signal);
     return sampled.map([exit] { return exit; });
   }
 
@@ -133,12 +133,10 @@ class Recording {
     return pipeline_->commit();
   }
 
-  Exit exit_of_recording(std::span<const std::string> command) {
-    if (const int signal = supervisor_->stop_signal()) return {128 + signal, signal};
+  Exit exit_of_recording() {
+    if (const int signal = supervisor_->stop_signal()) return Exit::by_signal(signal);
     if (!workload_ || !workload_->has_ended()) return {};
-    if (const int signal = workload_->fatal_signal()) {
-      context_.notes.note(fmt::format("'{}' was ended by a signal: {}", command.front(), ::strsignal(signal)));
-    }
+    workload_->note_fatal_signal(context_.notes);
     return {workload_->exit_status()};
   }
 

@@ -72,7 +72,7 @@ class SelfTestCommand : public Command {
     const auto run = [&](const checks::Words& words) { return run_for_check(context.kernel, words); };
     const auto outcome =
         SONDE_TRY(checks::run_checks(chosen, options_, context.kernel, run, context.out, context.notes));
-    if (outcome.stop_signal) return Exit{128 + outcome.stop_signal, outcome.stop_signal};
+    if (outcome.stop_signal) return Exit::by_signal(outcome.stop_signal);
     if (outcome.failures == 0) return {};
     return fail(counted(outcome.failures, "check") + " failed", {},
                 "'sonde test -v NUMBER' shows what one did, and `sonde doctor` what is allowed here");

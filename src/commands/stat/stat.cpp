@@ -79,7 +79,7 @@ class StatSession {
     SONDE_TRY(hook);
     if (writer_) SONDE_TRY(writer_->finish());
     const int signal = job_.supervisor.stop_signal();
-    return signal ? Exit{128 + signal, signal} : exit;
+    return signal ? Exit::by_signal(signal) : exit;
   }
 
  private:

@@ -45,11 +45,9 @@ class LiveTrace : private capture::RecordSink {
     const bool workload_ended = workload_ && workload_->has_ended();
     SONDE_TRY(session_->stop());
     warn_of_losses();
-    if (const int signal = supervisor_->stop_signal()) return Exit{128 + signal, signal};
+    if (const int signal = supervisor_->stop_signal()) return Exit::by_signal(signal);
     if (!workload_ended) return {};
-    if (const int signal = workload_->fatal_signal()) {
-      context_.notes.note(fmt::format("'{}' was ended by a signal: {}", command.front(), ::strsignal(signal)));
-    }
+    workload_->note_fatal_signal(context_.notes);
     return Exit{workload_->exit_status()};
   }
 
