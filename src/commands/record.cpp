@@ -84,10 +84,9 @@ class Recording {
  private:
   Result<Exit> record(std::span<const std::string> command) {
     SONDE_TRY(start(command));
-    const Result<> sampled =
-        RecordSteering{options_,  context_,   *supervisor_,         workload_.get(), control_ ? &*control_ : nullptr,
-                       *session_, *pipeline_, switch_signal_.get(), pipe_fd_}
-            .run();
+    const Result<> sampled = steer_record({options_, *supervisor_, workload_.get(), control_ ? &*control_ : nullptr,
+                                           *session_, *pipeline_, switch_signal_.get(), pipe_fd_},
+                                          context_);
     Exit exit = exit_of_recording();
     context_.notes.status({});
     // The records come first: the workload may take its time to end.

@@ -10,12 +10,8 @@ namespace sonde::commands {
 // Takes SIGUSR2 over for good. Call it after the workload's process has been made, and before any thread.
 Result<UniqueFd> take_switch_signal();
 
-struct RecordSteering {
-  // Returns when the workload or the target has ended, the file cannot take more, or a signal or command says to stop.
-  Result<> run();
-
+struct RunningRecord {
   const RecordOptions& options;
-  Context& context;
   capture::Supervisor& supervisor;
   capture::Workload* workload;  // May be null, as may `control`.
   capture::ControlChannel* control;
@@ -23,18 +19,9 @@ struct RecordSteering {
   RecordPipeline& pipeline;
   int switch_signal_fd;
   int pipe_fd;  // Of the recording, or -1.
-
-  // Its own state.
-  bool is_stopped = false;
-  bool owes_acknowledgement = false;
-
- private:
-  Result<> set_sampling(bool on);
-  Result<> obey_control();
-  Result<> obey(std::string_view command);
-  Result<> switch_event(std::string_view name, bool on);
-  void take_switch_signals();
-  void check_cpus();
 };
+
+// Returns when the workload or the target has ended, the file cannot take more, or a signal or command says to stop.
+Result<> steer_record(const RunningRecord& record, Context& context);
 
 }  // namespace sonde::commands
