@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
-#include "commands/tracepoint_record.h"
+#include "commands/record/tracepoint_record.h"
 #include "kernel/machine.h"
 #include "output/lock_text.h"
 

@@ -4,7 +4,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/borrowed_options.h"
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 #include "events/memory_events.h"
 
 namespace sonde::commands {

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
-#include "commands/tracepoint_record.h"
+#include "commands/record/tracepoint_record.h"
 #include "kernel/machine.h"
 #include "output/sched_text.h"
 #include "output/sched_timeline.h"

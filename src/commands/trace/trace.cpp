@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "capture/syscall_capture.h"
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 #include "commands/trace/recorded_trace.h"
 
 namespace sonde::commands {

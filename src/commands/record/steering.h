@@ -3,7 +3,7 @@
 #pragma once
 #include "capture/control_channel.h"
 #include "capture/supervisor.h"
-#include "commands/record_pipeline.h"
+#include "commands/record/pipeline.h"
 
 namespace sonde::commands {
 

@@ -1,6 +1,6 @@
 // The base of the commands that are `record` with every hit of some tracepoints.
 #pragma once
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 
 namespace sonde::commands {
 

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "capture/ring_budget.h"
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 #include "perfdata/compressor.h"
 
 namespace sonde::commands {

@@ -1,4 +1,4 @@
-#include "commands/record_steering.h"
+#include "commands/record/steering.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>

@@ -11,8 +11,8 @@
 #include "capture/machine_features.h"
 #include "capture/ring_budget.h"
 #include "capture/workload.h"
-#include "commands/record_command.h"
-#include "commands/record_steering.h"
+#include "commands/record/record_command.h"
+#include "commands/record/steering.h"
 #include "output/attr_text.h"
 
 namespace sonde::commands {
@@ -68,9 +68,9 @@ Result<Exit> rehearse_recording(const RecordOptions& options, const capture::Tar
   return {};
 }
 
-class Recording {
+class Recorder {
  public:
-  Recording(const RecordOptions& options, const capture::Target& target, Context& context)
+  Recorder(const RecordOptions& options, const capture::Target& target, Context& context)
       : options_(options), target_(target), context_(context) {}
 
   Result<Exit> run(std::span<const std::string> command) {
@@ -165,7 +165,7 @@ Result<Exit> RecordCommand::run(std::span<const std::string> command, Context& c
       capture::resolve_target(context.kernel, options_.target, !command.empty() || options_.dry_run, context.notes));
   SONDE_TRY(settle_record_options(options_, target, context.kernel));
   if (options_.dry_run) return rehearse_recording(options_, target, context);
-  return Recording(options_, target, context).run(command);
+  return Recorder(options_, target, context).run(command);
 }
 
 extern const CommandInfo record_command{"record", "[--] [COMMAND...]",

@@ -8,7 +8,7 @@
 #include "capture/keeping_stage.h"
 #include "capture/sleeper_stage.h"
 #include "capture/wait_stage.h"
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 #include "resolve/unwinding_stage.h"
 
 namespace sonde::commands {

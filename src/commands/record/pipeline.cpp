@@ -1,4 +1,4 @@
-#include "commands/record_pipeline.h"
+#include "commands/record/pipeline.h"
 
 #include <sys/eventfd.h>
 

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/quantities.h"
-#include "commands/record_command.h"
+#include "commands/record/record_command.h"
 
 namespace sonde::commands {
 namespace {
