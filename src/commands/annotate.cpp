@@ -9,7 +9,7 @@
 #include "cli/progress.h"
 #include "commands/annotate_options.h"
 #include "commands/browsing.h"
-#include "commands/nameless_note.h"
+#include "commands/recording_notes.h"
 #include "commands/view_options.h"
 
 namespace sonde::commands {
@@ -154,9 +154,8 @@ class Annotate : public Command {
   Result<> choose_tables(const resolve::Recording& recording, const analysis::CodeSamples& samples,
                          const resolve::SampleFilter& filter, Notes& notes) {
     const perfdata::Metadata& metadata = recording.metadata();
-    if (!recording.counts().by_type.contains(perfdata::RecordType::sample)) {
-      return fail("nothing to annotate", metadata.path + " has no samples",
-                  "record for longer, or at a higher rate (-F)");
+    if (!has_samples(recording)) {
+      return fail("nothing to annotate", metadata.path + " has no samples", more_samples_remedy);
     }
     const auto is_wanted = [&](const resolve::Dso& dso) { return filter.accepts(&dso); };
     functions_ = samples.functions(recording.frames(), is_wanted);

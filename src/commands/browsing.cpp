@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/progress.h"
-#include "commands/nameless_note.h"
+#include "commands/recording_notes.h"
 #include "output/header_text.h"
 
 namespace sonde::commands {
@@ -114,9 +114,8 @@ analysis::CodeSamples RecordedProfile::code_samples() const {
 }
 
 Result<> RecordedProfile::browse(std::string_view command, std::optional<analysis::CodeStart> only) {
-  if (!recording_.counts().by_type.contains(perfdata::RecordType::sample)) {
-    context_.notes.warn(
-        {recording_.metadata().path + " has no samples", {}, "record for longer, or at a higher rate (-F)"});
+  if (!has_samples(recording_)) {
+    context_.notes.warn({recording_.metadata().path + " has no samples", {}, more_samples_remedy});
     return {};
   }
   std::optional<cli::Progress> progress(std::in_place, progress_notes_, "naming functions");

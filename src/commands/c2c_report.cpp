@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "commands/input_options.h"
+#include "commands/recording_notes.h"
 #include "output/contention_text.h"
 
 namespace sonde::commands {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "commands/input_options.h"
+#include "commands/recording_notes.h"
 #include "commands/result_file.h"
 #include "output/export/perf_json.h"
 

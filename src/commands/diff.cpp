@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/quantities.h"
 #include "commands/input_options.h"
+#include "commands/recording_notes.h"
 #include "commands/view_options.h"
 #include "output/difference_text.h"
 
@@ -128,9 +129,8 @@ class Diff : public Command {
     SONDE_TRY(recording->run({.take = [&](resolve::Records records, resolve::Worker& worker) {
       tallies[worker.index].add(records, worker);
     }}));
-    if (!recording->counts().by_type.contains(perfdata::RecordType::sample))
-      return fail("cannot compare " + printable(file), "it has no samples",
-                  "record for longer, or at a higher rate (-F)");
+    if (!has_samples(*recording))
+      return fail("cannot compare " + printable(file), "it has no samples", more_samples_remedy);
     analysis::Profile profile = analysis::build_profile(std::move(tallies), query, *recording);
     note_gaps(*recording, context.notes);
     for (const auto& [dso, share] : profile.nameless) {

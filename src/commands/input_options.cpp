@@ -3,12 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <numeric>
-
-#include <fmt/format.h>
-
-#include "base/text.h"
-
 namespace sonde::commands {
 
 cli::OptionTable InputOptions::table() {
@@ -36,21 +30,6 @@ Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context)
   std::shared_ptr<resolve::Recording> opened = SONDE_TRY(resolve::Recording::open(path(), recording, context.notes));
   context.leftovers.push_back(opened);
   return opened;
-}
-
-void note_gaps(const resolve::Recording& recording, Notes& notes) {
-  const perfdata::RecordCounts& counts = recording.counts();
-  const auto sum = [](const std::vector<uint64_t>& values) { return std::reduce(values.begin(), values.end()); };
-  // A recorder's closing count covers the same losses as the kernel's records do.
-  if (const uint64_t lost = std::max(counts.lost_records, sum(counts.lost_samples_by_event))) {
-    const double share = 100.0 * static_cast<double>(lost) / static_cast<double>(lost + sum(counts.samples_by_event));
-    notes.warn({fmt::format("{} ({:.2f}%) did not reach the recording", counted(lost, "sample"), share),
-                {},
-                "record with larger buffers (-m) or at a lower rate (-F)"});
-  }
-  if (counts.by_type.contains(perfdata::RecordType::auxtrace)) {
-    notes.note("the recording holds a hardware trace, which is not decoded; only its ordinary samples are used");
-  }
 }
 
 }  // namespace sonde::commands

@@ -16,7 +16,4 @@ struct InputOptions {
   Result<std::shared_ptr<resolve::Recording>> open(Context& context);
 };
 
-// After a pass: says what the recording lost, and what in it was not decoded.
-void note_gaps(const resolve::Recording& recording, Notes& notes);
-
 }  // namespace sonde::commands

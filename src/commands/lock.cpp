@@ -10,6 +10,7 @@
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/record/tracepoint_record.h"
+#include "commands/recording_notes.h"
 #include "kernel/machine.h"
 #include "output/lock_text.h"
 

@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "commands/browsing.h"
 #include "commands/dump.h"
-#include "commands/nameless_note.h"
+#include "commands/recording_notes.h"
 #include "commands/report_command.h"
 #include "commands/view_options.h"
 #include "output/header_text.h"
@@ -122,8 +122,8 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
   } else if (!options_.style.quiet) {
     context.out.line("# To display the perf.data header info, please use --header/--header-only options.\n#");
   }
-  if (!recording.counts().by_type.contains(perfdata::RecordType::sample)) {
-    context.notes.warn({metadata.path + " has no samples", {}, "record for longer, or at a higher rate (-F)"});
+  if (!has_samples(recording)) {
+    context.notes.warn({metadata.path + " has no samples", {}, more_samples_remedy});
     return {};
   }
   if (std::ranges::all_of(profile.tables, [](const analysis::Table& table) { return table.rows.empty(); })) {

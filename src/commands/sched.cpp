@@ -5,6 +5,7 @@
 #include "cli/borrowed_options.h"
 #include "commands/input_options.h"
 #include "commands/record/tracepoint_record.h"
+#include "commands/recording_notes.h"
 #include "kernel/machine.h"
 #include "output/sched_text.h"
 #include "output/sched_timeline.h"

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "commands/dump.h"
-#include "commands/nameless_note.h"
+#include "commands/recording_notes.h"
 #include "commands/script_options.h"
 #include "commands/script_report.h"
 #include "output/header_text.h"

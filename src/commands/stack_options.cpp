@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 #include "cli/quantities.h"
 #include "cli/regex.h"
-#include "commands/nameless_note.h"
+#include "commands/recording_notes.h"
 #include "output/export/exporters.h"
 
 namespace sonde::commands {
@@ -86,8 +86,8 @@ Result<analysis::StackProfile> StackOptions::read_recording(const std::string& p
 
   note_gaps(*recording, context.notes);
   explain_nameless(collected.nameless, context.notes);
-  if (!recording->counts().by_type.contains(perfdata::RecordType::sample)) {
-    context.notes.warn({"the recording has no samples", {}, "record for longer, or at a higher rate (-F)"});
+  if (!has_samples(*recording)) {
+    context.notes.warn({"the recording has no samples", {}, more_samples_remedy});
   } else if (collected.profile.counts.empty()) {
     context.notes.note("no sample passes the filters");
   } else if (std::ranges::none_of(metadata.events.all(), records_stacks)) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "commands/opening_features.h"
+#include "commands/recording_notes.h"
 #include "events/sample_settings.h"
 #include "image/vdso.h"
 #include "store/build_id_cache.h"
@@ -216,9 +217,7 @@ void RecordPipeline::warn_of_losses(const capture::StreamTally& tally) {
     context_.notes.note(fmt::format("{}; {}", loss.summary(), loss.remedy));
   };
   if (const uint64_t lost = tally.lost()) {
-    warn({fmt::format("lost {} ({:.2f}%)", counted(lost, "sample"),
-                      100.0 * static_cast<double>(lost) / static_cast<double>(lost + tally.samples)),
-          "the buffers filled faster than they could be emptied",
+    warn({loss_text(lost, tally.samples, "sample"), "the buffers filled faster than they could be emptied",
           options_.off_cpu
               ? "some waits are missing or lack a stack; enlarge the buffers with -m, or use --call-graph fp"
               : "enlarge them with -m, sample less often with -F or -c, or write to a faster disk"});

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "commands/nameless_note.h"
 #include "commands/opening_features.h"
+#include "commands/recording_notes.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -195,9 +195,7 @@ void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>&
 void LiveProfile::summarize() {
   const std::lock_guard lock(mutex_);
   if (lost_ == 0) return;
-  context_.notes.warn({fmt::format("lost {} ({:.2f}%)", counted(lost_, "sample"),
-                                   100.0 * static_cast<double>(lost_) / static_cast<double>(lost_ + samples_)),
-                       "the buffers filled faster than they could be emptied",
+  context_.notes.warn({loss_text(lost_, samples_, "sample"), "the buffers filled faster than they could be emptied",
                        "enlarge them with -m, or sample less often with -F or -c"});
 }
 

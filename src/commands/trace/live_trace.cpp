@@ -13,6 +13,7 @@
 #include "capture/syscall_capture.h"
 #include "capture/workload.h"
 #include "commands/opening_features.h"
+#include "commands/recording_notes.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -157,9 +158,7 @@ class LiveTrace : private capture::RecordSink {
     const uint64_t lost = tracer_->lost();
     if (lost == 0) return;
     context_.notes.warn(
-        {fmt::format("lost {} ({:.2f}%)", counted(lost, "event"),
-                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + tracer_->samples())),
-         "they came faster than they could be shown",
+        {loss_text(lost, tracer_->samples(), "event"), "they came faster than they could be shown",
          "choose fewer with -e, enlarge the buffers with -m, write to a file with -o, or use 'sonde trace record'"});
   }
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "commands/recording_notes.h"
 
 namespace sonde::commands {
 namespace {

@@ -1,0 +1,25 @@
+// What commands tell the user about the things that a recording lacks.
+#pragma once
+#include "analysis/profile.h"
+#include "base/notes.h"
+#include "resolve/recording.h"
+
+namespace sonde::commands {
+
+constexpr const char* more_samples_remedy = "record for longer, or at a higher rate (-F)";
+
+// After a pass.
+bool has_samples(const resolve::Recording& recording);
+
+// After a pass: says what the recording lost, and what in it was not decoded.
+void note_gaps(const resolve::Recording& recording, Notes& notes);
+
+// "lost 3 samples (0.25%)".
+std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun);
+
+// Says why code has no names, for the files that matter to a profile.
+void explain_nameless(std::span<const analysis::NamelessDso> nameless, Notes& notes);
+// For a command that does not count samples: each frame stands for one.
+void explain_unread_files(const resolve::FrameTable& frames, Notes& notes);
+
+}  // namespace sonde::commands
