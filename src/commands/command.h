@@ -70,4 +70,7 @@ std::span<const CommandInfo* const> all_commands();
 // Runs `context.command_line`, and prints any error.
 Exit dispatch(Context& context);
 
+// For a command that leads to another. The words are those after the command's name.
+Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context);
+
 }  // namespace sonde::commands

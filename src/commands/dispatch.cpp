@@ -181,4 +181,13 @@ Exit dispatch(Context& context) {
   return {exit.error().is_usage ? usage_status : failure_status};
 }
 
+Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context) {
+  const std::unique_ptr<Command> command = info.make();
+  const std::vector<std::string> operands =
+      SONDE_TRY(cli::parse_options(command->options(), words, info.operand_place));
+  if (info.operands.empty() && !operands.empty())
+    return fail_usage(fmt::format("unexpected word '{}'", printable(operands.front())));
+  return command->run(operands, context);
+}
+
 }  // namespace sonde::commands

@@ -12,7 +12,6 @@
 #include "cli/choice.h"
 #include "commands/flame_input.h"
 #include "commands/result_file.h"
-#include "commands/script_report.h"
 
 namespace sonde::commands {
 

@@ -22,15 +22,6 @@ class ScriptReport : public Command {
 
 }  // namespace
 
-Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context) {
-  const std::unique_ptr<Command> command = info.make();
-  const std::vector<std::string> operands =
-      SONDE_TRY(cli::parse_options(command->options(), words, info.operand_place));
-  if (info.operands.empty() && !operands.empty())
-    return fail_usage(fmt::format("unexpected word '{}'", printable(operands.front())));
-  return command->run(operands, context);
-}
-
 Result<Exit> run_script_report(std::span<const std::string> words, Context& context) {
   const std::string script = words.empty() ? "" : words.front();
   if (script != "flamegraph" && script != "gecko") {
