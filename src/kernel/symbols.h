@@ -27,6 +27,9 @@ struct ListedSymbol {
 
 // Every line of /proc/kallsyms, data and aliases too, by address. They point into the text.
 std::vector<ListedSymbol> list_symbols(std::string_view kallsyms);
+inline bool addresses_are_hidden(std::span<const ListedSymbol> symbols) {
+  return !symbols.empty() && symbols.back().start == 0;
+}
 
 struct HiddenAddresses {
   std::string why;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "output/attr_text.h"
 #include "output/bpf_header_text.h"
+#include "output/evlist_text.h"
 #include "output/sample_parts.h"
 
 namespace sonde::output {
@@ -90,12 +91,8 @@ void print_pmu_mappings(Output& out, const Features& features) {
 void print_event_groups(Output& out, const Features& features) {
   const std::vector<perfdata::Event> events = features.described_events();
   for (const perfdata::EventGroup& group : features.groups()) {
-    std::vector<std::string> names;
-    for (size_t i = group.leader; i < events.size() && names.size() < group.size; ++i) {
-      names.push_back(printable(events[i].name));
-    }
-    if (names.size() < 2) continue;
-    out.print("# group: {}{{{}}}\n", group.name == "{anon_group}" ? "" : printable(group.name), fmt::join(names, ","));
+    if (group.size > 1 && group.leader + size_t{1} < events.size())
+      out.print("# group: {}\n", group_text(group, events));
   }
 }
 
