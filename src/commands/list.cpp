@@ -1,11 +1,8 @@
 #include <set>
 
-#include <fmt/format.h>
-
-#include "base/suggest.h"
 #include "base/text.h"
 #include "commands/command.h"
-#include "events/listing.h"
+#include "events/list_search.h"
 #include "output/event_list.h"
 
 namespace sonde::commands {
@@ -13,37 +10,6 @@ namespace {
 
 using events::ListEntry;
 using events::ListKind;
-
-struct ListWord {
-  std::string_view word;
-  std::vector<ListKind> kinds;
-};
-
-std::vector<ListWord> list_words() {
-  using enum ListKind;
-  return {{"hw", {hardware}},
-          {"hardware", {hardware}},
-          {"cache", {cache}},
-          {"hwcache", {cache}},
-          {"sw", {software, tool}},
-          {"software", {software, tool}},
-          {"tool", {tool}},
-          {"pmu", {pmu, vendor}},
-          {"pfm", {vendor}},
-          {"tracepoint", {tracepoint}},
-          {"metric", {metric}},
-          {"metrics", {metric}},
-          {"metricgroup", {metric}},
-          {"metricgroups", {metric}},
-          {"", {hardware, cache, software, tool, pmu, vendor, tracepoint, metric}}};
-}
-
-// A pattern with a colon is a tracepoint's, and must match all of it. Any other may match a part of a name.
-bool entry_matches(const ListEntry& entry, const std::string& pattern) {
-  const std::string glob = pattern.find(':') == std::string::npos ? "*" + pattern + "*" : pattern;
-  const auto matches = [&](const std::string& name) { return !name.empty() && events::matches_glob(glob, name); };
-  return matches(entry.name) || matches(entry.other_name) || std::ranges::any_of(entry.groups, matches);
-}
 
 class List : public Command {
  public:
@@ -66,7 +32,8 @@ class List : public Command {
     std::vector<ListEntry> entries;
     for (const std::string& operand :
          operands.empty() ? std::vector<std::string>{""} : std::vector(operands.begin(), operands.end())) {
-      std::ranges::move(SONDE_TRY(find_entries(catalog, operand, context.notes)), std::back_inserter(entries));
+      std::ranges::move(SONDE_TRY(events::search_entries(catalog, operand, unit_, context.notes)),
+                        std::back_inserter(entries));
     }
     for (ListEntry& entry : entries) {
       const bool needs_more = json_ || style_.formats || style_.encodings;
@@ -86,49 +53,6 @@ class List : public Command {
   }
 
  private:
-  Result<std::vector<ListEntry>> find_entries(events::Catalog& catalog, const std::string& operand,
-                                              Notes& notes) const {
-    if (operand == "sdt") return fail_usage("perf's SDT events are not supported");
-    const std::vector<ListWord> words = list_words();
-    const auto word = std::ranges::find(words, lower_case(operand), &ListWord::word);
-    const bool is_pattern = word == words.end();
-    std::vector<ListEntry> all;
-    for (const ListKind kind : (is_pattern ? words.back() : *word).kinds) {
-      auto entries = events::list_entries(catalog, kind);
-      if (!entries && (operand == "tracepoint" || operand.find(':') != std::string::npos)) return entries;
-      if (!entries) notes.warn(entries.error());
-      if (entries) std::ranges::move(*entries, std::back_inserter(all));
-      const bool lacks_hardware =
-          kind == ListKind::hardware && !is_pattern && all.empty() && catalog.pmus().cores().empty();
-      if (lacks_hardware) notes.note(events::why_no_counters(catalog.kernel()));
-    }
-    std::erase_if(all, [&](const ListEntry& entry) { return !is_of_unit(catalog, entry); });
-    if (!is_pattern) return all;
-
-    std::vector<ListEntry> found;
-    std::ranges::copy_if(all, std::back_inserter(found),
-                         [&](const ListEntry& entry) { return entry_matches(entry, operand); });
-    if (found.empty()) note_no_match(operand, all, notes);
-    return found;
-  }
-
-  bool is_of_unit(events::Catalog& catalog, const ListEntry& entry) const {
-    if (unit_.empty() || entry.pmu == unit_) return true;
-    // An event of every core type has no PMU of its own.
-    const bool is_on_cores = entry.pmu.empty() && entry.kind != ListKind::metric;
-    return std::ranges::any_of(catalog.pmus().matching(unit_), [&](const events::Pmu* pmu) {
-      return pmu->name() == entry.pmu || (is_on_cores && pmu->is_core());
-    });
-  }
-
-  static void note_no_match(const std::string& pattern, const std::vector<ListEntry>& all, Notes& notes) {
-    std::vector<std::string> names;
-    names.reserve(all.size());
-    for (const ListEntry& entry : all) names.push_back(entry.name);
-    notes.warn(
-        {fmt::format("nothing that works on this machine matches '{}'", pattern), {}, did_you_mean(pattern, names)});
-  }
-
   events::Selection selection_;
   output::EventListStyle style_;
   std::string unit_;

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "base/suggest.h"
-#include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "commands/record/record_command.h"
 #include "events/memory_events.h"
@@ -15,7 +14,7 @@ class MemRecord : public RecordCommand {
   cli::OptionTable options() override {
     events::Selection& selection = settings().session.selection;
     return with_record_options({
-        {'t', "type=KINDS", cli::with_value([this](std::string_view text) { return set_kinds(text); }),
+        {'t', "type=KINDS", cli::parsed_into(&kinds_, events::parse_access_kinds),
          "Sample 'load', 'store' or both (the default)"},
         {0, "ldlat=CYCLES", &least_latency_, "Sample only loads that take this long; 30 on Intel"},
         {'U', "all-user", &selection.all_user, "Sample only user code"},
@@ -34,7 +33,7 @@ class MemRecord : public RecordCommand {
     SONDE_TRY(check_names(known));
     for (const events::MemoryEvent& event : known) {
       const bool is_named = names_.empty() || std::ranges::count(names_, event.name);
-      if (is_named && ((loads_ && event.has_loads) || (stores_ && event.has_stores)))
+      if (is_named && ((kinds_.loads && event.has_loads) || (kinds_.stores && event.has_stores)))
         selection.requests.push_back({event.text});
     }
     if (selection.requests.empty()) {
@@ -54,16 +53,6 @@ class MemRecord : public RecordCommand {
   std::optional<uint32_t>& least_latency() { return least_latency_; }
 
  private:
-  Result<> set_kinds(std::string_view text) {
-    loads_ = stores_ = false;
-    for (const std::string_view kind : split_list(text)) {
-      const bool is_load = equals_ignoring_case(kind, "load");
-      if (!is_load && !equals_ignoring_case(kind, "store")) return cli::bad_value("it takes load, store or load,store");
-      (is_load ? loads_ : stores_) = true;
-    }
-    return {};
-  }
-
   Result<> check_names(const std::vector<events::MemoryEvent>& known) const {
     std::vector<std::string> names;
     names.reserve(known.size());
@@ -78,8 +67,7 @@ class MemRecord : public RecordCommand {
 
   std::vector<std::string> names_;
   std::optional<uint32_t> least_latency_;
-  bool loads_ = true;
-  bool stores_ = true;
+  events::AccessKinds kinds_{.loads = true, .stores = true};
 };
 
 class C2cRecord : public MemRecord {

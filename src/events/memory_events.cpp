@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
+
 namespace sonde::events {
 namespace {
 
@@ -51,6 +53,16 @@ Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optio
   }
   if (catalog.pmus().cores().empty()) return fail(what, why_no_counters(catalog.kernel()), instead);
   return fail(what, "that takes Intel's PEBS or AMD's IBS, and the kernel offers neither here", instead);
+}
+
+Result<AccessKinds> parse_access_kinds(std::string_view text) {
+  AccessKinds kinds;
+  for (const std::string_view kind : split_list(text)) {
+    const bool is_load = equals_ignoring_case(kind, "load");
+    if (!is_load && !equals_ignoring_case(kind, "store")) return cli::bad_value("it takes load, store or load,store");
+    (is_load ? kinds.loads : kinds.stores) = true;
+  }
+  return kinds;
 }
 
 }  // namespace sonde::events

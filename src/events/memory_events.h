@@ -14,4 +14,11 @@ struct MemoryEvent {
 // `least_latency` is in cycles; loads that are quicker are not sampled.
 Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> least_latency);
 
+struct AccessKinds {
+  bool loads = false;
+  bool stores = false;
+};
+// "load", "store" or both. The error is one for an option's handler.
+Result<AccessKinds> parse_access_kinds(std::string_view text);
+
 }  // namespace sonde::events

@@ -16,8 +16,7 @@ namespace {
 
 Result<> add_filter(Selection& selection, std::string_view filter) {
   if (selection.requests.empty()) return cli::bad_value("no event comes before it", "put it after -e TRACEPOINT");
-  std::string& all = selection.requests.back().filter;
-  all = all.empty() ? std::string(filter) : fmt::format("({}) && ({})", all, filter);
+  selection.requests.back().add_filter(filter);
   return {};
 }
 
@@ -70,6 +69,10 @@ cli::Action register_list(std::optional<std::string>& names) {
 }
 
 }  // namespace
+
+void EventRequest::add_filter(std::string_view more) {
+  filter = filter.empty() ? std::string(more) : fmt::format("({}) && ({})", filter, more);
+}
 
 Result<size_t> count_written_events(const Selection& selection) {
   size_t count = 0;

@@ -12,6 +12,8 @@ namespace sonde::events {
 struct EventRequest {
   std::string text;
   std::string filter;  // For the last event of the text.
+
+  void add_filter(std::string_view more);  // An event must pass all that are added.
 };
 
 struct Selection {

@@ -22,8 +22,7 @@ cli::OptionTable TraceOptions::event_options() {
   const auto add_filter = [this](std::string_view text) -> Result<> {
     if (requests.lists.empty())
       return cli::bad_value("no event comes before it", "put it after the -e of a tracepoint");
-    std::string& filter = requests.lists.back().filter;
-    filter = filter.empty() ? std::string(text) : fmt::format("({}) && ({})", filter, text);
+    requests.lists.back().add_filter(text);
     return {};
   };
   const auto set_faults = [this](std::string_view text) -> Result<> {

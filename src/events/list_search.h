@@ -1,0 +1,12 @@
+// What a word after `list` stands for.
+#pragma once
+#include "base/notes.h"
+#include "events/listing.h"
+
+namespace sonde::events {
+
+// `wanted` is a kind such as "hw", a pattern, or empty for all. `unit` keeps only one PMU's, unless it is empty.
+Result<std::vector<ListEntry>> search_entries(Catalog& catalog, const std::string& wanted, const std::string& unit,
+                                              Notes& notes);
+
+}  // namespace sonde::events
