@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <filesystem>
-#include <map>
 
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "commands/command.h"
+#include "probe/change.h"
 #include "probe/listings.h"
 #include "probe/registry.h"
 
@@ -17,14 +17,16 @@ class Probe : public Command {
   cli::OptionTable options() override {
     using Takes = cli::Action::Takes;
     return cli::OptionTable{
-               {'a', "add=PROBE", job('a'), "Add [[GROUP:]EVENT=]PLACE [ARGUMENT...], as an operand does"},
-               {'d', "del=[GROUP:]EVENT", job('d'), "Remove the probes that match"},
-               {'l', "list=[GROUP:]EVENT", job('l', Takes::following_value), "List the probes, or those that match"},
-               {'L', "line=RANGE", job('L'),
+               {'a', "add=PROBE", job(Verb::add), "Add [[GROUP:]EVENT=]PLACE [ARGUMENT...], as an operand does"},
+               {'d', "del=[GROUP:]EVENT", job(Verb::remove), "Remove the probes that match"},
+               {'l', "list=[GROUP:]EVENT", job(Verb::list, Takes::following_value),
+                "List the probes, or those that match"},
+               {'L', "line=RANGE", job(Verb::lines),
                 "Show the source of FUNCTION[@FILE] or FILE, numbering the lines that can be probed"},
-               {'V', "vars=PLACE", job('V'), "Show the variables that a probe can read there"},
-               {'F', "funcs=FILTER", job('F', Takes::following_value), "List the functions, or those that match"},
-               {'D', "definition=PROBE", job('D'), "Print what the kernel would be given, and add nothing"},
+               {'V', "vars=PLACE", job(Verb::variables), "Show the variables that a probe can read there"},
+               {'F', "funcs=FILTER", job(Verb::functions, Takes::following_value),
+                "List the functions, or those that match"},
+               {'D', "definition=PROBE", job(Verb::define), "Print what the kernel would be given, and add nothing"},
                {'x', "exec=FILE", target(probe::TargetKind::program), "Probe this program or library"},
                {'m', "module=NAME", target(probe::TargetKind::module),
                 "Probe this kernel module, given by name or path"},
@@ -45,30 +47,42 @@ class Probe : public Command {
     if (!operands.empty()) {
       const std::string text = fmt::format("{}", fmt::join(operands, " "));
       // As in "-F -x FILE FILTER", or "-D FUNCTION ARGUMENT".
-      const bool continues = !jobs_.empty() && (jobs_.back().letter == 'D' || jobs_.back().text.empty());
+      const bool continues = !jobs_.empty() && (jobs_.back().verb == Verb::define || jobs_.back().text.empty());
       if (continues) jobs_.back().text += " " + text;
-      if (!continues) jobs_.push_back({'a', text, target_});
+      if (!continues) jobs_.push_back({Verb::add, text, target_});
     }
     SONDE_TRY(check_jobs());
     settings_.search.buildid_dir = context.buildid_dir;
     for (Job& each : jobs_) SONDE_TRY(prepare(each));
     const auto workspace = std::make_shared<probe::Workspace>(settings_, context.kernel, context.notes);
     context.leftovers.push_back(workspace);
-    SONDE_TRY(has('a') || has('d') || has('D') ? change(*workspace, context) : show(*workspace, context));
+    SONDE_TRY(has(Verb::add) || has(Verb::remove) || has(Verb::define) ? change(*workspace, context)
+                                                                       : show(*workspace, context));
     return {};
   }
 
  private:
+  // Each has the value of its option's letter.
+  enum class Verb : char {
+    add = 'a',
+    remove = 'd',
+    list = 'l',
+    lines = 'L',
+    variables = 'V',
+    functions = 'F',
+    define = 'D'
+  };
+
   struct Job {
-    char letter;
+    Verb verb;
     std::string text;
     std::optional<probe::TargetName> target;  // The last one before it, or else the last of all.
     probe::Request request;
   };
 
-  cli::Action job(char letter, cli::Action::Takes takes = cli::Action::Takes::value) {
-    const auto add = [this, letter](std::string_view text) {
-      jobs_.push_back({letter, std::string(text), target_});
+  cli::Action job(Verb verb, cli::Action::Takes takes = cli::Action::Takes::value) {
+    const auto add = [this, verb](std::string_view text) {
+      jobs_.push_back({verb, std::string(text), target_});
       return Result<>();
     };
     return cli::with_value(add, takes);
@@ -81,20 +95,22 @@ class Probe : public Command {
     });
   }
 
-  bool has(char letter) const { return std::ranges::count(jobs_, letter, &Job::letter) > 0; }
+  bool has(Verb verb) const { return std::ranges::count(jobs_, verb, &Job::verb) > 0; }
 
   Result<> check_jobs() const {
     if (jobs_.empty()) {
       return fail_usage("there is nothing to do", {},
                         "give a probe to add, such as 'vfs_read count', or one of -l, -d, -L, -V, -F and -D");
     }
-    const auto kind = [](const Job& each) { return each.letter == 'd' ? 'a' : each.letter; };
+    const auto kind = [](const Job& each) { return each.verb == Verb::remove ? Verb::add : each.verb; };
     for (const Job& each : jobs_) {
       if (kind(each) != kind(jobs_.front()))
-        return fail_usage(fmt::format("-{} and -{} cannot be used together", jobs_.front().letter, each.letter));
+        return fail_usage(fmt::format("-{} and -{} cannot be used together", static_cast<char>(jobs_.front().verb),
+                                      static_cast<char>(each.verb)));
     }
-    if (externs_ && !has('V')) return fail_usage("--externs works only with -V");
-    if (filter_ && !has('V') && !has('F') && !has('l')) return fail_usage("--filter works only with -V, -F and -l");
+    if (externs_ && !has(Verb::variables)) return fail_usage("--externs works only with -V");
+    if (filter_ && !has(Verb::variables) && !has(Verb::functions) && !has(Verb::list))
+      return fail_usage("--filter works only with -V, -F and -l");
     if (std::error_code error;
         !settings_.source_folder.empty() && !std::filesystem::is_directory(settings_.source_folder, error)) {
       return fail("cannot use -s " + settings_.source_folder, "it is not a folder");
@@ -104,19 +120,20 @@ class Probe : public Command {
 
   Result<> prepare(Job& each) {
     if (!each.target) each.target = target_.value_or(probe::TargetName());
-    if (each.letter == 'L' || each.letter == 'V') settings_.download_kernel = true;
-    if (each.letter == 'l') settings_.download_others = false;
-    if (each.letter != 'a' && each.letter != 'D' && each.letter != 'V') return {};
+    if (each.verb == Verb::lines || each.verb == Verb::variables) settings_.download_kernel = true;
+    if (each.verb == Verb::list) settings_.download_others = false;
+    if (each.verb != Verb::add && each.verb != Verb::define && each.verb != Verb::variables) return {};
     each.request = SONDE_TRY(probe::parse_request(each.text));
     const probe::Place& place = each.request.place;
-    if (each.letter == 'V' && !each.request.arguments.empty()) return fail_usage("-V takes a place without arguments");
+    if (each.verb == Verb::variables && !each.request.arguments.empty())
+      return fail_usage("-V takes a place without arguments");
     settings_.download_kernel |= place.selects_lines() || !place.file.empty() ||
                                  std::ranges::any_of(each.request.arguments, &probe::Argument::needs_types);
     return {};
   }
 
   Result<probe::Filter> filter_for(const Job& each, std::string_view otherwise) const {
-    const bool has_own = each.letter != 'V' && !trim(each.text).empty();
+    const bool has_own = each.verb != Verb::variables && !trim(each.text).empty();
     if (has_own && filter_) return probe::parse_filter(fmt::format("({}) | ({})", each.text, *filter_));
     return probe::parse_filter(has_own ? each.text : filter_.value_or(std::string(otherwise)));
   }
@@ -125,12 +142,12 @@ class Probe : public Command {
     context.page();
     for (const Job& each : jobs_) {
       const probe::TargetName name = each.target.value_or(probe::TargetName());
-      if (each.letter == 'L') {
+      if (each.verb == Verb::lines) {
         SONDE_TRY(list_lines(workspace, name, SONDE_TRY(probe::parse_line_range(each.text)), context.out));
-      } else if (each.letter == 'V') {
+      } else if (each.verb == Verb::variables) {
         const probe::Filter filter = SONDE_TRY(filter_for(each, "!__k???tab* & !__crc_* & !__UNIQUE_ID_*"));
         SONDE_TRY(list_variables(workspace, name, each.request.place, filter, externs_, context.out));
-      } else if (each.letter == 'F') {
+      } else if (each.verb == Verb::functions) {
         SONDE_TRY(list_functions(workspace, name, SONDE_TRY(filter_for(each, demangle_ ? "!_*" : "!_* | _Z* | _R*")),
                                  demangle_, context.out));
       } else {
@@ -143,82 +160,23 @@ class Probe : public Command {
     return {};
   }
 
-  // Everything is worked out before anything is removed or added.
   Result<> change(probe::Workspace& workspace, Context& context) const {
-    std::vector<probe::PlannedEvent> events;
+    probe::Change change{.force = force_, .dry_run = dry_run_};
     for (const Job& each : jobs_) {
-      if (each.letter == 'd') continue;
-      std::ranges::move(SONDE_TRY(plan_events(workspace, each.target.value_or(probe::TargetName()), each.request)),
-                        std::back_inserter(events));
-    }
-    if (has('D')) {
-      SONDE_TRY(settle_names(events, {}, true));
-      for (const probe::PlannedEvent& event : events) {
-        for (const kernel::DynamicEvent& definition : event.definitions)
-          context.out.line(printable(definition.definition()));
+      if (each.verb == Verb::remove) {
+        change.removed.push_back(each.text);
+      } else {
+        std::ranges::move(SONDE_TRY(plan_events(workspace, each.target.value_or(probe::TargetName()), each.request)),
+                          std::back_inserter(change.added));
       }
-      return {};
     }
-    for (const probe::PlannedEvent& event : events) {
-      if (event.obstacle) return Failure(*event.obstacle);
-    }
-    const auto tracefs = SONDE_TRY(kernel::DynamicEvents::open(context.kernel));
-    const std::map<std::string, kernel::DynamicEvent> unwanted = SONDE_TRY(probes_to_remove(tracefs));
-    auto staying = SONDE_TRY(probe::find_probes(tracefs, SONDE_TRY(probe::parse_filter("*"))));
-    std::erase_if(staying, [&](const kernel::DynamicEvent& each) { return unwanted.contains(each.full_name()); });
-    SONDE_TRY(settle_names(events, staying, force_));
-    SONDE_TRY(remove(tracefs, unwanted, context));
-    if (events.empty()) return {};
-    if (!dry_run_) SONDE_TRY(add_events(tracefs, events, context.notes));
-    announce(events, context);
-    return {};
-  }
-
-  Result<std::map<std::string, kernel::DynamicEvent>> probes_to_remove(const kernel::DynamicEvents& tracefs) const {
-    std::map<std::string, kernel::DynamicEvent> unwanted;
-    std::vector<std::string> patterns;
-    for (const Job& each : jobs_) {
-      if (each.letter != 'd') continue;
-      patterns.push_back(each.text);
-      for (const auto& found : SONDE_TRY(probe::find_probes(tracefs, SONDE_TRY(probe::parse_filter(each.text)))))
-        unwanted.emplace(found.full_name(), found);
-    }
-    if (unwanted.empty() && !has('a')) {
-      return fail(fmt::format("cannot remove '{}'", fmt::join(patterns, "', '")), "no probe has such a name",
-                  "`sonde probe -l` lists them");
-    }
-    return unwanted;
-  }
-
-  // One that is in use does not keep the others.
-  Result<> remove(const kernel::DynamicEvents& tracefs, const std::map<std::string, kernel::DynamicEvent>& unwanted,
-                  Context& context) const {
-    Result<> outcome;
-    for (const auto& [name, event] : unwanted) {
-      Result<> removed = dry_run_ ? Result<>() : tracefs.remove(event);
-      if (removed) {
-        if (context.notes.verbosity() >= 0)
-          context.err.print("{} event: {}\n", dry_run_ ? "Would remove" : "Removed", printable(name));
-        continue;
-      }
-      if (!outcome) context.notes.error(outcome.error());
-      outcome = std::move(removed);
-    }
-    return outcome;
-  }
-
-  // Scripts pick the events' names out of these lines, as they do with perf's.
-  void announce(const std::vector<probe::PlannedEvent>& events, Context& context) const {
-    if (context.notes.verbosity() < 0) return;
-    const bool several = events.size() > 1 || events.front().definitions.size() > 1;
-    context.err.print("{} new event{}:\n", dry_run_ ? "Would add" : "Added", several ? "s" : "");
-    for (const probe::PlannedEvent& event : events) {
+    if (!has(Verb::define)) return apply_change(context.kernel, std::move(change), context.err, context.notes);
+    SONDE_TRY(settle_names(change.added, {}, true));
+    for (const probe::PlannedEvent& event : change.added) {
       for (const kernel::DynamicEvent& definition : event.definitions)
-        context.err.print("  {:20} {}\n", definition.full_name(), printable(event.description));
+        context.out.line(printable(definition.definition()));
     }
-    if (!dry_run_)
-      context.err.print("\nTo record it:\n\n\tsonde record -e {} -a sleep 1\n\n",
-                        events.back().definitions.front().full_name());
+    return {};
   }
 
   std::vector<Job> jobs_;
