@@ -8,8 +8,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "commands/stat/count_file.h"
+#include "capture/machine_features.h"
+#include "commands/command.h"
 #include "commands/stat/counted_run.h"
+#include "output/count_file.h"
 
 namespace sonde::commands {
 namespace {
@@ -159,8 +161,12 @@ class StatSession {
 
   Result<> save(const events::Readings& counted, uint64_t time_ns, bool is_final) {
     if (!file_) return {};
-    if (!writer_)
-      writer_.emplace(SONDE_TRY(CountWriter::start(*file_, setup_, counted, options_.interval_ms, context_)));
+    if (!writer_) {
+      perfdata::Features features = capture::describe_machine(job_.kernel);
+      features.set_command_line(context_.command_line);
+      writer_.emplace(
+          SONDE_TRY(output::CountWriter::start(*file_, setup_, counted, options_.interval_ms, std::move(features))));
+    }
     return writer_->write_round(counted, time_ns, is_final);
   }
 
@@ -184,7 +190,7 @@ class StatSession {
   StatPlan plan_;
   analysis::CountSetup setup_;
   std::unique_ptr<output::CountPrinter> printer_;
-  std::optional<CountWriter> writer_;
+  std::optional<output::CountWriter> writer_;
   std::optional<analysis::CountTable> totals_;
   output::RunTimes times_;
   events::Readings last_interval_;

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "commands/input_options.h"
-#include "commands/stat/count_file.h"
 #include "commands/stat/options.h"
+#include "output/count_file.h"
 
 namespace sonde::commands {
 namespace {
@@ -18,7 +18,7 @@ class StatReport : public Command {
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
-    CountFile file = SONDE_TRY(read_count_file(input_.path(), force_, context.notes));
+    output::CountFile file = SONDE_TRY(output::read_count_file(input_.path(), force_, context.notes));
     analysis::CountSetup& setup = file.setup;
     if (view_.counts.aggregation != analysis::Aggregation::global) setup.options.aggregation = view_.counts.aggregation;
     setup.options.scales &= view_.counts.scales;
@@ -30,7 +30,7 @@ class StatReport : public Command {
     // As with live counts, and as in perf, the table goes to standard error.
     const auto printer = output::make_count_printer(context.err, view_.style);
     const std::string subject = fmt::format("'{}'", fmt::join(file.command_line, " "));
-    for (const CountFile::Round& round : file.rounds) {
+    for (const output::CountFile::Round& round : file.rounds) {
       analysis::CountTable table(setup);
       table.add_run(round.counted);
       if (!round.is_final) {
@@ -43,7 +43,7 @@ class StatReport : public Command {
   }
 
  private:
-  static Result<> check_aggregation(const CountFile& file) {
+  static Result<> check_aggregation(const output::CountFile& file) {
     const analysis::Aggregation aggregation = file.setup.options.aggregation;
     if (aggregation == analysis::Aggregation::global) return {};
     const bool by_thread = aggregation == analysis::Aggregation::thread;

@@ -1,16 +1,16 @@
 // Counts in a recording, in the records that perf's `stat record` writes.
 #pragma once
 #include "analysis/counts.h"
-#include "commands/command.h"
+#include "base/notes.h"
 #include "perfdata/writer.h"
 
-namespace sonde::commands {
+namespace sonde::output {
 
 class CountWriter {
  public:
   // `first` gives the places of the counters, which later readings share. The file must outlive the writer.
   static Result<CountWriter> start(const perfdata::OutputFile& file, const analysis::CountSetup& setup,
-                                   const events::Readings& first, uint32_t interval_ms, Context& context);
+                                   const events::Readings& first, uint32_t interval_ms, perfdata::Features features);
 
   // As in perf, an interval's record holds what was counted in it, and the final one the totals.
   Result<> write_round(const events::Readings& counted, uint64_t time_ns, bool is_final);
@@ -39,4 +39,4 @@ struct CountFile {
 
 Result<CountFile> read_count_file(const std::string& path, bool force, Notes& notes);
 
-}  // namespace sonde::commands
+}  // namespace sonde::output

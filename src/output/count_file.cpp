@@ -1,4 +1,4 @@
-#include "commands/stat/count_file.h"
+#include "output/count_file.h"
 
 #include <bit>
 #include <set>
@@ -6,11 +6,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/machine_features.h"
 #include "events/generic_events.h"
 #include "perfdata/reader.h"
 
-namespace sonde::commands {
+namespace sonde::output {
 namespace {
 
 using perfdata::RecordType;
@@ -222,7 +221,8 @@ class CountFileReader {
 }  // namespace
 
 Result<CountWriter> CountWriter::start(const perfdata::OutputFile& file, const analysis::CountSetup& setup,
-                                       const events::Readings& first, uint32_t interval_ms, Context& context) {
+                                       const events::Readings& first, uint32_t interval_ms,
+                                       perfdata::Features features) {
   std::set<int> cpus, thread_set;
   std::vector<perfdata::Event> described;
   for (const events::PlannedEvent& event : setup.events) {
@@ -241,9 +241,7 @@ Result<CountWriter> CountWriter::start(const perfdata::OutputFile& file, const a
     return fail(fmt::format("cannot record the counts of {} threads", threads.size()),
                 fmt::format("the file format holds {} at most", most_threads), "count by CPU, with -a");
   }
-  perfdata::Features features = capture::describe_machine(context.kernel);
   features.set(perfdata::Feature::stat, {});
-  features.set_command_line(context.command_line);
   perfdata::Writer writer = SONDE_TRY(perfdata::Writer::start(file, described, std::move(features)));
 
   Bytes records;
@@ -282,4 +280,4 @@ Result<CountFile> read_count_file(const std::string& path, bool force, Notes& no
   return counts.finish(reader.metadata(), notes);
 }
 
-}  // namespace sonde::commands
+}  // namespace sonde::output
