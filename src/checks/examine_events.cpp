@@ -156,69 +156,67 @@ std::vector<Finding> Examiner::counters() const {
                               "sysctl -w kernel.nmi_watchdog=0", State::limited)};
   }
 
-  perfdata::Attr precise = cycles;
-  precise.precise_ip = 1;
-  if (try_event(precise) == 0) {
-    findings.push_back({Topic::precise_samples, State::ok, "samples land on the very instruction"});
-  } else if (pmus.find("ibs_op")) {
-    findings.push_back(credentials_.may_monitor
-                           ? Finding{Topic::precise_samples, State::ok, "from IBS, which may need -a"}
-                           : needs_capability(Topic::precise_samples, "IBS cannot leave out the kernel", "PERFMON"));
-  } else {
-    findings.push_back(
-        {Topic::precise_samples, State::no, "the CPU offers none, so samples land a few instructions late"});
-  }
+  findings.push_back(precise_samples(cycles, pmus.find("ibs_op") != nullptr));
 
-  perfdata::Attr branches = cycles;
-  branches.sample_type = perfdata::sample_field::branch_stack;
-  branches.branch_sample_type = perfdata::branch_kind::any | perfdata::branch_kind::user;
-  findings.push_back(try_event(branches) == 0 ? Finding{Topic::branch_records, State::ok, "record -b and -j work"}
-                                              : Finding{Topic::branch_records, State::no,
-                                                        "the CPU keeps none, or its hypervisor hides them"});
+  findings.push_back(branch_records(cycles));
   return findings;
+}
+
+Finding Examiner::precise_samples(perfdata::Attr cycles, bool has_ibs) const {
+  constexpr Topic topic = Topic::precise_samples;
+  cycles.precise_ip = 1;
+  if (try_event(cycles) == 0) return {topic, State::ok, "samples land on the very instruction"};
+  if (!has_ibs) return {topic, State::no, "the CPU offers none, so samples land a few instructions late"};
+  if (credentials_.may_monitor) return {topic, State::ok, "from IBS, which may need -a"};
+  return needs_capability(topic, "IBS cannot leave out the kernel", "PERFMON");
+}
+
+Finding Examiner::branch_records(perfdata::Attr cycles) const {
+  cycles.sample_type = perfdata::sample_field::branch_stack;
+  cycles.branch_sample_type = perfdata::branch_kind::any | perfdata::branch_kind::user;
+  if (try_event(cycles) == 0) return {Topic::branch_records, State::ok, "record -b and -j work"};
+  return {Topic::branch_records, State::no, "the CPU keeps none, or its hypervisor hides them"};
 }
 
 std::vector<Finding> Examiner::limits() const {
   const uint64_t cpus = std::max<size_t>(1, kernel::online_cpus(kernel_).size());
-  std::vector<Finding> findings;
+  std::vector<Finding> findings = {locked_memory(cpus), open_files(cpus)};
+  if (const auto most = kernel::read_sysctl(kernel_, "perf_event_max_sample_rate"))
+    findings.push_back(sample_rate(*most));
+  return findings;
+}
 
+Finding Examiner::locked_memory(uint64_t cpus) const {
+  constexpr Topic topic = Topic::locked_memory;
+  if (credentials_.may_lock_memory || paranoid_ < 0 || kernel_.locked_memory_limit() == UINT64_MAX) {
+    return {topic, State::ok, "buffers may have any size"};
+  }
   // A ring of this size holds 15 ms of the fullest stack copies, and has a control page.
   constexpr uint64_t wanted_kb = 1028;
   const uint64_t ring_kb =
       kernel::read_sysctl(kernel_, "perf_event_mlock_kb").value_or(516) + (kernel_.locked_memory_limit() >> 10) / cpus;
-  if (credentials_.may_lock_memory || paranoid_ < 0 || kernel_.locked_memory_limit() == UINT64_MAX) {
-    findings.push_back({Topic::locked_memory, State::ok, "buffers may have any size"});
-  } else if (ring_kb >= wanted_kb) {
-    findings.push_back({Topic::locked_memory, State::ok, fmt::format("{} KB of buffers for each CPU", ring_kb)});
-  } else {
-    findings.push_back(needs_setting(Topic::locked_memory,
-                                     fmt::format("{} KB of buffers for each CPU, so -g cuts deep stacks", ring_kb),
-                                     "sysctl -w kernel.perf_event_mlock_kb=4100", State::limited));
-  }
+  if (ring_kb >= wanted_kb) return {topic, State::ok, fmt::format("{} KB of buffers for each CPU", ring_kb)};
+  return needs_setting(topic, fmt::format("{} KB of buffers for each CPU, so -g cuts deep stacks", ring_kb),
+                       "sysctl -w kernel.perf_event_mlock_kb=4100", State::limited);
+}
 
-  // As any recording does, and only for this process.
-  kernel_.raise_file_limit();
-  const uint64_t threads = kernel_.file_limit() / cpus;
+Finding Examiner::open_files(uint64_t cpus) const {
+  kernel_.raise_file_limit();  // As any recording does, and only for this process.
   constexpr uint64_t wanted_threads = 1000;
-  Finding files{Topic::open_files, State::ok,
-                fmt::format("{}, enough for one event on {} threads with -p", kernel_.file_limit(), threads)};
-  if (threads < wanted_threads) {
-    const uint64_t wanted = std::min<uint64_t>(4096 * cpus, 1 << 20);
-    files.state = State::limited;
-    files.command = in_container_ ? fmt::format("docker run --ulimit nofile={} ...", wanted)
-                                  : as_root(fmt::format("prlimit --pid $$ --nofile={}", wanted));
-  }
-  findings.push_back(std::move(files));
+  const uint64_t threads = kernel_.file_limit() / cpus;
+  const std::string text = fmt::format("{}, enough for one event on {} threads with -p", kernel_.file_limit(), threads);
+  if (threads >= wanted_threads) return {Topic::open_files, State::ok, text};
+  const uint64_t wanted = std::min<uint64_t>(4096 * cpus, 1 << 20);
+  return {Topic::open_files, State::limited, text,
+          in_container_ ? fmt::format("docker run --ulimit nofile={} ...", wanted)
+                        : as_root(fmt::format("prlimit --pid $$ --nofile={}", wanted))};
+}
 
+Finding Examiner::sample_rate(int64_t most) const {
   constexpr int64_t default_rate = 4000;
-  if (const auto rate = kernel::read_sysctl(kernel_, "perf_event_max_sample_rate"); rate && *rate < default_rate) {
-    findings.push_back(needs_setting(Topic::sample_rate,
-                                     fmt::format("at most {} Hz, where {} is the default", *rate, default_rate),
-                                     "sysctl -w kernel.perf_event_max_sample_rate=100000", State::limited));
-  } else if (rate) {
-    findings.push_back({Topic::sample_rate, State::ok, fmt::format("up to {} Hz", *rate)});
-  }
-  return findings;
+  if (most >= default_rate) return {Topic::sample_rate, State::ok, fmt::format("up to {} Hz", most)};
+  return needs_setting(Topic::sample_rate, fmt::format("at most {} Hz, where {} is the default", most, default_rate),
+                       "sysctl -w kernel.perf_event_max_sample_rate=100000", State::limited);
 }
 
 }  // namespace sonde::checks

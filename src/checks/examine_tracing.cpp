@@ -68,60 +68,56 @@ Finding Examiner::kernel_instructions() const {
 }
 
 std::vector<Finding> Examiner::tracing() const {
+  const std::optional<Finding> reach = tracefs();
+  if (!reach) return {needs_kernel_option(Topic::tracefs, "this kernel has no tracing", "CONFIG_EVENT_TRACING")};
+  return {*reach, tracepoint_fields(*reach), probes(kernel::DynamicKind::uprobe, *reach),
+          probes(kernel::DynamicKind::kprobe, *reach)};
+}
+
+std::optional<Finding> Examiner::tracefs() const {
   using enum Finding::State;
-  const Result<std::string> tracefs = kernel::find_tracefs(kernel_);
+  constexpr Topic topic = Topic::tracefs;
+  const Result<std::string> found = kernel::find_tracefs(kernel_);
   const auto usual = kernel_.list_folder("/sys/kernel/tracing");
-  const auto known = kernel_.read_file(tracefs.value_or("") + "/events/header_page");
-  const bool is_forbidden = tracefs ? !known && known.error() == EACCES : !usual && usual.error() == EACCES;
-  std::vector<Finding> findings;
-  if (is_forbidden) {
-    const std::string folder = tracefs.value_or("/sys/kernel/tracing");
-    findings.push_back(
-        {Topic::tracefs, no, "this user may not read " + folder, as_root(kernel::command_to_open_tracefs(folder))});
-  } else if (tracefs) {
-    findings.push_back({Topic::tracefs, ok, "tracepoints are listed in " + *tracefs});
-  } else if (in_container_) {
-    findings.push_back(
-        {Topic::tracefs, no, tracefs.error().why, "docker run -v /sys/kernel/tracing:/sys/kernel/tracing ..."});
-  } else if (kernel_.read_file("/proc/filesystems").value_or("tracefs").find("tracefs") == std::string::npos) {
-    return {needs_kernel_option(Topic::tracefs, "this kernel has no tracing", "CONFIG_EVENT_TRACING")};
-  } else {
-    findings.push_back(
-        {Topic::tracefs, no, tracefs.error().why, as_root("mount -t tracefs nodev /sys/kernel/tracing")});
+  const auto known = kernel_.read_file(found.value_or("") + "/events/header_page");
+  if (found ? !known && known.error() == EACCES : !usual && usual.error() == EACCES) {
+    const std::string folder = found.value_or("/sys/kernel/tracing");
+    return Finding{topic, no, "this user may not read " + folder, as_root(kernel::command_to_open_tracefs(folder))};
   }
-  const Finding reach = findings.back();
-  const auto through_tracefs = [&](Topic topic) { return Finding{topic, no, reach.text, reach.command}; };
+  if (found) return Finding{topic, ok, "tracepoints are listed in " + *found};
+  if (in_container_)
+    return Finding{topic, no, found.error().why, "docker run -v /sys/kernel/tracing:/sys/kernel/tracing ..."};
+  if (kernel_.read_file("/proc/filesystems").value_or("tracefs").find("tracefs") == std::string::npos)
+    return std::nullopt;
+  return Finding{topic, no, found.error().why, as_root("mount -t tracefs nodev /sys/kernel/tracing")};
+}
 
-  if (paranoid_ >= 0 && !credentials_.may_monitor) {
-    findings.push_back(refused(Topic::tracepoint_fields, EACCES, -1));
-  } else if (const int error =
-                 try_event({.type = perfdata::event_type::software, .config = perfdata::software_event::dummy})) {
-    findings.push_back(refused(Topic::tracepoint_fields, error, -1));
-  } else {
-    findings.push_back(reach.state == ok ? Finding{Topic::tracepoint_fields, ok, "trace, sched and lock work"}
-                                         : through_tracefs(Topic::tracepoint_fields));
+Finding Examiner::tracepoint_fields(const Finding& reach) const {
+  using enum Finding::State;
+  constexpr Topic topic = Topic::tracepoint_fields;
+  if (paranoid_ >= 0 && !credentials_.may_monitor) return refused(topic, EACCES, -1);
+  if (const int error =
+          try_event({.type = perfdata::event_type::software, .config = perfdata::software_event::dummy})) {
+    return refused(topic, error, -1);
   }
+  if (reach.state != ok) return {topic, no, reach.text, reach.command};
+  return {topic, ok, "trace, sched and lock work"};
+}
 
-  const auto events = kernel::DynamicEvents::open(kernel_);
-  for (const bool in_kernel : {false, true}) {
-    const Topic topic = in_kernel ? Topic::kprobes : Topic::uprobes;
-    if (events && !events->supports(in_kernel ? kernel::DynamicKind::kprobe : kernel::DynamicKind::uprobe)) {
-      findings.push_back(needs_kernel_option(topic,
-                                             in_kernel ? "this kernel has no kprobes" : "this kernel has no uprobes",
-                                             in_kernel ? "CONFIG_KPROBE_EVENTS" : "CONFIG_UPROBE_EVENTS"));
-    } else if (credentials_.uid != 0 || !credentials_.may_monitor) {
-      findings.push_back(needs_capability(topic, "only root may add probes", "SYS_ADMIN"));
-    } else if (is_locked_down()) {
-      findings.push_back({topic, no, "the kernel is locked down", {}, "boot with lockdown=integrity"});
-    } else if (reach.state != ok) {
-      findings.push_back(through_tracefs(topic));
-    } else {
-      findings.push_back(
-          {topic, ok,
-           in_kernel ? "probe works in the kernel and its modules" : "probe -x works in programs and libraries"});
-    }
+Finding Examiner::probes(kernel::DynamicKind kind, const Finding& reach) const {
+  using enum Finding::State;
+  const bool in_kernel = kind == kernel::DynamicKind::kprobe;
+  const Topic topic = in_kernel ? Topic::kprobes : Topic::uprobes;
+  if (const auto events = kernel::DynamicEvents::open(kernel_); events && !events->supports(kind)) {
+    return in_kernel ? needs_kernel_option(topic, "this kernel has no kprobes", "CONFIG_KPROBE_EVENTS")
+                     : needs_kernel_option(topic, "this kernel has no uprobes", "CONFIG_UPROBE_EVENTS");
   }
-  return findings;
+  if (credentials_.uid != 0 || !credentials_.may_monitor)
+    return needs_capability(topic, "only root may add probes", "SYS_ADMIN");
+  if (is_locked_down()) return {topic, no, "the kernel is locked down", {}, "boot with lockdown=integrity"};
+  if (reach.state != ok) return {topic, no, reach.text, reach.command};
+  return {topic, ok,
+          in_kernel ? "probe works in the kernel and its modules" : "probe -x works in programs and libraries"};
 }
 
 Finding Examiner::bpf_programs() const {

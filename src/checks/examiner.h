@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "checks/diagnosis.h"
+#include "kernel/dynamic_events.h"
 
 namespace sonde::checks {
 
@@ -27,6 +28,17 @@ class Examiner {
   Finding kernel_types() const;
 
  private:
+  Finding precise_samples(perfdata::Attr cycles, bool has_ibs) const;
+  Finding branch_records(perfdata::Attr cycles) const;
+  Finding locked_memory(uint64_t cpus) const;
+  Finding open_files(uint64_t cpus) const;
+  Finding sample_rate(int64_t most) const;
+
+  std::optional<Finding> tracefs() const;  // Empty if the kernel has no tracing at all.
+  // `reach` is the finding on tracefs.
+  Finding tracepoint_fields(const Finding& reach) const;
+  Finding probes(kernel::DynamicKind kind, const Finding& reach) const;
+
   // The errno, or 0. The event is never turned on.
   int try_event(perfdata::Attr attr, kernel::Place place = {.tid = kernel::this_thread}) const;
   // For an event that was refused, and that ordinary users get at this level of perf_event_paranoid.
