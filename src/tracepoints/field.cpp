@@ -25,6 +25,11 @@ std::optional<uint64_t> Field::number(ByteSpan raw) const {
   }
 }
 
+int64_t Field::with_sign(uint64_t number) const {
+  const unsigned unused_bits = 64 - 8 * size;
+  return static_cast<int64_t>(number << unused_bits) >> unused_bits;
+}
+
 std::optional<ByteSpan> Field::bytes(ByteSpan raw) const {
   uint64_t start = offset;
   uint64_t length = size;
@@ -45,9 +50,7 @@ std::string Field::plain_text(ByteSpan raw) const {
   const auto value = number(raw);
   if (is_array || !value) return fmt::format("ARRAY[{:02x}]", fmt::join(*content, ", "));
   if (is_hex) return fmt::format("{:#x}", *value);
-  const unsigned unused_bits = 64 - 8 * size;
-  return is_signed ? fmt::to_string(static_cast<int64_t>(*value << unused_bits) >> unused_bits)
-                   : fmt::to_string(*value);
+  return is_signed ? fmt::to_string(with_sign(*value)) : fmt::to_string(*value);
 }
 
 }  // namespace sonde::tracepoints

@@ -24,6 +24,7 @@ struct Field {
   // `raw` is a sample's raw data. Each gives nothing if that is too short.
   std::optional<ByteSpan> bytes(ByteSpan raw) const;
   std::optional<uint64_t> number(ByteSpan raw) const;  // Without sign extension.
+  int64_t with_sign(uint64_t number) const;            // For what that has given.
 
   // The value by the field's type alone, and "?" if the sample lacks it.
   std::string plain_text(ByteSpan raw) const;

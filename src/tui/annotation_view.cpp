@@ -64,8 +64,7 @@ class AnnotationView : public View {
     draw_headings(canvas, top - 1);
     const bool is_in_sight =
         place_.selected >= place_.first && place_.selected + 1 < place_.first + std::max(height, 0);
-    if (std::exchange(wants_centring_, false) && !is_in_sight)
-      place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
+    if (std::exchange(wants_centring_, false) && !is_in_sight) place_.centre(height);
     place_.reveal(height, shown_.size());
     const std::optional<size_t> jump = shows_arrows_ ? jump_to_draw() : std::nullopt;
     for (int y = top; y < canvas.height() && place_.first + y - top < shown_.size(); ++y) {

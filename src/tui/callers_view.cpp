@@ -46,8 +46,7 @@ class CallersView : public View {
     canvas.recolour(0, 0, canvas.width(), Ink::heading);
     if (lines_.empty()) canvas.put(2, 2, "No stack passes through " + trail_.back().name, Ink::faint);
     const int height = canvas.height() - 1;
-    if (std::exchange(wants_centring_, false))
-      place_.first = place_.selected - std::min<size_t>(place_.selected, std::max(0, height / 2));
+    if (std::exchange(wants_centring_, false)) place_.centre(height);
     place_.reveal(height, lines_.size());
     for (int y = 1; y <= height && place_.first + y - 1 < lines_.size(); ++y) {
       draw_line(canvas, y, lines_[place_.first + y - 1]);

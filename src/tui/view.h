@@ -51,6 +51,7 @@ struct ListPlace {
   void move(int64_t lines, size_t count) {
     selected = std::max<int64_t>(0, std::min(static_cast<int64_t>(selected) + lines, static_cast<int64_t>(count) - 1));
   }
+  void centre(int height) { first = selected - std::min<size_t>(selected, std::max(0, height / 2)); }
   // Scrolls as little as shows the selected line.
   void reveal(int height, size_t count) {
     const size_t shown = std::max(height, 1);

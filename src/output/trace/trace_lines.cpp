@@ -87,8 +87,7 @@ void TraceLines::add_field(const LineOwner& owner, const tracepoints::Field& fie
   if (!number || field.is_array) return out_.add(field.plain_text(raw));
   if (field.is_hex) return out_.add_hex(*number);
   if (!field.is_signed) return out_.add_decimal(*number);
-  const unsigned unused_bits = 64 - 8 * field.size;
-  const int64_t value = static_cast<int64_t>(*number << unused_bits) >> unused_bits;
+  const int64_t value = field.with_sign(*number);
   const bool is_task = field.name == "pid" || field.name.ends_with("_pid");
   is_task ? add_task_id(out_, value, machine_, owner.moment) : out_.add_decimal(value);
 }
