@@ -3,23 +3,21 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "support/made_up_kernel.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
 
 namespace sonde::commands {
 namespace {
 
-class FlameTest : public ::testing::Test, protected testing::Sandbox {
+class FlameTest : public ::testing::Test, protected testing::Sandbox, protected testing::MadeUpKernel {
  protected:
-  static constexpr uint64_t text = 0xffffffff81000000, millisecond = 1'000'000;
-  static constexpr uint64_t in_main = text + 0x110, in_shift = text + 0x210, in_scan = text + 0x310,
-                            in_tag = text + 0x410;
+  static constexpr uint64_t millisecond = 1'000'000;
+  static constexpr uint64_t in_shift = in_parse, in_tag = in_emit;
 
   FlameTest() {
-    write("kallsyms",
-          "ffffffff81000000 T _text\nffffffff81000100 T main\nffffffff81000200 T operator<<\n"
-          "ffffffff81000300 T scan\nffffffff81000400 T </script><!--&\"\nffffffff81000500 T _etext\n");
-    built.add(perfdata::MmapRecord{perfdata::CpuMode::kernel, -1, 0, text, 0x500, text, "[kernel.kallsyms]_text"}, {});
+    write("kallsyms", kallsyms({"main", "operator<<", "scan", "</script><!--&\""}));
+    add_map(built);
     built.exec(1, 7, "cc").exec(1, 8, "as").exec(1, 9, "pool");
     add(5, 7, {in_scan, in_shift, in_main});
     add(2, 7, {in_shift, in_shift, in_main});
@@ -28,17 +26,11 @@ class FlameTest : public ::testing::Test, protected testing::Sandbox {
   }
 
   // Each is a second after the last, and on the CPU with the number of its process.
-  void add(int times, int32_t pid, std::vector<uint64_t> stack, uint64_t period = millisecond, size_t event = 0) {
-    perfdata::Sample sample;
-    sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
-    sample.ip = stack.front();
-    sample.period = period;
-    stack.insert(stack.begin(), perfdata::chain_marker::kernel);
-    sample.callchain = perfdata::Packed(stack);
+  void add(int times, int32_t pid, const std::vector<uint64_t>& stack, uint64_t period = millisecond,
+           size_t event = 0) {
     for (int i = 0; i < times; ++i) {
       now += 1000 * millisecond;
-      static_cast<perfdata::Origin&>(sample) = {.pid = pid, .tid = pid, .time = now, .cpu = static_cast<uint32_t>(pid)};
-      built.add(sample, event);
+      add_sample(built, {.pid = pid, .tid = pid, .time = now, .cpu = static_cast<uint32_t>(pid)}, stack, period, event);
     }
   }
 
@@ -181,7 +173,7 @@ TEST_F(FlameTest, ExportsJsonWithTheRightTotals) {
 
 TEST_F(FlameTest, DoesNotDependOnTheNumberOfThreads) {
   for (int i = 0; i < 600; ++i)
-    add(10, 7 + i % 2, {text + 0x100 * (1 + i % 4) + i % 5, text + 0x110 + 0x100 * (i % 3), in_main}, 1 + i);
+    add(10, 7 + i % 2, {start + 0x100 * (1 + i % 4) + i % 5, start + 0x110 + 0x100 * (i % 3), in_main}, 1 + i);
   add_a_wait();
   for (const std::string_view words : {"flame -o -", "export --format pprof", "export --format firefox"}) {
     must(fmt::format(

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/lines.h"
+#include "support/made_up_kernel.h"
 #include "support/sandbox.h"
 #include "support/shuffled_recording.h"
 
@@ -13,16 +14,10 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 namespace fields = perfdata::sample_field;
 
-class Report : public ::testing::Test {
+class Report : public ::testing::Test, protected testing::MadeUpKernel {
  protected:
-  static constexpr uint64_t text = 0xffffffff81000000;
-  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310,
-                            in_emit = text + 0x410;
-
   Report() {
-    sandbox.write("kallsyms",
-                  "ffffffff81000000 T _text\nffffffff81000100 T main\nffffffff81000200 T parse\n"
-                  "ffffffff81000300 T scan\nffffffff81000400 T emit\nffffffff81000500 T _etext\n");
+    sandbox.write("kallsyms", kallsyms());
     start({testing::timer_event(fields::callchain)});
     add(7, {in_scan, in_parse, in_main}, 50);
     add(7, {in_parse, in_parse, in_main}, 20);
@@ -31,20 +26,15 @@ class Report : public ::testing::Test {
 
   void start(std::vector<perfdata::Event> events) {
     built = testing::RecordingBuilder(std::move(events));
-    built.add(perfdata::MmapRecord{perfdata::CpuMode::kernel, -1, 0, text, 0x500, text, "[kernel.kallsyms]_text"}, {});
+    add_map(built);
     built.exec(1, 7, "cc").exec(1, 8, "as");
   }
 
   // Each is a second after the last, and on the CPU with the number of its process.
   void add(int32_t pid, std::vector<uint64_t> stack, uint64_t period, size_t event = 0, perfdata::Sample sample = {}) {
-    static_cast<perfdata::Origin&>(sample) = {
-        .pid = pid, .tid = pid, .time = now += 1'000'000'000, .cpu = static_cast<uint32_t>(pid)};
-    sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
-    sample.ip = stack.front();
-    sample.period = period;
-    stack.insert(stack.begin(), perfdata::chain_marker::kernel);
-    sample.callchain = perfdata::Packed(stack);
-    built.add(sample, event);
+    now += 1'000'000'000;
+    add_sample(built, {.pid = pid, .tid = pid, .time = now, .cpu = static_cast<uint32_t>(pid)}, std::move(stack),
+               period, event, sample);
   }
 
   testing::Outcome run(std::string_view options) {

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "support/made_up_kernel.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
 
@@ -18,17 +19,11 @@ using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
 using ::testing::Not;
 
-class Browsing : public ::testing::Test, public ProfileSource {
+class Browsing : public ::testing::Test, public ProfileSource, protected testing::MadeUpKernel {
  protected:
-  static constexpr uint64_t text = 0xffffffff81000000;
-  static constexpr uint64_t in_main = text + 0x110, in_parse = text + 0x210, in_scan = text + 0x310,
-                            in_emit = text + 0x410;
-
   Browsing() {
-    sandbox.write("kallsyms",
-                  "ffffffff81000000 T _text\nffffffff81000100 T main\nffffffff81000200 T parse\n"
-                  "ffffffff81000300 T scan\nffffffff81000400 T emit\nffffffff81000500 T _etext\n");
-    built.add(perfdata::MmapRecord{perfdata::CpuMode::kernel, -1, 0, text, 0x500, text, "[kernel.kallsyms]_text"}, {});
+    sandbox.write("kallsyms", kallsyms());
+    add_map(built);
     built.exec(1, 7, "cc").exec(1, 8, "as\033[2J");
     add(7, {in_scan, in_parse, in_main}, 50);
     add(7, {in_parse, in_parse, in_main}, 20);
@@ -38,14 +33,7 @@ class Browsing : public ::testing::Test, public ProfileSource {
   }
 
   void add(int32_t pid, std::vector<uint64_t> stack, uint64_t period, size_t event = 0) {
-    perfdata::Sample sample;
-    static_cast<perfdata::Origin&>(sample) = {.pid = pid, .tid = pid, .time = 10 + built.records.size()};
-    sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
-    sample.ip = stack.front();
-    sample.period = period;
-    stack.insert(stack.begin(), perfdata::chain_marker::kernel);
-    sample.callchain = perfdata::Packed(stack);
-    built.add(sample, event);
+    add_sample(built, {.pid = pid, .tid = pid, .time = 10 + built.records.size()}, std::move(stack), period, event);
   }
 
   analysis::Query query_for(const std::string& sort) {
