@@ -3,8 +3,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include <fmt/format.h>
-
 #include "capture/drain.h"
 #include "capture/processes.h"
 #include "perfdata/side_band.h"

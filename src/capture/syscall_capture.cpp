@@ -1,7 +1,5 @@
 #include "capture/syscall_capture.h"
 
-#include <fmt/format.h>
-
 #include "kernel/machine.h"
 #include "tracepoints/syscalls/event_names.h"
 

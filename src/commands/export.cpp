@@ -1,5 +1,4 @@
 // `export`: a recording's stacks in the format of another program.
-#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/choice.h"

@@ -1,5 +1,4 @@
 // `kallsyms`: where a symbol of the running kernel lies.
-#include <algorithm>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,3 @@
-#include <set>
 
 #include "base/text.h"
 #include "commands/command.h"

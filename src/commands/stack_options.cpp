@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "analysis/stack_collection.h"
-#include "base/text.h"
 #include "cli/choice.h"
 #include "cli/progress.h"
 #include "cli/quantities.h"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "events/draft.h"
-#include "events/generic_events.h"
 #include "events/sample_settings.h"
 #include "kernel/machine.h"
 

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "base/suggest.h"
-#include "base/text.h"
 
 namespace sonde::probe {
 namespace {

@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include <fmt/format.h>
-
 #include "base/text.h"
 #include "image/elf_symbols.h"
 #include "kernel/symbols.h"

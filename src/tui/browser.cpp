@@ -1,8 +1,6 @@
 // The browser's stack of views, its keys and its slow work. browser_frame.cpp draws it.
 #include "tui/browser.h"
 
-#include <fmt/format.h>
-
 #include "tui/popups.h"
 #include "tui/views.h"
 

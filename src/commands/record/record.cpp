@@ -2,14 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <ctime>
-
-#include <fmt/format.h>
 
 #include "capture/jit_runtimes.h"
 #include "capture/machine_features.h"
-#include "capture/ring_budget.h"
 #include "capture/workload.h"
 #include "commands/record/record_command.h"
 #include "commands/record/steering.h"

@@ -1,7 +1,5 @@
 #include "commands/stat/options.h"
 
-#include <fmt/format.h>
-
 namespace sonde::commands {
 namespace {
 

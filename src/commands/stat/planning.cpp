@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "capture/processes.h"
-#include "events/builtin_metrics.h"
 #include "events/each_cgroup.h"
 #include "events/generic_events.h"
-#include "events/syntax.h"
 
 namespace sonde::commands {
 namespace {

@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "commands/opening_features.h"
 #include "commands/recording_notes.h"
 #include "resolve/live_input.h"

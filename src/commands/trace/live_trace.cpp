@@ -3,11 +3,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <cstring>
-
-#include <fmt/format.h>
-
-#include "base/text.h"
 #include "capture/keeping_stage.h"
 #include "capture/processes.h"
 #include "capture/syscall_capture.h"
