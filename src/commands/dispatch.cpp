@@ -69,15 +69,20 @@ size_t count_stat_operands(Words words, Notes& notes) {
   return operands ? operands->size() : 0;
 }
 
+bool is_subcommand(const std::string& family, const std::string& word) {
+  const auto is_it = [start = family + " " + word](const CommandInfo* info) { return info->name.starts_with(start); };
+  return word.size() >= 3 && std::ranges::any_of(all_commands(), is_it);
+}
+
 // perf's manual writes `mem -t load record` and `sched -i FILE latency`, with options before the subcommand.
 void bring_subcommand_forward(std::vector<std::string>& words) {
   if (words.size() < 2 || !words[1].starts_with('-')) return;
   if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock" && words[0] != "stat") return;
-  const auto found = std::ranges::find_if(words, [&](const std::string& word) {
-    return word.size() >= 3 && std::ranges::any_of(all_commands(), [&](const CommandInfo* info) {
-             return info->name.starts_with(words[0] + " " + word);
-           });
-  });
+  auto found = words.begin() + 1;
+  for (; found != words.end(); ++found) {
+    const bool names_input = words[0] != "stat" && (found[-1] == "-i" || found[-1] == "--input");
+    if (!names_input && is_subcommand(words[0], *found)) break;
+  }
   if (found == words.end()) return;
   if (words[0] == "stat") {
     Output unseen;

@@ -76,6 +76,7 @@ TEST_F(TracedStory, ShowsTheSchedulersWork) {
        "INFO"},
       {"sched latency", "-\nclerk:(2) | 0.000 ms | 2 | avg: 4.500 ms | max: 8.000 ms", "swapper"},
       {"sched -f lat -p -s runtime", "-\nbaker:7 ", "(2)"},
+      {"sched -i map latency", "\nbaker:7 | 10.000 ms"},  // A file may be named like a subcommand.
       {"sched latency -C 1", "\nbaker:7 | 0.000 ms | 2 | avg: 3.000 ms"},
       {"sched latency -s size", "'size' is not a key"},
       {"sched timehist", "\n1.010000 [0000] baker[7] 0.000 0.000 10.000 do_nanosleep <- nap\n", "awakened"},
