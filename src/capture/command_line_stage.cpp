@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/byte_writer.h"
+#include "capture/processes.h"
 #include "kernel/machine.h"
 #include "perfdata/command_line_record.h"
 
@@ -44,7 +45,7 @@ Result<> CommandLineStage::write(const Chunk& chunk) {
   });
   if (changed.empty()) return next_.write(chunk);
   ByteWriter(changed).append({copied, chunk->data() + chunk->size()});
-  return next_.write(std::make_shared<const Bytes>(std::move(changed)));
+  return next_.send(std::move(changed));
 }
 
 std::string CommandLineStage::words_of_exec(const perfdata::CommRecord& comm, uint64_t time) {

@@ -1,7 +1,8 @@
 #include "capture/ledger.h"
 
-#include "base/byte_reader.h"
 #include "base/byte_writer.h"
+#include "capture/bpf_event.h"
+#include "capture/record_sink.h"
 #include "perfdata/command_line_record.h"
 
 namespace sonde::capture {
@@ -101,18 +102,14 @@ void Ledger::add(const perfdata::CgroupRecord& cgroup) {
 }
 
 void Ledger::add_bpf_event(perfdata::Record record) {
-  constexpr uint16_t load = 1;
-  constexpr size_t body_size = 16;
-  ByteReader reader(record.body());
-  const auto kind = reader.read<uint16_t>();
-  reader.take(sizeof(uint16_t));
-  const auto id = reader.read<uint32_t>();
-  bpf_programs_.erase(id);
-  if (kind != load || record.body().size() < body_size) return;
+  if (record.body().size() < sizeof(BpfEventBody)) return;
+  const auto event = load<BpfEventBody>(record.body().data());
+  bpf_programs_.erase(event.id);
+  if (event.type != BpfEventBody::load) return;
   Bytes body;
-  ByteWriter(body).append(record.body().first(body_size));
-  events_.layout(0).encode_trailer({.pid = 0, .tid = 0, .cpu = 0}, body);
-  perfdata::encode_record(record.type(), record.misc(), body, bpf_programs_[id]);
+  ByteWriter(body).write<BpfEventBody>(event);
+  events_.layout(0).encode_trailer(timeless_origin, body);
+  perfdata::encode_record(record.type(), record.misc(), body, bpf_programs_[event.id]);
 }
 
 void Ledger::bury(uint64_t before) {
@@ -161,7 +158,7 @@ void Ledger::replay_process(int32_t pid, const Process& process, Bytes& out) con
   };
   replay_thread(pid, process.parent_pid);
   if (!process.command_line.empty())
-    perfdata::encode_command_line({pid, process.command_line}, {.pid = 0, .tid = 0, .cpu = 0}, events_.layout(0), out);
+    perfdata::encode_command_line({pid, process.command_line}, timeless_origin, events_.layout(0), out);
   if (process.maps) replay_maps(*process.maps, pid, out);
   for (const auto& [tid, thread] : process.threads) {
     if (tid != pid) replay_thread(tid, pid);
@@ -169,7 +166,7 @@ void Ledger::replay_process(int32_t pid, const Process& process, Bytes& out) con
 }
 
 void Ledger::append(const perfdata::SideBand& record, Bytes& out) const {
-  perfdata::encode_side_band(record, {.pid = 0, .tid = 0, .cpu = 0}, events_.layout(0), out);
+  perfdata::encode_side_band(record, timeless_origin, events_.layout(0), out);
 }
 
 }  // namespace sonde::capture

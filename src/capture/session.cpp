@@ -172,9 +172,10 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
   if (options_.per_thread) count = std::min(count, most_drainers_for_threads);
   std::map<std::string, std::vector<Ring*>> by_name;
   for (size_t i = 0; i < rings_.size(); ++i) {
-    const bool is_named = options_.drain_group && !options_.per_thread;
-    by_name[is_named ? options_.drain_group(rings_[i]->cpu()) : std::to_string(i * count / rings_.size())].push_back(
-        rings_[i].get());
+    const std::string name = options_.drain_unit && !options_.per_thread
+                                 ? kernel::cpu_unit_name(kernel_, *options_.drain_unit, rings_[i]->cpu())
+                                 : std::to_string(i * count / rings_.size());
+    by_name[name].push_back(rings_[i].get());
   }
   std::vector<std::vector<Ring*>> groups;
   groups.reserve(by_name.size());
@@ -213,13 +214,13 @@ Result<> Session::describe_existing() {
   }
   describer.describe_cgroups(records);
   if (target_.kind == Target::Kind::workload) describer.describe_held_process(workload_pid_, records);
-  SONDE_TRY(send(std::move(records)));
+  SONDE_TRY(sink_->send(std::move(records)));
 
   size_t closed_processes = 0;
   for (const auto& [pid, tids] : threads_by_process(kernel_, target_)) {
     Bytes process;
     if (!describer.describe_process(pid, tids, process)) ++closed_processes;
-    SONDE_TRY(send(std::move(process)));
+    SONDE_TRY(sink_->send(std::move(process)));
   }
   if (closed_processes > 0) {
     notes_.warn({fmt::format("the code of {} running process{} will have no names", closed_processes,
@@ -241,7 +242,7 @@ Result<> Session::describe_losses() {
                                  records);
     }
   }
-  return send(std::move(records));
+  return sink_->send(std::move(records));
 }
 
 Result<> Session::stop() {
@@ -249,10 +250,6 @@ Result<> Session::stop() {
   SONDE_TRY(drain_->stop());
   SONDE_TRY(describe_losses());
   return sink_->finish();
-}
-
-Result<> Session::send(Bytes records) {
-  return records.empty() ? Result<>() : sink_->write(std::make_shared<const Bytes>(std::move(records)));
 }
 
 }  // namespace sonde::capture

@@ -4,6 +4,7 @@
 #include "capture/drain.h"
 #include "capture/target.h"
 #include "events/open.h"
+#include "kernel/machine.h"
 
 namespace sonde::capture {
 
@@ -11,11 +12,11 @@ struct SessionOptions {
   events::Selection selection;
   events::Sampling sampling;
   bool per_thread = false;           // A ring for each thread instead of each CPU. Children are not followed.
-  std::optional<size_t> ring_bytes;  // From parse_ring_size.
+  std::optional<size_t> ring_bytes;  // From ring_size_option.
   bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
-  // One thread drains each group of CPUs that has the same value of this. Null is about 16 CPUs a thread.
-  std::function<std::string(int cpu)> drain_group;
+  // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
+  std::optional<kernel::CpuUnit> drain_unit;
   // For a command that adds events of its own: the last word on the plan, and what to do once the events are open.
   std::function<void(events::Plan&)> adjust_plan;
   std::function<void(const events::OpenedEvents&, const Target&, int workload_pid)> on_open;
@@ -53,7 +54,6 @@ class Session {
   std::vector<std::vector<Ring*>> drain_groups() const;
   Result<> describe_existing();
   Result<> describe_losses();
-  Result<> send(Bytes records);
 
   kernel::Kernel& kernel_;
   SessionOptions options_;

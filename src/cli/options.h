@@ -31,7 +31,6 @@ struct Action {
   Action(std::string* text);
   Action(std::optional<std::string>* text);
   Action(std::vector<std::string>* list);  // Comma-separated; repeats add to it.
-  Action(double* number);
   template <std::integral T>
   Action(T* number) : Action(integer<T>([number](T value) { *number = value; })) {}
   template <std::integral T>
@@ -58,6 +57,17 @@ Action counter(int* count);                                    // As -vv.
 Action ignored(Action::Takes takes = Action::Takes::nothing);  // Only tunes perf's internals.
 Action refused();                                              // perf has it and we do not.
 Failure bad_value(std::string why, std::string remedy = {});
+
+// Stores what `parse`, which returns a Result, makes of the value.
+template <typename Setting, typename Parse>
+Action parsed_into(Setting* setting, Parse parse, Action::Takes takes = Action::Takes::value,
+                   std::function<void()> negate = {}) {
+  const auto store = [setting, parse](std::string_view text) -> Result<> {
+    *setting = SONDE_TRY(parse(text));
+    return {};
+  };
+  return with_value(store, takes, std::move(negate));
+}
 
 struct Option {
   char letter;            // 0 for none.

@@ -36,6 +36,8 @@ struct Context {
 struct Exit {
   int status = 0;
   int signal = 0;  // If set, the process dies of it once the output is finished.
+
+  static Exit by_signal(int signal) { return {128 + signal, signal}; }
 };
 
 class Command {
@@ -67,5 +69,8 @@ std::span<const CommandInfo* const> all_commands();
 
 // Runs `context.command_line`, and prints any error.
 Exit dispatch(Context& context);
+
+// For a command that leads to another. The words are those after the command's name.
+Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context);
 
 }  // namespace sonde::commands

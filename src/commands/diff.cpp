@@ -1,9 +1,14 @@
 // `diff`: what changed between recordings, and whether it is a regression.
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "analysis/build_profile.h"
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "commands/input_options.h"
+#include "commands/recording_notes.h"
+#include "commands/view_options.h"
 #include "output/difference_text.h"
 
 namespace sonde::commands {
@@ -30,20 +35,14 @@ class Diff : public Command {
  public:
   cli::OptionTable options() override {
     const auto set_limit = [this](std::string_view text) -> Result<> {
-      text = trim(text);
-      limit_ = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-      if (!limit_ || !std::isfinite(*limit_) || *limit_ < 0) return cli::bad_value("it is not a percentage such as 5%");
+      limit_ = cli::parse_percent(trim(text), INFINITY);
+      if (!limit_) return cli::bad_value("it is not a percentage such as 5%");
       return {};
-    };
-    const auto set_percentage = [this](std::string_view text) -> Result<> {
-      wanted_.relative = equals_ignoring_case(text, "relative");
-      if (wanted_.relative || equals_ignoring_case(text, "absolute")) return {};
-      return cli::bad_value("it is not relative or absolute");
     };
     cli::OptionTable reading = input_.table();
     std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
     return cli::OptionTable{
-               {'c', "compute=HOW", comparison_setter(),
+               {'c', "compute=HOW", cli::parsed_into(&style_.comparison, parse_comparison),
                 "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
                {0, "fail-above=PERCENT", cli::with_value(set_limit),
                 "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
@@ -60,14 +59,14 @@ class Diff : public Command {
                {0, "tid=LIST", &scope_.tids, "Only samples of these threads"},
                {0, "cpu=LIST", &scope_.cpus, "Only samples from these CPUs"},
                {0, "time=SPANS", &times_, "Only samples in these spans, as for report; colons part those of each file"},
-               {0, "percentage=BASE", cli::with_value(set_percentage),
+               {0, "percentage=BASE", percentage_base_action(&wanted_.relative),
                 "absolute: of all samples; relative: of those that pass the filters"},
            } +
            reading + cli::refused_options("D:dump-raw-trace m:modules cycles-hist stream");
   }
 
   cli::OptionTable config_keys() override {
-    return {{0, "diff.compute", comparison_setter(), "The default of -c"},
+    return {{0, "diff.compute", cli::parsed_into(&style_.comparison, parse_comparison), "The default of -c"},
             {0, "diff.order", &order_, "The default of -o"}};
   }
 
@@ -106,13 +105,6 @@ class Diff : public Command {
   }
 
  private:
-  cli::Action comparison_setter() {
-    return cli::with_value([this](std::string_view text) -> Result<> {
-      style_.comparison = SONDE_TRY(parse_comparison(text));
-      return {};
-    });
-  }
-
   Result<analysis::ComparedProfile> read_profile(const std::string& file, Context& context) {
     input_.input = file;
     input_.recording.names_kernel = true;
@@ -137,9 +129,8 @@ class Diff : public Command {
     SONDE_TRY(recording->run({.take = [&](resolve::Records records, resolve::Worker& worker) {
       tallies[worker.index].add(records, worker);
     }}));
-    if (!recording->counts().by_type.contains(perfdata::RecordType::sample))
-      return fail("cannot compare " + printable(file), "it has no samples",
-                  "record for longer, or at a higher rate (-F)");
+    if (!has_samples(*recording))
+      return fail("cannot compare " + printable(file), "it has no samples", more_samples_remedy);
     analysis::Profile profile = analysis::build_profile(std::move(tallies), query, *recording);
     note_gaps(*recording, context.notes);
     for (const auto& [dso, share] : profile.nameless) {

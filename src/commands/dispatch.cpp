@@ -69,15 +69,20 @@ size_t count_stat_operands(Words words, Notes& notes) {
   return operands ? operands->size() : 0;
 }
 
+bool is_subcommand(const std::string& family, const std::string& word) {
+  const auto is_it = [start = family + " " + word](const CommandInfo* info) { return info->name.starts_with(start); };
+  return word.size() >= 3 && std::ranges::any_of(all_commands(), is_it);
+}
+
 // perf's manual writes `mem -t load record` and `sched -i FILE latency`, with options before the subcommand.
 void bring_subcommand_forward(std::vector<std::string>& words) {
   if (words.size() < 2 || !words[1].starts_with('-')) return;
   if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock" && words[0] != "stat") return;
-  const auto found = std::ranges::find_if(words, [&](const std::string& word) {
-    return word.size() >= 3 && std::ranges::any_of(all_commands(), [&](const CommandInfo* info) {
-             return info->name.starts_with(words[0] + " " + word);
-           });
-  });
+  auto found = words.begin() + 1;
+  for (; found != words.end(); ++found) {
+    const bool names_input = words[0] != "stat" && (found[-1] == "-i" || found[-1] == "--input");
+    if (!names_input && is_subcommand(words[0], *found)) break;
+  }
   if (found == words.end()) return;
   if (words[0] == "stat") {
     Output unseen;
@@ -133,8 +138,7 @@ Result<Exit> describe_family(const std::string& family, bool help, Context& cont
 
 Result<Exit> run_command_line(Context& context) {
   GlobalOptions global;
-  cli::Config config;
-  for (const std::string& path : context.config_paths) config.read_file(path, context.notes);
+  const cli::Config config = cli::Config::from_files(context.config_paths, context.notes);
   config.apply(global.config_keys(), context.notes);
   const cli::OptionTable table = global.table();
   std::vector<std::string> rest =
@@ -180,6 +184,15 @@ Exit dispatch(Context& context) {
   if (exit) return *exit;
   context.notes.error(exit.error());
   return {exit.error().is_usage ? usage_status : failure_status};
+}
+
+Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context) {
+  const std::unique_ptr<Command> command = info.make();
+  const std::vector<std::string> operands =
+      SONDE_TRY(cli::parse_options(command->options(), words, info.operand_place));
+  if (info.operands.empty() && !operands.empty())
+    return fail_usage(fmt::format("unexpected word '{}'", printable(operands.front())));
+  return command->run(operands, context);
 }
 
 }  // namespace sonde::commands

@@ -7,9 +7,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/input_options.h"
-#include "commands/tracepoint_record.h"
+#include "commands/record/tracepoint_record.h"
+#include "commands/recording_notes.h"
+#include "kernel/machine.h"
 #include "output/lock_text.h"
 
 namespace sonde::commands {
@@ -25,7 +27,7 @@ class LockRecord : public TracepointRecord {
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     const std::string names[] = {"lock:contention_begin", "lock:contention_end"};
-    if (!SONDE_TRY(has_tracepoint(context.kernel, names[0])))
+    if (!SONDE_TRY(kernel::has_tracepoint(context.kernel, names[0])))
       return fail("cannot record waits for locks", "this kernel has no " + names[0], "it needs Linux 5.19 or later");
     request_tracepoints(names);
     return RecordCommand::run(command, context);
@@ -49,24 +51,16 @@ Result<std::vector<const output::LockFigure*>> parse_lock_figures(std::string_vi
 class LockContention : public Command {
  public:
   cli::OptionTable options() override {
-    const auto figures = [](std::vector<const output::LockFigure*>& list) {
-      return cli::with_value([&list](std::string_view text) -> Result<> {
-        list = SONDE_TRY(parse_lock_figures(text));
-        return {};
-      });
-    };
-    cli::OptionTable targets = capture::target_options(recorder_.settings().target);
-    std::erase_if(targets, [](const cli::Option& option) {
-      return !std::ranges::count(std::string_view("aCpt"), option.letter);
-    });
+    const cli::OptionTable targets =
+        cli::picked_options(capture::target_options(recorder_.settings().target), "a:all-cpus C:cpu p:pid t:tid");
     const cli::OptionTable own{
         {'b', "use-bpf", &is_live_, "Watch a command or a target now, instead of reading a file; needs no BPF"},
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},
         {'l', "lock-addr", &by_address_, "A row for each lock"},
         {'E', "entries=N", &most_rows_, "Show only the first N rows"},
-        {'k', "key=COLUMNS", figures(order_),
+        {'k', "key=COLUMNS", cli::parsed_into(&order_, parse_lock_figures),
          "Sort by contended, wait_total (the default), wait_max, wait_min, avg_wait"},
-        {'F', "field=COLUMNS", figures(style_.figures), "Show these columns"},
+        {'F', "field=COLUMNS", cli::parsed_into(&style_.figures, parse_lock_figures), "Show these columns"},
         {'Y', "type-filter=TYPES", cli::with_value([this](std::string_view text) { return add_types(text); }),
          "Only locks of these types, such as spinlock, mutex, rwsem or rwlock:R"},
         {'L', "lock-filter=LOCKS", &query_.locks, "Only the locks with these addresses or symbols"},

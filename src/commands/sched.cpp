@@ -2,9 +2,11 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "commands/input_options.h"
-#include "commands/tracepoint_record.h"
+#include "commands/record/tracepoint_record.h"
+#include "commands/recording_notes.h"
+#include "kernel/machine.h"
 #include "output/sched_text.h"
 #include "output/sched_timeline.h"
 #include "resolve/sample_filter.h"
@@ -24,20 +26,19 @@ class SchedRecord : public TracepointRecord {
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
-    const bool has_waking = SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_waking"));
+    const bool has_waking = SONDE_TRY(kernel::has_tracepoint(context.kernel, "sched:sched_waking"));
     std::vector<std::string> names = {
         "sched:sched_switch",     "sched:sched_stat_runtime", "sched:sched_process_fork",
         "sched:sched_wakeup_new", "sched:sched_migrate_task", has_waking ? "sched:sched_waking" : "sched:sched_wakeup"};
-    if (SONDE_TRY(has_tracepoint(context.kernel, "sched:sched_stat_wait")))
+    if (SONDE_TRY(kernel::has_tracepoint(context.kernel, "sched:sched_stat_wait")))
       names.insert(names.end(), {"sched:sched_stat_wait", "sched:sched_stat_sleep", "sched:sched_stat_iowait"});
     request_tracepoints(names);
 
     RecordOptions& options = settings();
-    if (wants_stacks_ && !options.has_call_graph_mode)
-      options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
+    if (wants_stacks_ && !options.stacks.has_mode) options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;
-    if (target.pids.empty() && target.tids.empty() && !target.user && !target.cpus) target.all_cpus = true;
+    if (!target.names_tasks() && !target.cpus) target.all_cpus = true;
     return RecordCommand::run(command, context);
   }
 

@@ -1,28 +1,23 @@
 #include "commands/stack_options.h"
 
-#include <regex.h>
-
 #include <fmt/format.h>
 
 #include "analysis/stack_collection.h"
-#include "base/text.h"
 #include "cli/choice.h"
 #include "cli/progress.h"
-#include "commands/nameless_note.h"
+#include "cli/quantities.h"
+#include "cli/regex.h"
+#include "commands/recording_notes.h"
 #include "output/export/exporters.h"
 
 namespace sonde::commands {
 namespace {
 
 Result<analysis::StackQuery::NameTest> compile_caller_pattern(const std::string& pattern) {
-  auto compiled = std::make_unique<regex_t>();
-  if (::regcomp(compiled.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0)
+  const auto regex = cli::Regex::compile(pattern);
+  if (!regex)
     return fail_usage(fmt::format("cannot use '{}' for --parent", pattern), "it is not an extended regular expression");
-  const std::shared_ptr<regex_t> kept(compiled.release(), [](regex_t* done) {
-    ::regfree(done);
-    delete done;
-  });
-  return [kept](const std::string& name) { return ::regexec(kept.get(), name.c_str(), 0, nullptr, 0) == 0; };
+  return std::bind_front(&cli::Regex::is_found_in, *regex);
 }
 
 bool records_stacks(const perfdata::Event& event) {
@@ -34,8 +29,8 @@ bool records_stacks(const perfdata::Event& event) {
 cli::OptionTable StackOptions::table() {
   using Roots = analysis::StackRoots;
   const auto set_idle_share = [this](std::string_view text) -> Result<> {
-    const auto percent = parse_real(trim(text.substr(0, text.size() - text.ends_with('%'))));
-    if (!text.empty() && (!percent || *percent < 0 || *percent > 100)) return cli::bad_value("it is not a percentage");
+    const auto percent = cli::parse_percent(text);
+    if (!text.empty() && !percent) return cli::bad_value("it is not a percentage");
     idle_share = percent ? *percent / 100 : analysis::usual_idle_share;
     return {};
   };
@@ -90,8 +85,8 @@ Result<analysis::StackProfile> StackOptions::read_recording(const std::string& p
 
   note_gaps(*recording, context.notes);
   explain_nameless(collected.nameless, context.notes);
-  if (!recording->counts().by_type.contains(perfdata::RecordType::sample)) {
-    context.notes.warn({"the recording has no samples", {}, "record for longer, or at a higher rate (-F)"});
+  if (!has_samples(*recording)) {
+    context.notes.warn({"the recording has no samples", {}, more_samples_remedy});
   } else if (collected.profile.counts.empty()) {
     context.notes.note("no sample passes the filters");
   } else if (std::ranges::none_of(metadata.events.all(), records_stacks)) {

@@ -45,9 +45,15 @@ std::optional<std::vector<int>> read_cpu_list(Kernel& kernel, const std::string&
   return line->empty() ? std::vector<int>{} : parse_cpu_list(*line);
 }
 
+std::vector<std::string> names_in(Kernel& kernel, const std::string& folder) {
+  return kernel.list_folder(folder).value_or(std::vector<std::string>());
+}
+
 std::optional<int64_t> read_sysctl(Kernel& kernel, std::string_view name) {
   return read_number(kernel, fmt::format("/proc/sys/kernel/{}", name));
 }
+
+int64_t paranoia_level(Kernel& kernel) { return read_sysctl(kernel, "perf_event_paranoid").value_or(2); }
 
 std::vector<int> online_cpus(Kernel& kernel) {
   if (auto cpus = read_cpu_list(kernel, "/sys/devices/system/cpu/online")) return *std::move(cpus);
@@ -80,6 +86,17 @@ std::map<int, CpuPlace> read_cpu_places(Kernel& kernel) {
   return places;
 }
 
+std::string cpu_unit_name(Kernel& kernel, CpuUnit unit, int cpu) {
+  std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
+  if (unit == CpuUnit::core) return read_line(kernel, folder + "/topology/thread_siblings_list").value_or("");
+  if (unit == CpuUnit::package) return read_line(kernel, folder + "/topology/physical_package_id").value_or("");
+  if (unit == CpuUnit::cpu) return folder;
+  for (const std::string& name : names_in(kernel, folder)) {
+    if (name.starts_with("node")) return name;
+  }
+  return {};
+}
+
 Result<std::string> find_tracefs(Kernel& kernel) {
   std::vector<std::string> folders = {"/sys/kernel/tracing"};
   for (const Mount& mount : read_mounts(kernel)) {
@@ -98,6 +115,12 @@ Result<std::string> find_tracefs(Kernel& kernel) {
   }
   return fail("cannot read tracepoints", fmt::format("this user may not read {}", forbidden),
               "run as root, or have root run: " + command_to_open_tracefs(forbidden));
+}
+
+Result<bool> has_tracepoint(Kernel& kernel, std::string name) {
+  const std::string tracefs = SONDE_TRY(find_tracefs(kernel));
+  std::ranges::replace(name, ':', '/');
+  return kernel.read_file(tracefs + "/events/" + name + "/id").has_value();
 }
 
 // The mode is only that of the top folder, while the group is given to every file.

@@ -21,15 +21,19 @@ std::map<uint64_t, LoadedModule> modules_by_address(Kernel& kernel) {
   return modules;
 }
 
+std::string module_name_of(std::string_view path) {
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 std::map<std::string, std::string> module_paths(Kernel& kernel) {
   const std::string folder = "/lib/modules/" + kernel.release();
   const std::string dependencies = read_file(folder + "/modules.dep").value_or("");
   std::map<std::string, std::string> paths;
   for (LineReader lines(dependencies); auto line = lines.next();) {
     const std::string_view path = take_until(*line, ':');
-    std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
-    std::ranges::replace(name, '-', '_');
-    paths.emplace(std::move(name), path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", folder, path));
+    paths.emplace(module_name_of(path), path.starts_with('/') ? std::string(path) : fmt::format("{}/{}", folder, path));
   }
   return paths;
 }
@@ -62,7 +66,7 @@ std::vector<ListedSymbol> list_symbols(std::string_view kallsyms) {
 
 HiddenAddresses explain_hidden_addresses(Kernel& kernel) {
   const int64_t restriction = read_sysctl(kernel, "kptr_restrict").value_or(0);
-  const int64_t paranoid = read_sysctl(kernel, "perf_event_paranoid").value_or(2);
+  const int64_t paranoid = paranoia_level(kernel);
   const bool is_privileged = has_capability(kernel, Capability::syslog);
   if (restriction >= 2 && is_privileged) {
     return {"kernel.kptr_restrict is 2, which hides them even from root", "sysctl -w kernel.kptr_restrict=1"};

@@ -8,9 +8,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/processes.h"
-#include "commands/stat/count_file.h"
+#include "capture/machine_features.h"
+#include "commands/command.h"
 #include "commands/stat/counted_run.h"
+#include "output/count_file.h"
 
 namespace sonde::commands {
 namespace {
@@ -80,7 +81,7 @@ class StatSession {
     SONDE_TRY(hook);
     if (writer_) SONDE_TRY(writer_->finish());
     const int signal = job_.supervisor.stop_signal();
-    return signal ? Exit{128 + signal, signal} : exit;
+    return signal ? Exit::by_signal(signal) : exit;
   }
 
  private:
@@ -160,8 +161,12 @@ class StatSession {
 
   Result<> save(const events::Readings& counted, uint64_t time_ns, bool is_final) {
     if (!file_) return {};
-    if (!writer_)
-      writer_.emplace(SONDE_TRY(CountWriter::start(*file_, setup_, counted, options_.interval_ms, context_)));
+    if (!writer_) {
+      perfdata::Features features = capture::describe_machine(job_.kernel);
+      features.set_command_line(context_.command_line);
+      writer_.emplace(
+          SONDE_TRY(output::CountWriter::start(*file_, setup_, counted, options_.interval_ms, std::move(features))));
+    }
     return writer_->write_round(counted, time_ns, is_final);
   }
 
@@ -185,7 +190,7 @@ class StatSession {
   StatPlan plan_;
   analysis::CountSetup setup_;
   std::unique_ptr<output::CountPrinter> printer_;
-  std::optional<CountWriter> writer_;
+  std::optional<output::CountWriter> writer_;
   std::optional<analysis::CountTable> totals_;
   output::RunTimes times_;
   events::Readings last_interval_;
@@ -238,13 +243,8 @@ class Stat : public Command {
     options_.target.all_cpus |= !options_.each_cgroup.empty();
     capture::Target target =
         SONDE_TRY(capture::resolve_target(context.kernel, options_.target, has_command, context.notes));
-    if (target.kind != capture::Target::Kind::cpus || options_.view.counts.aggregation != analysis::Aggregation::thread)
-      return target;
-    target.kind = capture::Target::Kind::tasks;
-    target.inherit = false;
-    for (const int pid : capture::list_processes(context.kernel)) {
-      for (const int tid : capture::list_threads(context.kernel, pid)) target.tasks.push_back({pid, tid});
-    }
+    const bool by_thread = options_.view.counts.aggregation == analysis::Aggregation::thread;
+    if (by_thread && target.kind == capture::Target::Kind::cpus) target.follow_every_thread(context.kernel);
     return target;
   }
 

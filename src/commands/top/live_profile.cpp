@@ -4,9 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
-#include "commands/nameless_note.h"
-#include "commands/record_pipeline.h"
+#include "commands/opening_features.h"
+#include "commands/recording_notes.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -32,14 +31,12 @@ Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Con
 
   resolve::RecordingOptions settings = options.view.input.recording;
   settings.threads = std::min(settings.threads, most_top_threads);
-  const auto kept_file = [&binaries = self->binaries_](const perfdata::MmapRecord& mmap) {
-    const capture::BinaryKeeper::Binary* binary = binaries.keep(mmap);
-    return binary ? binary->fd.get() : -1;
-  };
-  self->recording_ = resolve::Recording::live({.events = events,
-                                               .groups = self->session_->opened().groups(),
-                                               .features = SONDE_TRY(opening_features(*self->session_, context))},
-                                              settings, kept_file, context.notes);
+  const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &self->binaries_);
+  self->recording_ =
+      resolve::Recording::live({.events = events,
+                                .groups = self->session_->opened().groups(),
+                                .features = SONDE_TRY(opening_features(*self->session_, events.all(), context))},
+                               settings, kept_file, context.notes);
   SONDE_TRY(options.view.settle(*self->recording_, context));
   SONDE_TRY(self->prepare_counting());
   for (const analysis::SortKey& key : self->counting_.layout.keys) {
@@ -197,9 +194,7 @@ void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>&
 void LiveProfile::summarize() {
   const std::lock_guard lock(mutex_);
   if (lost_ == 0) return;
-  context_.notes.warn({fmt::format("lost {} ({:.2f}%)", counted(lost_, "sample"),
-                                   100.0 * static_cast<double>(lost_) / static_cast<double>(lost_ + samples_)),
-                       "the buffers filled faster than they could be emptied",
+  context_.notes.warn({loss_text(lost_, samples_, "sample"), "the buffers filled faster than they could be emptied",
                        "enlarge them with -m, or sample less often with -F or -c"});
 }
 

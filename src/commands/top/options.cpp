@@ -6,22 +6,11 @@
 
 #include "base/text.h"
 #include "capture/ring_budget.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 #include "kernel/machine.h"
 
 namespace sonde::commands {
 namespace {
-
-// The options of these long names. A letter stays only where it is written, as in "s:sort".
-cli::OptionTable picked_options(const cli::OptionTable& table, std::string_view words) {
-  cli::OptionTable picked;
-  for (const std::string_view word : split_list(words, ' ')) {
-    const bool keeps_letter = word[1] == ':';
-    const auto found = std::ranges::find(table, word.substr(keeps_letter ? 2 : 0), &cli::Option::long_name);
-    if (found != table.end()) picked.emplace_back(*found).letter = keeps_letter ? word.front() : '\0';
-  }
-  return picked;
-}
 
 // A way to take stacks, with its number, and then report's words for drawing them. Either part may be missing.
 Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const cli::Handler& parse_drawing) {
@@ -31,20 +20,19 @@ Result<> parse_top_call_graph(std::string_view text, TopOptions& options, const 
     const auto end = words.begin() + (words.size() > 1 && parse_unsigned(words[1]) ? 2 : 1);
     options.session.sampling.call_graph =
         SONDE_TRY(events::parse_call_graph(fmt::to_string(fmt::join(words.begin(), end, ","))));
-    options.has_call_graph_mode = true;
+    options.stacks.has_mode = true;
     words.erase(words.begin(), end);
   }
-  options.wants_stacks = true;
+  options.stacks.is_wanted = true;
   return words.empty() ? Result<>() : parse_drawing(fmt::to_string(fmt::join(words, ",")));
 }
 
-Result<> parse_top_interval(std::string_view text, std::chrono::milliseconds& interval) {
+Result<std::chrono::milliseconds> parse_top_interval(std::string_view text) {
   const auto seconds = parse_real(trim(text));
   if (!seconds || !(*seconds >= 0.1 && *seconds <= 86400)) {
     return cli::bad_value("it is not a number of seconds from 0.1 to 86400");
   }
-  interval = std::chrono::milliseconds(std::llround(*seconds * 1000));
-  return {};
+  return std::chrono::milliseconds(std::llround(*seconds * 1000));
 }
 
 bool may_measure_cpus(kernel::Kernel& kernel) {
@@ -55,40 +43,35 @@ bool may_measure_cpus(kernel::Kernel& kernel) {
 
 cli::OptionTable TopOptions::table() {
   const cli::OptionTable report = view.table();
-  const auto set_call_graph = [this, draw = picked_options(report, "call-graph").front().action.apply](
+  const auto set_call_graph = [this, draw = cli::picked_options(report, "call-graph").front().action.apply](
                                   std::string_view text) { return parse_top_call_graph(text, *this, draw); };
-  const auto set_ring_size = [this](std::string_view text) {
-    return capture::parse_ring_size(text).map([this](size_t bytes) { session.ring_bytes = bytes; });
-  };
   const cli::OptionTable own = {
-      {'d', "delay=SECONDS",
-       cli::with_value([this](std::string_view text) { return parse_top_interval(text, interval); }),
+      {'d', "delay=SECONDS", cli::parsed_into(&interval, parse_top_interval),
        "The time between screens (2 by default)"},
       {'E', "entries=N", &entries, "Show at most this many rows"},
       {'z', "zero", &zeroes, "Show only the samples since the last screen, rather than letting older ones fade"},
       {'K', "hide_kernel_symbols", &arrangement.hides_kernel, "Leave out samples in the kernel"},
       {'U', "hide_user_symbols", &arrangement.hides_user, "Leave out samples in user code"},
-      {'g', "", &wants_stacks, "Take each sample's stack, however the code was built"},
+      {'g', "", &stacks.is_wanted, "Take each sample's stack, however the code was built"},
       {0, "call-graph=WORDS", cli::with_value(set_call_graph),
        "Take stacks by fp[,FRAMES], dwarf[,BYTES] or lbr; the words of report's -g may follow"},
-      {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
-       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      capture::ring_size_option(&session.ring_bytes),
       {0, "force", cli::ignored(), ""},
       {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
       {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
   };
   return events::selection_options(session.selection) + capture::target_options(target) +
-         picked_options(events::sampling_options(session.sampling),
-                        "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
-                        "no-bpf-event") +
+         cli::picked_options(events::sampling_options(session.sampling),
+                             "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
+                             "no-bpf-event") +
          own +
-         picked_options(report,
-                        "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
-                        "show-total-period show-cpu-utilization percent-limit percentage field-separator "
-                        "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
-                        "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
-                        "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
-                        "prefix-strip") +
+         cli::picked_options(report,
+                             "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
+                             "show-total-period show-cpu-utilization percent-limit percentage field-separator "
+                             "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
+                             "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
+                             "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
+                             "prefix-strip") +
          cli::refused_options(
              "D:dump-symtab f:count-filter r:realtime demangle-kernel group-sort-idx ignore-callees ignore-vmlinux "
              "overwrite raw-trace show-on-off-events stitch-lbr switch-off switch-on sym-annotate");
@@ -98,7 +81,7 @@ Result<capture::Target> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
   SONDE_TRY(view.listing.check());
   events::Sampling& sampling = session.sampling;
-  if (wants_stacks && !has_call_graph_mode) default_stacks.apply(session);
+  stacks.apply(session);
   if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
   view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;
   view.usual_sort = "dso,symbol";
@@ -109,9 +92,8 @@ Result<capture::Target> TopOptions::settle(Context& context) {
     sampling.fields |= perfdata::sample_field::cpu;
   sampling.all_cgroups |= keys.find("cgroup") != std::string::npos;
 
-  if (!target.tids.empty() && !target.no_inherit) target.no_inherit = true;
-  const bool wants_all =
-      target.pids.empty() && target.tids.empty() && !target.user && !target.cpus && target.cgroups.empty();
+  target.keep_to_named_threads();
+  const bool wants_all = !target.names_tasks() && !target.cpus && target.cgroups.empty();
   if (wants_all && !may_measure_cpus(context.kernel)) {
     target.all_cpus = false;
     target.user = std::to_string(context.kernel.credentials().uid);

@@ -3,16 +3,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <cstring>
-
-#include <fmt/format.h>
-
-#include "base/text.h"
 #include "capture/keeping_stage.h"
+#include "capture/processes.h"
+#include "capture/syscall_capture.h"
 #include "capture/workload.h"
-#include "commands/record_pipeline.h"
-#include "commands/trace/known_files.h"
-#include "commands/trace/syscall_capture.h"
+#include "commands/opening_features.h"
+#include "commands/recording_notes.h"
 #include "resolve/live_input.h"
 
 namespace sonde::commands {
@@ -27,10 +23,11 @@ std::optional<size_t> ample_trace_ring(kernel::Kernel& kernel, const capture::Ta
 
 class LiveTrace : private capture::RecordSink {
  public:
-  LiveTrace(const TraceOptions& options, Context& context) : options_(options), context_(context), calls_(context) {}
+  LiveTrace(const TraceOptions& options, Context& context)
+      : options_(options), context_(context), calls_(context.kernel, context.notes) {}
 
   Result<Exit> run(std::span<const std::string> command, const OpenTraceOutput& open_output) {
-    const TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
+    const capture::TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
     target_ = SONDE_TRY(capture::resolve_target(context_.kernel, options_.target, !command.empty(), context_.notes));
     SONDE_TRY(open_session(choice, command));
     out_ = SONDE_TRY(open_output());
@@ -44,16 +41,14 @@ class LiveTrace : private capture::RecordSink {
     const bool workload_ended = workload_ && workload_->has_ended();
     SONDE_TRY(session_->stop());
     warn_of_losses();
-    if (const int signal = supervisor_->stop_signal()) return Exit{128 + signal, signal};
+    if (const int signal = supervisor_->stop_signal()) return Exit::by_signal(signal);
     if (!workload_ended) return {};
-    if (const int signal = workload_->fatal_signal()) {
-      context_.notes.note(fmt::format("'{}' was ended by a signal: {}", command.front(), ::strsignal(signal)));
-    }
+    workload_->note_fatal_signal(context_.notes);
     return Exit{workload_->exit_status()};
   }
 
  private:
-  Result<> open_session(const TraceChoice& choice, std::span<const std::string> command) {
+  Result<> open_session(const capture::TraceChoice& choice, std::span<const std::string> command) {
     const bool shows_lines = options_.settings.shows_lines;
     capture::SessionOptions session;
     if (shows_lines && options_.call_graph) session.sampling.call_graph = *options_.call_graph;
@@ -64,8 +59,9 @@ class LiveTrace : private capture::RecordSink {
     session.ring_bytes =
         options_.ring_bytes ? options_.ring_bytes : ample_trace_ring(context_.kernel, target_, has_stacks);
     calls_.kernel_frames = options_.settings.kernel_frames_of_calls;
-    SONDE_TRY(calls_.prepare(session, choice,
-                             shows_lines ? SyscallCapture::Purpose::lines : SyscallCapture::Purpose::summary));
+    SONDE_TRY(calls_.prepare(
+        session, choice,
+        shows_lines ? capture::SyscallCapture::Purpose::lines : capture::SyscallCapture::Purpose::summary));
 
     supervisor_ = SONDE_TRY(capture::Supervisor::start());
     if (!command.empty()) workload_ = SONDE_TRY(capture::Workload::start_held(command, *supervisor_));
@@ -74,19 +70,19 @@ class LiveTrace : private capture::RecordSink {
     return {};
   }
 
-  Result<> start_tracer(const TraceChoice& choice) {
+  Result<> start_tracer(const capture::TraceChoice& choice) {
     done_.reset(::eventfd(0, EFD_CLOEXEC));
     if (!done_) return fail_errno("cannot start tracing", errno, "raise the limit on open files: ulimit -n");
     resolve::RecordingOptions reading = options_.input.recording;
     reading.search.buildid_dir = context_.buildid_dir;
     reading.threads = 1;
     const auto kept_file = [this](const perfdata::MmapRecord& mmap) {
-      const capture::BinaryKeeper::Binary* binary = names_code_ ? binaries_.keep(mmap) : nullptr;
-      return binary ? binary->fd.get() : -1;
+      return names_code_ ? binaries_.kept_descriptor(mmap) : -1;
     };
     recording_ = resolve::Recording::live(
-        {.events = session_->events(), .features = SONDE_TRY(opening_features(*session_, context_))}, reading,
-        kept_file, context_.notes);
+        {.events = session_->events(),
+         .features = SONDE_TRY(opening_features(*session_, session_->events().all(), context_))},
+        reading, kept_file, context_.notes);
     const perfdata::Metadata& metadata = recording_->metadata();
     formats_ = {metadata.features.bytes(perfdata::Feature::tracing_data), context_.notes};
     sequencer_.emplace(metadata.events);
@@ -94,13 +90,22 @@ class LiveTrace : private capture::RecordSink {
     output::TraceSettings settings = options_.settings;
     settings.calls = choice.calls;
     settings.hidden_tasks.insert(::getpid());
-    settings.names_descriptors = settings.shows_lines && sees_whole_processes(context_.kernel, target_);
+    settings.names_descriptors = settings.shows_lines && target_.covers_whole_processes(context_.kernel);
     const bool names_descriptors = settings.names_descriptors && choice.calls.any();
     tracer_.emplace(std::move(settings), roles(), calls_.table(), formats_, *recording_, *out_);
-    if (names_descriptors) read_open_files(context_.kernel, target_, workload_ ? workload_->pid() : 0, *tracer_);
+    if (names_descriptors) learn_open_files();
 
     capture::RecordSink& sink = *this;
     return session_->start(names_code_ ? keeping_.emplace(metadata.events, binaries_, nullptr, sink) : sink);
+  }
+
+  void learn_open_files() {
+    for (const int pid : target_.processes(context_.kernel, workload_ ? workload_->pid() : 0)) {
+      analysis::OpenFiles& files = tracer_->files_of(pid);
+      for (const capture::OpenFile& file : capture::list_open_files(context_.kernel, pid)) {
+        files.set(file.fd, file.name, file.closes_on_exec);
+      }
+    }
   }
 
   std::vector<output::EventRole> roles() const {
@@ -148,9 +153,7 @@ class LiveTrace : private capture::RecordSink {
     const uint64_t lost = tracer_->lost();
     if (lost == 0) return;
     context_.notes.warn(
-        {fmt::format("lost {} ({:.2f}%)", counted(lost, "event"),
-                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + tracer_->samples())),
-         "they came faster than they could be shown",
+        {loss_text(lost, tracer_->samples(), "event"), "they came faster than they could be shown",
          "choose fewer with -e, enlarge the buffers with -m, write to a file with -o, or use 'sonde trace record'"});
   }
 
@@ -161,7 +164,7 @@ class LiveTrace : private capture::RecordSink {
   Output* out_ = nullptr;
   UniqueFd done_;
   // Each uses those before it.
-  SyscallCapture calls_;
+  capture::SyscallCapture calls_;
   std::unique_ptr<capture::Supervisor> supervisor_;
   std::unique_ptr<capture::Workload> workload_;
   capture::BinaryKeeper binaries_;

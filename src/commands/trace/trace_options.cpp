@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "capture/ring_budget.h"
-#include "cli/overriding.h"
+#include "cli/borrowed_options.h"
 
 namespace sonde::commands {
 namespace {
@@ -22,8 +22,7 @@ cli::OptionTable TraceOptions::event_options() {
   const auto add_filter = [this](std::string_view text) -> Result<> {
     if (requests.lists.empty())
       return cli::bad_value("no event comes before it", "put it after the -e of a tracepoint");
-    std::string& filter = requests.lists.back().filter;
-    filter = filter.empty() ? std::string(text) : fmt::format("({}) && ({})", filter, text);
+    requests.lists.back().add_filter(text);
     return {};
   };
   const auto set_faults = [this](std::string_view text) -> Result<> {
@@ -35,9 +34,6 @@ cli::OptionTable TraceOptions::event_options() {
     requests.minor_faults |= kind != "maj";
     return {};
   };
-  const auto set_ring_size = [this](std::string_view text) {
-    return capture::parse_ring_size(text).map([this](size_t bytes) { ring_bytes = bytes; });
-  };
   return {
       {'e', "event=LIST", add_list,
        "Trace these system calls and events, as in 'open*,sched:sched_switch'; '!read,write' is all calls but those"},
@@ -47,8 +43,7 @@ cli::OptionTable TraceOptions::event_options() {
       {'F', "pf=KIND", cli::with_value(set_faults, cli::Action::Takes::following_value),
        "Trace page faults: all, maj (the default) or min"},
       {0, "syscalls", &requests.syscalls, "Trace all system calls beside the events and faults"},
-      {'m', "mmap-pages=SIZE", cli::with_value(set_ring_size),
-       "The size of each of the kernel's buffers, in pages or as 512K or 4M"},
+      capture::ring_size_option(&ring_bytes),
   };
 }
 
@@ -128,7 +123,7 @@ Result<> TraceOptions::settle(bool has_command) {
   if (settings.most_lines == 0) return fail_usage("--max-events must be at least 1");
   if (most_frames_) settings.most_frames = *most_frames_;
   if (most_frames_ > size_t{0} && !call_graph) call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
-  if (!target.tids.empty() && !target.no_inherit) target.no_inherit = true;
+  target.keep_to_named_threads();
   if (target.cgroups.size() > 1) {
     return fail_usage("-G takes one cgroup here", "it applies to all calls and events",
                       "name a common parent, or run one trace for each");
