@@ -1,14 +1,13 @@
 // The table of sort keys.
 #include "analysis/sort_key.h"
 
-#include <regex.h>
-
 #include <fmt/format.h>
 
 #include "analysis/code_aspects.h"
 #include "analysis/memory_access.h"
 #include "analysis/trace_keys.h"
 #include "analysis/wait_keys.h"
+#include "base/regex.h"
 #include "base/text.h"
 
 namespace sonde::analysis {
@@ -125,23 +124,23 @@ SortKey parallelism_key(const KeyMaker& maker) {
 
 Result<SortKey> parent_key(const KeyMaker& maker) {
   struct Matcher {
-    regex_t pattern{};
+    Regex pattern;
     std::vector<absl::flat_hash_map<const resolve::Function*, bool>> known;  // By worker.
-    ~Matcher() { ::regfree(&pattern); }
   };
-  const auto matcher = std::make_shared<Matcher>();
-  matcher->known.resize(maker.recording.worker_count());
-  if (::regcomp(&matcher->pattern, maker.options.parent_pattern.c_str(), REG_EXTENDED | REG_NOSUB) != 0) {
+  const std::optional<Regex> pattern = Regex::compile(maker.options.parent_pattern);
+  if (!pattern) {
     return fail_usage(fmt::format("cannot use '{}' for --parent", maker.options.parent_pattern),
                       "it is not an extended regular expression");
   }
+  const auto matcher = std::make_shared<Matcher>(Matcher{*pattern});
+  matcher->known.resize(maker.recording.worker_count());
   const auto value = [matcher, &frames = maker.recording.frames(),
                       from_root = maker.options.parent_from_root](const Observation& seen) -> uint64_t {
     for (size_t i = 0; i < seen.stack.size(); ++i) {
       const resolve::Function* function = frames.function(seen.stack[from_root ? seen.stack.size() - 1 - i : i]);
       if (!function || !function->has_name()) continue;
       const auto [matches, is_new] = matcher->known[seen.worker.index].try_emplace(function);
-      if (is_new) matches->second = ::regexec(&matcher->pattern, function->name().c_str(), 0, nullptr, 0) == 0;
+      if (is_new) matches->second = matcher->pattern.is_found_in(function->name());
       if (matches->second) return reinterpret_cast<uintptr_t>(function);
     }
     return 0;

@@ -128,6 +128,17 @@ std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
   return history_;
 }
 
+Result<std::vector<Tally>> tally_samples(resolve::Recording& recording, const Query& query, resolve::Pass pass) {
+  std::vector<Tally> tallies(recording.worker_count(), Tally(query, recording));
+  pass.reads_stacks = query.reads_stacks();
+  pass.take = [&tallies, also = std::move(pass.take)](resolve::Records records, resolve::Worker& worker) {
+    tallies[worker.index].add(records, worker);
+    if (also) also(records, worker);
+  };
+  SONDE_TRY(recording.run(pass));
+  return tallies;
+}
+
 HiddenThreads hide_idle_threads(std::span<Tally> tallies, const Query& query) {
   if (!query.idle_share) return {};
   ThreadTimes times;

@@ -72,6 +72,9 @@ class alignas(64) Tally {
   RunList<resolve::FrameId> pending_stacks_;
 };
 
+// Goes through the recording, and returns each worker's tally. `pass` can add its own `take`, and its `progress`.
+Result<std::vector<Tally>> tally_samples(resolve::Recording& recording, const Query& query, resolve::Pass pass = {});
+
 struct HiddenThreads {
   size_t count = 0;
   double share_of_waiting = 0;

@@ -83,11 +83,9 @@ Result<std::unique_ptr<RecordedProfile>> RecordedProfile::read(ReportOptions& op
   SONDE_TRY(options.settle(recording, context));
   std::unique_ptr<RecordedProfile> self(new RecordedProfile(options, recording, screen, context));
   const analysis::Query counting = SONDE_TRY(options.counting_query(recording, context));
-  std::vector<analysis::Tally> tallies(recording.worker_count(), analysis::Tally(counting, recording));
   cli::Progress progress(self->progress_notes_, "reading " + recording.metadata().path);
-  SONDE_TRY(recording.run(
-      {.take = [&](resolve::Records records, resolve::Worker& worker) { tallies[worker.index].add(records, worker); },
-       .progress = std::bind_front(&cli::Progress::update, &progress)}));
+  std::vector<analysis::Tally> tallies = SONDE_TRY(
+      analysis::tally_samples(recording, counting, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
   for (analysis::Tally& tally : tallies) self->counts_.emplace_back(std::move(tally), counting.layout);
   note_gaps(recording, context.notes);
   return self;

@@ -125,10 +125,7 @@ class Diff : public Command {
     if (query.layout.keys.empty()) return fail_usage("--sort names no key", {}, "use keys such as dso,sym");
     SONDE_TRY(analysis::add_matching_keys(query.layout, *recording, context.notes));
 
-    std::vector<analysis::Tally> tallies(recording->worker_count(), analysis::Tally(query, *recording));
-    SONDE_TRY(recording->run({.take = [&](resolve::Records records, resolve::Worker& worker) {
-      tallies[worker.index].add(records, worker);
-    }}));
+    std::vector<analysis::Tally> tallies = SONDE_TRY(analysis::tally_samples(*recording, query));
     if (!has_samples(*recording))
       return fail("cannot compare " + printable(file), "it has no samples", more_samples_remedy);
     analysis::Profile profile = analysis::build_profile(std::move(tallies), query, *recording);

@@ -61,7 +61,9 @@ const CommandInfo* take_command(Words& words) {
 }
 
 // How many words are left once the options of `stat` are read. They may be a program that is named like a subcommand.
-size_t count_stat_operands(Words words, Notes& notes) {
+size_t count_stat_operands(Words words) {
+  Output unseen;
+  Notes notes(unseen);
   const std::unique_ptr<Command> command = take_command(words)->make();
   bool help = false;
   const auto operands =
@@ -78,18 +80,16 @@ bool is_subcommand(const std::string& family, const std::string& word) {
 void bring_subcommand_forward(std::vector<std::string>& words) {
   if (words.size() < 2 || !words[1].starts_with('-')) return;
   if (words[0] != "mem" && words[0] != "sched" && words[0] != "lock" && words[0] != "stat") return;
-  auto found = words.begin() + 1;
-  for (; found != words.end(); ++found) {
-    const bool names_input = words[0] != "stat" && (found[-1] == "-i" || found[-1] == "--input");
-    if (!names_input && is_subcommand(words[0], *found)) break;
+  // In `stat` only the first operand can be one. In the others, any word but the name of the input.
+  const auto may_be_one = [&](size_t at) {
+    if (words[0] != "stat") return words[at - 1] != "-i" && words[at - 1] != "--input";
+    return words[at - 1] != "--" && count_stat_operands(words) == words.size() - at;
+  };
+  for (auto word = words.begin() + 2; word != words.end(); ++word) {
+    if (!is_subcommand(words[0], *word) || !may_be_one(word - words.begin())) continue;
+    std::rotate(words.begin() + 1, word, word + 1);
+    return;
   }
-  if (found == words.end()) return;
-  if (words[0] == "stat") {
-    Output unseen;
-    Notes muted(unseen);
-    if (found[-1] == "--" || count_stat_operands(words, muted) != static_cast<size_t>(words.end() - found)) return;
-  }
-  std::rotate(words.begin() + 1, found, found + 1);
 }
 
 Failure unknown_command(const std::string& name) {

@@ -89,19 +89,17 @@ Result<> ReportCommand::print_listing(resolve::Recording& recording, Context& co
 Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& context) {
   SONDE_TRY(options_.settle(recording, context));
   const perfdata::Metadata& metadata = recording.metadata();
-  std::vector<analysis::Tally> tallies(recording.worker_count(), analysis::Tally(options_.query, recording));
   output::ThreadCounts thread_counts;
   std::mutex thread_counts_mutex;
-  const auto take = [&](resolve::Records records, resolve::Worker& worker) {
-    tallies[worker.index].add(records, worker);
-    if (!options_.thread_counts) return;
-    const std::lock_guard lock(thread_counts_mutex);
-    add_thread_counts(records, metadata.events, thread_counts);
-  };
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
-  SONDE_TRY(recording.run({.take = take,
-                           .progress = std::bind_front(&cli::Progress::update, &*progress),
-                           .reads_stacks = options_.query.reads_stacks()}));
+  resolve::Pass pass{.progress = std::bind_front(&cli::Progress::update, &*progress)};
+  if (options_.thread_counts) {
+    pass.take = [&](resolve::Records records, resolve::Worker&) {
+      const std::lock_guard lock(thread_counts_mutex);
+      add_thread_counts(records, metadata.events, thread_counts);
+    };
+  }
+  std::vector<analysis::Tally> tallies = SONDE_TRY(analysis::tally_samples(recording, options_.query, pass));
   options_.review(recording.counts());
   const analysis::HiddenThreads hidden = analysis::hide_idle_threads(tallies, options_.query);
   if (hidden.count > 0) {

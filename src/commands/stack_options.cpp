@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "analysis/stack_collection.h"
+#include "base/regex.h"
 #include "cli/choice.h"
 #include "cli/progress.h"
 #include "cli/quantities.h"
-#include "cli/regex.h"
 #include "commands/recording_notes.h"
 #include "output/export/exporters.h"
 
@@ -14,10 +14,10 @@ namespace sonde::commands {
 namespace {
 
 Result<analysis::StackQuery::NameTest> compile_caller_pattern(const std::string& pattern) {
-  const auto regex = cli::Regex::compile(pattern);
+  const auto regex = Regex::compile(pattern);
   if (!regex)
     return fail_usage(fmt::format("cannot use '{}' for --parent", pattern), "it is not an extended regular expression");
-  return std::bind_front(&cli::Regex::is_found_in, *regex);
+  return std::bind_front(&Regex::is_found_in, *regex);
 }
 
 bool records_stacks(const perfdata::Event& event) {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/regex.h"
+#include "base/regex.h"
 #include "kernel/machine.h"
 
 namespace sonde::events {
@@ -26,7 +26,7 @@ Result<std::vector<std::string>> cgroups_matching(kernel::Kernel& kernel, const 
   const std::string what = fmt::format("cannot use the cgroup pattern '{}'", pattern);
   std::vector<std::string> names;
   add_cgroups_below(kernel, SONDE_TRY(kernel::find_cgroup_root(kernel)), "", names);
-  const auto regex = cli::Regex::compile(fmt::format("^({})", pattern));
+  const auto regex = Regex::compile(fmt::format("^({})", pattern));
   if (!regex) return fail_usage(what, "it is not a regular expression", "write '.*' for any text");
   std::erase_if(names, [&](const std::string& name) { return !regex->is_found_in(name); });
   if (names.empty()) return fail(what, "no cgroup's name starts that way");

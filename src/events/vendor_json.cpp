@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/lines.h"
+#include "base/regex.h"
 #include "base/text.h"
-#include "cli/regex.h"
 #include "kernel/machine.h"
 
 namespace sonde::events {
@@ -207,7 +207,7 @@ bool identifier_matches(std::string_view pattern, const std::string& identifier)
     constexpr uint64_t variant_and_revision = 0xf0000f;
     return (*wanted & ~variant_and_revision) == (*ours & ~variant_and_revision);
   }
-  const auto any_stepping = cli::Regex::compile(fmt::format("^({})(-[0-9A-F]+)?$", pattern));
+  const auto any_stepping = Regex::compile(fmt::format("^({})(-[0-9A-F]+)?$", pattern));
   return any_stepping && any_stepping->is_found_in(identifier);
 }
 

@@ -119,10 +119,15 @@ TEST_F(FlameTest, SaysWhatIsWrongAndLeavesFilesAlone) {
   write("bad", "a 1\nb -2\n");
   write("huge", "a 1e19\nb 1e19\n");
   write("good", "a 1\n");
+  write("wide", std::string("\xff\xfe"
+                            "a\0 \0"
+                            "1\0",
+                            8));
   write("kept.html", "kept");
   const std::pair<std::string, std::string> cases[] = {
       {"flame -i bad -o kept.html", "line 2 does not end in a count"},
       {"flame -i huge -o new.html", "too large"},
+      {"flame -i wide", "save it as UTF-8"},
       {"flame -i good -c cc", "it holds folded stacks"},
       {"flame -i good -o good --format folded", "it is also the input"},
       {"flame -i perf.data -o out.png", ".html, .svg or .folded"},

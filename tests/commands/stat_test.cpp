@@ -41,6 +41,7 @@ TEST_F(LiveStat, TakesOptionsBeforeASubcommandButNotAProgramForOne) {
   EXPECT_THAT(box.must("sonde stat -e faults record -o d true; sonde stat -x, report -i d 2>&1"),
               HasSubstr(",faults,"));
   EXPECT_EQ(box.must("sonde stat -o report echo record"), "record\n");
+  box.must("sonde stat -o rec record true; sonde stat report -i rec");
   EXPECT_EQ(box.must("ln -s /bin/echo record; PATH=.:$PATH sonde stat -e faults -- record this"), "this\n");
 }
 

@@ -1,6 +1,6 @@
-#include "cli/regex.h"
+#include "base/regex.h"
 
-namespace sonde::cli {
+namespace sonde {
 
 std::optional<Regex> Regex::compile(const std::string& pattern) {
   auto compiled = std::make_unique<regex_t>();
@@ -13,4 +13,4 @@ std::optional<Regex> Regex::compile(const std::string& pattern) {
   return regex;
 }
 
-}  // namespace sonde::cli
+}  // namespace sonde

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-namespace sonde::cli {
+namespace sonde {
 
 class Regex {
  public:
@@ -22,4 +22,4 @@ class Regex {
   std::shared_ptr<regex_t> compiled_;
 };
 
-}  // namespace sonde::cli
+}  // namespace sonde

@@ -1,0 +1,54 @@
+#include <map>
+
+#include <gmock/gmock.h>
+
+#include "base/run_interner.h"
+#include "base/shared_id_table.h"
+#include "base/worker_pool.h"
+
+namespace sonde {
+namespace {
+
+TEST(RunInterner, GivesEqualRunsOneIdWhetherTheyComeAloneOrInGroups) {
+  RunInterner<uint32_t> interner;
+  std::map<std::vector<uint32_t>, uint32_t> expected;
+  RunList<uint32_t> group;
+  for (uint32_t round = 0; round < 300; ++round) {
+    group.clear();
+    for (uint32_t i = 0; i < 20; ++i) group.add(std::vector<uint32_t>((round + i) % 11, round * i % 97));
+    const std::span<const uint32_t> answers = interner.intern_all(group);
+    const std::vector<uint32_t> ids(answers.begin(), answers.end());
+    for (uint32_t i = 0; i < group.size(); ++i) {
+      const uint32_t next_id = expected.size();
+      ASSERT_EQ(ids[i], expected.try_emplace({group[i].begin(), group[i].end()}, next_id).first->second);
+      ASSERT_EQ(interner.intern(group[i]), ids[i]);
+      ASSERT_TRUE(std::ranges::equal(interner[ids[i]], group[i]));
+    }
+  }
+  EXPECT_EQ(interner.size(), expected.size());
+}
+
+TEST(SharedIdTable, AddsEachItemOnceWhileManyThreadsMakeItGrow) {
+  constexpr uint32_t distinct = 20'000, threads = 4;
+  SharedIdTable table;
+  std::vector<uint32_t> items(size_t{distinct} * threads);
+  std::atomic<uint32_t> added = 0, wrong = 0;
+  WorkerPool(threads).for_each(threads, [&](size_t, size_t) {
+    for (uint32_t item = 0; item < distinct; ++item) {
+      const auto add = [&] {
+        const uint32_t id = added++;
+        items[id] = item;
+        return id;
+      };
+      // Every two items share a hash.
+      const uint32_t id =
+          table.find_or_add(hash_words(item / 2, 0), [&](uint32_t id) { return items[id] == item; }, add);
+      wrong += items[id] != item;
+    }
+  });
+  EXPECT_EQ(added, distinct);
+  EXPECT_EQ(wrong, 0U);
+}
+
+}  // namespace
+}  // namespace sonde
