@@ -42,9 +42,9 @@ def draw(ratios: dict[str, float]) -> str:
         ' font-size="12"><rect width="100%" height="100%" fill="#fff"/>',
         f'<text x="{LEFT}" y="22" font-size="14">Times as fast as perf, on a log scale. Ticks mark the targets.</text>',
     ]
-    for ratio in GRID:
-        parts.append(f'<path d="M{place_of(ratio)} {TOP}V{bottom}" stroke="#ddd"/>')
-        parts.append(f'<text x="{place_of(ratio)}" y="{bottom + 16}" text-anchor="middle">{ratio}</text>')
+    for mark in GRID:
+        parts.append(f'<path d="M{place_of(mark)} {TOP}V{bottom}" stroke="#ddd"/>')
+        parts.append(f'<text x="{place_of(mark)}" y="{bottom + 16}" text-anchor="middle">{mark}</text>')
     for row, (name, ratio) in enumerate(ratios.items()):
         y, end, target = TOP + ROW * row, place_of(ratio), place_of(TARGETS[name])
         colour = "#3572a5" if ratio >= TARGETS[name] else "#d9822b"

@@ -19,7 +19,8 @@ COSTS = {"lost_percent": "lost", "added_cpu_percent": "added CPU", "recorder_cpu
 
 
 def compare(programs: list[str], options: list[str], workload: str, count: int, folder: Path) -> bool:
-    recorders = [[], *([program, "record", "-e", "cpu-clock", "-o", "perf.data", *options] for program in programs)]
+    recorders = [[program, "record", "-e", "cpu-clock", "-o", "perf.data", *options] for program in programs]
+    recorders.insert(0, [])  # The workload alone.
     runs: list[list[Run]] = [[] for _ in recorders]
     for _ in range(count):
         for recorder, kept in zip(recorders, runs, strict=True):
@@ -33,18 +34,19 @@ def compare(programs: list[str], options: list[str], workload: str, count: int, 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--tool", required=True, type=os.path.abspath, help="the program to measure")
-    parser.add_argument("--peer", type=os.path.abspath, help="the perf to compare with (default: scripts/newest-perf)")
+    parser.add_argument("--tool", required=True, help="the program to measure")
+    parser.add_argument("--peer", help="the perf to compare with (default: scripts/newest-perf)")
     parser.add_argument("--workload", choices=WORKLOADS, default="sqlite3")
     parser.add_argument("--runs", type=int, default=5, help="runs of each, in turn (default: 5)")
     args = parser.parse_args()
     print(f"{'options (the peer in brackets)':<30}{''.join(f'{title:>22}' for title in COSTS.values())}")
     try:
         peer = args.peer or subprocess.check_output([HERE / "../scripts/newest-perf"], text=True).strip()
+        programs = [os.path.abspath(args.tool), os.path.abspath(peer)]
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
             write_inputs(Path(folder))
             verdicts = [
-                compare([args.tool, peer], ["--call-graph", mode, "-F", rate], args.workload, args.runs, Path(folder))
+                compare(programs, ["--call-graph", mode, "-F", rate], args.workload, args.runs, Path(folder))
                 for mode in ("fp", "dwarf")
                 for rate in ("4000", "max")
             ]

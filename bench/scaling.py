@@ -75,7 +75,8 @@ def repeat_samples(source: Path, target: Path, times: int) -> None:
     head, features = bytearray(file[:start]), bytearray(file[at:])
     struct.pack_into("=Q", head, 48, new_size)
     for entry in range(int.from_bytes(file[72:104], "little").bit_count()):
-        struct.pack_into("=Q", features, 16 * entry, struct.unpack_from("=Q", features, 16 * entry)[0] + new_size - size)
+        (offset,) = struct.unpack_from("=Q", features, 16 * entry)
+        struct.pack_into("=Q", features, 16 * entry, offset + new_size - size)
     with target.open("wb") as out:
         out.write(head + first)
         for _ in range(times - 1):
@@ -108,12 +109,12 @@ def measure_growth(bench: Bench, folder: Path) -> list[bool]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tool", metavar="PATH", required=True, type=os.path.abspath)
+    parser.add_argument("--tool", metavar="PATH", required=True)
     parser.add_argument("--inputs", type=Path, default=os.environ.get("SONDE_BENCH_DIR") or "/var/tmp/sonde-bench")
     parser.add_argument("--runs", metavar="N", type=int, default=3)
     args = parser.parse_args()
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    bench = Bench(args.tool, "", args.inputs.resolve(), args.runs, timeout=600)
+    bench = Bench(os.path.abspath(args.tool), "", args.inputs.resolve(), args.runs, timeout=600)
     verdicts = measure_jobs(bench)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         verdicts += measure_growth(bench, Path(folder))
