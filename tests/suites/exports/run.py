@@ -89,7 +89,8 @@ def check_speedscope() -> None:
         for tool in (PROFILER, newest_perf)
     )
     expect(ours, re.escape(HOT), r"\bmain\b")
-    expect(ours, *map(re.escape, re.findall(r"[\d.]+m?s +\([\d.]+%\)", perfs)[:6] or ["perf's table has no times"]))
+    times: list[str] = re.findall(r"[\d.]+m?s +\([\d.]+%\)", perfs)[:6] or ["perf's table has no times"]
+    expect(ours, *(re.escape(time) for time in times))
 
 
 def check_firefox(samples: int) -> None:

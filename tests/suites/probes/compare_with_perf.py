@@ -94,7 +94,8 @@ def judge(vmlinux: str, symbols: Symbols, function: str, ours: Probes, perfs: Pr
             if mine == theirs or (not theirs and mine.startswith("\\0")):
                 continue
             kind = "UNEXPLAINED: locations differ" if theirs else "perf leaves out a parameter that has a location"
-            if re.search("[(@]", theirs) and not re.search("[(@]", mine) and is_computed(vmlinux, function, address, name):
+            only_perf_reads_memory = re.search("[(@]", theirs) and not re.search("[(@]", mine)
+            if only_perf_reads_memory and is_computed(vmlinux, function, address, name):
                 kind = "perf reads memory at what is the value itself"
             differences.append((kind, particulars))
     return differences
