@@ -28,7 +28,7 @@ class Workload {
                                                       const WorkloadOptions& options = {});
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
-  ~Workload() { terminate(); }
+  ~Workload() { terminate(); }  // NOLINT(bugprone-exception-escape): its format strings are checked when compiled.
 
   int pid() const { return pid_; }
 

@@ -195,7 +195,7 @@ bool SampleLayout::decode(Record record, Sample& sample) const {
 bool SampleLayout::encode(const Sample& sample, Bytes& out) const {
   const size_t start = out.size();
   FieldWriter writer(out, attr_.sample_type);
-  writer.write<RecordHeader>({});
+  writer.append_zeros(sizeof(RecordHeader));
   writer.word(field::identifier, sample.id);
   writer.word(field::ip, sample.ip);
   writer.pair(field::tid, sample.pid, sample.tid);

@@ -166,7 +166,7 @@ std::optional<SideBand> decode_side_band(Record record, const SampleLayout& layo
 void encode_side_band(const SideBand& record, const Origin& origin, const SampleLayout& layout, Bytes& out) {
   const size_t start = out.size();
   ByteWriter writer(out);
-  writer.write<RecordHeader>({});
+  writer.append_zeros(sizeof(RecordHeader));
   RecordHeader header = std::visit(BodyEncoder{writer}, record);
   layout.encode_trailer(origin, out);
   header.size = out.size() - start;

@@ -97,8 +97,10 @@ TEST_F(Reading, AFileCutAtAnyByteGivesItsWholeSamplesAndOneWarning) {
 TEST_F(Reading, ADamagedRecordCostsOnlyItselfAndTheWarningHasItsOffset) {
   RecordingBuilder built;
   for (uint64_t time = 1; time <= 9; ++time) built.sample(time, 7, {1});
-  const std::vector<RecordHeader> damages = {
-      {RecordType::sample, 0, 0}, {RecordType::sample, 0, UINT16_MAX}, {RecordType{0xdeadbeef}, 0, 16}, {}};
+  const std::vector<RecordHeader> damages = {{RecordType::sample, 0, 0},
+                                             {RecordType::sample, 0, UINT16_MAX},
+                                             {RecordType{0xdeadbeef}, 0, 16},
+                                             {RecordType{0}, 0, 0}};
   for (const Form form : {Form::file, Form::pipe}) {
     for (const RecordHeader& damage : damages) {
       std::string bytes = bytes_of(built, form);

@@ -42,7 +42,7 @@ Outcome Sandbox::run(std::string_view script) const {
                                "set -o pipefail\n{1}\n",
                                tests, script));
   const std::string command = fmt::format("cd '{}' && timeout -k 2 150 bash .script </dev/null >.out 2>.err", folder_);
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): tests are shell scripts.
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), read_file(path(".out")).value_or(""),
           read_file(path(".err")).value_or("")};
 }
