@@ -50,7 +50,7 @@ TEST_F(Top, ShowsWhatItIsAskedFor) {
 
 TEST_F(Top, LetsTheRowsOfAProcessFadeAwayAndEndsWithItsTarget) {
   const std::string screens = with_hot_process(R"sh(
-    mkfifo go
+    mkfifo go; exec 3<>go  # Held open, so that no read ends because a writer has closed it.
     bash -c 'read <go; ./hot 100000 & read <go; kill $!; read <go' & shell=$!
     : >screens
     sonde top -e cpu-clock:u -d 0.1 -s comm,sym -p $shell >screens 2>notes & top=$!
