@@ -220,7 +220,8 @@ Result<std::string> with_setting(std::string_view text, std::string_view name, s
   for (const ConfigLine& line : split_config(text)) {
     if (line.section != section) continue;
     last_of_section = line.text;
-    if (line.key == key && !line.text.starts_with('[')) replaced = line.text;
+    // A value on the line of a heading stays, and a later line overrules it.
+    if (line.key == key) replaced = line.text.starts_with('[') ? std::string_view() : line.text;
   }
   std::string edited(text);
   if (!replaced.empty()) return edited.replace(replaced.data() - text.data(), replaced.size(), assignment);

@@ -186,6 +186,7 @@ class EventResolver {
   }
 
   Failure unknown_modifier(size_t column, std::string_view letters) const {
+    if (letters.empty()) return unknown_modifier(column - 1, ":");
     const size_t bad = std::min(letters.find_first_not_of(modifier_letters), letters.size() - 1);
     return fail_at(text_, column + bad, fmt::format("syntax error at column {} of the events", column + bad + 1),
                    fmt::format("'{}' is not a modifier", letters[bad]),

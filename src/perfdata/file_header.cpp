@@ -128,7 +128,8 @@ class HeaderReader {
       const auto feature = in.read<uint32_t>();
       in.take(4);
       const ByteSpan section = in.take(in.read<uint64_t>());
-      if (in.ok()) metadata_.features.set(Feature{feature}, Bytes(section.begin(), section.end()));
+      if (in.ok() && feature < feature_limit)
+        metadata_.features.set(Feature{feature}, Bytes(section.begin(), section.end()));
       in.take(align_up(section.size(), 8) - section.size());
     }
     return true;

@@ -68,8 +68,8 @@ std::string without_inner_paths(std::string_view name) {
 }
 
 std::string without_abi_tags(std::string name) {
-  for (size_t at = 0; (at = name.find("[abi:")) != nowhere;)
-    name.erase(at, std::max(name.find(']', at), at + 1) - at + 1);
+  for (size_t at = 0; (at = name.find("[abi:", at)) != nowhere;)
+    name.erase(at, std::min(name.find(']', at), name.size()) - at + 1);
   return name;
 }
 

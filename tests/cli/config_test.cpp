@@ -50,6 +50,7 @@ TEST_F(ConfigText, AChangeKeepsTheRestAndAnyValueComesBack) {
   const std::string text = "# mine\n[a]\n  b = 1\n[c]\n";
   EXPECT_EQ(with_setting(text, "a.b", "2"), "# mine\n[a]\n  b = 2\n[c]\n");
   EXPECT_EQ(with_setting(text, "A.x", "2"), "# mine\n[a]\n  b = 1\n\tx = 2\n[c]\n");
+  EXPECT_THAT(settings_in(*with_setting("[a]\nb=0\n[a] b=1", "a.b", "2")), ElementsAre("a.b=2"));
   EXPECT_FALSE(with_setting(text, "nodot", "2"));
   EXPECT_FALSE(with_setting(text, "a]\n[b.c", "2"));
   for (const char* value : {"", " x ", "a#b;c", "\"\\", "x\n[evil]\ny=1"}) {

@@ -145,17 +145,10 @@ TEST(EventLanguage, TopdownEventsAreLedBySlots) {
 }
 
 TEST(EventLanguage, ASyntaxErrorPointsAtItsColumn) {
-  const std::pair<std::string, size_t> cases[] = {{"cycles,,cs", 7},
-                                                  {"{cycles,cs", 10},
-                                                  {"cpu/event=1", 11},
-                                                  {"cpu/event=/", 10},
-                                                  {"cycles:uz", 8},
-                                                  {"cycles cs", 7},
-                                                  {"{cs,{cs}}", 4},
-                                                  {"cpu/cycles/uq", 12},
-                                                  {"cycles:", 7},
-                                                  {"cs/name='a/", 8},
-                                                  {"sched:sched_switch:z", 19}};
+  const std::pair<std::string, size_t> cases[] = {
+      {"cycles,,cs", 7},     {"{cycles,cs", 10}, {"cpu/event=1", 11}, {"cpu/event=/", 10},
+      {"cycles:uz", 8},      {"cycles::u", 6},   {"cycles cs", 7},    {"{cs,{cs}}", 4},
+      {"cpu/cycles/uq", 12}, {"cycles:", 7},     {"cs/name='a/", 8},  {"sched:sched_switch:z", 19}};
   for (const auto& [text, column] : cases) {
     EXPECT_THAT(refusal_on(machines::skylake(), text), AllOf(HasSubstr(fmt::format("column {}", column + 1)),
                                                              HasSubstr(text + "\n" + std::string(column, ' ') + "^")));

@@ -78,6 +78,20 @@ TEST_P(WriterAtEachMoment, EveryEndedRoundReadsBack) {
 
 INSTANTIATE_TEST_SUITE_P(CompressionLevels, WriterAtEachMoment, ::testing::Values(0, 1, 7));
 
+TEST(UnfinishedFile, CanBeCopiedThoughAFeaturesNumberIsOutOfRange) {
+  const testing::Sandbox sandbox;
+  const std::vector<Event> events = {testing::timer_event(sample_field::raw, "ticks")};
+  Features features;
+  features.set_text(Feature{feature_limit}, "damage");
+  features.set_text(Feature::hostname, "here");
+  Result<OutputFile> file = OutputFile::create(sandbox.path("cut"));
+  Result<Writer> writer = Writer::start(*file, events, features, 0);
+  ASSERT_TRUE(writer && file->commit() && writer->end_round());
+
+  sandbox.must("sonde inject -i cut -o copy");
+  EXPECT_EQ(read_written_samples(sandbox.path("copy")).hostname, "here");
+}
+
 TEST(OutputFile, LeavesEverythingAsItWasUntilCommitted) {
   const testing::Sandbox sandbox;
   sandbox.write("out", "first");

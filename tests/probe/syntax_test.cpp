@@ -86,6 +86,7 @@ TEST(ProbeNames, MatchAsPeopleWriteThem) {
        }) {
     EXPECT_EQ(NamePattern(typed).match_symbol(symbol), match) << typed << " and " << symbol;
   }
+  EXPECT_EQ(NamePattern("price").match_symbol("[abi:"), Match::none);
   EXPECT_EQ(event_name_for("ns::Box<int>::at(int) const"), "ns_Box_at");
 }
 
