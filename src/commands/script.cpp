@@ -121,7 +121,10 @@ class Script : public Command {
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
-      if (!formatter) formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker);
+      if (!formatter) {
+        formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker);
+        formatter->prepare_first(records);
+      }
       formatter->for_each_fetched(records, [&](const perfdata::OrderedRecord& record) {
         if (options_.show_rounds) rounds_.add_those_before(record.order.time, formatter->chunk().text);
         if (dump_) dump_->print(record, recording, worker);

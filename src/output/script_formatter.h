@@ -43,6 +43,10 @@ class ScriptFormatter {
     });
   }
 
+  // Loads the debug info that these need, in the time that their kernel frames would only wait for the kernel's
+  // symbols.
+  void prepare_first(resolve::Records records);
+
   void add(const perfdata::OrderedRecord& record);
   ScriptChunk& chunk() { return chunk_; }
 

@@ -9,9 +9,15 @@ void Lookahead::prepare(Records group, Reach reach) {
   const uint64_t misses = resolver_.misses() - std::exchange(earlier_misses_, resolver_.misses());
   frames_.clear();
   if (misses < group_size / 4) return prefetch_sampled_frames(group);
+  resolve(group, reach);
+}
+
+std::span<const FrameId> Lookahead::resolve(Records records, Reach reach) {
+  frames_.clear();
   expected_.clear();
-  for (const perfdata::OrderedRecord& record : group) expect_frames(record, reach);
+  for (const perfdata::OrderedRecord& record : records) expect_frames(record, reach);
   resolver_.resolve_ahead(expected_, frames_);
+  return frames_;
 }
 
 // The sampled address is the first field, or follows the id. A wrong guess costs nothing but the fetch.

@@ -29,6 +29,9 @@ class Lookahead {
   // The frames of the current group, or none if it was not worth resolving them ahead.
   std::span<const FrameId> frames() const { return frames_; }
 
+  // Returns the frames of any records, whether that is worth it or not.
+  std::span<const FrameId> resolve(Records records, Reach reach);
+
  private:
   static constexpr size_t group_size = 32;
 

@@ -16,6 +16,8 @@ class SampleFilter {
  public:
   static Result<SampleFilter> make(const FilterOptions& options, const perfdata::Metadata& metadata);
 
+  bool accepts_all() const { return times_.empty() && cpus_.empty() && !selects_threads() && !selects_frames(); }
+
   // By time and CPU. Other samples are as if they had not been recorded.
   bool in_scope(const perfdata::Origin& origin) const {
     return (times_.empty() || has_time(origin.time)) &&
