@@ -179,8 +179,11 @@ void drop_other_symbols(Table& table, const Profile& profile, const Query& query
 Profile build_profile(std::vector<Tally> tallies, const Query& query, resolve::Recording& recording) {
   Profile profile{empty_tables(recording.metadata(), query.grouping)};
   profile.cells.resize(query.layout.keys.size());
+  constexpr size_t most_kinds_of_small_tally = 50'000;
+  const bool is_large = std::ranges::any_of(
+      tallies, [](const Tally& tally) { return tally.kinds.entries().size() > most_kinds_of_small_tally; });
   ShownKinds shown = join_tallies(std::move(tallies), query, recording, profile);
-  ::malloc_trim(0);  // The tallies lay in the workers' heaps, which this thread's rows cannot reuse.
+  if (is_large) ::malloc_trim(0);  // The tallies lay in the workers' heaps, which this thread's rows cannot reuse.
   RowBuilder(query, std::move(shown), profile).build();
   for (Table& table : profile.tables) {
     table.is_wall_time = query.adds_up_wall_time;

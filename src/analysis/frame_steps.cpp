@@ -151,9 +151,7 @@ void note_branch_outcomes(std::span<const Tally> tallies, const FrameSteps& step
   for (const Tally& tally : tallies) {
     for (const auto& [frame, outcomes] : tally.branches) {
       if (steps[frame].look == FrameSteps::no_look || steps.looks[steps[frame].look].empty()) continue;
-      BranchOutcomes& sum = by_label[steps.looks[steps[frame].look].front().label];
-      sum = {sum.taken + outcomes.taken, sum.predicted + outcomes.predicted, sum.mispredicted + outcomes.mispredicted,
-             sum.cycles + outcomes.cycles};
+      by_label[steps.looks[steps[frame].look].front().label] += outcomes;
     }
   }
   for (const auto& [label, sum] : by_label) {

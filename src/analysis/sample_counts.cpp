@@ -66,8 +66,7 @@ std::vector<std::string> SampleCounts::key_names() const {
   return names;
 }
 
-Result<Tally> SampleCounts::recount(const Layout& layout, const Arrangement& arrangement, double share,
-                                    const resolve::FrameTable& frames) const {
+Result<std::vector<uint32_t>> SampleCounts::add_contexts(Tally& sum, const Layout& layout) const {
   std::vector<size_t> wanted;
   for (const SortKey& key : layout.keys) {
     if (key.code) continue;
@@ -77,9 +76,6 @@ Result<Tally> SampleCounts::recount(const Layout& layout, const Arrangement& arr
                   fmt::format("start again with --sort +{}", key.name));
     }
   }
-  Tally result = tally_;
-  result.contexts = {};
-  result.kinds = {};
   std::vector<uint32_t> contexts(tally_.contexts.size());
   std::vector<uint64_t> values;
   for (uint32_t context = 0; context < contexts.size(); ++context) {
@@ -87,29 +83,45 @@ Result<Tally> SampleCounts::recount(const Layout& layout, const Arrangement& arr
     values.assign(1, old.front());
     for (const size_t key : wanted)
       values.push_back(reinterpret_cast<uintptr_t>(&keys_[key].by_value.at(old[key + 1])));
-    contexts[context] = result.contexts.intern(values);
+    contexts[context] = sum.contexts.intern(values);
   }
+  return contexts;
+}
+
+Result<> SampleCounts::add_to(Tally& sum, const Layout& layout, const Arrangement& arrangement, double share,
+                              const resolve::FrameTable& frames) const {
+  const std::vector<uint32_t> contexts = SONDE_TRY(add_contexts(sum, layout));
+  const bool has_same_stacks = sum.stacks.size() == 0;
+  if (has_same_stacks) sum.stacks = tally_.stacks;
+  const auto stacks = has_same_stacks ? std::span<const uint32_t>() : sum.stacks.intern_all(tally_.stacks.runs());
+  for (const auto& [frame, outcomes] : tally_.branches) sum.branches[frame] += outcomes;
 
   WeightScaler scaled(share);
   const bool is_whole = share == 1 && !arrangement.hides_kernel && !arrangement.hides_user;
-  if (!is_whole) {
-    for (Tally::EventCount& event : result.events) {
-      event.filtered_out = scaled(event.filtered_out);
-      event.samples = event.filtered_out.samples;
-    }
+  for (size_t event = 0; event < tally_.events.size(); ++event) {
+    const Weight filtered_out = scaled(tally_.events[event].filtered_out);
+    sum.events[event].filtered_out += filtered_out;
+    sum.events[event].samples += is_whole ? tally_.events[event].samples : filtered_out.samples;
   }
+  constexpr size_t group_size = 32;
+  std::vector<std::pair<Tally::Kind, Weight>> group;
   for (auto [kind, weight] : tally_.kinds.entries()) {
     if (!is_whole) {
       const bool in_kernel = frames[kind.sampled].mode == perfdata::CpuMode::kernel;
       if (in_kernel ? arrangement.hides_kernel : arrangement.hides_user) continue;
       weight = scaled(weight);
       if (weight.period == 0 && weight.samples == 0) continue;
-      result.events[tally_.contexts[kind.context].front()].samples += weight.samples;
+      sum.events[tally_.contexts[kind.context].front()].samples += weight.samples;
     }
     kind.context = contexts[kind.context];
-    result.kinds[kind] += weight;
+    if (!has_same_stacks && kind.callers != Tally::no_stack) kind.callers = stacks[kind.callers];
+    group.emplace_back(kind, weight);
+    if (group.size() < group_size) continue;
+    sum.kinds.add_all(group);
+    group.clear();
   }
-  return result;
+  sum.kinds.add_all(group);
+  return {};
 }
 
 void SampleCounts::renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber) {
@@ -148,14 +160,18 @@ Result<Query> counting_by(Query query, std::span<const std::string> more_keys, c
 
 Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query, const Arrangement& arrangement,
                                resolve::Recording& recording) {
+  Snapshot snapshot{.query = std::move(query)};
+  Layout& layout = snapshot.query.layout;
   std::vector<Tally> tallies;
-  tallies.reserve(parts.size());
-  for (const SharedCounts& part : parts)
-    tallies.push_back(SONDE_TRY(part.counts->recount(query.layout, arrangement, part.share, recording.frames())));
-  for (SortKey& key : query.layout.keys) {
+  for (const auto& [counts, share] : parts) {
+    // Faded parts are many and much alike, so their sum is far less work for what follows.
+    if (tallies.empty() || share == 1) tallies.emplace_back(snapshot.query, recording);
+    SONDE_TRY(counts->add_to(tallies.back(), layout, arrangement, share, recording.frames()));
+  }
+  for (SortKey& key : layout.keys) {
     if (!key.code) key.describe = [](uint64_t cell) { return *reinterpret_cast<const Cell*>(cell); };
   }
-  Snapshot snapshot{.query = std::move(query), .code = list_sampled_code(tallies, recording.frames())};
+  if (arrangement.lists_code) snapshot.code = list_sampled_code(tallies, recording.frames());
   snapshot.profile = build_profile(std::move(tallies), snapshot.query, recording);
   for (const perfdata::Event& event : recording.metadata().events.all())
     snapshot.event_names.push_back(printable(event.name));

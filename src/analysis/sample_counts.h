@@ -11,6 +11,7 @@ struct Arrangement {
   std::string sort;  // As for --sort. Empty for the default.
   bool hides_kernel = false;
   bool hides_user = false;
+  bool lists_code = true;  // Fills in Snapshot::code, which only annotation needs.
 };
 
 // What one event put on one instruction.
@@ -39,10 +40,10 @@ class SampleCounts {
   const Tally& tally() const { return tally_; }
   std::vector<std::string> key_names() const;  // Of those that are not about code.
 
-  // A tally of the same samples for another layout, whose values are pointers to cells of this object. Each sample
+  // Adds the samples to a tally for another layout, whose values are pointers to cells of this object. Each sample
   // counts `share` of what it did.
-  Result<Tally> recount(const Layout& layout, const Arrangement& arrangement, double share,
-                        const resolve::FrameTable& frames) const;
+  Result<> add_to(Tally& sum, const Layout& layout, const Arrangement& arrangement, double share,
+                  const resolve::FrameTable& frames) const;
 
   // For when the frame table is made anew. Distinct frames must stay distinct.
   void renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber);
@@ -53,6 +54,9 @@ class SampleCounts {
     std::string name;
     absl::flat_hash_map<uint64_t, Cell> by_value;
   };
+
+  // For each context, its id in `sum`.
+  Result<std::vector<uint32_t>> add_contexts(Tally& sum, const Layout& layout) const;
 
   Tally tally_;
   std::vector<KeyCells> keys_;  // In the order of a context's values.

@@ -13,6 +13,11 @@ struct BranchOutcomes {
   uint64_t predicted = 0;
   uint64_t mispredicted = 0;
   uint64_t cycles = 0;
+
+  BranchOutcomes& operator+=(const BranchOutcomes& more) {
+    return *this = {taken + more.taken, predicted + more.predicted, mispredicted + more.mispredicted,
+                    cycles + more.cycles};
+  }
 };
 
 class alignas(64) Tally {

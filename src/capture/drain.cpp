@@ -9,7 +9,6 @@
 namespace sonde::capture {
 namespace {
 
-constexpr int longest_drain_interval_ms = 50;
 constexpr size_t least_pool_bytes = 64 << 20;
 constexpr size_t pool_bytes_per_ring = 4 << 20;
 
@@ -47,10 +46,11 @@ Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& event
       live_rings_(ring_count) {}
 
 Result<std::unique_ptr<Drain>> Drain::start(const std::vector<std::vector<Ring*>>& groups,
-                                            const perfdata::EventTable& events) {
+                                            const perfdata::EventTable& events, std::chrono::milliseconds interval) {
   size_t ring_count = 0;
   for (const auto& rings : groups) ring_count += rings.size();
   std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events));
+  drain->interval_ = interval;
   drain->stopping_ = true;  // Until there are threads to stop.
   drain->ended_ = SONDE_TRY(make_event_fd());
   drain->failed_ = SONDE_TRY(make_event_fd());
@@ -90,7 +90,7 @@ void Drain::wait_for_records(Drainer& drainer) {
   watched.reserve(drainer.rings.size() + 1);
   for (const Ring* ring : drainer.rings) watched.push_back({.fd = ring->event_to_poll(), .events = POLLIN});
   watched.push_back({.fd = drainer.nudge.get(), .events = POLLIN});
-  ::poll(watched.data(), watched.size(), longest_drain_interval_ms);
+  ::poll(watched.data(), watched.size(), static_cast<int>(interval_.count()));
 
   if (eventfd_t nudges = 0; watched.back().revents) ::eventfd_read(drainer.nudge.get(), &nudges);
   for (size_t i = 0; i < drainer.rings.size(); ++i) {

@@ -1,6 +1,7 @@
 // Threads that empty the rings and do nothing else, and one more that hands their records to a sink.
 #pragma once
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "base/file.h"
@@ -14,9 +15,13 @@ void ask_to_run_promptly();
 
 class Drain {
  public:
-  // Each group of rings gets a thread, which starts at once. The rings and events must outlive this object.
+  static constexpr std::chrono::milliseconds usual_interval{50};
+
+  // Each group of rings gets a thread, which starts at once. It drains them as they fill, and at least once in each
+  // `interval`. The rings and events must outlive this object.
   static Result<std::unique_ptr<Drain>> start(const std::vector<std::vector<Ring*>>& groups,
-                                              const perfdata::EventTable& events);
+                                              const perfdata::EventTable& events,
+                                              std::chrono::milliseconds interval = usual_interval);
   Drain(const Drain&) = delete;
   Drain& operator=(const Drain&) = delete;
   ~Drain() { std::ignore = stop(); }
@@ -45,6 +50,7 @@ class Drain {
   void deliver(RecordSink* sink);
 
   const perfdata::EventTable& events_;
+  std::chrono::milliseconds interval_ = usual_interval;
   std::vector<Drainer> drainers_;
   RoundQueue queue_;
   std::atomic<size_t> live_rings_;

@@ -194,7 +194,7 @@ Result<> Session::start(RecordSink& sink) {
     sink_ = bpf_.get();
   }
   kernel_.raise_file_limit();  // Sinks hold files open.
-  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_));
+  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval));
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.
   const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;

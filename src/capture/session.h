@@ -17,6 +17,7 @@ struct SessionOptions {
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
   // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
   std::optional<kernel::CpuUnit> drain_unit;
+  std::chrono::milliseconds drain_interval = Drain::usual_interval;
   // For a command that adds events of its own: the last word on the plan, and what to do once the events are open.
   std::function<void(events::Plan&)> adjust_plan;
   std::function<void(const events::OpenedEvents&, const Target&, int workload_pid)> on_open;

@@ -78,30 +78,58 @@ TEST(TopOptions, SayWhatIsWrong) {
   }
 }
 
-TEST(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
-  Output unused;
-  Notes notes(unused);
-  const perfdata::EventTable events({testing::timer_event()});
-  const auto recording = resolve::Recording::live(
-      {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
-  const analysis::Query query{.layout = analysis::make_layout({.sort = "pid,dso"}, *recording, notes).value()};
-  perfdata::Sequencer sequencer(events);
-  analysis::RecentSamples recent;
-  size_t files = 0;
-  for (int32_t pid = 1; pid <= 100; ++pid) {
-    const uint64_t time = 10 * static_cast<uint64_t>(pid);
-    testing::RecordingBuilder built;
-    built.exec(time, pid, "job")
-        .map(time + 1, pid, 0x1000, 0x1000, fmt::format("/job{}", pid))
-        .sample(time + 2, pid, {0x1010}, 1000);
-    built.add(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = pid},
-              {.pid = pid, .tid = pid, .time = time + 3});
+class RecentSamples : public ::testing::Test {
+ protected:
+  void add_interval(const testing::RecordingBuilder& built, const analysis::Query& query) {
     for (const Bytes& record : built.records)
       resolve::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
     analysis::Tally tally(query, *recording);
     ASSERT_TRUE(
         recording->take(sequencer.take_rest().value(), {.take = std::bind_front(&analysis::Tally::add, &tally)}));
     recent.add_interval({analysis::SampleCounts(std::move(tally), query.layout)});
+  }
+
+  Output unused;
+  Notes notes{unused};
+  const perfdata::EventTable events{{testing::timer_event(perfdata::sample_field::callchain)}};
+  const std::unique_ptr<resolve::Recording> recording = resolve::Recording::live(
+      {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
+  perfdata::Sequencer sequencer{events};
+  analysis::RecentSamples recent;
+};
+
+TEST_F(RecentSamples, KeepTheirOwnCallersAsTheyFade) {
+  const analysis::Query query{.layout =
+                                  analysis::make_layout({.sort = "dso", .children = true}, *recording, notes).value()};
+  for (int32_t pid = 1; pid <= 2; ++pid) {
+    const uint64_t time = 10 * static_cast<uint64_t>(pid);
+    testing::RecordingBuilder built({events[0]});
+    built.exec(time, pid, "job")
+        .map(time + 1, pid, 0x1000, 0x1000, "/leaf")
+        .map(time + 2, pid, 0x2000, 0x1000, fmt::format("/caller{}", pid))
+        .sample(time + 3, pid, {0x1010, 0x2010}, 1000);
+    add_interval(built, query);
+  }
+  const analysis::Profile profile = analysis::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
+  std::map<std::string, uint64_t> totals;
+  for (const analysis::Row& row : profile.tables[0].rows)
+    totals[profile.cells[0][row.cells[0]].text] += row.measures[0].with_children.period;
+  EXPECT_EQ(totals, (decltype(totals){{"leaf", 1858}, {"caller1", 858}, {"caller2", 1000}}));
+  EXPECT_EQ(profile.tables[0].totals[0].period, 1858U);
+}
+
+TEST_F(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
+  const analysis::Query query{.layout = analysis::make_layout({.sort = "pid,dso"}, *recording, notes).value()};
+  size_t files = 0;
+  for (int32_t pid = 1; pid <= 100; ++pid) {
+    const uint64_t time = 10 * static_cast<uint64_t>(pid);
+    testing::RecordingBuilder built({events[0]});
+    built.exec(time, pid, "job")
+        .map(time + 1, pid, 0x1000, 0x1000, fmt::format("/job{}", pid))
+        .sample(time + 2, pid, {0x1010}, 1000);
+    built.add(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = pid},
+              {.pid = pid, .tid = pid, .time = time + 3});
+    add_interval(built, query);
     recent.keep_only(analysis::RecentSamples::most_intervals);
     recording->machine().forget_dead({time + 4});
     files = recording->machine().forget_unused_files(recent.compact_frames(*recording)).size();

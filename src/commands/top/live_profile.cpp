@@ -26,6 +26,9 @@ Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Con
   std::unique_ptr<LiveProfile> self(new LiveProfile(options, context));
   self->decays_ = !options.zeroes;
   self->target_text_ = options.describe_target(target);
+  // Each waking starts with cold caches, so there are only enough for a few rounds to a screen.
+  options.session.drain_interval =
+      std::max(capture::Drain::usual_interval, std::min(options.interval, tui::first_interval) / 4);
   self->session_ = SONDE_TRY(capture::Session::open(context.kernel, options.session, target, 0, context.notes));
   const perfdata::EventTable& events = self->session_->events();
 

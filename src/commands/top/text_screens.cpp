@@ -19,7 +19,9 @@ constexpr size_t rule_in_a_pipe = 79;
 class TopPrinter {
  public:
   TopPrinter(LiveProfile& profile, const TopOptions& options, Context& context)
-      : profile_(profile), options_(options), context_(context), arrangement_(options.arrangement) {}
+      : profile_(profile), options_(options), context_(context), arrangement_(options.arrangement) {
+    arrangement_.lists_code = false;
+  }
 
   Result<> run() {
     // Reading a terminal from the background would stop the process.
