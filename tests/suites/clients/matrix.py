@@ -3,8 +3,8 @@
 
 Usage: PROFILER=build/sonde matrix.py [PART OF A CHECK'S NAME...]
 
-The recordings are perf's, of user code with symbols and frame pointers, where its content is right. What is taken out
-before the comparison is listed in docs/from-perf.md.
+The recordings are perf's, of user code with symbols and frame pointers, where its content is right.
+docs/from-perf.md gives the reason for each difference that is meant. Those checks are counted apart, and not as passes.
 """
 
 import difflib
@@ -36,11 +36,22 @@ GRAPHS = """
 -g graph,0.5,callee,address | --max-stack 2 -g callee | -p outer -s parent -g none | -p outer -x -g none
 """
 SCRIPT = """
---ns | --reltime | --deltatime | -G | --max-stack 2 | -c split | -C 0 | -S heavy | --dsos split | --time 0%-50%
+--ns | --reltime | --deltatime | -G | --max-stack 2 | -c split | -C 0 | -C 1 | -S heavy | --dsos split | --time 0%-50%
 --show-task-events | --show-mmap-events | --show-switch-events | --show-lost-events | --show-cgroup-events
 -F comm,pid,tid,cpu,time,event | -F ip,sym,symoff,dso | -F period,ip,dsoff,dso | -F +misc | -F -period | -F +pid
 -F sw:tid,ip | --no-demangle
 """
+
+# Patterns for the names of checks, with what sonde does otherwise than perf.
+MEANT = {
+    r"-s symoff": "the heading is as wide as its column",
+    r"^group: .*--symbol-filter": "the filter applies to every event",
+    r"^group: .*-w ": "the heading spans the figures",
+    r"^group: .*--no-group": "one event is not `events`",
+    r"callee,address": "a caller's line is that of the call",
+    r"^faults: report ": "context switches give a Latency column, and memory keys need no --mem-mode",
+    r"^trace: report ": "fields are not cut",
+}
 
 
 def options(table: str) -> list[str]:
@@ -70,12 +81,14 @@ def answer(tool: str, kind: str, command: str) -> list[str]:
     name, _, rest = command.partition(" ")
     done = attempt(f"{tool} {name} -i {kind}.data {rest}")
     text = re.sub(r"#\n# \((Tip|Cannot load tips).*\n#\n", "", done.stdout).rstrip()
+    text = re.sub(r"/tmp/perf-vdso\.so-\w+", "[vdso]", text)
     return [*text.splitlines(), "failed" if done.returncode else "succeeded"]
 
 
 def compare(kind: str, command: str) -> str:
     if not Path(f"{kind}.data").exists():
-        shell(f"$NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
+        # On a known CPU, so that -C 0 keeps every sample and -C 1 none.
+        shell(f"taskset -c 0 $NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
     theirs, ours = answer("$NEW_PERF", kind, command), answer("$SONDE", kind, command)
     difference = list(difflib.unified_diff(theirs, ours, "perf", "sonde", n=0, lineterm=""))
     require(not difference, "\n" + "\n".join(difference[2:10]))
@@ -84,6 +97,11 @@ def compare(kind: str, command: str) -> str:
 
 def main() -> int:
     checks = {f"{kind}: {command}": partial(compare, kind, command) for kind, command in rows()}
+    meant = {name: how for name in checks for pattern, how in MEANT.items() if re.search(pattern, name)}
+    if not sys.argv[1:]:  # A check that is asked for by name shows its difference.
+        for name, how in meant.items():
+            print(f"differs {name}: {how}")
+            del checks[name]
     with scratch():
         return run_checks(checks, sys.argv[1:])
 
