@@ -29,7 +29,7 @@ REPORT = """
 -s socket | -s srcline | -s srcfile | -s time | -s time --time-quantum 20ms | -s dso,sym -n | -s +cpu | -q | -U
 -F overhead,sample,period,sym | -F sample,comm -s comm | --percent-limit 20 | -c split | -d split | -S heavy
 --symbol-filter=li | -S light --percentage relative | -C 0 | --time 0%-50% | --time 10%/2 | -t , | -t , -n -s comm,sym
--w 12,20,20 | --no-demangle | --full-source-path -s srcline | --no-itrace | -f
+-w 12,20,20 | --no-demangle | --full-source-path -s srcline -d split | --no-itrace | -f
 """
 GRAPHS = """
 -g none | -g graph,0.5,callee | -g fractal,1,caller | -g folded,0,caller,count | -g graph,0,callee,period | -G
@@ -66,7 +66,7 @@ def rows() -> list[tuple[str, str]]:
         *((kind, f"{script} {more}") for kind in SAMPLED for more in options(SCRIPT)),
         *(("flat", f"{report} {more}") for more in ("-H", "--tasks", "--stats", "-T")),
         *(("group", f"{report} {more}") for more in ("--group", "--no-group", "--group -n")),
-        *(("flat", f"{script} -F ip,{more}") for more in ("srcline", "sym,srcline --full-source-path")),
+        *(("flat", f"{script} -F ip,{more}") for more in ("srcline", "srcline --full-source-path --dsos split")),
         *(("faults", f"{script} -F tid,{more}") for more in ("addr", "weight", "data_src", "iregs", "uregs", "cgroup")),
         *(("faults", f"{script} --show-{kind}-events -F tid,time") for kind in ("switch", "cgroup", "namespace")),
         *(("faults", f"{report} -s {key}") for key in ("cgroup", "weight", "local_weight", "dso_daddr", "mem,snoop")),
