@@ -39,8 +39,9 @@ void ask_to_run_promptly() {
   ::setpriority(PRIO_PROCESS, 0, std::min(request.nice, -10));  // On Linux, of this thread alone.
 }
 
-Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events)
+Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events, std::chrono::milliseconds interval)
     : events_(events),
+      interval_(interval),
       drainers_(groups),
       queue_(groups, std::max(least_pool_bytes, ring_count * pool_bytes_per_ring)),
       live_rings_(ring_count) {}
@@ -49,8 +50,7 @@ Result<std::unique_ptr<Drain>> Drain::start(const std::vector<std::vector<Ring*>
                                             const perfdata::EventTable& events, std::chrono::milliseconds interval) {
   size_t ring_count = 0;
   for (const auto& rings : groups) ring_count += rings.size();
-  std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events));
-  drain->interval_ = interval;
+  std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events, interval));
   drain->stopping_ = true;  // Until there are threads to stop.
   drain->ended_ = SONDE_TRY(make_event_fd());
   drain->failed_ = SONDE_TRY(make_event_fd());

@@ -43,14 +43,14 @@ class Drain {
     std::thread thread;
   };
 
-  Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events);
+  Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events, std::chrono::milliseconds interval);
   void serve(size_t index);
   void wait_for_records(Drainer& drainer);
   void pass(size_t index);
   void deliver(RecordSink* sink);
 
   const perfdata::EventTable& events_;
-  std::chrono::milliseconds interval_ = usual_interval;
+  const std::chrono::milliseconds interval_;
   std::vector<Drainer> drainers_;
   RoundQueue queue_;
   std::atomic<size_t> live_rings_;
