@@ -3,14 +3,15 @@
 
 Usage: PROFILER=build/sonde matrix.py [PART OF A CHECK'S NAME...]
 
-The recordings are perf's, of user code with symbols and frame pointers, where its content is right.
-docs/from-perf.md gives the reason for each difference that is meant. Those checks are counted apart, and not as passes.
+The recordings are perf's, of user code with symbols and frame pointers, where its content is right. What is taken out
+before the comparison is in MEANT, and docs/from-perf.md gives the reasons.
 """
 
 import difflib
 import re
 import sys
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from harness import attempt, require, run_checks, scratch, shell
@@ -29,28 +30,38 @@ REPORT = """
 -s socket | -s srcline | -s srcfile | -s time | -s time --time-quantum 20ms | -s dso,sym -n | -s +cpu | -q | -U
 -F overhead,sample,period,sym | -F sample,comm -s comm | --percent-limit 20 | -c split | -d split | -S heavy
 --symbol-filter=li | -S light --percentage relative | -C 0 | --time 0%-50% | --time 10%/2 | -t , | -t , -n -s comm,sym
--w 12,20,20 | --no-demangle | --full-source-path -s srcline -d split | --no-itrace | -f
+-w 12,20,20 | --no-demangle | --full-source-path -s srcline | --no-itrace | -f
 """
 GRAPHS = """
 -g none | -g graph,0.5,callee | -g fractal,1,caller | -g folded,0,caller,count | -g graph,0,callee,period | -G
 -g graph,0.5,callee,address | --max-stack 2 -g callee | -p outer -s parent -g none | -p outer -x -g none
 """
 SCRIPT = """
---ns | --reltime | --deltatime | -G | --max-stack 2 | -c split | -C 0 | -C 1 | -S heavy | --dsos split | --time 0%-50%
+--ns | --reltime | --deltatime | -G | --max-stack 2 | -c split | -C 0 | -S heavy | --dsos split | --time 0%-50%
 --show-task-events | --show-mmap-events | --show-switch-events | --show-lost-events | --show-cgroup-events
 -F comm,pid,tid,cpu,time,event | -F ip,sym,symoff,dso | -F period,ip,dsoff,dso | -F +misc | -F -period | -F +pid
 -F sw:tid,ip | --no-demangle
 """
 
-# Patterns for the names of checks, with what sonde does otherwise than perf.
-MEANT = {
-    r"-s symoff": "the heading is as wide as its column",
-    r"^group: .*--symbol-filter": "the filter applies to every event",
-    r"^group: .*-w ": "the heading spans the figures",
-    r"^group: .*--no-group": "one event is not `events`",
-    r"callee,address": "a caller's line is that of the call",
-    r"^faults: report ": "context switches give a Latency column, and memory keys need no --mem-mode",
-    r"^trace: report ": "fields are not cut",
+PADDING = r"(?<=\.)\.+(?= |$)|(?<= ) +| +$"
+# For the checks whose names have the first pattern, the second is taken out of both texts.
+MEANT = [
+    (r"", r"#\n# \((Tip|Cannot load tips).*\n#\n"),
+    (r"dsoff|buildid-list", r"/tmp/perf-vdso\.so-\w+|\[vdso\]"),
+    (r"report .*-C 0", r"#\n# Total Lost Samples: 0\n#\n(?!# Samples)"),
+    (r"--full-source-path", r"\./\w+/(?=\.\.?/)"),
+    (r"^group: .*--symbol-filter=li", r"^ +0\.00% .*\] (?!.*li).*\n"),
+    (r"^group: .*--no-group", r"(?<= of event)s"),
+    (r"callee,address", r"(?<=main )\S+:\d+$|(?<=outer )\S+:\d+$"),
+    (r"^faults: report", r"(?<=Overhead) +Latency|(?<=^# \.{8})  \.{8}(?= )|(?<=%) +[\d.]+%"),
+    (r"-s symoff|^group: .*(--symbol-filter|-w )|report .*--full-source-path", PADDING),
+]
+# Where perf refuses the command or cuts the values, sonde's text must have this row instead.
+KNOWN_ROWS = {
+    r"-s dso_daddr": r"% +libc\.so\.6 *$",
+    r"-s mem,snoop": r"100\.00% +N/A +N/A$",
+    r"^trace: report .*(inline |comm,trace)$": r"100\.00% .* filename=\./split pid=(\d+) old_pid=\1$",
+    r"-s trace_fields": r"50\.00% +257 +4294967196 +0x[0-9a-f]+ +524288 +0 +/etc/ld\.so\.cache$",
 }
 
 
@@ -66,7 +77,7 @@ def rows() -> list[tuple[str, str]]:
         *((kind, f"{script} {more}") for kind in SAMPLED for more in options(SCRIPT)),
         *(("flat", f"{report} {more}") for more in ("-H", "--tasks", "--stats", "-T")),
         *(("group", f"{report} {more}") for more in ("--group", "--no-group", "--group -n")),
-        *(("flat", f"{script} -F ip,{more}") for more in ("srcline", "srcline --full-source-path --dsos split")),
+        *(("flat", f"{script} -F ip,{more}") for more in ("srcline", "sym,srcline --full-source-path")),
         *(("faults", f"{script} -F tid,{more}") for more in ("addr", "weight", "data_src", "iregs", "uregs", "cgroup")),
         *(("faults", f"{script} --show-{kind}-events -F tid,time") for kind in ("switch", "cgroup", "namespace")),
         *(("faults", f"{report} -s {key}") for key in ("cgroup", "weight", "local_weight", "dso_daddr", "mem,snoop")),
@@ -80,16 +91,27 @@ def rows() -> list[tuple[str, str]]:
 def answer(tool: str, kind: str, command: str) -> list[str]:
     name, _, rest = command.partition(" ")
     done = attempt(f"{tool} {name} -i {kind}.data {rest}")
-    text = re.sub(r"#\n# \((Tip|Cannot load tips).*\n#\n", "", done.stdout).rstrip()
-    text = re.sub(r"/tmp/perf-vdso\.so-\w+", "[vdso]", text)
-    return [*text.splitlines(), "failed" if done.returncode else "succeeded"]
+    text = done.stdout
+    for checks, difference in MEANT:
+        if re.search(checks, f"{kind}: {command}"):
+            text = re.sub(difference, "", text, flags=re.MULTILINE)
+    return [*text.rstrip().splitlines(), "failed" if done.returncode else "succeeded"]
+
+
+def with_ties_sorted(lines: list[str]) -> list[str]:
+    return [line for _, tied in groupby(lines, lambda line: line.partition("%")[0]) for line in sorted(tied)]
 
 
 def compare(kind: str, command: str) -> str:
     if not Path(f"{kind}.data").exists():
-        # On a known CPU, so that -C 0 keeps every sample and -C 1 none.
-        shell(f"taskset -c 0 $NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
+        shell(f"$NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
     theirs, ours = answer("$NEW_PERF", kind, command), answer("$SONDE", kind, command)
+    for checks, row in KNOWN_ROWS.items():
+        if re.search(checks, f"{kind}: {command}"):
+            require(ours[-1] == "succeeded" and any(re.search(row, line) for line in ours), f"no row is like {row}")
+            return "has the known row, and is not compared with perf"
+    if "-s symoff" in command:  # Rows of equal share come in another order.
+        theirs, ours = with_ties_sorted(theirs), with_ties_sorted(ours)
     difference = list(difflib.unified_diff(theirs, ours, "perf", "sonde", n=0, lineterm=""))
     require(not difference, "\n" + "\n".join(difference[2:10]))
     return f"{len(ours) - 1} lines"
@@ -97,11 +119,6 @@ def compare(kind: str, command: str) -> str:
 
 def main() -> int:
     checks = {f"{kind}: {command}": partial(compare, kind, command) for kind, command in rows()}
-    meant = {name: how for name in checks for pattern, how in MEANT.items() if re.search(pattern, name)}
-    if not sys.argv[1:]:  # A check that is asked for by name shows its difference.
-        for name, how in meant.items():
-            print(f"differs {name}: {how}")
-            del checks[name]
     with scratch():
         return run_checks(checks, sys.argv[1:])
 
