@@ -9,8 +9,7 @@ class BpfNames : public RecordingFixture {
   void SetUp() override {
     RecordingFixture::SetUp();
     if (IsSkipped()) return;
-    if (must("sonde doctor").find("they have names") == std::string::npos)
-      GTEST_SKIP() << "BPF programs cannot be read here";
+    if (!testing::may_use_bpf()) GTEST_SKIP() << "BPF programs cannot be read here";
     // From a copy of the source, so that only BTF knows its lines.
     must(R"(cp "$PROGRAMS/spinner.bpf.c" . && clang-19 -target bpf -O2 -g -c spinner.bpf.c && rm spinner.bpf.c
             cc "$PROGRAMS/run_bpf.c" -lbpf -o run_bpf)");

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "support/abilities.h"
 #include "support/made_up_kernel.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
@@ -188,7 +189,7 @@ TEST_F(FlameTest, DoesNotDependOnTheNumberOfThreads) {
 }
 
 TEST_F(FlameTest, DrawsACommandAndPassesOnItsStatus) {
-  if (run("sonde record --dry-run -e cpu-clock:u").status != 0) GTEST_SKIP() << "events cannot be opened here";
+  if (!testing::may_open_events()) GTEST_SKIP() << "events cannot be opened here";
   const testing::Outcome outcome = run(R"(TMPDIR=. sonde flame -e cpu-clock:u -F 2000 -o out.folded -- \
       sh -c 'i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done; exit 3')");
   EXPECT_EQ(outcome.status, 3) << outcome.err;

@@ -11,7 +11,6 @@ using ::testing::Not;
 class RecordWaits : public RecordingFixture {
  protected:
   void build_waits() const { must(R"(cc -O2 -I"$PROGRAMS" "$PROGRAMS/known_waits.c" -o waits -pthread)"); }
-  bool is_privileged() const { return run("sonde record --dry-run -e sched:sched_waking").status == 0; }
   std::string report(std::string_view options) const {
     return must(fmt::format("sonde report --stdio --no-children -g none {}", options));
   }
@@ -28,7 +27,7 @@ class RecordWaits : public RecordingFixture {
 };
 
 TEST_F(RecordWaits, RunningAndWaitingAddUpAndHaveTheirStacksAndWakers) {
-  if (!is_privileged()) GTEST_SKIP() << "switches cannot be sampled here";
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
   build_waits();
   must("sonde record --off-cpu -o perf.data ./waits >elapsed");
 
@@ -47,7 +46,7 @@ TEST_F(RecordWaits, RunningAndWaitingAddUpAndHaveTheirStacksAndWakers) {
 }
 
 TEST_F(RecordWaits, AWaitIsDividedAmongTheFilesOfASeries) {
-  if (!is_privileged()) GTEST_SKIP() << "switches cannot be sampled here";
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
   build_waits();
   must("sonde record --off-cpu --switch-output=100ms ./waits >elapsed");
 
@@ -57,7 +56,7 @@ TEST_F(RecordWaits, AWaitIsDividedAmongTheFilesOfASeries) {
 }
 
 TEST_F(RecordWaits, FindsWhereAThreadWasAlreadyAsleep) {
-  if (!is_privileged()) GTEST_SKIP() << "other processes cannot be traced here";
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "other processes cannot be traced here";
   build_waits();
   succeed("./waits late >elapsed & await ready; sonde record --off-cpu -o perf.data -p $! sleep 0.2; touch go; wait");
 

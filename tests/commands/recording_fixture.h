@@ -5,6 +5,7 @@
 
 #include "base/lines.h"
 #include "perfdata/reader.h"
+#include "support/abilities.h"
 #include "support/sandbox.h"
 
 namespace sonde::testing {
@@ -39,9 +40,7 @@ class RecordingFixture : public ::testing::Test, protected Sandbox {
       build() { cc -O2 -I"$PROGRAMS" "$PROGRAMS/recorded_job.c" "$@"; }
       await() { until [ -e "$1" ]; do sleep 0.01; done; }
     )");
-    if (const Outcome probe = run("sonde record --dry-run -e cpu-clock:u"); probe.status != 0) {
-      GTEST_SKIP() << "events cannot be opened here: " << probe.err;
-    }
+    if (!may_open_events()) GTEST_SKIP() << "events cannot be opened here";
   }
 
   Outcome attempt(std::string_view script) const { return run(fmt::format(". ./shell\n{}", script)); }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "support/abilities.h"
 #include "support/sandbox.h"
 
 namespace sonde::testing {
@@ -18,8 +19,7 @@ using ::testing::Not;
 class LiveStat : public ::testing::Test {
  protected:
   void SetUp() override {
-    const Outcome probe = box.run("sonde stat -e cs true");
-    if (probe.err.find("cannot count") != std::string::npos) GTEST_SKIP() << probe.err;
+    if (!testing::may_open_events()) GTEST_SKIP() << "events cannot be opened here";
   }
 
   void build_workload() const { box.must("gcc -O2 -I $PROGRAMS $PROGRAMS/touch_pages.c -o touch_pages"); }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/lines.h"
+#include "support/abilities.h"
 #include "support/sandbox.h"
 
 namespace sonde::testing {
@@ -16,10 +17,7 @@ using ::testing::Not;
 class LiveTracing : public ::testing::Test, protected Sandbox {
  protected:
   void SetUp() override {
-    const Outcome probe = run("sonde trace -m 1M -e chdir true");
-    if (::testing::Value(probe.err, ContainsRegex("as root|CAP_PERFMON|CONFIG_FTRACE_SYSCALLS"))) {
-      GTEST_SKIP() << "system calls cannot be traced with their paths here: " << probe.err;
-    }
+    if (!testing::may_use_tracepoints() || !testing::may_use_bpf()) GTEST_SKIP() << "this needs tracefs and BPF";
     must(R"(cc -O2 -g -w -fomit-frame-pointer -pthread "$PROGRAMS/known_calls.c" -o job)");
   }
 

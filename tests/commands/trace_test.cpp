@@ -1,4 +1,6 @@
 // `trace -i` on made-up recordings, and the command lines that `trace` refuses.
+#include <filesystem>
+
 #include <gmock/gmock.h>
 
 #include "base/byte_writer.h"
@@ -151,7 +153,7 @@ TEST_F(RecordedTrace, NumbersAndFlagsAreThoseOfTheRecordedMachine) {
   set_machine("s390x");
   EXPECT_THAT(trace().out, HasSubstr("syscall_56(arg0: 0xffffffffffffff9c, arg2: 0x4000)"));
   EXPECT_THAT(trace().err, HasSubstr("no table for s390x"));
-  if (tracepoints::SyscallTable("x86_64").empty()) GTEST_SKIP() << "this build found no header for x86-64";
+  if (!std::filesystem::exists("/usr/include/x86_64-linux-gnu")) GTEST_SKIP() << "there are no headers for x86-64";
   set_machine("x86_64");
   EXPECT_THAT(trace().out, AllOf(HasSubstr("openat(dfd: CWD, flags: RDONLY|DIRECT)"), HasSubstr("clone(")));
 }
