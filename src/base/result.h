@@ -3,6 +3,11 @@
 #include <string>
 #include <utility>
 
+// An alias cannot carry the attribute, so the class gets it, before the library defines it.
+namespace tl {
+template <class T, class E>
+class [[nodiscard]] expected;  // NOLINT(readability-identifier-naming)
+}  // namespace tl
 #include <tl/expected.hpp>
 
 namespace sonde {
