@@ -20,9 +20,13 @@ function(sonde_dependency name)
 endfunction()
 
 sonde_dependency(abseil STATIC MODULES absl_flat_hash_map absl_btree absl_strings)
-# Debian has only a shared libfmt, which would load libstdc++ as well.
+# Debian has only a shared libfmt, which would load libstdc++ as well. Unoptimized builds take it, and compile faster.
 find_package(fmt REQUIRED)
-add_library(dep::fmt ALIAS fmt::fmt-header-only)
+if(CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_library(dep::fmt ALIAS fmt::fmt)
+else()
+  add_library(dep::fmt ALIAS fmt::fmt-header-only)
+endif()
 sonde_dependency(zstd STATIC MODULES libzstd)
 sonde_dependency(ncurses STATIC MODULES ncursesw)
 sonde_dependency(traceevent MODULES libtraceevent)

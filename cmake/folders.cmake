@@ -4,17 +4,18 @@
 function(sonde_precompile target)
   if(SONDE_PCH)
     target_precompile_headers(${target} REUSE_FROM sonde_pch)
-    target_compile_options(${target} PRIVATE -fpch-preprocess)
   endif()
 endfunction()
 
 if(SONDE_PCH)
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp") # Or ccache would never find them again.
   file(CONFIGURE OUTPUT pch.cpp CONTENT "")
   add_library(sonde_pch OBJECT ${PROJECT_BINARY_DIR}/pch.cpp)
   target_precompile_headers(sonde_pch PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <memory> <mutex> <optional> <span> <string> <thread> <variant>
     <vector> <absl/container/btree_map.h> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
-    <fmt/format.h> <tl/expected.hpp>)
+    <deque> <set> <fmt/format.h> ${PROJECT_SOURCE_DIR}/src/base/result.h)
+  target_link_libraries(sonde_pch PRIVATE dep::fmt)
 endif()
 
 # sonde_folder(LIBRARY...): makes sonde_FOLDER from the current folder's sources.

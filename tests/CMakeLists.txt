@@ -11,8 +11,7 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC sonde_commands GTest::gmock rapidcheck)
 if(SONDE_PCH)
   target_precompile_headers(test_support PRIVATE
-    <filesystem> <absl/container/flat_hash_map.h> <fmt/format.h> <gmock/gmock.h> <tl/expected.hpp>)
-  target_compile_options(test_support PUBLIC -fpch-preprocess)
+    <filesystem> <absl/container/flat_hash_map.h> <fmt/format.h> <gmock/gmock.h> ${PROJECT_SOURCE_DIR}/src/base/result.h)
 endif()
 
 foreach(folder IN LISTS SONDE_FOLDERS)
