@@ -25,15 +25,6 @@ std::vector<StackEvent> list_stack_events(const perfdata::Metadata& metadata) {
   return events;
 }
 
-// What was recorded: the words after "--", or failing those the whole command line.
-std::string title_of(const perfdata::Metadata& metadata) {
-  const std::vector<std::string> words = metadata.features.command_line();
-  if (words.size() < 2) return printable(metadata.path);
-  const auto dashes = std::ranges::find(words, "--");
-  if (dashes < words.end() - 1) return printable(fmt::to_string(fmt::join(dashes + 1, words.end(), " ")));
-  return printable(fmt::format("{} {}", base_name(words[0]), fmt::join(words.begin() + 1, words.end(), " ")));
-}
-
 uint64_t wall_time_of(const perfdata::Metadata& metadata, const StackProfile::Timeline& timeline) {
   ByteReader clock = metadata.features.reader(perfdata::Feature::clock_data);
   clock.take(2 * sizeof(uint32_t));
@@ -67,7 +58,7 @@ class StackJoiner {
     for (const StackCounter& counter : counters) counts += counter.amounts.entries().size();
     builder_.profile.counts.reserve(counts);
     for (; !counters.empty(); counters.pop_back()) add(counters.back());
-    builder_.profile.origin = {title_of(recording_.metadata()),
+    builder_.profile.origin = {printable(recording_.metadata().path),
                                printable(recording_.metadata().features.text(perfdata::Feature::hostname)),
                                wall_time_of(recording_.metadata(), builder_.profile.timeline)};
     return {std::move(builder_).finish(), rank_nameless(nameless_, all_samples_)};
@@ -152,8 +143,9 @@ class StackJoiner {
     std::vector<uint32_t> threads;
     threads.reserve(sources.size());
     for (const StackCounter::Source& source : sources) {
-      threads.push_back(builder_.thread({source.name->empty() ? "[unnamed]" : printable(*source.name), source.pid,
-                                         source.tid, source.command_line ? printable(*source.command_line) : ""}));
+      threads.push_back(
+          builder_.thread({source.name->empty() ? "[unnamed]" : printable(*source.name), source.pid, source.tid,
+                           query_.command_lines && source.command_line ? printable(*source.command_line) : ""}));
     }
     return threads;
   }

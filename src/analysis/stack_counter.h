@@ -22,6 +22,7 @@ struct StackQuery {
   size_t max_stack = SIZE_MAX;
   bool addresses = false;      // Frames are instructions, with their source lines, rather than functions.
   bool marks_waiting = false;  // Stacks that wait end in waiting_frame.
+  bool command_lines = false;
   Time time = Time::ignored;
 };
 

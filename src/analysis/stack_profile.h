@@ -110,7 +110,8 @@ struct StackProfile {
   struct Origin {
     std::string title;  // The recorded command, or else the file.
     std::string host;
-    uint64_t wall_time = 0;  // Of the first sample, in nanoseconds since 1970.
+    uint64_t wall_time = 0;            // Of the first sample, in nanoseconds since 1970.
+    std::vector<std::string> caveats;  // What the samples leave out.
   };
 
   // Replaces `stack` with the node's frames, the outermost first.

@@ -137,6 +137,10 @@ void drop_threads(StackProfile& profile, const std::vector<bool>& dropped) {
 StackProfile join_for_comparison(const StackProfile& before, const StackProfile& after) {
   ProfileJoiner joiner;
   joiner.builder.profile.origin = after.origin;
+  for (const std::string& caveat : before.origin.caveats) {
+    if (std::ranges::count(after.origin.caveats, caveat) == 0)
+      joiner.builder.profile.origin.caveats.push_back("before: " + caveat);
+  }
   joiner.add(after, false, {}, {});
   joiner.add(before, true, match_binaries(sampled_functions(before, false), sampled_functions(after, false)),
              match_binaries(sampled_functions(before, true), sampled_functions(after, true)));

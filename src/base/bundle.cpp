@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "base/libarchive.h"
+#include "base/stream_decompressor.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -36,21 +38,28 @@ class Unpacker {
   Result<std::optional<Bundle>> run(Notes& notes) {
     // Only what libarchive unpacks itself: for some other kinds it would run a program.
     for (auto* support :
-         {library_.read_support_filter_gzip, library_.read_support_filter_bzip2, library_.read_support_filter_xz,
-          library_.read_support_filter_zstd, library_.read_support_format_tar, library_.read_support_format_raw}) {
+         {library_.read_support_filter_bzip2, library_.read_support_format_tar, library_.read_support_format_raw}) {
       support(stream_.get());
     }
     is_damaged_ = library_.read_open(stream_.get(), this, nullptr, supply, nullptr) < ARCHIVE_WARN;
     allow_all_descriptors();
     while (archive_entry* entry = next_entry()) {
-      if (library_.format(stream_.get()) == ARCHIVE_FORMAT_RAW && library_.filter_count(stream_.get()) == 1) {
+      if (library_.format(stream_.get()) == ARCHIVE_FORMAT_RAW && library_.filter_count(stream_.get()) == 1 &&
+          !decompressor_) {
         return std::nullopt;
       }
       SONDE_TRY(take(entry));
     }
     if (source_error_) return Failure(*source_error_);
-    if (is_damaged_) {
-      const std::string why = printable(library_.last_error(stream_.get()));
+    while (!is_damaged_ && decompressor_ && !SONDE_TRY(next_bytes()).empty()) {
+      // After a tar file's end comes the stream's checksum.
+      if (has_expanded_too_far(packed_bytes_, decompressed_bytes_)) return too_far();
+    }
+    if (is_damaged_ || state_ != StreamDecompressor::State::between_streams) {
+      const std::string why =
+          state_ == StreamDecompressor::State::inside_stream && is_at_end_ ? "its compressed data has no end"
+          : state_ == StreamDecompressor::State::damaged                   ? "its compressed data is corrupt"
+                                                         : printable(library_.last_error(stream_.get()));
       if (unpacked_bytes_ == 0) return fail("cannot unpack " + name_, why);
       notes.warn({fmt::format("{} is cut short or damaged at byte {}", name_, packed_bytes()), why,
                   "all that it holds before that is used"});
@@ -61,13 +70,41 @@ class Unpacker {
  private:
   static la_ssize_t supply(archive*, void* opaque, const void** data) {
     auto& self = *static_cast<Unpacker*>(opaque);
-    const Result<ByteSpan> bytes = self.source_();
+    const Result<ByteSpan> bytes = self.next_bytes();
     if (!bytes) self.source_error_ = bytes.error();
     *data = bytes ? bytes->data() : nullptr;
     return bytes ? static_cast<la_ssize_t>(bytes->size()) : ARCHIVE_FATAL;
   }
 
-  uint64_t packed_bytes() const { return library_.filter_bytes(stream_.get(), -1); }
+  Result<> read_packed() {
+    packed_ = SONDE_TRY(source_());
+    if (packed_bytes_ == 0) decompressor_ = StreamDecompressor::for_start(packed_);
+    packed_bytes_ += packed_.size();
+    is_at_end_ = packed_.empty();
+    return {};
+  }
+
+  // None at the end, and after damage.
+  Result<ByteSpan> next_bytes() {
+    while (state_ != StreamDecompressor::State::damaged) {
+      if (packed_.empty() && !is_at_end_) SONDE_TRY(read_packed());
+      if (!decompressor_) return std::exchange(packed_, {});
+      std::span<std::byte> room = buffer_;
+      state_ = decompressor_->step(packed_, room);
+      const size_t size = buffer_.size() - room.size();
+      decompressed_bytes_ += size;
+      if (size > 0 || is_at_end_) return ByteSpan(buffer_).first(size);
+    }
+    return {};
+  }
+
+  uint64_t packed_bytes() const {
+    return decompressor_ ? packed_bytes_ - packed_.size() : library_.filter_bytes(stream_.get(), -1);
+  }
+
+  Failure too_far() const {
+    return fail("will not unpack " + name_, std::string(expanded_too_far), "if you trust it, unpack it yourself");
+  }
 
   archive_entry* next_entry() {
     archive_entry* entry = nullptr;
@@ -91,15 +128,21 @@ class Unpacker {
   }
 
   Result<> copy_data(int to) {
-    while (true) {
-      const la_ssize_t size = library_.read_data(stream_.get(), buffer_.data(), buffer_.size());
-      is_damaged_ = size < 0;
-      if (size <= 0) return {};
-      unpacked_bytes_ += size;
-      if (has_expanded_too_far(packed_bytes(), unpacked_bytes_)) {
-        return fail("will not unpack " + name_, std::string(expanded_too_far), "if you trust it, unpack it yourself");
-      }
-      if (const auto written = write_fully(to, ByteSpan(buffer_).first(size)); !written) {
+    for (uint64_t end = 0;;) {
+      // Block by block, as a read that fails loses what it had gathered.
+      const void* block = nullptr;
+      size_t size = 0;
+      la_int64_t offset = 0;
+      const int status = library_.read_data_block(stream_.get(), &block, &size, &offset);
+      is_damaged_ = status < ARCHIVE_WARN || offset < 0;
+      if (is_damaged_) return {};
+      // A sparse member's holes count too.
+      unpacked_bytes_ += std::max<uint64_t>(offset + size, end) - end;
+      end = std::max<uint64_t>(offset + size, end);
+      if (has_expanded_too_far(packed_bytes(), unpacked_bytes_)) return too_far();
+      if (status == ARCHIVE_EOF)
+        return ::ftruncate(to, end) == 0 ? Result<>() : fail_errno("cannot unpack " + name_, errno);
+      if (const auto written = write_fully_at(to, {static_cast<const std::byte*>(block), size}, offset); !written) {
         return fail_errno("cannot unpack " + name_, written.error(), "set TMPDIR to a folder with more room");
       }
     }
@@ -110,7 +153,13 @@ class Unpacker {
   const std::string& name_;
   std::unique_ptr<archive, int (*)(archive*)> stream_;
   Bundle bundle_;
-  Bytes buffer_ = Bytes(64 << 10);  // A failed read loses what it had gathered, so no larger.
+  std::unique_ptr<StreamDecompressor> decompressor_;  // Null if the bytes go to libarchive as they are.
+  StreamDecompressor::State state_ = StreamDecompressor::State::between_streams;
+  ByteSpan packed_;
+  Bytes buffer_ = Bytes(256 << 10);
+  uint64_t packed_bytes_ = 0;
+  uint64_t decompressed_bytes_ = 0;
+  bool is_at_end_ = false;
   std::optional<Error> source_error_;
   uint64_t unpacked_bytes_ = 0;
   size_t entries_ = 0;

@@ -42,15 +42,12 @@ struct Libarchive {
   SONDE_ARCHIVE_FUNCTION(filter_bytes);
   SONDE_ARCHIVE_FUNCTION(filter_count);
   SONDE_ARCHIVE_FUNCTION(format);
-  SONDE_ARCHIVE_FUNCTION(read_data);
+  SONDE_ARCHIVE_FUNCTION(read_data_block);
   SONDE_ARCHIVE_FUNCTION(read_free);
   SONDE_ARCHIVE_FUNCTION(read_new);
   SONDE_ARCHIVE_FUNCTION(read_next_header);
   SONDE_ARCHIVE_FUNCTION(read_open);
   SONDE_ARCHIVE_FUNCTION(read_support_filter_bzip2);
-  SONDE_ARCHIVE_FUNCTION(read_support_filter_gzip);
-  SONDE_ARCHIVE_FUNCTION(read_support_filter_xz);
-  SONDE_ARCHIVE_FUNCTION(read_support_filter_zstd);
   SONDE_ARCHIVE_FUNCTION(read_support_format_raw);
   SONDE_ARCHIVE_FUNCTION(read_support_format_tar);
   SONDE_ARCHIVE_FUNCTION(write_add_filter_by_name);

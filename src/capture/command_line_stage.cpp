@@ -24,7 +24,9 @@ Result<> CommandLineStage::write(const Chunk& chunk) {
   Bytes changed;
   const std::byte* copied = chunk->data();
   perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
-    if (record.type() != RecordType::comm && record.type() != RecordType::fork) return;
+    if (record.type() == RecordType::sample) return note_sample(record);
+    if (record.type() != RecordType::comm && record.type() != RecordType::fork && record.type() != RecordType::exit)
+      return;
     const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
     if (!decoded) return;
     const uint64_t time = events_.time_of(record);
@@ -33,9 +35,15 @@ Result<> CommandLineStage::write(const Chunk& chunk) {
     if (const auto* comm = std::get_if<perfdata::CommRecord>(&*decoded); comm && comm->is_exec) {
       pid = comm->pid;
       words = words_of_exec(*comm, time);
-    } else if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded); task && task->already_ran) {
+      processes_[pid] = {ProcessTitle(words), time};
+    } else if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded); task && task->tid == task->pid) {
       pid = task->pid;
-      if (task->tid == pid) words = read_command_line(kernel_, pid);
+      if (task->already_ran) {
+        words = read_command_line(kernel_, pid);
+        processes_[pid] = {ProcessTitle(words)};
+      } else if (task->is_exit) {
+        processes_.erase(pid);
+      }
     }
     if (words.empty()) return;
     const std::byte* end = record.bytes().data() + record.size();
@@ -46,6 +54,31 @@ Result<> CommandLineStage::write(const Chunk& chunk) {
   if (changed.empty()) return next_.write(chunk);
   ByteWriter(changed).append({copied, chunk->data() + chunk->size()});
   return next_.send(std::move(changed));
+}
+
+void CommandLineStage::note_sample(perfdata::Record record) {
+  const uint32_t index = events_.index_of(record);
+  perfdata::Sample sample;
+  if (index >= events_.size() || !events_.layout(index).decode(record, sample) || sample.pid <= 0) return;
+  uint64_t& first = sampled_.try_emplace(sample.pid, sample.time).first->second;
+  first = std::min(first, sample.time);
+}
+
+Result<> CommandLineStage::end_round(double backlog) {
+  Bytes changes;
+  for (const auto& [pid, first_sample] : std::exchange(sampled_, {})) {
+    std::string words = read_command_line(kernel_, pid);
+    // After an exec that we have yet to be told of, these are the next program's words.
+    if (words.empty() || (watcher_ && watcher_->has_untaken_exec(pid))) continue;
+    Process& process = processes_[pid];
+    const std::optional<std::string> title = process.title.update(std::move(words));
+    if (!title) continue;
+    const uint64_t time = std::max(first_sample - (first_sample > 0), process.exec_time);
+    perfdata::encode_command_line({pid, *title}, {.pid = pid, .tid = pid, .time = time, .cpu = 0}, events_.layout(0),
+                                  changes);
+  }
+  SONDE_TRY(next_.send(std::move(changes)));
+  return next_.end_round(backlog);
 }
 
 std::string CommandLineStage::words_of_exec(const perfdata::CommRecord& comm, uint64_t time) {

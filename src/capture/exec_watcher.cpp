@@ -116,6 +116,12 @@ void ExecWatcher::drain_rings() {
   }
 }
 
+bool ExecWatcher::has_untaken_exec(int32_t pid) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::any_of(rings_, &Ring::unread_bytes)) catch_up();
+  return execs_.contains(pid);
+}
+
 // Each event takes the time for itself, so ours is only close to the recording's.
 std::string ExecWatcher::take(int32_t pid, uint64_t time) {
   std::unique_lock lock(mutex_);

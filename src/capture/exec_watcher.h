@@ -24,6 +24,7 @@ class ExecWatcher {
 
   // For the exec that the recording reports at `time`. Empty if the program was gone too soon.
   std::string take(int32_t pid, uint64_t time);
+  bool has_untaken_exec(int32_t pid);
 
  private:
   using Clock = std::chrono::steady_clock;

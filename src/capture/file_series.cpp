@@ -89,11 +89,11 @@ Result<FileSeries::Finished> FileSeries::close_file() {
   return Finished{file_->name(), sink_->tally().samples, sink_->writer().bytes_written()};
 }
 
-Result<> FileSeries::open_next_file() {
+Result<> FileSeries::open_next_file(Notes& notes) {
   perfdata::OutputFile next = SONDE_TRY(perfdata::OutputFile::create(path_));
   file_.emplace(std::move(next));
   SONDE_TRY(start());
-  SONDE_TRY(file_->commit());
+  SONDE_TRY(file_->commit(notes));
   return options_.held_bytes != 0 ? Result<>() : store_ledger();
 }
 

@@ -36,7 +36,7 @@ class FileSeries : public RecordSink {
   Result<> finish() override { return sink_->finish(); }
 
   Result<Finished> close_file();
-  Result<> open_next_file();
+  Result<> open_next_file(Notes& notes);
 
   perfdata::OutputFile& file() { return *file_; }
   FileSink& sink() { return *sink_; }

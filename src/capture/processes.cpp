@@ -1,8 +1,11 @@
 #include "capture/processes.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <charconv>
+#include <map>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -58,6 +61,49 @@ std::vector<int> list_processes(kernel::Kernel& kernel) { return numbered_entrie
 
 std::vector<int> list_threads(kernel::Kernel& kernel, int pid) {
   return numbered_entries(kernel, fmt::format("/proc/{}/task", pid));
+}
+
+std::vector<int> list_descendants(kernel::Kernel& kernel, std::span<const int> ancestors) {
+  std::map<int, std::vector<int>> children;
+  for (const int pid : list_processes(kernel)) {
+    const auto status = read_task_status(kernel, pid);
+    if (status && !status->has_ended && pid != ::getpid()) children[status->parent_pid].push_back(pid);
+  }
+  std::set<int> found;
+  for (std::vector<int> parents(ancestors.begin(), ancestors.end()); !parents.empty();) {
+    const std::vector<int> next = std::exchange(children[parents.back()], {});
+    parents.pop_back();
+    found.insert(next.begin(), next.end());
+    parents.insert(parents.end(), next.begin(), next.end());
+  }
+  for (const int pid : ancestors) found.erase(pid);
+  return {found.begin(), found.end()};
+}
+
+std::vector<int> find_processes_named(kernel::Kernel& kernel, std::string_view name) {
+  constexpr size_t longest_comm = 15;
+  std::vector<int> pids;
+  for (const int pid : list_processes(kernel)) {
+    const auto status = read_task_status(kernel, pid);
+    if (!status || status->has_ended || pid == ::getpid()) continue;
+    const std::string link = kernel.read_link(fmt::format("/proc/{}/exe", pid)).value_or("");
+    const std::string_view program = std::string_view(link).substr(0, link.rfind(" (deleted)"));
+    // The kernel cuts a name short, so a longer one must also stand in the command line.
+    const bool has_name = status->name == name.substr(0, longest_comm) &&
+                          (name.size() <= longest_comm || read_command_line(kernel, pid).find(name) != name.npos);
+    if (has_name || program == name || base_name(program) == name) pids.push_back(pid);
+  }
+  return pids;
+}
+
+double read_cpu_seconds(kernel::Kernel& kernel, int pid) {
+  constexpr int fields_before_utime = 11, time_fields = 4;  // After the name, which may hold anything.
+  const std::string text = kernel.read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+  std::string_view rest = std::string_view(text).substr(text.rfind(')') + 1);
+  for (int i = 0; i < fields_before_utime; ++i) take_word(rest);
+  uint64_t ticks = 0;
+  for (int i = 0; i < time_fields; ++i) ticks += parse_unsigned(take_word(rest)).value_or(0);
+  return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }
 
 std::string read_command_line(kernel::Kernel& kernel, int pid) {

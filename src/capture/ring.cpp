@@ -84,6 +84,8 @@ void Ring::drain(const perfdata::EventTable& events, Bytes& out) {
       at += size;
     }
   }
+  const size_t largest_record = any_copies_stacks(events) ? UINT16_MAX : 16 << 10;
+  if (unread_bytes() + largest_record > data_.size()) has_been_full_ = true;
   // Releasing the tail keeps the kernel from overwriting what we have not yet copied.
   std::atomic_ref(control.data_tail).store(head, std::memory_order_release);
 }

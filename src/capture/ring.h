@@ -1,5 +1,6 @@
 // The buffers that the kernel writes records into: one for each CPU, or for each thread that is followed everywhere.
 #pragma once
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -25,6 +26,7 @@ class Ring {
   void drop_polled_event() { events_.pop_back(); }
 
   size_t unread_bytes() const;
+  bool has_been_full() const { return has_been_full_; }  // From any thread.
   // Moves the unread records to `out`. A stack copy is cut down to the part that the kernel filled.
   void drain(const perfdata::EventTable& events, Bytes& out);
 
@@ -36,6 +38,7 @@ class Ring {
   std::span<std::byte> data_;
   int cpu_;
   std::vector<int> events_;
+  std::atomic<bool> has_been_full_ = false;
   Bytes joined_;  // A record that wraps around.
 };
 

@@ -100,17 +100,6 @@ std::map<int, std::vector<int>> threads_by_process(kernel::Kernel& kernel, const
   return threads;
 }
 
-uint64_t read_lost_count(kernel::Kernel& kernel, const events::Counter& counter, uint64_t read_format, size_t events) {
-  if (!(read_format & perfdata::read_field::lost)) return 0;
-  std::vector<uint64_t> words(3 + 3 * events);  // As much as a group of all of them gives.
-  words.resize(kernel.read_counter(counter.fd.get(), words).value_or(0));
-  const auto counters = perfdata::Counters::decode(std::as_bytes(std::span(words)), read_format);
-  for (size_t i = 0; counters && i < counters->size(); ++i) {
-    if (counters->size() == 1 || (*counters)[i].id == counter.id) return (*counters)[i].lost;
-  }
-  return 0;
-}
-
 }  // namespace
 
 Session::Session(kernel::Kernel& kernel, SessionOptions options, Target target, int workload_pid, Notes& notes)
@@ -230,12 +219,25 @@ Result<> Session::describe_existing() {
   return {};
 }
 
+std::optional<perfdata::Counter> Session::read(const events::OpenedEvent& event, const events::Counter& counter) const {
+  std::vector<uint64_t> words(3 + 3 * opened_.events.size());  // As much as a group of all of them gives.
+  words.resize(kernel_.read_counter(counter.fd.get(), words).value_or(0));
+  const auto counters = perfdata::Counters::decode(std::as_bytes(std::span(words)), event.attr.read_format);
+  for (size_t i = 0; counters && i < counters->size(); ++i) {
+    if (counters->size() == 1 || (*counters)[i].id == counter.id) return (*counters)[i];
+  }
+  return std::nullopt;
+}
+
+bool Session::has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
+
 // A ring says what it lost only once it has room again, so the last losses are known from the counters alone.
 Result<> Session::describe_losses() {
   Bytes records;
   for (const events::OpenedEvent& event : opened_.events) {
+    if (!(event.attr.read_format & perfdata::read_field::lost)) continue;
     for (const events::Counter& counter : event.counters) {
-      const uint64_t lost = read_lost_count(kernel_, counter, event.attr.read_format, opened_.events.size());
+      const uint64_t lost = read(event, counter).value_or(perfdata::Counter()).lost;
       if (lost == 0) continue;
       perfdata::encode_side_band(perfdata::LostRecord{.samples_only = true, .count = lost},
                                  {.pid = 0, .tid = 0, .id = counter.id, .cpu = 0}, perfdata::SampleLayout(event.attr),

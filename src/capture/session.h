@@ -37,6 +37,9 @@ class Session {
   const Target& target() const { return target_; }
   const events::Targets& targets() const { return targets_; }  // Where the events are open.
   size_t ring_count() const { return rings_.size(); }
+  bool has_filled_a_ring() const;  // If not, samples were not lost for want of room.
+  // What it has counted and lost so far, with its children. From any thread.
+  std::optional<perfdata::Counter> read(const events::OpenedEvent& event, const events::Counter& counter) const;
   // Once started. Null if the kernel is not sampled, or under --no-bpf-event.
   BpfStage* bpf_programs() const { return bpf_.get(); }
 

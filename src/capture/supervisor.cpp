@@ -70,6 +70,7 @@ bool Supervisor::take_signals() {
   for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
     if (info.ssi_signo != SIGINT && info.ssi_signo != SIGTERM && info.ssi_signo != SIGHUP) continue;
     if (!stop_signal_) stop_signal_ = static_cast<int>(info.ssi_signo);
+    was_typed_ = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
     stopped = true;
   }
   return stopped;

@@ -12,21 +12,43 @@
 namespace sonde::capture {
 namespace {
 
-cli::Action task_id_list(std::vector<int>& ids) {
-  return cli::with_value([&ids](std::string_view text) -> Result<> {
-    // pidof separates with spaces, and pgrep with lines.
+// `names` is null where only ids will do.
+cli::Action task_list(std::vector<int>& ids, std::vector<std::string>* names) {
+  return cli::with_value([&ids, names](std::string_view text) -> Result<> {
+    // pidof separates with spaces, and pgrep with lines. A name may have spaces of its own.
+    const bool has_names = text.find_first_not_of("0123456789, \t\r\n") != std::string_view::npos;
     std::string list(text);
-    std::ranges::replace_if(list, is_space, ',');
+    std::ranges::replace_if(list, [&](char c) { return is_space(c) && !(has_names && c == ' '); }, ',');
     if (split_list(list).empty()) return cli::bad_value("the list of ids is empty");
     for (const std::string_view item : split_list(list)) {
-      const auto id = parse_unsigned(item);
-      if (!id || *id == 0 || *id > INT32_MAX) {
-        return cli::bad_value(fmt::format("'{}' is not a process or thread id", item), "pidof NAME prints the ids");
+      const auto id = parse_signed(item);
+      if (!id && names) {
+        names->emplace_back(item);
+      } else if (!id || *id <= 0 || *id > INT32_MAX) {
+        return cli::bad_value(fmt::format("'{}' is not a process or thread id", item), "ps -eL lists the ids");
+      } else {
+        ids.push_back(static_cast<int>(*id));
       }
-      ids.push_back(static_cast<int>(*id));
     }
     return {};
   });
+}
+
+Result<std::vector<int>> find_named_processes(kernel::Kernel& kernel, const TargetOptions& options) {
+  std::vector<int> pids;
+  for (const int pid : options.pids) {
+    const auto status = read_task_status(kernel, pid);
+    if (!status) return fail(fmt::format("there is no process {}", pid), {}, "ps -e lists those that are running");
+    pids.push_back(status->pid);
+  }
+  for (const std::string& name : options.process_names) {
+    const std::vector<int> named = find_processes_named(kernel, name);
+    if (named.empty())
+      return fail(fmt::format("there is no process named '{}'", printable(name)), {},
+                  "ps -e lists those that are running");
+    pids.insert(pids.end(), named.begin(), named.end());
+  }
+  return pids;
 }
 
 Result<uint32_t> find_user(const std::string& name) {
@@ -39,12 +61,11 @@ void add_threads_of(kernel::Kernel& kernel, int pid, std::vector<Task>& tasks) {
   for (const int tid : list_threads(kernel, pid)) tasks.push_back({pid, tid});
 }
 
-Result<std::vector<Task>> find_tasks(kernel::Kernel& kernel, const TargetOptions& options) {
+Result<std::vector<Task>> find_tasks(kernel::Kernel& kernel, const TargetOptions& options, std::span<const int> pids) {
   std::vector<Task> tasks;
-  for (const int pid : options.pids) {
-    const auto status = read_task_status(kernel, pid);
-    if (!status) return fail(fmt::format("there is no process {}", pid), {}, "ps -e lists those that are running");
-    add_threads_of(kernel, status->pid, tasks);
+  for (const int pid : pids) add_threads_of(kernel, pid, tasks);
+  if (options.with_children) {
+    for (const int pid : list_descendants(kernel, pids)) add_threads_of(kernel, pid, tasks);
   }
   for (const int tid : options.tids) {
     const auto status = read_task_status(kernel, tid);
@@ -95,24 +116,35 @@ cli::OptionTable target_options(TargetOptions& options) {
   return {
       {'a', "all-cpus", &options.all_cpus, "Measure everything that runs on any CPU"},
       {'C', "cpu=LIST", cli::with_value(set_cpus), "Measure everything that runs on these CPUs, as in 0-3,8"},
-      {'p', "pid=LIST", task_id_list(options.pids), "Measure these running processes"},
-      {'t', "tid=LIST", task_id_list(options.tids), "Measure these running threads"},
+      {'p', "pid=LIST", task_list(options.pids, &options.process_names),
+       "Measure these running processes, by id or by name"},
+      {0, "with-children", &options.with_children, "With -p: also their children that already run, and theirs"},
+      {'t', "tid=LIST", task_list(options.tids, nullptr), "Measure these running threads"},
       {'u', "uid=USER", &options.user, "Measure this user's running processes"},
       {'G', "cgroup=LIST", cli::with_value(add_cgroups), "Measure only in a cgroup: one for all events, or one each"},
       {'i', "no-inherit", &options.no_inherit, "Leave out the children and new threads of what is measured"},
   };
 }
 
+Result<> TargetOptions::check_suits_recording() const {
+  if (process_names.empty() && !with_children) return {};
+  return fail_usage(fmt::format("cannot use {} on a recording", with_children ? "--with-children" : "a name for -p"),
+                    "it is looked up among the processes that run now", "give ids; 'sonde report --tasks' lists them");
+}
+
 Result<Target> resolve_target(kernel::Kernel& kernel, const TargetOptions& options, bool has_command, Notes& notes) {
   Target target{.cgroups = options.cgroups, .inherit = !options.no_inherit.value_or(false)};
   const bool names_tasks = options.names_tasks();
+  if (options.with_children && options.pids.empty() && options.process_names.empty())
+    return fail_usage("--with-children needs -p", "a command's children are measured anyway");
   if (names_tasks) {
     if (!options.cgroups.empty()) {
       return fail_usage("-G cannot be combined with -p, -t or -u", "cgroups are measured by CPU", "use -a -G NAME");
     }
     if (options.all_cpus || options.cpus) notes.note("-p, -t and -u take the place of -a and -C");
     target.kind = Target::Kind::tasks;
-    target.tasks = SONDE_TRY(find_tasks(kernel, options));
+    target.pids = SONDE_TRY(find_named_processes(kernel, options));
+    target.tasks = SONDE_TRY(find_tasks(kernel, options, target.pids));
   } else if (options.all_cpus || options.cpus || !options.cgroups.empty() || !has_command) {
     target.kind = Target::Kind::cpus;
     target.cpus_chosen = options.cpus.has_value();

@@ -14,6 +14,8 @@ namespace sonde::capture {
 
 struct TargetOptions {
   std::vector<int> pids;
+  std::vector<std::string> process_names;  // Those of -p that are not ids.
+  bool with_children = false;
   std::vector<int> tids;
   std::optional<std::string> user;
   std::optional<std::vector<int>> cpus;
@@ -21,14 +23,16 @@ struct TargetOptions {
   std::vector<std::string> cgroups;  // An empty name gives its event no cgroup.
   std::optional<bool> no_inherit;
 
-  bool names_tasks() const { return !pids.empty() || !tids.empty() || user; }
+  bool names_tasks() const { return !pids.empty() || !process_names.empty() || !tids.empty() || user; }
+  // For a command that filters a recording by these options, and so has only ids to go by.
+  Result<> check_suits_recording() const;
   // -t means those threads alone, unless the user asks for their children too.
   void keep_to_named_threads() {
     if (!tids.empty() && !no_inherit) no_inherit = true;
   }
 };
 
-// -a, -C, -p, -t, -u, -G and -i.
+// -a, -C, -p, -t, -u, -G, -i and --with-children.
 cli::OptionTable target_options(TargetOptions& options);
 
 struct Task {
@@ -41,6 +45,7 @@ struct Target {
   enum class Kind { workload, tasks, cpus };
   Kind kind = Kind::workload;
   std::vector<Task> tasks;  // Sorted. For Kind::tasks.
+  std::vector<int> pids;    // Those that -p names, by id or by name.
   std::vector<int> cpus;    // Those of -C, or else all that are online.
   bool cpus_chosen = false;
   std::vector<std::string> cgroups;

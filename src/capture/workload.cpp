@@ -12,12 +12,15 @@
 
 #include <fmt/format.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace sonde::capture {
 namespace {
 
 constexpr int not_run_status = 127;
+// `timeout` and service managers signal us and then our group, so one request to stop can arrive several times.
+constexpr std::chrono::seconds one_stop_lasts(1);
 
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
   std::vector<std::string> entries;
@@ -63,6 +66,15 @@ std::vector<UniqueFd> hold_descendants(int pid) {
     }
   }
   return held;
+}
+
+// `field` is SigIgn or SigCgt.
+bool has_signal_in(int pid, std::string_view field, int signal) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  for (LineReader lines(status); auto line = lines.next();) {
+    if (take_until(*line, ':') == field) return parse_hex(trim(*line)).value_or(0) >> (signal - 1) & 1;
+  }
+  return false;
 }
 
 Failure cannot_run(const std::string& program, int error) {
@@ -119,13 +131,40 @@ bool Workload::has_ended() {
   return wait_status_.has_value();
 }
 
+// A further signal could break off the clean-up that the first has started.
+void Workload::let_it_handle_stop_signal() {
+  const int signal = supervisor_.stop_signal();
+  if (signal == 0 || ::getpgid(pid_) != ::getpgrp() || has_signal_in(pid_, "SigIgn", signal)) return;
+  const bool was_typed = supervisor_.was_typed();
+  if (!was_typed && !has_signal_in(pid_, "SigCgt", signal)) return;
+  // Nothing tells whether kill() was for the group, and so whether there is anything to wait for.
+  const auto deadline = Supervisor::Clock::now() + one_stop_lasts;
+  Supervisor::Wake wake{};
+  while ((wake = supervisor_.wait(this, deadline)) == Supervisor::Wake::stop_signal && !supervisor_.was_typed()) {
+  }
+  if (!was_typed || wake != Supervisor::Wake::deadline) return;
+  Output(STDERR_FILENO).print("sonde: waiting for '{}' to end; press Ctrl-C again to end it\n", printable(program_));
+  supervisor_.wait(this);
+}
+
+// False once the workload has ended.
+bool Workload::wait_until_user_insists() {
+  const auto repeats_until = Supervisor::Clock::now() + one_stop_lasts;
+  while (supervisor_.wait(this) == Supervisor::Wake::stop_signal) {
+    if (supervisor_.was_typed() || Supervisor::Clock::now() >= repeats_until) return true;
+  }
+  return false;
+}
+
 void Workload::terminate() {
   if (has_ended()) return;
   const std::vector<UniqueFd> descendants = hold_descendants(pid_);
   int signal = gate_ ? SIGKILL : SIGTERM;
+  ::kill(pid_, SIGCONT);  // A stopped process would never see a signal.
+  if (!gate_) let_it_handle_stop_signal();
+  if (has_ended()) return;
   ::kill(pid_, signal);
-  ::kill(pid_, SIGCONT);  // A stopped process would never see it.
-  if (supervisor_.wait(this) == Supervisor::Wake::stop_signal) {
+  if (wait_until_user_insists()) {
     signal = SIGKILL;
     if (!has_ended()) ::kill(pid_, signal);
     supervisor_.wait(this, Supervisor::Clock::now() + std::chrono::seconds(1));  // It may be stuck in the kernel.

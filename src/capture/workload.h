@@ -36,8 +36,9 @@ class Workload {
   Result<> release();
 
   bool has_ended();
-  // Sends SIGTERM unless it has ended, and waits for it; a further stop signal kills it. The processes that it had
-  // started and leaves behind then get the same signal.
+  // Ends it, and waits for that. One that may have got our stop signal too is left to clean up first; otherwise it
+  // gets SIGTERM, and SIGKILL if the user insists. The processes that it had started and leaves behind then get the
+  // same signal.
   void terminate();
 
   // Once it has ended.
@@ -48,6 +49,8 @@ class Workload {
 
  private:
   Workload(Supervisor& supervisor, std::string program) : supervisor_(supervisor), program_(std::move(program)) {}
+  void let_it_handle_stop_signal();
+  bool wait_until_user_insists();
 
   Supervisor& supervisor_;
   std::string program_;

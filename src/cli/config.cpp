@@ -1,11 +1,9 @@
 #include "cli/config.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 
@@ -13,6 +11,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "base/draft_file.h"
 #include "base/file.h"
 #include "base/lines.h"
 
@@ -114,16 +113,12 @@ bool is_ruled_out(const char* variable) {
 Result<> replace_config_file(const std::string& named, std::string_view text) {
   std::error_code error;
   const std::string path = std::filesystem::weakly_canonical(named, error);
-  std::string draft = path + ".XXXXXX";
-  const UniqueFd fd(::mkostemp(draft.data(), O_CLOEXEC));
-  if (!fd) return fail_errno("cannot write " + named, errno);
-  struct stat old{};
-  ::fchmod(fd.get(), ::stat(path.c_str(), &old) == 0 ? old.st_mode : 0644);
-  const auto written = write_fully(fd.get(), as_bytes(text));
-  if (written && ::rename(draft.c_str(), path.c_str()) == 0) return {};
-  const int cause = written ? errno : written.error();
-  ::unlink(draft.c_str());
-  return fail_errno("cannot write " + named, cause);
+  auto draft = DraftFile::create(path, 0644);
+  if (!draft) return fail_errno("cannot write " + named, draft.error());
+  if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(draft->fd(), old.st_mode);
+  const auto written = write_fully(draft->fd(), as_bytes(text)).and_then([&] { return draft->replace(path); });
+  if (!written) return fail_errno("cannot write " + named, written.error());
+  return {};
 }
 
 }  // namespace
@@ -191,16 +186,17 @@ void Config::apply(const OptionTable& keys, Notes& notes) const {
 
 std::string system_config_path() { return "/etc/perfconfig"; }
 
-std::string user_config_path() {
+Result<std::string> user_config_path() {
   const char* home = std::getenv("HOME");
-  return fmt::format("{}/.perfconfig", home ? home : "");
+  if (home && *home) return fmt::format("{}/.perfconfig", home);
+  return fail("cannot find ~/.perfconfig", "HOME is not set", "set HOME, or name a file in PERF_CONFIG");
 }
 
 std::vector<std::string> config_paths() {
   if (const char* only = std::getenv("PERF_CONFIG"); only && *only) return {only};
   std::vector<std::string> paths;
   if (!is_ruled_out("PERF_CONFIG_NOSYSTEM")) paths.push_back(system_config_path());
-  if (!is_ruled_out("PERF_CONFIG_NOGLOBAL")) paths.push_back(user_config_path());
+  if (const auto user = user_config_path(); user && !is_ruled_out("PERF_CONFIG_NOGLOBAL")) paths.push_back(*user);
   return paths;
 }
 

@@ -39,7 +39,7 @@ class Config {
 };
 
 std::string system_config_path();
-std::string user_config_path();
+Result<std::string> user_config_path();
 // That of PERF_CONFIG alone; or else the system's and then the user's, unless the environment rules them out.
 std::vector<std::string> config_paths();
 

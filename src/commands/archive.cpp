@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "commands/input_options.h"
+#include "commands/result_file.h"
 #include "image/jit_dump.h"
 #include "perfdata/archive_layout.h"
 #include "perfdata/output_file.h"
@@ -84,12 +85,13 @@ class Archive : public Command {
     std::string stem = input_.path() == "-" ? "perf.data" : input_.path();
     stem.erase(stem.find_last_not_of('/') + 1);
     const std::string path = output_.value_or(stem + (with_recording ? ".tar.zst" : ".tar.bz2"));
+    for (const std::string& changed : {path, path + ".old"}) SONDE_TRY(check_is_no_input(changed, input_.files()));
     perfdata::OutputFile file = SONDE_TRY(perfdata::OutputFile::create(path));
     TarWriter tar = SONDE_TRY(TarWriter::open(file.fd(), path));
     if (with_recording) SONDE_TRY(pack_recording(recording->metadata(), tar));
     const size_t count = SONDE_TRY(with_recording ? contents.write_as_root(tar) : contents.write_as_cache(tar));
     SONDE_TRY(tar.close());
-    SONDE_TRY(file.commit());
+    SONDE_TRY(file.commit(context.notes));
     context.notes.note(with_recording
                            ? fmt::format("packed the recording and {} into {}; any command reads it with -i",
                                          counted(count, "file"), file.name())

@@ -87,7 +87,7 @@ Result<std::unique_ptr<RecordedProfile>> RecordedProfile::read(ReportOptions& op
   std::vector<analysis::Tally> tallies = SONDE_TRY(
       analysis::tally_samples(recording, counting, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
   for (analysis::Tally& tally : tallies) self->counts_.emplace_back(std::move(tally), counting.layout);
-  note_gaps(recording, context.notes);
+  note_caveats(recording, context.notes);
   return self;
 }
 

@@ -26,7 +26,7 @@ class ConfigCommand : public Command {
     if (system_ && user_) return fail_usage("--system and --user cannot be used together");
     if (list_ && !operands.empty()) return fail_usage("--list takes no names");
     std::vector<std::string> paths = context.config_paths;
-    if (system_ || user_) paths = {system_ ? cli::system_config_path() : cli::user_config_path()};
+    if (system_ || user_) paths = {system_ ? cli::system_config_path() : SONDE_TRY(cli::user_config_path())};
     if (operands.empty()) {
       const cli::Config config = cli::Config::from_files(paths, context.notes);
       for (const cli::Setting& setting : config.all()) print_setting(setting, context.out);
@@ -36,7 +36,10 @@ class ConfigCommand : public Command {
       const std::string_view name = trim(take_until(operand, '='));
       SONDE_TRY(cli::check_setting_name(name));
       if (sets) {
-        SONDE_TRY(set(paths.empty() ? cli::user_config_path() : paths.back(), name, trim(operand), context));
+        // The machine's settings are changed only when that is asked for.
+        const bool is_chosen = !paths.empty() && (system_ || paths.back() != cli::system_config_path());
+        const std::string path = is_chosen ? paths.back() : SONDE_TRY(cli::user_config_path());
+        SONDE_TRY(set(path, name, trim(operand), context));
       } else if (const cli::Config config = cli::Config::from_files(paths, context.notes);
                  const cli::Setting* setting = config.find(name)) {
         print_setting(*setting, context.out);

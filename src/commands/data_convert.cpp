@@ -7,6 +7,7 @@
 #include "commands/input_options.h"
 #include "commands/recording_notes.h"
 #include "commands/result_file.h"
+#include "commands/typed_command.h"
 #include "output/export/perf_json.h"
 
 namespace sonde::commands {
@@ -19,6 +20,7 @@ class DataConvert : public Command {
                {0, "to-json=FILE", &json_path_,
                 "Write every sample to this file; - is standard output. With -f it may exist"},
                {0, "time=SPANS", &filter_.times, "Only samples in START,STOP (seconds), or in 0%-10%"},
+               {0, "cmdline", &with_arguments_, "Include the recorded command's arguments, which can hold passwords"},
            } +
            input_.table() + cli::refused_options("to-ctf all tod");
   }
@@ -29,14 +31,14 @@ class DataConvert : public Command {
     if (std::error_code ignored;
         !input_.recording.reading.force && std::filesystem::is_regular_file(json_path_, ignored))
       return fail(fmt::format("cannot write '{}'", json_path_), "it exists", "add --force to replace it");
-    const std::string input = input_.path();
-    ResultFile file = SONDE_TRY(ResultFile::open(json_path_, {&input, 1}));
+    ResultFile file = SONDE_TRY(ResultFile::open(json_path_, input_.files()));
     input_.recording.names_kernel = true;
     const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
     const auto filter = SONDE_TRY(resolve::SampleFilter::make(filter_, recording->metadata()));
+    const TypedCommand typed(recording->metadata().features.command_line(), with_arguments_);
     uint64_t samples = 0;
     SONDE_TRY(file.write(context, [&](Output& out) -> Result<> {
-      samples = SONDE_TRY(output::write_perf_json(out, *recording, filter, context.notes));
+      samples = SONDE_TRY(output::write_perf_json(out, *recording, filter, typed.words(), context.notes));
       return {};
     }));
     note_gaps(*recording, context.notes);
@@ -49,6 +51,7 @@ class DataConvert : public Command {
   InputOptions input_;
   resolve::FilterOptions filter_;
   std::string json_path_;
+  bool with_arguments_ = false;
 };
 
 }  // namespace

@@ -186,6 +186,38 @@ Exit dispatch(Context& context) {
   return {exit.error().is_usage ? usage_status : failure_status};
 }
 
+CommandLineShape find_shape(Words all) {
+  bool names_target = false, asks = false;
+  const auto skip_options = [&](cli::OptionTable table, Words words) {
+    for (cli::Option& option : table) {
+      const std::string_view name = option.long_name();
+      const bool is_target =
+          name == "pid" || name == "tid" || name == "uid" || name == "all-cpus" || option.letter == 'p';
+      option.action.apply = [&, name, is_target](std::string_view value) -> Result<> {
+        names_target |= is_target;
+        asks |= name == "cmdline" || (name == "root" && value == "cmdline");
+        return {};
+      };
+      if (option.action.negate) option.action.negate = [&asks, name] { asks &= name != "cmdline"; };
+    }
+    return cli::parse_options(table, words, cli::Operands::end_the_options);
+  };
+  GlobalOptions global;
+  std::vector<std::string> rest = skip_options(global.table(), all).value_or(std::vector<std::string>());
+  if (rest.empty()) return {};
+  const size_t up_to_command = all.size() - rest.size() + 1;
+  bring_subcommand_forward(rest);
+  Words words = rest;
+  const CommandInfo* info = take_command(words);
+  if (!info) return {up_to_command};
+  Output unseen;
+  Notes notes(unseen);
+  const std::unique_ptr<Command> command = info->make();
+  const auto operands = skip_options(whole_option_table(*command, notes, global.help), words);
+  if (!operands) return {up_to_command};
+  return {all.size() - operands->size(), !operands->empty(), !operands->empty() && !names_target, asks};
+}
+
 Result<Exit> run_another(const CommandInfo& info, std::span<const std::string> words, Context& context) {
   const std::unique_ptr<Command> command = info.make();
   const std::vector<std::string> operands =

@@ -46,7 +46,7 @@ class Export : public Command {
   Result<Exit> run(std::span<const std::string>, Context& context) override {
     SONDE_TRY(settle(context));
     const std::string input = stacks_.input.path();
-    ResultFile file = SONDE_TRY(ResultFile::open(path_, {&input, 1}));
+    ResultFile file = SONDE_TRY(ResultFile::open(path_, stacks_.input.files()));
     const auto profile = std::make_shared<analysis::StackProfile>(SONDE_TRY(stacks_.read_recording(input, context)));
     context.leftovers.push_back(profile);
     stacks_.hide_idle_threads(*profile, context.notes);

@@ -9,6 +9,7 @@
 
 #include "analysis/stack_folding.h"
 #include "base/text.h"
+#include "cli/borrowed_options.h"
 #include "cli/choice.h"
 #include "commands/flame_input.h"
 #include "commands/result_file.h"
@@ -30,67 +31,52 @@ Result<FlameFormat> flame_format_of_name(const std::string& path) {
                     "end the name in .html, .svg or .folded, or add --format");
 }
 
-// For the recording of a command, which is gone when the picture is drawn.
-class ScratchFolder {
- public:
-  ScratchFolder() = default;
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    if (std::error_code ignored; !path_.empty()) std::filesystem::remove_all(path_, ignored);
-  }
-
-  Result<std::string> make() {
-    const char* parent = std::getenv("TMPDIR");
-    std::string path = fmt::format("{}/sonde-flame-XXXXXX", parent && *parent ? parent : "/var/tmp");
-    if (!::mkdtemp(path.data()))
-      return fail_errno("cannot make a folder for the recording", errno, "set TMPDIR, or use --save FILE");
-    return path_ = path;
-  }
-
- private:
-  std::string path_;
-};
-
 class Flame : public Command {
  public:
   cli::OptionTable options() override {
     using enum FlameFormat;
-    return cli::OptionTable{
-               {'o', "output=FILE", &path_,
-                "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
-               {0, "format=NAME",
-                cli::choice<FlameFormat>(&format_, {{"html", html}, {"svg", svg}, {"folded", folded}}),
-                "Write html, svg or folded, whatever the file's name"},
-               {0, "diff=OLD", &baseline_, "Colour by what changed since this recording or these folded stacks"},
-               {0, "title=TEXT", &title_, "Put this at the top"},
-               {'e', "event=NAME", &stacks_.event,
-                "The event to show or, with a command, to record; wall is running and waiting together"},
-               {'F', "freq=HZ", for_record("--freq=", true), "With a command: take this many samples a second"},
-               {0, "call-graph=MODE", for_record("--call-graph=", true),
-                "With a command: record stacks by fp, dwarf or lbr"},
-               {0, "off-cpu", for_record("--off-cpu", false), "With a command: record waiting too"},
-               {0, "jit", for_record("--jit", false),
-                "With a command: make Python, Node.js, Java and .NET name their code"},
-               {'a', "all-cpus", for_record("--all-cpus", false),
-                "With a command: record the whole machine while it runs"},
-               {0, "save=FILE", &saved_, "With a command: keep the recording in this file"},
-               {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
-               {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
-           } +
-           stacks_.table();
+    const auto add_p_value = [this](std::string_view value) -> Result<> {
+      p_values_.emplace_back(value);
+      return {};
+    };
+    const cli::OptionTable own{
+        {'o', "output=FILE", &path_,
+         "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
+        {0, "format=NAME", cli::choice<FlameFormat>(&format_, {{"html", html}, {"svg", svg}, {"folded", folded}}),
+         "Write html, svg or folded, whatever the file's name"},
+        {0, "diff=OLD", &baseline_, "Colour by what changed since this recording or these folded stacks"},
+        {0, "title=TEXT", &title_, "Put this at the top"},
+        {'e', "event=NAME", &stacks_.event, "The event to show or to record; wall is running and waiting together"},
+        {'p', "", cli::with_value(add_p_value),
+         "Record these running processes, by id or by name; with -i, as --parent"},
+        {0, "pid=LIST", &stacks_.filter.pids, "Record these running processes; with -i, only their samples"},
+        {'t', "tid=LIST", &stacks_.filter.tids, "Record these running threads; with -i, only their samples"},
+        {0, "with-children", for_record("--with-children", false), "With -p: also the children that already run"},
+        {'a', "all-cpus", for_record("--all-cpus", false), "Record the whole machine"},
+        {'F', "freq=HZ", for_record("--freq=", true), "When recording: take this many samples a second"},
+        {0, "call-graph=MODE", for_record("--call-graph=", true), "When recording: get stacks by fp, dwarf or lbr"},
+        {0, "off-cpu", for_record("--off-cpu", false), "When recording: record waiting too"},
+        {0, "jit", for_record("--jit", false), "With a command: make Python, Node.js, Java and .NET name their code"},
+        {0, "save=FILE", &saved_, "When recording: keep the recording in this file"},
+        {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
+        {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
+    };
+    return cli::overriding(own, stacks_.table());
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     SONDE_TRY(settle(command));
-    ScratchFolder scratch;
+    UniqueFd scratch;  // A file without a name, which is gone however the command ends.
     std::string input = stacks_.input.path();
-    if (!command.empty()) input = saved_.empty() ? SONDE_TRY(scratch.make()) + "/perf.data" : saved_;
-    ResultFile file = SONDE_TRY(ResultFile::open(path_, std::array{input, baseline_.value_or("")}));
+    if (records_ && saved_.empty()) scratch = SONDE_TRY(make_temporary_file());
+    if (records_) input = scratch ? fmt::format("/proc/self/fd/{}", scratch.get()) : saved_;
+    std::vector<std::string> inputs = stacks_.input.files();
+    inputs.insert(inputs.end(), {input, baseline_.value_or("")});
+    ResultFile file = SONDE_TRY(ResultFile::open(path_, inputs));
 
     std::optional<analysis::StackProfile> before;
     if (baseline_) before = SONDE_TRY(read(*baseline_, context));
-    const Exit exit = command.empty() ? Exit() : SONDE_TRY(record(command, input, context));
+    const Exit exit = records_ ? SONDE_TRY(record(command, input, context)) : Exit();
     const auto profile = std::make_shared<analysis::StackProfile>(SONDE_TRY(read(input, context)));
     context.leftovers.push_back(profile);
     if (before) *profile = SONDE_TRY(compare(*std::move(before), std::move(*profile)));
@@ -110,19 +96,38 @@ class Flame : public Command {
     return cli::with_value(keep, takes_value ? cli::Action::Takes::value : cli::Action::Takes::nothing);
   }
 
+  // Whether the options name something to record. With -i, -p, --pid and --tid filter as they do in `report`.
+  bool settle_target() {
+    if (stacks_.input.input) {
+      if (!p_values_.empty()) stacks_.caller_pattern = p_values_.back();
+    } else {
+      for (const std::string& list : p_values_) record_words_.push_back("--pid=" + list);
+      for (const std::string& id : std::exchange(stacks_.filter.pids, {})) record_words_.push_back("--pid=" + id);
+      for (const std::string& id : std::exchange(stacks_.filter.tids, {})) record_words_.push_back("--tid=" + id);
+    }
+    return std::ranges::any_of(record_words_, [](const std::string& word) {
+      return word.starts_with("--pid=") || word.starts_with("--tid=") || word == "--all-cpus";
+    });
+  }
+
   Result<> settle(std::span<const std::string> command) {
     if (!format_) format_ = SONDE_TRY(flame_format_of_name(path_));
     if (path_.empty())
       path_ = format_ == FlameFormat::html ? "flamegraph.html" : format_ == FlameFormat::svg ? "flamegraph.svg" : "-";
-    if (command.empty() && (!record_words_.empty() || !saved_.empty())) {
-      return fail_usage("options for recording need a command", {},
+    records_ = settle_target() || !command.empty();
+    if (!records_ && (!record_words_.empty() || !saved_.empty())) {
+      return fail_usage("options for recording need a command or -p", {},
                         "add '-- COMMAND', or leave them out to draw a recording");
     }
+    if (std::error_code ignored;
+        !saved_.empty() && std::filesystem::weakly_canonical(std::filesystem::absolute(saved_), ignored) ==
+                               std::filesystem::weakly_canonical(std::filesystem::absolute(path_), ignored))
+      return fail_usage("--save and -o name the same file");
     if (command.size() == 1 && ::access(command[0].c_str(), R_OK) == 0 && ::access(command[0].c_str(), X_OK) != 0)
       return fail_usage(fmt::format("cannot run '{}'", command[0]), "it is not a program",
                         "to draw it, put -i before it");
-    if (!command.empty() && stacks_.input.input)
-      return fail_usage("-i and a command exclude each other", {}, "to keep the command's recording, use --save FILE");
+    if (records_ && stacks_.input.input)
+      return fail_usage("-i and a command or -a exclude each other", {}, "to keep the recording, use --save FILE");
     if (!command.empty() && path_ == "-")
       return fail_usage("cannot write to standard output", "the command does so too", "name a file with -o");
     stacks_.query.marks_waiting = true;
@@ -134,6 +139,7 @@ class Flame : public Command {
     std::vector<std::string> words = record_words_;
     if (stacks_.event != "wall" && !stacks_.event.empty())
       words.push_back("--event=" + std::exchange(stacks_.event, {}));
+    if (stacks_.wants_command_lines()) words.emplace_back("--cmdline");
     words.insert(words.end(), {"-g", "--output=" + path, "--"});
     words.insert(words.end(), command.begin(), command.end());
     return run_another(record_command, words, context);
@@ -201,14 +207,16 @@ class Flame : public Command {
   std::optional<std::string> baseline_;
   std::optional<std::string> title_;
   std::string saved_;
+  std::vector<std::string> p_values_;
   std::vector<std::string> record_words_;
+  bool records_ = false;
 };
 
 }  // namespace
 
-extern const CommandInfo flame_command{"flame", "[-- COMMAND...]",
-                                       "Draw a flame graph of a recording, of folded stacks or of a command",
-                                       make_command<Flame>, cli::Operands::end_the_options};
+extern const CommandInfo flame_command{
+    "flame", "[-- COMMAND...]", "Draw a flame graph of a recording, of folded stacks, of a command or of a process",
+    make_command<Flame>, cli::Operands::end_the_options};
 extern const CommandInfo script_flamegraph_command{"script flamegraph", "[-- COMMAND...]", "The same as flame",
                                                    make_command<Flame>, cli::Operands::end_the_options};
 

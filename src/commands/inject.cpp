@@ -7,6 +7,7 @@
 #include "capture/keeping_stage.h"
 #include "cli/progress.h"
 #include "commands/input_options.h"
+#include "commands/result_file.h"
 #include "resolve/chain_rewriter.h"
 
 namespace sonde::commands {
@@ -36,11 +37,13 @@ class Injection {
 
   Result<> run() {
     SONDE_TRY(open_input());
+    SONDE_TRY(check_is_no_input(options_.output + ".old", options_.input.files()));
     perfdata::OutputFile file = SONDE_TRY(perfdata::OutputFile::create(options_.output));
     SONDE_TRY(connect_stages(file));
     SONDE_TRY(copy_batches());
     SONDE_TRY(close_output());
-    SONDE_TRY(file.commit());  // Last, so that a failure costs nothing, and the output may replace the input.
+    SONDE_TRY(
+        file.commit(context_.notes));  // Last, so that a failure costs nothing, and the output may replace the input.
     if (const auto line = rewriter_ ? resolve::describe_truncation(rewriter_->tally()) : std::nullopt) {
       context_.notes.note(*line);
     }

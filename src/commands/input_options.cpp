@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_identity.h"
+
 namespace sonde::commands {
 
 cli::OptionTable InputOptions::table() {
@@ -26,6 +28,8 @@ std::string InputOptions::path() const {
 }
 
 Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context) {
+  if (is_same_file(path(), "/dev/stdout"))
+    return fail("cannot read " + path(), "it is also standard output", "send the output to another file");
   recording.search.buildid_dir = context.buildid_dir;
   std::shared_ptr<resolve::Recording> opened = SONDE_TRY(resolve::Recording::open(path(), recording, context.notes));
   context.leftovers.push_back(opened);

@@ -13,6 +13,8 @@ struct InputOptions {
   cli::OptionTable table();
   // That of -i; else standard input if it is a pipe; else perf.data.
   std::string path() const;
+  // All that these options name to be read.
+  std::vector<std::string> files() const { return {path(), recording.search.vmlinux, recording.search.kallsyms}; }
   Result<std::shared_ptr<resolve::Recording>> open(Context& context);
 };
 

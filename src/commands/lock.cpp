@@ -1,5 +1,4 @@
 // `lock`: who waited for the kernel's locks, from a recording or live.
-#include <fcntl.h>
 
 #include <ranges>
 
@@ -11,6 +10,7 @@
 #include "commands/input_options.h"
 #include "commands/record/tracepoint_record.h"
 #include "commands/recording_notes.h"
+#include "commands/result_file.h"
 #include "kernel/machine.h"
 #include "output/lock_text.h"
 
@@ -51,8 +51,8 @@ Result<std::vector<const output::LockFigure*>> parse_lock_figures(std::string_vi
 class LockContention : public Command {
  public:
   cli::OptionTable options() override {
-    const cli::OptionTable targets =
-        cli::picked_options(capture::target_options(recorder_.settings().target), "a:all-cpus C:cpu p:pid t:tid");
+    const cli::OptionTable targets = cli::picked_options(capture::target_options(recorder_.settings().target),
+                                                         "a:all-cpus C:cpu p:pid with-children t:tid");
     const cli::OptionTable own{
         {'b', "use-bpf", &is_live_, "Watch a command or a target now, instead of reading a file; needs no BPF"},
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},
@@ -77,11 +77,8 @@ class LockContention : public Command {
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     SONDE_TRY(settle(command));
-    UniqueFd destination;
-    if (!output_path_.empty()) {
-      destination.reset(::open(output_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-      if (!destination) return fail_errno(fmt::format("cannot write '{}'", printable(output_path_)), errno);
-    }
+    std::optional<ResultFile> file;
+    if (!output_path_.empty()) file.emplace(SONDE_TRY(ResultFile::open(output_path_, input_.files())));
     const Exit exit = is_live_ ? SONDE_TRY(watch(command, context)) : Exit();
     input_.recording.names_kernel = !by_thread_;
     const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
@@ -92,10 +89,11 @@ class LockContention : public Command {
 
     style_.quiet = context.notes.verbosity() < 0;
     style_.stacks = context.notes.verbosity() > 0;
-    Output file(destination.get());
-    Output& out = destination ? file : context.err;
-    output::print_lock_waits(out, waits.rows, query_.by, style_);
-    SONDE_TRY(out.flush());
+    const auto print = [&](Output& out) {
+      output::print_lock_waits(out, waits.rows, query_.by, style_);
+      return out.flush();
+    };
+    SONDE_TRY(file ? file->write(context, print) : print(context.err));
     note_gaps(*recording, context.notes);
     explain(waits, context.notes);
     return exit;
@@ -130,6 +128,7 @@ class LockContention : public Command {
     query_.kernel_only = is_live_;
     if (is_live_) return {};
     const capture::TargetOptions& target = recorder_.settings().target;
+    SONDE_TRY(target.check_suits_recording());
     query_.cpus = target.cpus.value_or(std::vector<int>());
     query_.pids = target.pids;
     query_.tids = target.tids;

@@ -12,7 +12,6 @@ Result<perfdata::Features> opening_features(const capture::Session& session, std
                                             Context& context) {
   perfdata::Features features = capture::describe_machine(context.kernel);
   features.set_text(perfdata::Feature::version, fmt::format("7.2.sonde-{}", sonde_version));
-  features.set_command_line(context.command_line);
   if (const auto groups = session.opened().groups(); !groups.empty()) features.set_groups(groups);
   capture::describe_event_needs(context.kernel, stored, features);
   SONDE_TRY(capture::describe_tracepoints(context.kernel, stored, features));

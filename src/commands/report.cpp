@@ -114,7 +114,9 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
   progress.reset();
 
   context.page();
-  note_gaps(recording, context.notes);
+  note_caveats(recording, context.notes);
+  if ((options_.layout.sort + options_.layout.fields).find("cmdline") != std::string::npos)
+    note_missing_command_lines(recording, context.notes);
   explain_nameless(profile.nameless, context.notes);
   if (options_.header) {
     output::print_header(context.out, metadata, options_.extended_header);

@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/quantities.h"
 #include "commands/recording_notes.h"
+#include "commands/typed_command.h"
 #include "output/export/exporters.h"
 
 namespace sonde::commands {
@@ -59,6 +60,7 @@ cli::OptionTable StackOptions::table() {
                                           {"none", Roots::none}}),
               "Start each stack of a graph or of folded text with its comm (the default), cmdline or thread, or with "
               "none"},
+             {0, "cmdline", &query.command_lines, "Include processes' arguments, which can hold passwords"},
              {0, "weight=KIND",
               cli::choice<Weight>(&weight, {{"samples", Weight::samples}, {"period", Weight::period}}),
               "What folded text counts: samples or period. By default samples, unless their periods differ"},
@@ -76,6 +78,8 @@ Result<analysis::StackProfile> StackOptions::read_recording(const std::string& p
   source.recording.names_kernel = true;
   const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(source.open(context));
   const perfdata::Metadata& metadata = recording->metadata();
+  const TypedCommand typed(metadata.features.command_line(), wants_command_lines());
+  settled.command_lines = typed.has_arguments();
   settled.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
 
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
@@ -83,7 +87,10 @@ Result<analysis::StackProfile> StackOptions::read_recording(const std::string& p
       SONDE_TRY(analysis::collect_stacks(*recording, settled, std::bind_front(&cli::Progress::update, &*progress)));
   progress.reset();
 
-  note_gaps(*recording, context.notes);
+  analysis::StackProfile::Origin& origin = collected.profile.origin;
+  if (std::string title = typed.title(); !title.empty()) origin.title = std::move(title);
+  for (const Error& caveat : list_caveats(*recording)) origin.caveats.push_back(caveat.summary());
+  note_caveats(*recording, context.notes);
   explain_nameless(collected.nameless, context.notes);
   if (!has_samples(*recording)) {
     context.notes.warn({"the recording has no samples", {}, more_samples_remedy});
@@ -92,6 +99,7 @@ Result<analysis::StackProfile> StackOptions::read_recording(const std::string& p
   } else if (std::ranges::none_of(metadata.events.all(), records_stacks)) {
     context.notes.note("the recording has no stacks, so each sample is one frame; record with -g");
   }
+  if (roots == analysis::StackRoots::command_line) note_missing_command_lines(*recording, context.notes);
   return std::move(collected.profile);
 }
 

@@ -21,6 +21,8 @@ struct StackOptions {
   Weight weight = Weight::automatic;
   bool marks_kinds = false;
 
+  bool wants_command_lines() const { return query.command_lines || roots == analysis::StackRoots::command_line; }
+
   // All but -e, whose meaning each command has to explain.
   cli::OptionTable table();
 

@@ -179,6 +179,12 @@ void print_report(Output& out, const analysis::Profile& profile, const analysis:
   if (style.hierarchy) style.columns.hidden.clear();
   const std::vector<uint64_t>& lost = recording.counts().lost_samples_by_event;
   if (!style.quiet) out.print("#\n# Total Lost Samples: {}\n#\n", std::reduce(lost.begin(), lost.end()));
+  if (const perfdata::Unsampled& unsampled = recording.counts().unsampled; !style.quiet && unsampled.matters()) {
+    const bool is_time = unsampled.unit == perfdata::Unsampled::Unit::nanoseconds;
+    out.print("# Not sampled: {:.2f}% of the CPU time ({})\n#\n", 100 * unsampled.share(),
+              is_time ? fmt::format("{:.3f} s", static_cast<double>(unsampled.missed) / 1e9)
+                      : counted(unsampled.missed, "cycle"));
+  }
   for (const analysis::Table& table : profile.tables) {
     if (table.samples == 0) continue;
     TablePrinter printer(out, table, profile, query, style);

@@ -1,8 +1,6 @@
-// sonde's own record for the command line of a process. It has the type EVENT_TYPE, which perf stopped writing in 2013
-// and still steps over in silence. Unlike the recorder's other records it ends in the kernel's trailer, so it has a
-// time.
+// The extension record for the command line of a process.
 #pragma once
-#include "perfdata/sample.h"
+#include "perfdata/extension_record.h"
 
 namespace sonde::perfdata {
 
@@ -16,8 +14,5 @@ struct CommandLineRecord {
 // Nothing for any other record.
 std::optional<CommandLineRecord> decode_command_line(Record record);
 void encode_command_line(const CommandLineRecord& line, const Origin& origin, const SampleLayout& layout, Bytes& out);
-
-// Whether the record has a place in time.
-inline bool is_timed(Record record) { return is_from_kernel(record.type()) || decode_command_line(record); }
 
 }  // namespace sonde::perfdata

@@ -201,6 +201,7 @@ class Reader::State {
     const uint32_t event = metadata.events.index_of(record);
     if (metadata.events.size() == 0) return {};
     const RecordType type = record.type();
+    if (type == RecordType::event_type) count_extension(record);
     if (type == RecordType::lost || type == RecordType::lost_samples || type == RecordType::callchain_deferred) {
       const SampleLayout& layout = metadata.events.layout(event == EventTable::unknown ? 0 : event);
       const std::optional<SideBand> decoded = decode_side_band(record, layout);
@@ -211,6 +212,11 @@ class Reader::State {
       }
     }
     return sequence(record, home, offset);
+  }
+
+  void count_extension(Record record) {
+    if (const auto unsampled = decode_unsampled(record)) counts.unsampled.add(*unsampled);
+    counts.has_command_lines |= decode_command_line(record).has_value();
   }
 
   void count_lost(const LostRecord& lost, uint32_t event) {

@@ -6,6 +6,7 @@
 #include "base/notes.h"
 #include "base/result.h"
 #include "perfdata/batch.h"
+#include "perfdata/extension_record.h"
 #include "perfdata/metadata.h"
 
 namespace sonde::perfdata {
@@ -19,6 +20,8 @@ struct RecordCounts {
   uint64_t lost_chunks = 0;
   uint64_t unknown_id = 0;  // Samples of no described event.
   TimeSpan sample_time;
+  Unsampled unsampled;
+  bool has_command_lines = false;
 };
 
 struct ReadOptions {

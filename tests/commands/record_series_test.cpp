@@ -27,7 +27,7 @@ class RecordSeries : public RecordingFixture {
 TEST_F(RecordSeries, EveryFileStandsAloneAfterItsProgramIsGone) {
   for (const char* when : {"100ms", "4K -z"}) {
     succeed(fmt::format(R"(rm -rf perf.data* .debug; build -fomit-frame-pointer -o job
-                           record -g --switch-output={} sh -c './job 700 0 marked; rm job')",
+                           record -g --cmdline --switch-output={} sh -c './job 700 0 marked; rm job')",
                         when));
     uint64_t samples = 0, judged = 0;
     for (const std::string& file : finished_files()) {

@@ -159,7 +159,7 @@ TEST_F(RecordRun, MessagesNeverReachTheFileWhenStandardErrorIsClosed) {
 }
 
 TEST_F(RecordRun, KeepsThePreviousFileAndLosesNothingToAMistake) {
-  succeed("record true first; record true second");
+  succeed("record --cmdline true first; record --cmdline true second");
   EXPECT_THAT(attempt("record no-such-program").err,
               HasSubstr("cannot run 'no-such-program': there is no such command"));
   EXPECT_EQ(attempt("record -e no-such-event touch ran").status, 129);

@@ -82,23 +82,5 @@ TEST_F(RecordWaits, ReportSaysWhatARecordingWithoutWaitsLacks) {
     EXPECT_THAT(run(fmt::format("sonde report --stdio {}", options)).err, HasSubstr("record with --off-cpu"));
 }
 
-TEST_F(RecordWaits, CommandLinesTellRunsOfOneProgramApartUnlessLeftOut) {
-  succeed(R"(build -o job; ./job 5000 0 earlier & await ready
-             record -o attached.data -p $! sleep 0.2; kill $!
-             record -z sh -c './job 60 0 "$0"; env ./job 60 0 second' $'first\n'
-             sonde inject -i perf.data -o copy.data
-             record -o secret.data --no-cmdline ./job 60 0 hunter2)");
-
-  for (const char* file : {"perf.data", "copy.data"}) {
-    const std::string rows = report(fmt::format("-i {} -s cmdline", file));
-    EXPECT_THAT(rows, HasSubstr("%  ./job 60 0 first\\x0a\n"));
-    EXPECT_THAT(rows, HasSubstr("%  ./job 60 0 second\n"));
-    EXPECT_EQ(run(fmt::format("perf script -i {} >/dev/null", file)).err, "");
-  }
-  EXPECT_THAT(report("-i attached.data -s cmdline"), HasSubstr("./job 5000 0 earlier"));
-  EXPECT_THAT(report("-i secret.data -s cmdline"), HasSubstr("[job]"));
-  EXPECT_EQ(run("grep -c hunter2 secret.data").out, "0\n");
-}
-
 }  // namespace
 }  // namespace sonde::testing

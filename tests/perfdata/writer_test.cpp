@@ -12,6 +12,9 @@
 namespace sonde::perfdata {
 namespace {
 
+Output nowhere;
+Notes unheard(nowhere);  // NOLINT(bugprone-throwing-static-initialization)
+
 // Bytes that do not compress, in samples of any size up to the largest.
 Bytes random_raw_samples(const Event& event, std::mt19937& random, size_t count, uint64_t& time) {
   Bytes records;
@@ -58,7 +61,7 @@ TEST_P(WriterAtEachMoment, EveryEndedRoundReadsBack) {
   features.set_text(Feature::hostname, "here");
   Result<OutputFile> file = OutputFile::create(sandbox.path("out"));
   Result<Writer> writer = Writer::start(*file, events, features, GetParam());
-  ASSERT_TRUE(writer && file->commit());
+  ASSERT_TRUE(writer && file->commit(unheard));
 
   std::mt19937 random(GetParam());
   Bytes all;
@@ -86,7 +89,7 @@ TEST(UnfinishedFile, CanBeCopiedThoughAFeaturesNumberIsOutOfRange) {
   features.set_text(Feature::hostname, "here");
   Result<OutputFile> file = OutputFile::create(sandbox.path("cut"));
   Result<Writer> writer = Writer::start(*file, events, features, 0);
-  ASSERT_TRUE(writer && file->commit() && writer->end_round());
+  ASSERT_TRUE(writer && file->commit(unheard) && writer->end_round());
 
   sandbox.must("sonde inject -i cut -o copy");
   EXPECT_EQ(read_written_samples(sandbox.path("copy")).hostname, "here");
@@ -99,7 +102,7 @@ TEST(OutputFile, LeavesEverythingAsItWasUntilCommitted) {
   EXPECT_TRUE(OutputFile::create(sandbox.path("new")));
   EXPECT_EQ(sandbox.must("grep . *"), "first\n");
 
-  EXPECT_TRUE(OutputFile::create(sandbox.path("out"))->commit());
+  EXPECT_TRUE(OutputFile::create(sandbox.path("out"))->commit(unheard));
   EXPECT_EQ(sandbox.must("ls; cat out.old"), "out\nout.old\nfirst");
 }
 
@@ -108,7 +111,7 @@ TEST(OutputFile, MovesARecordingsFolderAsideButNoOther) {
   sandbox.must("mkdir threads mine; touch threads/data threads/data.0 mine/data");
 
   EXPECT_EQ(OutputFile::create(sandbox.path("mine")).error().why, "it is a folder");
-  EXPECT_TRUE(OutputFile::create(sandbox.path("threads"))->commit());
+  EXPECT_TRUE(OutputFile::create(sandbox.path("threads"))->commit(unheard));
   EXPECT_TRUE(std::filesystem::exists(sandbox.path("threads.old/data.0")));
 }
 
@@ -116,8 +119,8 @@ TEST(OutputFile, ClosesAnEmptyFileToOthersAndLeavesADeviceInPlace) {
   const testing::Sandbox sandbox;
   sandbox.must("touch empty; chmod 666 empty; ln -s /dev/null device");
 
-  EXPECT_TRUE(OutputFile::create(sandbox.path("empty"))->commit());
-  EXPECT_TRUE(OutputFile::create(sandbox.path("device"))->commit());
+  EXPECT_TRUE(OutputFile::create(sandbox.path("empty"))->commit(unheard));
+  EXPECT_TRUE(OutputFile::create(sandbox.path("device"))->commit(unheard));
   EXPECT_EQ(sandbox.must("stat -L -c '%n %a' *"), "device 666\nempty 600\n");
 }
 

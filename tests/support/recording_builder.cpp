@@ -33,7 +33,9 @@ Result<> write_recording(const RecordingBuilder& built, const std::string& path,
     SONDE_TRY(ends_round ? writer.end_round() : writer.write(record));
   }
   SONDE_TRY(writer.finish());
-  return output.commit();
+  Output unseen;
+  Notes notes(unseen);
+  return output.commit(notes);
 }
 
 }  // namespace

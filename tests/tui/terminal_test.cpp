@@ -88,7 +88,7 @@ TEST_F(Terminal, AnnotateOpensOnItsFunctionAndKeepsItsWarnings) {
     keys Q; shown 'status 0'
     rm hot_library.cpp
     enter 'clear; sonde annotate -s stir'
-    shown 'note: press l'; keys l; shown 'Notes and warnings'
+    shown '2 notes: press l'; keys l; shown 'Notes and warnings'
     keys Q q q; eventually is_restored; shown 'warning: .*hot_library.cpp'
   )sh"),
               shows_the_hot_loop());

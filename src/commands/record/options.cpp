@@ -64,7 +64,7 @@ cli::OptionTable stack_options(RecordOptions& options) {
       {0, "jit", &options.jit, "Make Python, Node.js, Java and .NET name their generated code"},
       {0, "off-cpu", &options.off_cpu, "Also record where threads wait, for how long, and who wakes them; implies -g"},
       {0, "cmdline", &options.command_lines,
-       "Record each process's command line, as is the default; --no-cmdline keeps secrets in them out of the file"},
+       "Record each process's arguments, which can hold passwords; pages and exports then show them"},
       {0, "latency", &options.latency, "Record when threads run, for report --latency"},
   };
 }

@@ -4,9 +4,11 @@
 
 #include <fmt/format.h>
 
+#include "base/file_identity.h"
 #include "base/text.h"
 #include "commands/opening_features.h"
 #include "commands/recording_notes.h"
+#include "commands/typed_command.h"
 #include "events/sample_settings.h"
 #include "image/vdso.h"
 #include "store/build_id_cache.h"
@@ -75,10 +77,8 @@ Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<con
   stored_events_ =
       perfdata::EventTable(waits ? waits->stored(unwound, options_.session.sampling.context_switches) : unwound);
   perfdata::Features features = SONDE_TRY(opening_features(session_, stored_events_.all(), context_));
-  if (!options_.command_lines && command.size() > 1) {
-    features.set_command_line(
-        std::span(context_.command_line).first(context_.command_line.size() + 1 - command.size()));
-  }
+  features.set_command_line(options_.command_lines ? context_.command_line
+                                                   : typed_without_arguments(context_, command));
 
   capture::SeriesOptions series{.switches = options_.switching.is_on,
                                 .stamps_names = options_.stamps_names,
@@ -104,13 +104,14 @@ Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<con
   }
   if (waits && !followed.only_if_sampled) entrance_ = &sleepers_.emplace(kernel, opened, *waits, followed, *entrance_);
   if (options_.command_lines) entrance_ = &command_lines_.emplace(kernel, opened, session_.targets(), *entrance_);
+  if (capture::UnsampledStage::applies_to(session_)) entrance_ = &unsampled_.emplace(session_, *entrance_);
   entrance_ = &keeping_.emplace(opened, binaries_, &jit_files_, *entrance_);
   keeping_->follow_exits();
   return {};
 }
 
 Result<> RecordPipeline::commit() {
-  SONDE_TRY(files_->file().commit());
+  SONDE_TRY(files_->file().commit(context_.notes));
   is_committed_ = true;
   return {};
 }
@@ -149,7 +150,7 @@ bool RecordPipeline::is_switch_due() {
 Result<> RecordPipeline::switch_file() {
   if (waits_) SONDE_TRY(waits_->cut_open_waits());
   announce(SONDE_TRY(files_->close_file()));
-  SONDE_TRY(files_->open_next_file());
+  SONDE_TRY(files_->open_next_file(context_.notes));
   jit_files_.drop_ended();
   if (capture::BpfStage* bpf = session_.bpf_programs()) bpf->forget_unloaded();
   release_unused_files();
@@ -217,10 +218,9 @@ void RecordPipeline::warn_of_losses(const capture::StreamTally& tally) {
     context_.notes.note(fmt::format("{}; {}", loss.summary(), loss.remedy));
   };
   if (const uint64_t lost = tally.lost()) {
-    warn({loss_text(lost, tally.samples, "sample"), "the buffers filled faster than they could be emptied",
-          options_.off_cpu
-              ? "some waits are missing or lack a stack; enlarge the buffers with -m, or use --call-graph fp"
-              : "enlarge them with -m, sample less often with -F or -c, or write to a faster disk"});
+    Error loss = explain_live_loss(lost, tally.samples, session_.has_filled_a_ring());
+    if (options_.off_cpu) loss.remedy = "some waits are missing or lack a stack; " + loss.remedy;
+    warn(loss);
   }
   if (tally.throttles > 0) {
     warn({fmt::format("the kernel paused sampling {}", counted(tally.throttles, "time")),
@@ -231,6 +231,16 @@ void RecordPipeline::warn_of_losses(const capture::StreamTally& tally) {
 void RecordPipeline::note_gaps() {
   Notes& notes = context_.notes;
   if (files_->is_full()) notes.note("stopped, as the file has reached --max-size");
+  if (unsampled_ && unsampled_->total().matters() && !options_.switching.is_on) {
+    const capture::StreamTally& tally = files_->sink().tally();
+    notes.warn(explain_unsampled(unsampled_->total(), {stored_events_[0].attr.exclude_kernel != 0,
+                                                       unsampled_->threads(), tally.samples, tally.lost()}));
+    has_explained_silence_ = true;
+  }
+  if (const auto warning = left_out_.explain()) {
+    notes.warn(*warning);
+    has_explained_silence_ = true;
+  }
   if (const auto line = unwinding_ ? resolve::describe_truncation(unwinding_->tally()) : std::nullopt)
     notes.note(*line);
   const auto silent =
@@ -247,11 +257,14 @@ void RecordPipeline::note_gaps() {
 }
 
 void RecordPipeline::announce(const capture::FileSeries::Finished& file) {
-  const bool is_surprising = file.samples == 0 && !options_.switching.is_on && !files_->is_full();
-  const std::string_view hint = is_surprising ? "\n  the target was idle or ended too soon, or the event did not occur"
-                                : waits_ && !options_.switching.is_on
-                                    ? "\n  'sonde report --wall' adds up running and waiting"
-                                    : "";
+  const bool is_surprising =
+      file.samples == 0 && !options_.switching.is_on && !files_->is_full() && !has_explained_silence_;
+  const std::string_view hint =
+      is_surprising                         ? "\n  the target hardly ran or ended too soon, or the event did not occur"
+      : waits_ && !options_.switching.is_on ? "\n  'sonde report --wall' adds up running and waiting"
+                                            : "";
+  if (names_descriptor(files_->file().path()))
+    return context_.notes.note(fmt::format("took {}{}", counted(file.samples, "sample"), is_surprising ? hint : ""));
   context_.notes.note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(file.samples, "sample"), file.name,
                                   static_cast<double>(file.bytes) / (1 << 20), hint));
 }

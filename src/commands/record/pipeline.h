@@ -1,12 +1,15 @@
-// What `record` does with a live stream. In order: it keeps the files that are mapped, adds command lines, looks at
-// sleeping threads, unwinds stacks and puts records in order, turns switches into waits, and writes one file or many.
+// What `record` does with a live stream. In order: it keeps the files that are mapped, accounts for unsampled time,
+// adds command lines, looks at sleeping threads, unwinds stacks and puts records in order, turns switches into waits,
+// and writes one file or many.
 #pragma once
 #include <atomic>
 
 #include "capture/command_line_stage.h"
 #include "capture/file_series.h"
 #include "capture/keeping_stage.h"
+#include "capture/left_out_children.h"
 #include "capture/sleeper_stage.h"
+#include "capture/unsampled_stage.h"
 #include "capture/wait_stage.h"
 #include "commands/record/record_command.h"
 #include "resolve/unwinding_stage.h"
@@ -39,7 +42,11 @@ class RecordPipeline : public capture::RecordSink {
   using Clock = std::chrono::steady_clock;
 
   RecordPipeline(const capture::Session& session, const RecordOptions& options, Context& context)
-      : session_(session), options_(options), context_(context), jit_files_(context.kernel) {}
+      : session_(session),
+        options_(options),
+        context_(context),
+        jit_files_(context.kernel),
+        left_out_(context.kernel, session.target()) {}
   Result<> connect_stages(perfdata::OutputFile file, std::span<const std::string> command);
   bool is_switch_due();
   Result<> switch_file();
@@ -54,6 +61,7 @@ class RecordPipeline : public capture::RecordSink {
   Context& context_;
   capture::BinaryKeeper binaries_;
   capture::JitKeeper jit_files_;
+  capture::LeftOutChildren left_out_;
   perfdata::EventTable unwound_events_, stored_events_;
   // Each feeds one before it.
   std::optional<capture::FileSeries> files_;
@@ -61,6 +69,7 @@ class RecordPipeline : public capture::RecordSink {
   std::optional<resolve::UnwindingStage> unwinding_;
   std::optional<capture::SleeperStage> sleepers_;
   std::optional<capture::CommandLineStage> command_lines_;
+  std::optional<capture::UnsampledStage> unsampled_;
   std::optional<capture::KeepingStage> keeping_;
   capture::RecordSink* entrance_ = nullptr;
 
@@ -72,6 +81,7 @@ class RecordPipeline : public capture::RecordSink {
   Clock::time_point switch_at_;
   Clock::time_point last_release_ = Clock::now();
   size_t files_after_release_ = 0;
+  bool has_explained_silence_ = false;  // A warning has said why there are few samples or none.
 };
 
 }  // namespace sonde::commands

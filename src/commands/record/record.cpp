@@ -49,6 +49,7 @@ Result<> settle_record_options(RecordOptions& options, const capture::Target& ta
   }
   sampling.context_switches |= options.latency;
   if (options.jit && !sampling.clock_id) sampling.clock_id = CLOCK_MONOTONIC;  // The clock of jitdump files.
+  if (options.command_lines) options.session.drain_interval = capture::CommandLineStage::reading_interval;
   options.session.starts_paused = !options.switch_times.empty() || options.waits_for_control;
   sampling.separate_tracking |= !options.control.empty();
   return {};

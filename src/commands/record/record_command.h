@@ -29,7 +29,7 @@ struct RecordOptions {
   bool jit = false;
   bool dry_run = false;
   bool off_cpu = false;
-  bool command_lines = true;
+  bool command_lines = false;
 
   Switching switching;
   bool stamps_names = false;

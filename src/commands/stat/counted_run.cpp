@@ -34,8 +34,10 @@ Result<std::unique_ptr<CountedRun>> CountedRun::prepare(const CountingJob& job, 
   return run;
 }
 
-Result<events::Readings> CountedRun::count(const IntervalHandler& on_interval) {
+Result<events::Readings> CountedRun::count(const std::function<Result<>()>& on_start,
+                                           const IntervalHandler& on_interval) {
   SONDE_TRY(start());
+  SONDE_TRY(on_start());
   SONDE_TRY(wait_for_end(on_interval));
   // Stopped first, so that the counters that are read last have not counted for longer.
   SONDE_TRY(events_.set_enabled(job_.kernel, false));

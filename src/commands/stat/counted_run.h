@@ -28,7 +28,7 @@ class CountedRun {
 
   events::OpenedEvents& events() { return events_; }
   // Until the workload or the target ends, the time is up, or a signal says to stop.
-  Result<events::Readings> count(const IntervalHandler& on_interval);
+  Result<events::Readings> count(const std::function<Result<>()>& on_start, const IntervalHandler& on_interval);
 
   // Null unless there is a workload and it ended by itself.
   const capture::Workload* ended_workload() const { return workload_ended_ ? workload_.get() : nullptr; }

@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "capture/machine_features.h"
 #include "commands/command.h"
+#include "commands/result_file.h"
 #include "commands/stat/counted_run.h"
+#include "commands/typed_command.h"
 #include "output/count_file.h"
 
 namespace sonde::commands {
@@ -22,12 +24,11 @@ class CountDestination {
   Result<> open(const StatOptions& options, Output& standard_error) {
     out_ = &standard_error;
     if (options.output && !options.records && options.output != "-") {
-      const int mode = O_WRONLY | O_CREAT | O_CLOEXEC | (options.append ? O_APPEND : O_TRUNC);
-      file_.reset(::open(options.output->c_str(), mode, 0666));
-      if (!file_) return fail_errno(fmt::format("cannot write {}", *options.output), errno);
-      out_ = &own_.emplace(file_.get());
+      using enum ResultFile::Previous;
+      file_.emplace(SONDE_TRY(ResultFile::open(*options.output, {}, options.append ? append : replace)));
+      out_ = &own_.emplace(file_->fd());
       const std::time_t now = std::time(nullptr);
-      if (!options.view.style.json) out_->print("# started on {}\n", std::ctime(&now));
+      if (!options.view.style.json) heading_ = fmt::format("# started on {}\n", std::ctime(&now));
     } else if (options.log_fd) {
       if (::fcntl(*options.log_fd, F_GETFL) < 0)
         return fail_errno(fmt::format("cannot write to descriptor {}", *options.log_fd), errno);
@@ -37,11 +38,20 @@ class CountDestination {
     return {};
   }
 
+  // Only once counting has begun, so that a mistyped event or command does not cost the previous counts.
+  Result<> start() {
+    if (!file_) return {};
+    SONDE_TRY(file_->start());
+    out_->write(std::exchange(heading_, {}));
+    return {};
+  }
+
   Output& out() { return *out_; }
   bool is_standard_error() const { return is_standard_error_; }
 
  private:
-  UniqueFd file_;
+  std::optional<ResultFile> file_;
+  std::string heading_;
   std::optional<Output> own_;
   Output* out_ = nullptr;
   bool is_standard_error_ = true;
@@ -49,7 +59,7 @@ class CountDestination {
 
 std::string subject_of_counts(const StatOptions& options, const capture::Target& target,
                               std::span<const std::string> command) {
-  if (!options.target.pids.empty()) return fmt::format("process id '{}'", fmt::join(options.target.pids, ","));
+  if (!target.pids.empty()) return fmt::format("process id '{}'", fmt::join(target.pids, ","));
   if (!options.target.tids.empty()) return fmt::format("thread id '{}'", fmt::join(options.target.tids, ","));
   if (options.target.user) return fmt::format("user '{}'", *options.target.user);
   if (target.cpus_chosen) return fmt::format("'CPU(s) {}'", format_cpu_list(target.cpus));
@@ -60,8 +70,13 @@ std::string subject_of_counts(const StatOptions& options, const capture::Target&
 // All the runs of one command line, and their output.
 class StatSession {
  public:
-  StatSession(const CountingJob& job, Output& out, Context& context, const perfdata::OutputFile* file)
-      : job_(job), options_(job.options), out_(out), context_(context), file_(file) {}
+  StatSession(const CountingJob& job, CountDestination& destination, Context& context, const perfdata::OutputFile* file)
+      : job_(job),
+        options_(job.options),
+        destination_(destination),
+        out_(destination.out()),
+        context_(context),
+        file_(file) {}
 
   Result<Exit> run() {
     plan_ = SONDE_TRY(plan_stat(job_.kernel, options_, counting_targets(job_.target, options_, kernel::this_thread)));
@@ -90,7 +105,8 @@ class StatSession {
     if (!printer_) SONDE_TRY(settle(run->events()));
     last_interval_ = {};
     const events::Readings totals =
-        SONDE_TRY(run->count([this](const events::Readings& so_far) { return print_interval(so_far); }));
+        SONDE_TRY(run->count([this] { return destination_.start(); },
+                             [this](const events::Readings& so_far) { return print_interval(so_far); }));
     if (options_.interval_ms != 0) SONDE_TRY(print_interval(totals));
     SONDE_TRY(save(totals, totals.elapsed_ns, true));
     if (!totals_) totals_.emplace(setup_);
@@ -154,7 +170,7 @@ class StatSession {
     std::vector<analysis::CountRow> rows = table.rows();
     // Of all the machine's threads, most did nothing.
     const bool lists_all_threads = setup_.options.aggregation == analysis::Aggregation::thread &&
-                                   options_.target.pids.empty() && options_.target.tids.empty();
+                                   job_.target.pids.empty() && options_.target.tids.empty();
     if (lists_all_threads) std::erase_if(rows, [](const analysis::CountRow& row) { return row.value == 0; });
     return rows;
   }
@@ -163,7 +179,7 @@ class StatSession {
     if (!file_) return {};
     if (!writer_) {
       perfdata::Features features = capture::describe_machine(job_.kernel);
-      features.set_command_line(context_.command_line);
+      features.set_command_line(typed_without_arguments(context_, job_.command));
       writer_.emplace(
           SONDE_TRY(output::CountWriter::start(*file_, setup_, counted, options_.interval_ms, std::move(features))));
     }
@@ -184,6 +200,7 @@ class StatSession {
 
   const CountingJob& job_;
   const StatOptions& options_;
+  CountDestination& destination_;
   Output& out_;
   Context& context_;
   const perfdata::OutputFile* file_;
@@ -233,8 +250,8 @@ class Stat : public Command {
                           command,
                           control ? &*control : nullptr,
                           file && file->is_pipe()};
-    const Exit exit = SONDE_TRY(StatSession(job, destination.out(), context, file ? &*file : nullptr).run());
-    if (file) SONDE_TRY(file->commit());
+    const Exit exit = SONDE_TRY(StatSession(job, destination, context, file ? &*file : nullptr).run());
+    if (file) SONDE_TRY(file->commit(context.notes));
     return exit;
   }
 

@@ -197,8 +197,7 @@ void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>&
 void LiveProfile::summarize() {
   const std::lock_guard lock(mutex_);
   if (lost_ == 0) return;
-  context_.notes.warn({loss_text(lost_, samples_, "sample"), "the buffers filled faster than they could be emptied",
-                       "enlarge them with -m, or sample less often with -F or -c"});
+  context_.notes.warn(explain_live_loss(lost_, samples_, session_->has_filled_a_ring()));
 }
 
 }  // namespace sonde::commands

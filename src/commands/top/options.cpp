@@ -108,6 +108,7 @@ Result<capture::Target> TopOptions::settle(Context& context) {
 std::string TopOptions::describe_target(const capture::Target& chosen) const {
   if (is_own_only) return "only your own processes";
   std::vector<std::string> parts;
+  parts.insert(parts.end(), target.process_names.begin(), target.process_names.end());
   if (!target.pids.empty()) parts.push_back(fmt::format("pid {}", fmt::join(target.pids, ",")));
   if (!target.tids.empty()) parts.push_back(fmt::format("tid {}", fmt::join(target.tids, ",")));
   if (target.user) parts.push_back("user " + *target.user);

@@ -1,13 +1,10 @@
 // `trace` and `trace record`.
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cstdio>
 
 #include <fmt/format.h>
 
 #include "capture/syscall_capture.h"
 #include "commands/record/record_command.h"
+#include "commands/result_file.h"
 #include "commands/trace/recorded_trace.h"
 
 namespace sonde::commands {
@@ -41,6 +38,7 @@ class Trace : public Command {
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     if (!command.empty() && command.front() == "record") return record(command.subspan(1), context);
     SONDE_TRY(options_.settle(!command.empty()));
+    if (options_.input.input) SONDE_TRY(options_.target.check_suits_recording());
     const auto open = [&] { return open_output(context); };
     const Exit exit = SONDE_TRY(options_.input.input ? trace_recording(options_, open, context)
                                                      : trace_live(options_, command, open, context));
@@ -64,18 +62,15 @@ class Trace : public Command {
 
   Result<Output*> open_output(Context& context) {
     if (!options_.output || options_.output == "-") return out_ = options_.output ? &context.out : &context.err;
-    const std::string& path = *options_.output;
-    if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-      std::rename(path.c_str(), (path + ".old").c_str());  // As perf does.
-    }
-    fd_.reset(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!fd_) return fail_errno(fmt::format("cannot write {}", path), errno, "name another file with -o");
-    return out_ = &file_.emplace(fd_.get());
+    const std::vector<std::string> inputs = options_.input.input ? options_.input.files() : std::vector<std::string>();
+    file_.emplace(SONDE_TRY(ResultFile::open(*options_.output, inputs, ResultFile::Previous::keep_as_old)));
+    SONDE_TRY(file_->start());
+    return out_ = &to_file_.emplace(file_->fd());
   }
 
   TraceOptions options_;
-  UniqueFd fd_;
-  std::optional<Output> file_;
+  std::optional<ResultFile> file_;
+  std::optional<Output> to_file_;
   Output* out_ = nullptr;
 };
 

@@ -10,7 +10,7 @@
 namespace sonde::output {
 namespace {
 
-void write_json_headers(Output& out, const perfdata::Metadata& metadata) {
+void write_json_headers(Output& out, const perfdata::Metadata& metadata, std::span<const std::string> command_line) {
   using perfdata::Feature;
   const perfdata::Features& features = metadata.features;
   const perfdata::FileSection data = metadata.header.data;
@@ -42,8 +42,7 @@ void write_json_headers(Output& out, const perfdata::Metadata& metadata) {
 
   out.print("\t\t\"perf-version\": {},\n\t\t\"cmdline\": [", text(Feature::version));
   std::string_view comma;
-  for (const std::string& word : features.command_line())
-    out.print("{}\n\t\t\t{}", std::exchange(comma, ","), json_string(word));
+  for (const std::string& word : command_line) out.print("{}\n\t\t\t{}", std::exchange(comma, ","), json_string(word));
   out.write("\n\t\t]\n\t},\n\t\"samples\": [");
 }
 
@@ -122,7 +121,7 @@ class JsonSampleFormatter {
 }  // namespace
 
 Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, const resolve::SampleFilter& filter,
-                                 Notes& notes) {
+                                 std::span<const std::string> command_line, Notes& notes) {
   const tracepoints::Formats formats(recording.metadata().features.bytes(perfdata::Feature::tracing_data), notes);
   std::vector<std::unique_ptr<JsonSampleFormatter>> formatters(recording.worker_count());
   for (auto& formatter : formatters) formatter = std::make_unique<JsonSampleFormatter>(recording, formats);
@@ -142,7 +141,7 @@ Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, con
     formatter.text.clear();
     return !out.failed();
   };
-  write_json_headers(out, recording.metadata());
+  write_json_headers(out, recording.metadata(), command_line);
   SONDE_TRY(recording.run(pass));
   out.line("\n\t]\n}");
   return written;

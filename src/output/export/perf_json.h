@@ -8,6 +8,6 @@ namespace sonde::output {
 
 // Uses up the recording's one pass, and returns the number of samples written.
 Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, const resolve::SampleFilter& filter,
-                                 Notes& notes);
+                                 std::span<const std::string> command_line, Notes& notes);
 
 }  // namespace sonde::output

@@ -31,6 +31,7 @@ class App {
     const { facts, frames, isComparison } = this.profile;
     const idle = facts.threads.filter((thread) => thread.hardlyRan).length;
     part("title").textContent = part("title").title = facts.title;
+    part("caveats").append(...facts.caveats.map((text) => make("li", "", text)));
     part("idle-text").textContent = `Hide ${idle} ${idle === 1 ? "thread" : "threads"} that hardly ran`;
     this.measure.append(...facts.measures.map(({ name }) => new Option(name)));
     this.measure.selectedIndex = facts.start.measure;

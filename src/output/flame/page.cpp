@@ -82,6 +82,7 @@ void write_page_data(Output& out, const analysis::StackProfile& profile,
       page_string(profile.origin.title), page_string(profile.origin.host), profile.origin.wall_time / 1'000'000,
       analysis::noise_limit, start.measure, root_names[static_cast<size_t>(start.roots)], start.hides_idle,
       timeline.slices, timeline.slice_length, timeline.first - timeline.start, timeline.last - timeline.first);
+  write_page_list(out, "caveats", profile.origin.caveats, [](const auto& text, size_t) { return page_string(text); });
   write_page_list(out, "events", profile.events, [](const analysis::StackEvent& event, size_t) {
     return fmt::format(R"({{"isWaiting":{},"isBaseline":{},"usualPeriod":{}}})", event.is_waiting, event.is_baseline,
                        event.samples > 0 ? event.period / event.samples : 0);

@@ -6,7 +6,7 @@
  * @typedef {{name: string, pid: number, tid: number, commandLine: string, hardlyRan: boolean}} Thread
  * @typedef {{name: string, isTime: boolean, rates: [perPeriod: number, perSample: number][]}} Measure
  * @typedef {{
- *   title: string, host: string, wallTime: number, noiseLimit: number,
+ *   title: string, host: string, wallTime: number, noiseLimit: number, caveats: string[],
  *   start: {measure: number, roots: string, hidesIdle: boolean},
  *   timeline: {slices: number, sliceLength: number, lead: number, length: number},
  *   events: {isWaiting: boolean, isBaseline: boolean, usualPeriod: number}[],

@@ -55,7 +55,9 @@ class FlamePicture {
 
   void draw() {
     const std::vector<Box> boxes = lay_out();
-    height_ = svg_heading_height + svg_margin + svg_row_height * (1 + std::ranges::max(boxes, {}, &Box::depth).depth);
+    const size_t caveats = profile_.origin.caveats.size();
+    height_ = svg_heading_height + svg_margin +
+              svg_row_height * (caveats + 1 + std::ranges::max(boxes, {}, &Box::depth).depth);
     out_.print(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}">)"
@@ -103,6 +105,12 @@ class FlamePicture {
                "\n",
                svg_margin, markup_text(shortened_label(profile_.origin.title, 110)),
                markup_text(amount_text(totals_[0].amount[0]) + (measure_.is_time ? " of " + measure_.name : "")));
+    for (double line = svg_heading_height; const std::string& caveat : profile_.origin.caveats) {
+      line += svg_row_height;
+      out_.print(R"(<text class="note" x="{}" y="{}">{}</text>)"
+                 "\n",
+                 svg_margin, line - 10, markup_text(shortened_label(caveat, 180)));
+    }
     using Keys = std::vector<std::pair<std::string_view, std::string_view>>;
     const Keys keys = is_comparison() ? Keys{{"grew-2", "grew"}, {"shrank-2", "shrank"}, {"same", "noise"}}
                                       : Keys{{"user-1", "user"},

@@ -6,7 +6,7 @@ online=/sys/devices/system/cpu/cpu1/online
 undo() { echo 1 >"$online"; umount small; }
 
 busy="timeout 2 dd if=/dev/zero of=/dev/null bs=1M"
-prof record -a -g "${SAMPLING[@]}" --switch-output=1s -o perf.data -- \
+prof record -a -g --cmdline "${SAMPLING[@]}" --switch-output=1s -o perf.data -- \
     sh -c "$busy; echo 0 >$online; $busy; echo 1 >$online; $busy; true" >out 2>err || fail "record exited with $?: $(said)"
 grep -q 'CPU 1 went offline' err || fail "no word of the CPU: $(said)"
 files=0 named=0
@@ -19,7 +19,7 @@ done
 
 sleep 1000 &
 sleeper=$!
-prof record -a --off-cpu -F 99 -o waits.data -- sh -c 'sleep 1 | cat' >out 2>err || fail "--off-cpu exited with $?: $(said)"
+prof record -a --cmdline --off-cpu -F 99 -o waits.data -- sh -c 'sleep 1 | cat' >out 2>err || fail "--off-cpu exited with $?: $(said)"
 kill $sleeper
 prof report -i waits.data --stdio -g none --no-children -s cmdline,waker >out 2>err
 grep -qE 'sleep 1000 +\[still waiting\]' out || fail "the thread that was already asleep is missing: $(said out)"
