@@ -37,12 +37,13 @@ TEST_F(ReportOfRealRun, GivesStrippedCodeOneRowForEachFunctionAndSaysSo) {
 TEST_F(ReportOfRealRun, MatchesDebiansPerfOnPerfsRecording) {
   if (!testing::is_installed("perf")) GTEST_SKIP() << "perf is not installed";
   record("perf");
-  // Only the program's own samples: perf versions differ on which of libc's aliases to show.
+  // Only the program's own samples: perf versions differ on which of libc's aliases to show. Rows go by symbol,
+  // as perf applies -S to a row's first sample alone.
   for (const std::string options :
        {"--no-children -g none -n --show-total-period -s comm,sym",
         "--no-children -g folded,1,callee,count -s sym --max-stack 2",
-        "--no-children -g fractal,5 -s pid,dso --max-stack 2", "--no-children -g graph,5,callee -s sym --max-stack 2",
-        "-g none -F sample,period,sym -t ,"}) {
+        "--no-children -g fractal,5 -s pid,dso,sym --max-stack 2",
+        "--no-children -g graph,5,callee -s sym --max-stack 2", "-g none -F sample,period,sym -t ,"}) {
     const std::string command = " report --stdio --no-inline -S heavy,light " + options + " | grep -v '^#' | cat -s";
     const std::string expected = sandbox.must("perf" + command + " | sed 's/ *- *- *$//; s/ *$//'");
     EXPECT_THAT(expected, ::testing::HasSubstr("heavy"));

@@ -80,3 +80,15 @@ share() { cut -f2- rows | grep -nE -- "$1" | cut -d: -f1 | awk -v t="$TOTAL" \
     'BEGIN { while ((getline l < "rows") > 0) c[++i] = l + 0 } { n += c[$1] } END { print int(100 * n / t) }'; }
 top() { sort -rn rows | head -n 1 | cut -f2- | cut -c1-110; }
 near() { [ "$1" -ge $(($2 - 12)) ] && [ "$1" -le $(($2 + 12)) ]; }
+
+# use_uprobes: mounts tracefs (needs PRIVATE_MOUNTS=1); events in $GROUP are removed on exit.
+use_uprobes() {
+    TRACEFS=/sys/kernel/tracing GROUP=case_$$_$RANDOM
+    [ -e $TRACEFS/uprobe_events ] || mount -t tracefs none $TRACEFS 2>/dev/null
+    [ -w $TRACEFS/uprobe_events ] || skip "uprobes are not available"
+    undo() {
+        grep -F -e ":$GROUP/" -e " $W/" "$TRACEFS/uprobe_events" | cut -d' ' -f1 | sort -u | while read -r e; do
+            echo "-:${e#*:}" >>"$TRACEFS/uprobe_events"
+        done
+    }
+}

@@ -102,10 +102,20 @@ def with_ties_sorted(lines: list[str]) -> list[str]:
     return [line for _, tied in groupby(lines, lambda line: line.partition("%")[0]) for line in sorted(tied)]
 
 
+def record(kind: str) -> None:
+    """Record until no sample is in the loader, whose start perf names after the wrong side of a call."""
+    for _ in range(20):
+        shell(f"$NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
+        if kind not in SAMPLED or "ld-linux" not in shell(f"$NEW_PERF script -i {kind}.data -F ip,dso"):
+            return
+
+
 def compare(kind: str, command: str) -> str:
     if not Path(f"{kind}.data").exists():
-        shell(f"$NEW_PERF record -q {RECORDINGS[kind]} -o {kind}.data ./split")
+        record(kind)
     theirs, ours = answer("$NEW_PERF", kind, command), answer("$SONDE", kind, command)
+    if theirs != ours and "src" in command:  # perf gives up on its addr2line when the machine is busy.
+        theirs = answer("$NEW_PERF", kind, command)
     for checks, row in KNOWN_ROWS.items():
         if re.search(checks, f"{kind}: {command}"):
             require(ours[-1] == "succeeded" and any(re.search(row, line) for line in ours), f"no row is like {row}")
