@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -30,6 +31,10 @@ class Probe : public Command {
                {'x', "exec=FILE", target(probe::TargetKind::program), "Probe this program or library"},
                {'m', "module=NAME", target(probe::TargetKind::module),
                 "Probe this kernel module, given by name or path"},
+               {0, "target-ns=PID", &settings_.namespace_pid,
+                "Take -x, debug files and sources from this process's mount namespace"},
+               {0, "uretprobe", &settings_.uretprobe,
+                "For %return in a program, use the kernel's return probe, which kills one that throws"},
                {'k', "vmlinux=FILE", &settings_.search.vmlinux, "Read the kernel's symbols and debug info here"},
                {'s', "source=FOLDER", &settings_.source_folder, "Look for source files under this folder"},
                {'f', "force", &force_, "If an event's name is taken, add a number to it"},
@@ -40,7 +45,7 @@ class Probe : public Command {
                {0, "filter=FILTER", &filter_, "With -V or -F, show the names that pass: globs, with | & ! and ( )"},
                {0, "demangle", &demangle_, "With -F, spell C++ and Rust names out, unless --no-demangle is given"},
            } +
-           cli::refused_options("range cache bootconfig demangle-kernel symfs target-ns");
+           cli::refused_options("range cache bootconfig demangle-kernel symfs");
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
@@ -108,6 +113,8 @@ class Probe : public Command {
         return fail_usage(fmt::format("-{} and -{} cannot be used together", static_cast<char>(jobs_.front().verb),
                                       static_cast<char>(each.verb)));
     }
+    if (settings_.namespace_pid && !target_ && !has(Verb::list) && !has(Verb::remove))
+      return fail_usage("--target-ns works only with -x");
     if (externs_ && !has(Verb::variables)) return fail_usage("--externs works only with -V");
     if (filter_ && !has(Verb::variables) && !has(Verb::functions) && !has(Verb::list))
       return fail_usage("--filter works only with -V, -F and -l");
@@ -121,7 +128,10 @@ class Probe : public Command {
   Result<> prepare(Job& each) {
     if (!each.target) each.target = target_.value_or(probe::TargetName());
     if (each.verb == Verb::lines || each.verb == Verb::variables) settings_.download_kernel = true;
-    if (each.verb == Verb::list) settings_.download_others = false;
+    if (each.verb == Verb::list) {
+      settings_.download_others = false;
+      settings_.namespace_pid.reset();  // The kernel lists paths as they were given to it.
+    }
     if (each.verb != Verb::add && each.verb != Verb::define && each.verb != Verb::variables) return {};
     each.request = SONDE_TRY(probe::parse_request(each.text));
     const probe::Place& place = each.request.place;
@@ -152,8 +162,11 @@ class Probe : public Command {
                                  demangle_, context.out));
       } else {
         const auto tracefs = SONDE_TRY(kernel::DynamicEvents::open(context.kernel));
+        std::set<std::string> returns;  // A function's exits are one place to the user.
         for (const auto& found : SONDE_TRY(probe::find_probes(tracefs, SONDE_TRY(filter_for(each, "*"))))) {
-          context.out.line(describe_probe(workspace, found));
+          const std::string line = describe_probe(workspace, found);
+          if (found.is_return || line.find("%return") == std::string::npos || returns.insert(line).second)
+            context.out.line(line);
         }
       }
     }

@@ -44,10 +44,11 @@ Result<> remove_probes(const kernel::DynamicEvents& tracefs, const ProbesByName&
 // Scripts pick the events' names out of these lines, as they do with perf's.
 void announce_added(const std::vector<PlannedEvent>& events, bool dry_run, Output& out, Notes& notes) {
   if (notes.verbosity() < 0) return;
-  const bool several = events.size() > 1 || events.front().definitions.size() > 1;
+  const auto lines_of = [](const PlannedEvent& event) { return event.is_at_exits ? 1 : event.definitions.size(); };
+  const bool several = events.size() > 1 || lines_of(events.front()) > 1;
   out.print("{} new event{}:\n", dry_run ? "Would add" : "Added", several ? "s" : "");
   for (const PlannedEvent& event : events) {
-    for (const kernel::DynamicEvent& definition : event.definitions)
+    for (const kernel::DynamicEvent& definition : std::span(event.definitions).first(lines_of(event)))
       out.print("  {:20} {}\n", definition.full_name(), printable(event.description));
   }
   if (!dry_run)

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "base/lines.h"
 #include "base/text.h"
-#include "image/disassembler.h"
 #include "probe/arguments.h"
 #include "probe/markers.h"
 #include "probe/patterns.h"
+#include "probe/program_sites.h"
 #include "probe/sites.h"
 
 namespace sonde::probe {
@@ -34,21 +35,25 @@ class Planner {
 
   // The places of one event must have the same fields, so others make an event of their own.
   void add(const std::string& group, const std::string& name, std::string place, const std::vector<Fetch>& fetches,
-           std::string_view described) {
-    kernel::DynamicEvent definition{target_.probe_kind(), request_.place.is_return,
+           std::string_view described, bool at_exits = false) {
+    kernel::DynamicEvent definition{target_.probe_kind(), request_.place.is_return && !at_exits,
                                     request_.group.empty() ? group : request_.group,
                                     request_.event.empty() ? name : request_.event, std::move(place)};
     std::string fields = definition.full_name();
     std::vector<std::string> names;
     for (const Fetch& fetch : fetches) {
-      definition.arguments.push_back(fetch.text());
+      // The kernel knows $retval only in a return probe of its own.
+      definition.arguments.push_back(
+          at_exits ? absl::StrReplaceAll(fetch.text(), {{"$retval", target_.machine() == EM_AARCH64 ? "%x0" : "%ax"}})
+                   : fetch.text());
       fields.append(" ").append(fetch.name).append(":").append(fetch.type);
       names.push_back(fetch.name.empty() ? fetch.operand : fetch.name);
     }
     const auto [known, is_new] = by_fields_.try_emplace(fields, events_.size());
     if (is_new) {
       events_.push_back({.description = describe_request(target_, described, names),
-                         .may_rename = !names_.insert(definition.full_name()).second});
+                         .may_rename = !names_.insert(definition.full_name()).second,
+                         .is_at_exits = at_exits});
       if (target_.is_other_build()) {
         events_.back().obstacle = {
             fmt::format("cannot probe '{}'", request_.place.text),
@@ -56,9 +61,8 @@ class Planner {
             "give the file that runs, or use -D to see the definition for another machine"};
       }
     }
-    std::vector<kernel::DynamicEvent>& definitions = events_[known->second].definitions;
-    if (!std::ranges::count(definitions, definition.place, &kernel::DynamicEvent::place))
-      definitions.push_back(std::move(definition));
+    if (places_.emplace(known->second, definition.place).second)
+      events_[known->second].definitions.push_back(std::move(definition));
   }
 
   std::vector<PlannedEvent> finish() { return std::move(events_); }
@@ -69,6 +73,7 @@ class Planner {
   std::vector<PlannedEvent> events_;
   std::map<std::string, size_t> by_fields_;
   std::set<std::string> names_;
+  std::set<std::pair<size_t, std::string>> places_;  // With the index of their event.
 };
 
 Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const TargetName& name, const Request& request) {
@@ -133,25 +138,6 @@ Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const Place&
   return {};
 }
 
-// The kernel checks this for kprobes. A uprobe within an instruction would change what the program does.
-Result<> check_instruction_starts(Target& target, const Place& place, LinkAddress address) {
-  const TargetSymbol* function = target.kind() == TargetKind::program ? target.function_at(address) : nullptr;
-  if (!function || function->address == address) return {};
-  const auto disassembler = image::Disassembler::make(target.machine());
-  if (!disassembler) return {};
-  for (LinkAddress start = function->address; start < address;) {
-    const ByteSpan code = target.code()->bytes_from(start);
-    if (code.empty()) break;
-    const LinkAddress next = start + (*disassembler)->decode(code, raw(start)).size;
-    if (next > address) {
-      return fail(fmt::format("cannot probe '{}'", place.text), "that is in the middle of an instruction",
-                  fmt::format("try {} or {}", target.describe(start), target.describe(next)));
-    }
-    start = next;
-  }
-  return {};
-}
-
 }  // namespace
 
 std::string default_event_name(std::string_view function, const Place& place) {
@@ -169,34 +155,48 @@ Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const Target
   Target& target = *found.target;
   SONDE_TRY(drop_forbidden_sites(workspace, target, place, found.sites));
 
-  if (place.is_return && target.code() && target.code()->section(".go.buildinfo")) {
-    workspace.notes().warn({"a return probe can crash a Go program",
-                            "its runtime moves stacks, and checks return addresses as it does",
-                            "probe the function's last line instead"});
-  }
+  MachineCode* code = target.kind() == TargetKind::program ? &workspace.code_of(target) : nullptr;
+  if (code) drop_go_wrappers(*code, found.sites);
 
   const bool is_glob = NamePattern(place.function).is_glob();
   const bool reads_variables =
       !place.is_return && !place.address && std::ranges::any_of(request.arguments, &Argument::needs_types);
-  std::map<std::string, std::vector<Site>> by_function;
+  const auto function_of = [&](const Site& site) {
+    return is_glob || place.function.empty() ? site.function : place.function;
+  };
+  std::map<std::string, std::vector<Site>> by_event;
   for (Site& site : found.sites) {
-    if (place.offset > 0 || place.address) SONDE_TRY(check_instruction_starts(target, place, site.address));
+    if (code) SONDE_TRY(check_site(*code, place, site.address));
     if (reads_variables) skip_prologue(site);
-    by_function[is_glob || place.function.empty() ? site.function : place.function].push_back(std::move(site));
+    if (code && !place.is_return) site.address = after_stack_check(*code, site.address);
+    by_event[request.event.empty() ? function_of(site) : ""].push_back(std::move(site));
   }
   ArgumentReader reader(workspace, target);
   Planner planner(target, request);
-  for (const auto& [function, sites] : by_function) {
-    const auto fetches = SONDE_TRY(reader.read(request, sites));
-    const std::string described = is_glob && place.text.starts_with(place.function)
-                                      ? function + place.text.substr(place.function.size())
-                                      : place.text;
-    for (size_t index = 0; index < sites.size(); ++index) {
-      planner.add(default_group(target), default_event_name(function, place),
-                  SONDE_TRY(target.place_of(sites[index].address)), fetches[index], described);
+  for (auto& [event, event_sites] : by_event) {
+    bool at_exits = false;
+    if (code && place.is_return) {
+      ReturnSites returns = SONDE_TRY(find_return_sites(workspace, *code, request, std::move(event_sites)));
+      event_sites = std::move(returns.sites);
+      at_exits = !returns.is_uretprobe;
+    }
+    std::map<std::string, std::vector<Site>> by_function;
+    for (const Site& site : event_sites) by_function[function_of(site)].push_back(site);
+    for (const auto& [function, sites] : by_function) {
+      const auto fetches = SONDE_TRY(reader.read(request, sites));
+      const std::string described = is_glob && place.text.starts_with(place.function)
+                                        ? function + place.text.substr(place.function.size())
+                                        : place.text;
+      for (size_t index = 0; index < sites.size(); ++index) {
+        planner.add(default_group(target), default_event_name(function, place),
+                    SONDE_TRY(target.place_of(sites[index].address)), fetches[index], described, at_exits);
+      }
     }
   }
-  return planner.finish();
+  std::vector<PlannedEvent> events = planner.finish();
+  if (events.empty())
+    return fail(fmt::format("cannot probe '{}'", place.text), "no function that matches has a return to probe");
+  return events;
 }
 
 }  // namespace sonde::probe

@@ -9,6 +9,7 @@ struct PlannedEvent {
   std::vector<kernel::DynamicEvent> definitions;  // One for each site, all with one name.
   std::string description;                        // "(on work:5 in /bin/app with n)"
   bool may_rename = false;                        // It is one of several that its request would give the same name.
+  bool is_at_exits = false;                       // Its sites together stand for a return.
   std::optional<Error> obstacle;                  // Why it can be shown but not added.
 };
 

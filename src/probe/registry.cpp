@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "probe/exits.h"
+#include "probe/program_sites.h"
 #include "probe/sites.h"
 
 namespace sonde::probe {
@@ -32,8 +34,8 @@ class HeldSignals {
 };
 
 // Several lines and functions can start at one address. The event's name may say which was meant.
-std::string describe_site(Target& target, const Site& site, const kernel::DynamicEvent& probe) {
-  const char* ending = probe.is_return ? "%return" : "";
+std::string describe_site(Target& target, const Site& site, const kernel::DynamicEvent& probe, bool is_return) {
+  const char* ending = is_return ? "%return" : "";
   if (!site.body || !site.body->scopes()[0].definition.file) {
     if (site.function.empty()) return {};
     return (site.is_entry ? site.function : target.describe(site.address)) + ending;
@@ -45,8 +47,7 @@ std::string describe_site(Target& target, const Site& site, const kernel::Dynami
   bool is_settled = site.is_entry;
   for (const LineStart& start : site.body->lines()) {
     const Scope& scope = scopes[start.function];
-    if (start.address != site.address || probe.is_return || !start.source.file ||
-        start.source.file != scope.definition.file)
+    if (start.address != site.address || is_return || !start.source.file || start.source.file != scope.definition.file)
       continue;
     const std::string function = start.function == 0 ? name : full_name_of(scope.entry).qualified;
     const int line = start.source.line - scope.definition.line;
@@ -60,10 +61,38 @@ std::string describe_site(Target& target, const Site& site, const kernel::Dynami
   return best;
 }
 
+// The kernel keeps only addresses, so what a probe stands for is read from the instructions there.
+std::string describe_address(Workspace& workspace, Target& target, LinkAddress address,
+                             const kernel::DynamicEvent& probe) {
+  Site site = site_at(target, address);
+  if (target.kind() != TargetKind::program || probe.is_return)
+    return describe_site(target, site, probe, probe.is_return);
+  MachineCode& code = workspace.code_of(target);
+  const bool is_named_for_line = probe.name.find("_L") != std::string::npos;
+  const bool is_return = (probe.name.find("__return") != std::string::npos || (!site.is_entry && !is_named_for_line)) &&
+                         is_exit(code, address);
+  // A function that ends in a tail call may be probed where its callers go on.
+  const Routine* routine = code.routine_at(address);
+  const PlacedInstruction* before = routine ? routine->around(address - 1) : nullptr;
+  if (before && before->flow == image::Flow::call && before->target &&
+      (probe.name.find("__return") != std::string::npos || !site.body ||
+       !std::ranges::count(site.body->lines(), address, &LineStart::address))) {
+    const Site callee = site_at(target, LinkAddress{*before->target});
+    if (const Exits exits = callee.is_entry ? find_exits(code, callee) : Exits();
+        !exits.tail_calls.empty() || !exits.doubt.empty())
+      return describe_site(target, callee, probe, true);
+  }
+  if (const TargetSymbol* symbol = target.function_at(address);
+      is_return || (symbol && !is_named_for_line && after_stack_check(code, symbol->address) == address))
+    site.is_entry = true;
+  return describe_site(target, site, probe, is_return);
+}
+
 }  // namespace
 
 Result<> settle_names(std::vector<PlannedEvent>& events, std::span<const kernel::DynamicEvent> existing, bool force) {
   std::set<std::string> taken;
+  std::map<std::string, int> last_numbers;
   for (const kernel::DynamicEvent& event : existing) taken.insert(event.full_name());
   for (PlannedEvent& event : events) {
     kernel::DynamicEvent named = event.definitions.front();
@@ -75,8 +104,8 @@ Result<> settle_names(std::vector<PlannedEvent>& events, std::span<const kernel:
               named.full_name()));
     }
     const std::string stem = named.name.substr(0, longest_event_name - 5);
-    for (int number = 1; !taken.insert(named.full_name()).second; ++number)
-      named.name = fmt::format("{}_{}", stem, number);
+    for (int& number = last_numbers[named.group + ":" + stem]; !taken.insert(named.full_name()).second;)
+      named.name = fmt::format("{}_{}", stem, ++number);
     for (kernel::DynamicEvent& definition : event.definitions) definition.name = named.name;
   }
   return {};
@@ -128,7 +157,7 @@ std::string describe_probe(Workspace& workspace, const kernel::DynamicEvent& pro
   std::string text;
   if (const auto target = workspace.open(name); target && !(*target)->is_other_build()) {
     if (const auto address = (*target)->address_of(probe.place))
-      text = describe_site(**target, site_at(**target, *address), probe);
+      text = describe_address(workspace, **target, *address, probe);
   }
   if (text.empty()) text = probe.place.substr(colon + 1) + (probe.is_return ? "%return" : "");
   if (!name.name.empty()) text += " in " + name.name;

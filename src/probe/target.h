@@ -23,6 +23,7 @@ struct TargetSymbol {
 struct TargetParts {
   TargetKind kind = TargetKind::kernel;
   std::string name;  // Of a module, or the path of a program.
+  std::string root;  // Of the process whose files a program is among. Empty for our own.
   uint16_t machine = 0;
   DebugData::File code;
   DebugData::File debug;
@@ -39,6 +40,7 @@ class Target {
 
   TargetKind kind() const { return parts_.kind; }
   const std::string& name() const { return parts_.name; }
+  const std::string& root() const { return parts_.root; }
   std::string label() const;  // For messages.
   uint16_t machine() const { return parts_.machine; }
   const image::ElfFile* code() const { return parts_.code.get(); }

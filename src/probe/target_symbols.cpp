@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "image/elf_tables.h"
+#include "image/unwind/go_functions.h"
 
 namespace sonde::probe {
 namespace {
@@ -38,6 +39,14 @@ void add_image_symbols(const std::shared_ptr<const image::Image>& image, TargetP
     });
     if (in_text) parts.symbols.push_back({symbol.name, symbol.start, symbol.size, true});
   }
+}
+
+void add_go_symbols(const image::ElfFile& file, TargetParts& parts) {
+  const image::GoFunctions functions(
+      file.machine() == EM_AARCH64 ? image::UnwindCpu::arm64 : image::UnwindCpu::x86_64,
+      file.contents(file.section(".gopclntab") ? ".gopclntab" : ".data.rel.ro.gopclntab"), file.contents(".go.module"));
+  for (const image::Symbol& symbol : functions.symbols())
+    parts.symbols.push_back({symbol.name, symbol.start, symbol.size, true, true});
 }
 
 ListedSymbol take_listed_symbol(std::string_view& rest) {

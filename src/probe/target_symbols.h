@@ -9,6 +9,8 @@ namespace sonde::probe {
 void add_table_symbols(const image::ElfFile& file, uint32_t table_type, TargetParts& parts);
 // For a stripped file, which may carry MiniDebugInfo.
 void add_image_symbols(const std::shared_ptr<const image::Image>& image, TargetParts& parts);
+// Stripping leaves a Go program its runtime's own table of functions. The names point into the file.
+void add_go_symbols(const image::ElfFile& file, TargetParts& parts);
 // Those of the kernel proper, or of the module that `parts` names. The names point into the text.
 void add_listed_symbols(std::string_view kallsyms, TargetParts& parts);
 

@@ -1,37 +1,14 @@
 #include "probe/workspace.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
 
 #include "base/text.h"
 #include "image/elf_symbols.h"
 #include "kernel/symbols.h"
+#include "probe/program_path.h"
 #include "probe/target_symbols.h"
 
 namespace sonde::probe {
-namespace {
-
-namespace fs = std::filesystem;
-
-std::string find_program_file(const std::string& typed) {
-  std::error_code error;
-  fs::path path = typed;
-  const char* folders = std::getenv("PATH");
-  if (typed.find('/') == std::string::npos && !fs::exists(path, error) && folders) {
-    for (const std::string_view folder : split_list(folders, ':')) {
-      if (!fs::is_regular_file(fs::path(folder) / typed, error)) continue;
-      path = fs::path(folder) / typed;
-      break;
-    }
-  }
-  // The kernel takes no spaces, so a link that avoids them is kept.
-  const std::string real = fs::canonical(path, error);
-  return error || real.find_first_of(" #") != std::string::npos ? fs::absolute(path, error).lexically_normal().string()
-                                                                : real;
-}
-
-}  // namespace
 
 Workspace::Workspace(const Settings& settings, kernel::Kernel& running, Notes& notes)
     : settings_(settings),
@@ -59,21 +36,30 @@ Result<Target*> Workspace::open(const TargetName& name) {
   return targets_.emplace(name, std::make_unique<Target>(std::move(parts), pool_)).first->second.get();
 }
 
+MachineCode& Workspace::code_of(Target& program) { return code_.try_emplace(&program, program).first->second; }
+
+std::shared_ptr<store::FileSearch> Workspace::files_of(const TargetParts& parts) const {
+  if (parts.root.empty()) return files_;
+  store::SearchOptions options = settings_.search;
+  options.symfs = parts.root;
+  return std::make_shared<store::FileSearch>(options, notes_);
+}
+
 void Workspace::find_debug_info(TargetParts& parts, const BuildId& id, const std::string& path, bool may_download) {
+  const auto files = files_of(parts);
   const auto lacks_dwarf = [&] { return !parts.debug || !image::has_dwarf(*parts.debug); };
   parts.debug = parts.code;
-  if (lacks_dwarf() && parts.code) parts.debug = files_->find_debug_file(*parts.code, path);
-  if (!parts.debug && !id.empty())
-    parts.debug = files_->first_match(files_->debug_files_by_id(id), id, image::has_dwarf);
+  if (lacks_dwarf() && parts.code) parts.debug = files->find_debug_file(*parts.code, path);
+  if (!parts.debug && !id.empty()) parts.debug = files->first_match(files->debug_files_by_id(id), id, image::has_dwarf);
   if (lacks_dwarf() && may_download) {
-    if (auto file = files_->debuginfod().fetch(store::Debuginfod::Part::debug_info, id, path))
+    if (auto file = files->debuginfod().fetch(store::Debuginfod::Part::debug_info, id, path))
       parts.debug = std::move(file);
   }
   if (!parts.code) parts.code = parts.debug;
   if (lacks_dwarf()) return;
   notes_.detail("reading debug info from " + parts.debug->path());
   if (const auto link = image::supplement_link(*parts.debug)) {
-    parts.supplement = files_->find_supplement(*parts.debug, *link);
+    parts.supplement = files->find_supplement(*parts.debug, *link);
     if (!parts.supplement) {
       notes_.warn({"some names and types of " + path + " are unknown", link->path + " is missing or of another build",
                    "install the whole debug package, or set DEBUGINFOD_URLS"});
@@ -89,6 +75,7 @@ Result<> Workspace::add_symbols(TargetParts& parts) {
   if (parts.kind == TargetKind::program) {
     if (parts.symbols.empty() && parts.code->section(".gnu_debugdata"))
       add_image_symbols(files_->make_image(parts.code, parts.name), parts);
+    if (parts.symbols.empty()) add_go_symbols(*parts.code, parts);
     add_table_symbols(*parts.code, SHT_DYNSYM, parts);
     return {};
   }
@@ -146,7 +133,8 @@ Result<TargetParts> Workspace::find_module(const std::string& typed) {
 }
 
 Result<TargetParts> Workspace::find_program(const std::string& typed) {
-  TargetParts parts{.kind = TargetKind::program, .name = find_program_file(typed)};
+  const ProgramPath found = SONDE_TRY(find_program_path(typed, settings_.namespace_pid));
+  TargetParts parts{.kind = TargetKind::program, .name = found.path, .root = found.root};
   parts.code = SONDE_TRY(image::ElfFile::open(parts.name));
   if (parts.code->type() == ET_REL)
     return fail("cannot use -x " + typed, "it is not a program or a library", "kernel modules take -m");
@@ -154,7 +142,7 @@ Result<TargetParts> Workspace::find_program(const std::string& typed) {
     return fail("cannot use -x " + typed, "it holds no code",
                 "give the program itself, and its debug file will be found");
   }
-  find_debug_info(parts, parts.code->build_id(), parts.name, settings_.download_others);
+  find_debug_info(parts, parts.code->build_id(), found.inside, settings_.download_others);
   return parts;
 }
 
@@ -173,8 +161,15 @@ std::vector<std::string> Workspace::modules_with(const NamePattern& function) {
 Result<const store::SourceFile*> Workspace::source(Target& target, const SourceName& name) {
   const image::ElfFile& debug = target.debug()->file();
   const std::string& binary = target.code()->path();
-  auto file = sources_.find(name.path, binary, debug.build_id());
-  if (!file && name.shown != name.path) file = sources_.find(name.shown, binary, {});
+  const std::string& root = target.root();
+  // Our own file of that path may be another version, so it is not read for a program of another namespace.
+  auto file = root.empty() ? sources_.find(name.path, binary, debug.build_id())
+                           : sources_.find(root + resolve_below(root, name.path), binary, {});
+  if (!file && root.empty() && name.shown != name.path) file = sources_.find(name.shown, binary, {});
+  if (!file && !root.empty()) {
+    if (const auto copy = files_->debuginfod().fetch_source(debug.build_id(), name.path))
+      return sources_.find(*copy, {}, {});
+  }
   if (!file) {
     return fail("cannot find the source file " + name.shown, file.error().why,
                 "give the folder of the sources with -s, or set DEBUGINFOD_URLS");

@@ -57,7 +57,7 @@ TEST_F(ProbeCommand, FindsEveryKindOfPlace) {
   }
   EXPECT_EQ(address("sh?p"), address("ship"));
   EXPECT_THAT(sandbox.must("nm app"), HasSubstr("scaled."));
-  EXPECT_THAT(probe("-D scaled%return"), ::testing::StartsWith("r:probe_app/scaled__return "));
+  EXPECT_THAT(probe("-D scaled%return"), ::testing::StartsWith("p:probe_app/scaled__return "));
   EXPECT_EQ(probe("-F 's* & !sc*'"), "ship\n");
   EXPECT_EQ(probe("-V ship --externs --filter 'tot*'"), "Available variables at ship\n\t@<ship+0>\n\t\tint\ttotal\n");
   sandbox.must("mkdir moved; mv probed.c moved");

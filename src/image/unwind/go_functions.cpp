@@ -80,6 +80,16 @@ std::optional<CodeRange> GoFunctions::function_at(LinkAddress address) const {
   return function ? std::optional(function->range) : std::nullopt;
 }
 
+std::vector<Symbol> GoFunctions::symbols() const {
+  std::vector<Symbol> all;
+  for (uint64_t row = 0; row < count_; ++row) {
+    const auto function = find(text_ + load<uint32_t>(&functions_[row * go_row_size]));
+    if (function && !function->name.empty())
+      all.push_back({function->range.start, function->range.size, function->name});
+  }
+  return all;
+}
+
 std::optional<FrameRule> GoFunctions::rule_at(LinkAddress address, bool is_caller) const {
   const auto function = find(address);
   const auto size = function ? frame_size(*function, address) : std::nullopt;

@@ -14,6 +14,7 @@ class GoFunctions {
   GoFunctions(UnwindCpu cpu, ByteSpan table, ByteSpan module);
 
   std::optional<CodeRange> function_at(LinkAddress address) const;
+  std::vector<Symbol> symbols() const;
   // Empty outside Go's code. In a caller's frame, `address` is within the call.
   std::optional<FrameRule> rule_at(LinkAddress address, bool is_caller) const;
 
