@@ -63,5 +63,7 @@ def table_lines(rows: list[Row]) -> Iterator[str]:
 
 
 def folded_lines(rows: Iterable[Row]) -> Iterator[str]:
+    """A name must not read as two frames, as a second count or as the start of a comment."""
     for row in rows:
-        yield printable(";".join(frame.replace(";", ":") for frame in row["stack"])) + f" {row['period']}"
+        names = (re.sub(r" ([0-9.][0-9.eE+]* *)$", r"_\1", printable(frame).replace(";", ":")) for frame in row["stack"])
+        yield re.sub(r"^ *#( |$)", "#_", ";".join(names)) + f" {row['period']}"

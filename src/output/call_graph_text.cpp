@@ -72,7 +72,10 @@ class GraphPrinter {
   }
 
   void print_label(Label label, char end) {
+    const auto start = static_cast<ptrdiff_t>(out_.size());
     labels_[label].append_to(out_);
+    // Rust's array types and Java's signatures have semicolons.
+    if (style_.shape == Shape::folded) std::replace(out_.begin() + start, out_.end(), ';', ':');
     out_ += end;
   }
 

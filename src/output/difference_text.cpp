@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "output/separated.h"
 
 namespace sonde::output {
 namespace {
@@ -61,7 +62,7 @@ class DifferencePrinter {
     column.cells.reserve(table_.rows.size());
     for (const DifferenceRow& row : table_.rows) {
       std::string& cell = column.cells.emplace_back(text(row));
-      if (has_separator() && !side) std::ranges::replace(cell, style_.separator.front(), '.');
+      if (!side) hide_separator(cell, style_.separator);
       column.width = std::max(column.width, cell.size());
     }
     columns_.push_back(std::move(column));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "output/separated.h"
+
 namespace sonde::output {
 namespace {
 
@@ -39,12 +41,12 @@ void print_separated_waits(Output& out, std::span<const LockRow> rows, LockRowsB
     cells.clear();
     for (const LockFigure* figure : style.figures) cells.push_back(fmt::to_string(figure->of(row)));
     const std::string type(type_text(row, by));
-    std::string name = row.name;
-    std::ranges::replace(name, style.separator.front(), '.');
+    const std::string& name = row.name;
     if (by == LockRowsBy::caller) cells.insert(cells.end(), {type, name});
     if (by == LockRowsBy::caller && style.stacks) cells.push_back(fmt::to_string(fmt::join(row.stack, ": ")));
     if (by == LockRowsBy::thread) cells.insert(cells.end(), {fmt::to_string(static_cast<int32_t>(row.id)), name});
     if (by == LockRowsBy::address) cells.insert(cells.end(), {fmt::format("{:x}", row.id), name, type});
+    for (std::string& cell : cells) hide_separator(cell, style.separator);
     out.print("{}\n", fmt::join(cells, gap));
   }
 }

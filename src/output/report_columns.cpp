@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "output/call_graph_text.h"
+#include "output/separated.h"
 
 namespace sonde::output {
 namespace {
@@ -112,7 +113,7 @@ void ReportColumns::append_cell(std::string& out, const Column& column, const an
   }
   if (column.fixed_width && cell.width() > column.fixed_width && !cell.is_unnamed)
     out.resize(start + column.fixed_width);
-  if (!style_.separator.empty()) std::replace(out.begin() + start, out.end(), style_.separator.front(), '.');
+  if (!style_.separator.empty()) hide_separator(out, style_.separator, start);
   const size_t used = out.size() - start;
   if (key.aligns_right) {
     out.insert(start, column.width - std::min(column.width, used), ' ');

@@ -1,20 +1,50 @@
 #include <array>
 #include <cmath>
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
 #include "analysis/stack_folding.h"
+#include "base/text.h"
 #include "output/export/exporters.h"
 #include "output/export/stack_text.h"
 
 namespace sonde::output {
+namespace {
+
+// A line that ended in "worker 2 50" would be read as a comparison, of 2 with 50.
+void join_final_number(std::string& name) {
+  const size_t end = name.find_last_not_of(' ') + 1;
+  const size_t space = end == 0 ? std::string::npos : name.rfind(' ', end - 1);
+  if (space != std::string::npos && name.find_first_not_of("0123456789.eE+ ", space) == std::string::npos &&
+      parse_real(trim(std::string_view(name).substr(space))))
+    name[space] = '_';
+}
+
+// And one that started with "# " as a comment.
+void join_leading_hash(std::string& name) {
+  const size_t hash = name.find_first_not_of(' ');
+  if (hash != std::string::npos && name[hash] == '#' && (hash + 1 == name.size() || name[hash + 1] == ' '))
+    name.replace(hash + 1, 1, "_");
+}
+
+}  // namespace
 
 void write_folded(Output& out, const analysis::StackProfile& profile, const analysis::StackMeasure& measure,
                   bool marks_kinds) {
-  const auto name_of = [marks_kinds](const analysis::StackFrame& frame) {
+  absl::flat_hash_set<uint32_t> leaves;
+  for (const analysis::StackCount& count : profile.counts) leaves.insert(profile.nodes[count.node].frame);
+  // A function has a frame for each of its files and lines, and all must keep one name.
+  absl::flat_hash_set<std::string_view> last_names;
+  for (const uint32_t frame : leaves) {
+    if (frame < profile.frames.size()) last_names.insert(profile.frames[frame].name);
+  }
+  const auto name_of = [&](const analysis::StackFrame& frame) {
     std::string name(frame.name);
     std::ranges::replace(name, ';', ':');  // Rust's array types have them.
     if (marks_kinds) name += analysis::folded_mark(frame);
+    if (last_names.contains(frame.name)) join_final_number(name);
+    join_leading_hash(name);
     return name;
   };
   // Frames that the text cannot tell apart must share their lines.
