@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/in_order.h"
+#include "analysis/namespace_ids.h"
 #include "base/run_interner.h"
 #include "base/text.h"
 #include "tracepoints/formats.h"
@@ -76,6 +77,7 @@ class LockWaitFinder {
   struct Layout {
     const tracepoints::Field* address = nullptr;  // Null for another event.
     const tracepoints::Field* flags = nullptr;    // Null for an end.
+    std::optional<tracepoints::Field> task;
   };
 
   LockWaitFinder(resolve::Recording& recording, const LockQuery& query, std::vector<Layout> layouts)
@@ -83,26 +85,35 @@ class LockWaitFinder {
 
   Result<LockWaits> find() {
     const auto visit = [&](const perfdata::OrderedRecord& record, resolve::Worker& worker) {
+      // The next end may then be that of another wait.
+      if (record.record.type() == perfdata::RecordType::lost) forget_waits();
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
         const Layout& layout = layouts_[event];
         const auto address = layout.address ? layout.address->number(sample.raw) : std::nullopt;
         if (!address) return;
+        // A sample has no id for a thread that is exiting, or is outside the recorder's pid namespace.
+        const auto machine_id = layout.task ? layout.task->number(sample.raw) : std::nullopt;
+        const int32_t tid = machine_id ? static_cast<int32_t>(*machine_id) : sample.tid;
+        ids_.learn(tid, sample.tid, sample.time);
         // Each CPU has an idle thread, and all have the id 0.
-        const Waiter waiter{sample.tid == 0 ? ~int64_t{sample.cpu} - 1 : sample.tid, *address};
+        const Waiter waiter{tid == 0 ? ~int64_t{sample.cpu} - 1 : tid, *address};
         if (!layout.flags) return end(waiter, sample.time);
         // A mutex begins twice, spinning and then sleeping. It is one wait.
         if (const auto [place, is_new] = waiting_.try_emplace(waiter); is_new) {
           worker.resolver.enter(sample.pid, sample.tid, record.order);
-          place->second = {sample.time, begin(event, sample, *address, worker.resolver)};
+          place->second = {sample.time, begin(event, sample, ids_.own_id(tid, sample.time).value_or(-(tid & INT32_MAX)),
+                                              *address, worker.resolver)};
         }
       });
     };
     SONDE_TRY(visit_in_order(recording_, visit, [] { return true; }));
-    for (const auto& [waiter, wait] : waiting_) found_.unfinished += wait.row.has_value();
+    forget_waits();
     for (LockRow& row : found_.rows) {
       if (row.shortest == UINT64_MAX) row.shortest = 0;
       if (query_.by == LockQuery::By::thread)
-        row.name = printable(*recording_.machine().last_name(static_cast<int32_t>(row.id)));
+        row.name = static_cast<int32_t>(row.id) < 0
+                       ? "[outside]"
+                       : printable(*recording_.machine().last_name(static_cast<int32_t>(row.id)));
     }
     return std::move(found_);
   }
@@ -114,6 +125,10 @@ class LockWaitFinder {
     std::optional<uint32_t> row;  // Empty if it is filtered out.
   };
 
+  void forget_waits() {
+    for (const auto& [waiter, wait] : std::exchange(waiting_, {})) found_.unfinished += wait.row.has_value();
+  }
+
   void end(const Waiter& waiter, uint64_t time) {
     const auto wait = waiting_.extract(waiter);
     if (!wait || !wait.mapped().row) return;
@@ -124,14 +139,14 @@ class LockWaitFinder {
     row.shortest = std::min(row.shortest, length);
   }
 
-  std::optional<uint32_t> begin(uint32_t event, const perfdata::Sample& sample, uint64_t address,
+  std::optional<uint32_t> begin(uint32_t event, const perfdata::Sample& sample, int32_t tid, uint64_t address,
                                 resolve::Resolver& resolver) {
     const auto type = static_cast<uint32_t>(layouts_[event].flags->number(sample.raw).value_or(0));
     const auto passes = [](const auto& list, auto value) {
       return list.empty() || std::ranges::count(list, value) > 0;
     };
     if (!passes(query_.types, type) || !passes(query_.cpus, static_cast<int>(sample.cpu)) ||
-        !passes(query_.pids, sample.pid) || !passes(query_.tids, sample.tid) || !is_wanted_lock(address, resolver))
+        !passes(query_.pids, sample.pid) || !passes(query_.tids, tid) || !is_wanted_lock(address, resolver))
       return std::nullopt;
     resolve::Stack stack;
     if (query_.by == LockQuery::By::caller || !query_.functions.empty())
@@ -149,7 +164,7 @@ class LockWaitFinder {
           key_.push_back(static_cast<uint64_t>(stack.frames[i]));
       }
     } else {
-      key_.push_back(query_.by == LockQuery::By::thread ? sample.tid : address);
+      key_.push_back(query_.by == LockQuery::By::thread ? tid : address);
     }
     const uint32_t index = keys_.intern(key_);
     if (index == found_.rows.size()) {
@@ -209,6 +224,7 @@ class LockWaitFinder {
   const LockQuery& query_;
   std::vector<Layout> layouts_;  // By event.
   LockingCode locking_{recording_.frames()};
+  NamespaceIds ids_;
   absl::flat_hash_map<Waiter, Wait> waiting_;
   RunInterner<uint64_t> keys_;  // Their ids are those of the rows.
   std::vector<uint64_t> key_;
@@ -243,10 +259,10 @@ Result<LockWaits> find_lock_waits(resolve::Recording& recording, const LockQuery
         event.attr.type == perfdata::event_type::tracepoint ? formats.find(event.attr.config) : nullptr;
     if (!tracepoint || !event.attr.samples(perfdata::sample_field::raw)) continue;
     if (tracepoint->name == "lock:contention_end") {
-      layout = {tracepoint->field("lock_addr")};
+      layout = {tracepoint->field("lock_addr"), nullptr, tracepoint->task};
       has_end = layout.address;
     } else if (tracepoint->name == "lock:contention_begin") {
-      layout = {tracepoint->field("lock_addr"), tracepoint->field("flags")};
+      layout = {tracepoint->field("lock_addr"), tracepoint->field("flags"), tracepoint->task};
       has_begin = layout.address && layout.flags;
       const bool needs_stacks = query.by == LockQuery::By::caller || !query.functions.empty();
       if (needs_stacks && !event.attr.samples(perfdata::sample_field::callchain))

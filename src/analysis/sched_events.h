@@ -2,6 +2,7 @@
 #pragma once
 #include <deque>
 
+#include "analysis/namespace_ids.h"
 #include "resolve/recording.h"
 #include "tracepoints/formats.h"
 
@@ -10,7 +11,7 @@ namespace sonde::analysis {
 // One thread from birth to death. A thread id that is used again is another task. All idle threads are one.
 struct SchedTask {
   uint32_t index = 0;  // From 0 up, in the order of first mention.
-  int32_t tid = 0;
+  int32_t tid = 0;     // In the recorder's pid namespace. A task with no known id there has the machine's, negated.
   int32_t pid = perfdata::no_task;
   int32_t parent_tid = perfdata::no_task;
   std::string name;  // Printable. It changes as the story goes on.
@@ -43,7 +44,8 @@ struct SchedEvent {
 struct SchedSwitch : SchedEvent {
   char state;  // Of the task that leaves: R if it could have run on, S, D and so on.
   int32_t priority;
-  std::string_view next_name;  // As the kernel has it, not printable.
+  std::string_view next_name;    // As the kernel has it, not printable.
+  std::optional<uint64_t> came;  // When the task that leaves got the CPU, if the recording tells.
   std::span<const resolve::FrameId> stack;
 };
 
@@ -51,6 +53,11 @@ class SchedListener {
  public:
   virtual ~SchedListener() = default;
   virtual void switched(const SchedSwitch& event) = 0;
+  // The subject got the CPU in a switch that was not recorded, as when only chosen tasks were. If the time had to be
+  // worked out, this is told late, just before the task leaves again.
+  virtual void arrived(const SchedEvent&, bool /*is_late*/) {}
+  // Events before that time are missing, so no wait that began before it is known to have lasted.
+  virtual void lost(uint64_t /*time*/) {}
   virtual void woke(const SchedEvent&) {}
   virtual void migrated(const SchedEvent&, int32_t /*from*/, int32_t /*to*/) {}
   virtual void ran(const SchedEvent&, uint64_t /*nanoseconds*/) {}
@@ -69,20 +76,53 @@ class SchedReader {
   Result<> read(SchedListener& listener, size_t most_frames = 0);
 
   const std::deque<SchedTask>& tasks() const { return tasks_; }
-  uint64_t broken_switches() const { return broken_switches_; }  // Those whose task was not the one last switched in.
+  // Only chosen tasks were recorded, so the others and idle CPUs are seen only where they meet those.
+  bool follows_chosen_tasks() const { return has_task_switches_ || (!has_seen_idle_leave_ && has_idle_gaps_); }
+  // Those whose task was not the one last switched in, although all tasks were recorded.
+  uint64_t broken_switches() const { return follows_chosen_tasks() ? 0 : broken_switches_; }
 
  private:
+  enum class Kind { other, context_switch, wakeup, migration, runtime, name, fork, arrival, loss };
+
   struct Layout {
-    enum class Kind { other, context_switch, wakeup, migration, runtime } kind = Kind::other;
+    Kind kind = Kind::other;
     tracepoints::Field tid, name;      // Of the subject.
     tracepoints::Field first, second;  // A switch's state and priority, a migration's CPUs, or the time that was run.
-    tracepoints::Field previous_tid, previous_name;
+    std::optional<tracepoints::Field> running_tid;
+    tracepoints::Field previous_name;
+  };
+
+  // A record, apart from the memory that it was read from.
+  struct Step {
+    Kind kind = Kind::other;
+    perfdata::Origin origin;
+    std::optional<int32_t> running_tid;  // The machine's id.
+    int32_t tid = 0;                     // The machine's id of a tracepoint's subject, or a fork's parent.
+    uint64_t first = 0, second = 0;      // As in Layout. For a fork, whether the child already ran.
+    std::string name, previous_name;
+    std::vector<resolve::FrameId> stack;
+  };
+
+  struct Cpu {
+    const SchedTask* task = nullptr;  // Null after a loss.
+    uint64_t since = 0;
+  };
+  struct Absence {
+    uint64_t left = 0;
+    std::optional<uint64_t> back;  // By the first time that the scheduler has charged it since.
   };
 
   explicit SchedReader(resolve::Recording& recording) : recording_(&recording) {}
   static std::optional<Layout> layout_of(const tracepoints::Tracepoint& tracepoint);
-  void learn(const perfdata::OrderedRecord& record);
-  void tell(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver);
+  void take_side_band(const perfdata::OrderedRecord& record);
+  void take_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver);
+  void take(Step&& step);
+  void tell(const Step& step);
+  void tell_tracepoint(const Step& step);
+  void tell_switch(const Step& step, const SchedEvent& event);
+  void tell_arrival(const perfdata::Origin& origin);
+  Cpu& cpu_at(uint32_t number);
+  int32_t own_id(int32_t machine_id, uint64_t time) const;
   SchedTask& task(int32_t tid, std::string_view name = {});
 
   resolve::Recording* recording_;
@@ -91,10 +131,14 @@ class SchedReader {
   std::vector<Layout> layouts_;  // By event.
   std::string state_letters_;    // By bit.
   bool has_stacks_ = false;
+  NamespaceIds ids_;
+  std::deque<Step> held_;
   std::deque<SchedTask> tasks_;
   absl::flat_hash_map<int32_t, uint32_t> by_tid_;
-  std::vector<const SchedTask*> on_cpu_;
+  std::vector<Cpu> cpus_;
+  ByTask<Absence> absences_;
   uint64_t broken_switches_ = 0;
+  bool has_task_switches_ = false, has_seen_idle_leave_ = false, has_idle_gaps_ = false;
 };
 
 }  // namespace sonde::analysis

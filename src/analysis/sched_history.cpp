@@ -58,13 +58,13 @@ std::optional<Stay> SchedHistory::measure(const SchedSwitch& event, const Record
   if (!filter_.priorities.empty() && !std::ranges::binary_search(filter_.priorities, event.priority))
     return std::nullopt;
   Stay stay{.end = std::min(event.time, filter_.span.last)};
-  // Nothing says when the first task of each CPU came.
-  if (cpu.last_switch == 0) return filter_.has_time(event.time) ? std::optional(stay) : std::nullopt;
-  const uint64_t start = std::max(cpu.last_switch, filter_.span.first);
+  // Nothing says when the first task of each CPU came, nor one whose coming was lost.
+  if (!event.came) return filter_.has_time(event.time) ? std::optional(stay) : std::nullopt;
+  const uint64_t start = std::max(*event.came, filter_.span.first);
   if (start > stay.end) return std::nullopt;
   stay.run = stay.end - start;
-  if (record.left != 0 && record.left <= start) stay.wait = start - record.left;
-  if (record.ready != 0 && record.ready <= start) {
+  if (record.left > last_loss_ && record.left <= start) stay.wait = start - record.left;
+  if (record.ready > last_loss_ && record.ready <= start) {
     stay.delay = start - record.ready;
     if (record.ready < record.migrated && record.migrated < start)
       stay.before_migration = record.migrated - record.ready;
@@ -85,7 +85,7 @@ bool SchedHistory::passes(const SchedEvent& event) const {
 
 bool SchedHistory::add_wakeup(const SchedEvent& event) {
   Record& record = tasks_[event.subject];
-  if (record.ready == 0) record.ready = event.time;
+  if (record.ready <= last_loss_) record.ready = event.time;
   return passes(event);
 }
 

@@ -61,6 +61,7 @@ class SchedHistory {
   // These say whether the event passes the filter.
   bool add_wakeup(const SchedEvent& event);
   bool add_migration(const SchedEvent& event);
+  void add_loss(uint64_t time) { last_loss_ = time; }
 
   const HistoryFilter& filter() const { return filter_; }
   const std::deque<Record>& tasks() const { return tasks_.all(); }
@@ -76,6 +77,7 @@ class SchedHistory {
   ByTask<Record> tasks_;
   std::vector<Cpu> cpus_;
   perfdata::TimeSpan seen_;
+  uint64_t last_loss_ = 0;
 };
 
 }  // namespace sonde::analysis

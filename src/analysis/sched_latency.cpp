@@ -33,12 +33,18 @@ void SchedLatency::switched(const SchedSwitch& event) {
   Progress& leaving = progress_[event.running];
   leaving.state = event.state == 'R' ? Progress::State::ready : Progress::State::asleep;
   leaving.ready_since = event.time;
+  leaving.was_seen_running = true;
+  if (event.came && cpu_.value_or(event.cpu) == event.cpu)
+    leaving.stayed += event.time - std::min(event.time, *event.came);
+  arrived(event, false);
+}
 
+void SchedLatency::arrived(const SchedEvent& event, bool) {
   Progress& coming = progress_of(event.subject, event.time);
   if (coming.state != Progress::State::ready) return;
   coming.state = Progress::State::running;
-  if (event.time < coming.ready_since || cpu_.value_or(event.cpu) != event.cpu) return;
-  const uint64_t delay = event.time - coming.ready_since;
+  if (coming.ready_since < last_loss_ || cpu_.value_or(event.cpu) != event.cpu) return;
+  const uint64_t delay = event.time - std::min(event.time, coming.ready_since);
   add_latencies(coming.sums,
                 {.delays = 1, .total_delay = delay, .longest_delay = delay, .longest_start = coming.ready_since});
 }
@@ -53,22 +59,30 @@ void SchedLatency::woke(const SchedEvent& event) {
 
 void SchedLatency::ran(const SchedEvent& event, uint64_t nanoseconds) {
   Progress& progress = progress_of(event.subject, event.time);
+  progress.was_seen_running |= &event.running == &event.subject;
   if (cpu_.value_or(event.cpu) == event.cpu) progress.sums.runtime += nanoseconds;
 }
 
-std::vector<LatencyRow> SchedLatency::rows(const std::deque<SchedTask>& tasks, bool by_name,
+std::vector<LatencyRow> SchedLatency::rows(const SchedReader& reader, bool by_name,
                                            std::span<const LatencyKey> order) const {
+  const std::deque<SchedTask>& tasks = reader.tasks();
+  const bool is_partial = reader.follows_chosen_tasks();
   std::vector<LatencyRow> rows;
   std::map<std::string_view, size_t> places;
   for (size_t i = 0; i < progress_.all().size(); ++i) {
     const Progress& progress = progress_.all()[i];
     if (progress.state == Progress::State::unseen || tasks[i].is_idle()) continue;
+    // Of a task that was not chosen, a wakeup and a switch that were both seen need not belong together.
+    if (is_partial && !progress.was_seen_running) continue;
     const size_t place = by_name ? places.try_emplace(tasks[i].name, rows.size()).first->second : rows.size();
     if (place == rows.size()) rows.push_back({tasks[i].name, tasks[i].tid, 0});
     ++rows[place].tasks;
-    add_latencies(rows[place], progress.sums);
+    LatencyRow sums = progress.sums;
+    // The time that a task is charged from another CPU is missing if that CPU's task was not chosen.
+    if (is_partial) sums.runtime = std::max(sums.runtime, progress.stayed);
+    add_latencies(rows[place], sums);
   }
-  std::erase_if(rows, [](const LatencyRow& row) { return row.delays == 0; });
+  std::erase_if(rows, [&](const LatencyRow& row) { return row.delays == 0 && !(is_partial && row.runtime > 0); });
   std::ranges::stable_sort(rows, [&](const LatencyRow& a, const LatencyRow& b) {
     for (const LatencyKey key : order) {
       if (latency_rank(a, key) != latency_rank(b, key)) return latency_rank(a, key) > latency_rank(b, key);

@@ -39,6 +39,8 @@ class SchedRecord : public TracepointRecord {
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;
     if (!target.names_tasks() && !target.cpus) target.all_cpus = true;
+    // Where only some tasks are recorded, nothing else tells when one of them gets a CPU.
+    if (target.names_tasks()) options.session.sampling.context_switches = true;
     return RecordCommand::run(command, context);
   }
 
@@ -113,7 +115,7 @@ class SchedLatencyView : public SchedView {
   Result<> show(analysis::SchedReader& reader, resolve::Recording&, Context& context) override {
     analysis::SchedLatency latency(cpu_);
     SONDE_TRY(reader.read(latency));
-    const std::vector<analysis::LatencyRow> rows = latency.rows(reader.tasks(), !by_task_, order_);
+    const std::vector<analysis::LatencyRow> rows = latency.rows(reader, !by_task_, order_);
     output::print_latencies(context.out, rows, reader.broken_switches(), latency.wakeups());
     if (rows.empty()) context.notes.note("no task was seen to be switched in");
     return {};
@@ -163,7 +165,7 @@ class SchedTimehistView : public SchedView {
     const bool needs_stacks = stacks_ && (style_.rows || filter_.idle_only);
     SONDE_TRY(reader.read(printer, needs_stacks ? max_stack_ + scheduler_frames : 0));
     if (summary_ || summary_only_)
-      output::print_history_summary(context.out, history, reader.tasks(), recording.frames(), style_.state);
+      output::print_history_summary(context.out, history, reader, recording.frames(), style_.state);
     return {};
   }
 

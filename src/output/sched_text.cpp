@@ -115,8 +115,9 @@ void print_latencies(Output& out, std::span<const analysis::LatencyRow> rows, ui
   out.line();
 }
 
-void print_history_summary(Output& out, const SchedHistory& history, const std::deque<analysis::SchedTask>& tasks,
+void print_history_summary(Output& out, const SchedHistory& history, const analysis::SchedReader& reader,
                            const resolve::FrameTable& frames, bool by_state) {
+  const std::deque<analysis::SchedTask>& tasks = reader.tasks();
   const bool idle_only = history.filter().idle_only;
   print_summary_headings(out, idle_only, by_state);
   std::vector<const analysis::SchedTask*> shown;
@@ -135,10 +136,11 @@ void print_history_summary(Output& out, const SchedHistory& history, const std::
 
   // A filter on tasks leaves the idle ones out, and with them the machine's totals.
   if (!history.filter().pids.empty() || !history.filter().tids.empty()) return;
-  out.line("\nIdle stats:");
+  const bool knows_idle_time = !reader.follows_chosen_tasks();
+  if (knows_idle_time) out.line("\nIdle stats:");
   const uint64_t elapsed = history.elapsed();
   for (uint32_t cpu = 0; cpu < history.cpus().size(); ++cpu) {
-    if (!history.filter().has_cpu(cpu)) continue;
+    if (!knows_idle_time || !history.filter().has_cpu(cpu)) continue;
     const StaySums& idle = history.cpus()[cpu].idle.sums;
     switches += idle.count;
     if (history.cpus()[cpu].last_switch == 0) {

@@ -17,8 +17,7 @@ std::string switch_stack_text(std::span<const resolve::FrameId> stack, const res
 void print_latencies(Output& out, std::span<const analysis::LatencyRow> rows, uint64_t broken_switches,
                      uint64_t wakeups);
 
-void print_history_summary(Output& out, const analysis::SchedHistory& history,
-                           const std::deque<analysis::SchedTask>& tasks, const resolve::FrameTable& frames,
-                           bool by_state);
+void print_history_summary(Output& out, const analysis::SchedHistory& history, const analysis::SchedReader& reader,
+                           const resolve::FrameTable& frames, bool by_state);
 
 }  // namespace sonde::output

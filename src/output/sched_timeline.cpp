@@ -99,7 +99,7 @@ bool MapPrinter::is_wanted(const analysis::SchedTask& task) const {
          });
 }
 
-void MapPrinter::switched(const analysis::SchedSwitch& event) {
+void MapPrinter::show(const analysis::SchedEvent& event) {
   const analysis::SchedTask& next = event.subject;
   if (event.cpu >= codes_.size()) codes_.resize(event.cpu + 1);
   const bool is_new_column = codes_[event.cpu].empty();
@@ -125,7 +125,7 @@ void MapPrinter::switched(const analysis::SchedSwitch& event) {
   print_line(event, wanted ? std::string_view(codes_[event.cpu]) : "- ", remark);
 }
 
-void MapPrinter::print_line(const analysis::SchedSwitch& event, std::string_view code, std::string_view remark) {
+void MapPrinter::print_line(const analysis::SchedEvent& event, std::string_view code, std::string_view remark) {
   line_ = "  ";
   for (const uint32_t cpu : columns_) {
     line_ += cpu == event.cpu ? '*' : ' ';

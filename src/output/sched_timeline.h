@@ -18,6 +18,7 @@ class TimehistPrinter : public analysis::SchedListener {
   TimehistPrinter(Output& out, analysis::SchedHistory& history, const resolve::FrameTable& frames, TimehistStyle style);
 
   void switched(const analysis::SchedSwitch& event) override;
+  void lost(uint64_t time) override { history_.add_loss(time); }
   void woke(const analysis::SchedEvent& event) override;
   void migrated(const analysis::SchedEvent& event, int32_t from, int32_t to) override;
   bool wants_more() const override { return !out_.failed(); }
@@ -45,7 +46,10 @@ class MapPrinter : public analysis::SchedListener {
  public:
   MapPrinter(Output& out, MapStyle style) : out_(out), style_(std::move(style)) {}
 
-  void switched(const analysis::SchedSwitch& event) override;
+  void switched(const analysis::SchedSwitch& event) override { show(event); }
+  void arrived(const analysis::SchedEvent& event, bool is_late) override {
+    if (!is_late) show(event);
+  }
   bool wants_more() const override { return !out_.failed(); }
 
  private:
@@ -54,7 +58,8 @@ class MapPrinter : public analysis::SchedListener {
     std::string told_name;
   };
   bool is_wanted(const analysis::SchedTask& task) const;
-  void print_line(const analysis::SchedSwitch& event, std::string_view code, std::string_view remark);
+  void show(const analysis::SchedEvent& event);
+  void print_line(const analysis::SchedEvent& event, std::string_view code, std::string_view remark);
 
   Output& out_;
   MapStyle style_;

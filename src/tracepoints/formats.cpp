@@ -37,6 +37,9 @@ std::map<uint64_t, Tracepoint> parse_tracepoints(const perfdata::TracingData& da
     for (const auto* field = event->format.fields; field; field = field->next) {
       tracepoint.fields.push_back(field_from(*field, order));
     }
+    for (const auto* field = event->format.common_fields; field; field = field->next) {
+      if (std::string_view(field->name) == "common_pid") tracepoint.task = field_from(*field, order);
+    }
     if (auto limits = limits_for_printing(*event, tracepoint)) {
       tracepoint.has_safe_format = true;
       tracepoint.limits = std::move(*limits);

@@ -18,6 +18,7 @@ struct FieldLimit {
 struct Tracepoint {
   std::string name;           // Such as "sched:sched_switch".
   std::vector<Field> fields;  // Without the common ones.
+  std::optional<Field> task;  // common_pid: the running thread, by its id in the machine's first pid namespace.
   perfdata::FormatFile format;
   bool has_safe_format = false;  // Whether libtraceevent may print its samples that keep within `limits`.
   std::vector<FieldLimit> limits;

@@ -105,6 +105,55 @@ TEST_F(TracedStory, ShowsTheSchedulersWork) {
   });
 }
 
+class SchedulerStory : public TracedStory {
+ protected:
+  SchedulerStory() { box.write("kallsyms", ""); }
+
+  const size_t change =
+      story.define("sched", "sched_switch", "prev_comm,prev_pid,prev_prio,prev_state,next_comm,next_pid",
+                   R"("%s", __print_flags(REC->prev_state, "|", { 1, "S" }))");
+  const size_t waking = story.define("sched", "sched_waking", "comm,pid");
+  const size_t ran = story.define("sched", "sched_stat_runtime", "comm,pid,runtime");
+};
+
+// Only the baker is recorded, so it is never seen to be switched in. It runs from 100 to 103, and from 500 to 505.
+TEST_F(SchedulerStory, WorksOutWhenAChosenTaskCameBack) {
+  story.exec(1, 7, "baker");
+  story.hit(change, {7, 7, at(0), 0, 0, 0}, {"baker", 7, 120, 1, "swapper/0", 0});
+  story.hit(waking, {0, 0, at(98), 0, 0, 0}, {"baker", 7});
+  story.hit(ran, {7, 7, at(103), 0, 0, 0}, {"baker", 7, 3'000'000});
+  story.hit(change, {7, 7, at(103), 0, 0, 0}, {"baker", 7, 120, 1, "stranger", 9});
+  story.hit(ran, {7, 7, at(504), 0, 0, 1}, {"baker", 7, 4'000'000});
+  story.hit(ran, {7, 7, at(505), 0, 0, 1}, {"baker", 7, 1'000'000});
+  story.hit(change, {7, 7, at(505), 0, 0, 1}, {"baker", 7, 120, 1, "swapper/1", 0});
+  expect_all({{"sched timehist", "baker[7] 100.000 2.000 3.000\n1.505000 [0001] baker[7] 397.000 0.000 5.000\n"},
+              {"sched timehist -s", "Total run time (msec): 8.000", "idle for"},
+              {"sched latency", "\nbaker:7 | 8.000 ms | 1 | avg: 2.000 ms", "stranger"}});
+}
+
+TEST_F(SchedulerStory, MeasuresNothingAcrossALoss) {
+  story.exec(1, 7, "baker").exec(1, 8, "clerk");
+  story.hit(change, {8, 8, at(0), 0, 0, 0}, {"clerk", 8, 120, 0, "baker", 7});
+  story.add(perfdata::LostRecord{.count = 50}, {7, 7, at(900), 0, 0, 0});
+  story.hit(change, {7, 7, at(901), 0, 0, 0}, {"baker", 7, 120, 1, "clerk", 8});
+  story.hit(change, {8, 8, at(903), 0, 0, 0}, {"clerk", 8, 120, 1, "swapper/0", 0});
+  expect_all({{"sched timehist", "baker[7] 0.000 0.000 0.000\n1.903000 [0000] clerk[8] 0.000 0.000 2.000\n"},
+              {"sched latency", "TOTAL", "901.000"}});
+}
+
+// The machine knows the baker as 5007, and its own 7 is a task outside the namespace.
+TEST_F(SchedulerStory, GivesTasksTheIdsOfTheRecordersNamespace) {
+  story.exec(1, 7, "baker");
+  story.hit(change, {0, 0, at(0), 0, 0, 0}, {"swapper/0", 0, 120, 0, "baker", 5007});
+  story.hit(change, {7, 7, at(10), 0, 0, 0}, {"baker", 5007, 120, 0, "daemon", 7});
+  story.hit(change, {0, 0, at(14), 0, 0, 0}, {"daemon", 7, 120, 1, "baker", 5007});
+  story.hit(change, {7, -1, at(15), 0, 0, 0}, {"baker", 5007, 120, 1, "swapper/0", 0});
+  expect_all({{"sched timehist -s", "\ndaemon[-7] -1 1 4.000 4.000 4.000 4.000 0.00 0\nbaker[7] -1 2 11.000", "5007"},
+              {"sched timehist -n -p 7", "next: daemon[-7]", "5007"},
+              {"sched latency", "\nbaker:7 | 0.000 ms | 2 | avg: 2.000 ms", "5007"},
+              {"sched map", "1.000000 secs A0 => baker:7\n", "5007"}});
+}
+
 TEST_F(TracedStory, ShowsWaitsForLocks) {
   const size_t begin = story.define("lock", "contention_begin", "lock_addr,flags", R"("flags=%d", REC->flags)");
   const size_t end = story.define("lock", "contention_end", "lock_addr,ret");
@@ -139,6 +188,7 @@ TEST_F(TracedStory, ShowsWaitsForLocks) {
       {"lock con -t -L big_lock -C 0", "baker", "clerk"},
       {"lock con -t -S take -p 8", "\n1 2.00 ms", "baker"},
       {"lock con -t --tid 7 -x ;", "\n1; 8000000; 8000000; 8000000; 7; baker\n", "clerk"},
+      {"lock con --stack-skip 0 -v -x :", ": rwsem.R: outer+0x10: outer+0x10\n"},
       {"lock con -t -k wait_min -F wait_min -q", "\n8.00 ms 7 baker\n2.00 ms 8 clerk\n", "comm"},
       {"lock con -Y futex", "'futex' is not a type of lock"},
       {"lock con -t -l", "exclude each other"},
