@@ -31,7 +31,7 @@ function(sonde_syscall_numbers output header)
   file(CONFIGURE OUTPUT ${output} CONTENT "${lines}\n")
 endfunction()
 
-# Builds the numbers of x86-64 and arm64 into a target, as x86_64_syscalls and arm64_syscalls.
+# Builds the numbers of x86-64, i386 and arm64 into a target, as x86_64_syscalls and so on.
 function(sonde_embed_syscall_numbers target)
   # On another machine, x86-64's header comes with the cross compiler's kernel headers, if at all.
   set(x86_folders /usr/include/x86_64-linux-gnu /usr/x86_64-linux-gnu/include)
@@ -44,10 +44,13 @@ function(sonde_embed_syscall_numbers target)
 
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/generated)
   sonde_syscall_numbers(${folder}/x86_64_syscalls.txt ${SONDE_X86_64_UNISTD})
+  string(REPLACE unistd_64.h unistd_32.h i386_unistd ${SONDE_X86_64_UNISTD})
+  sonde_syscall_numbers(${folder}/i386_syscalls.txt ${i386_unistd})
   # arm64 has the generic table, with these of its optional parts.
   set(arm64_parts RENAMEAT NEW_STAT SET_GET_RLIMIT TIME32_SYSCALLS SYS_CLONE3 MEMFD_SECRET)
   list(TRANSFORM arm64_parts PREPEND __ARCH_WANT_)
   sonde_syscall_numbers(${folder}/arm64_syscalls.txt ${SONDE_GENERIC_UNISTD} ${arm64_parts})
   sonde_embed(${target} x86_64_syscalls ${folder}/x86_64_syscalls.txt)
+  sonde_embed(${target} i386_syscalls ${folder}/i386_syscalls.txt)
   sonde_embed(${target} arm64_syscalls ${folder}/arm64_syscalls.txt)
 endfunction()

@@ -36,7 +36,12 @@ void OpenFiles::enter(TracedCall& call) {
   if (call.syscall->outcome != tracepoints::Outcome::closed) return;
   call.closed_file.clear();
   const auto fd = static_cast<int>(call.arguments[0]);
-  if (const auto found = files_.find(fd); fd >= 0 && found != files_.end()) found->second.name.swap(call.closed_file);
+  const auto found = files_.find(fd);
+  if (fd < 0 || found == files_.end()) return;
+  found->second.name.swap(call.closed_file);
+  // Each fork copies the table, so one that was once large must not stay so.
+  constexpr int most_kept_when_closed = 64;
+  if (fd >= most_kept_when_closed) files_.erase(found);
 }
 
 void OpenFiles::leave(const TracedCall& call) {

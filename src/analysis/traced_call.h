@@ -11,6 +11,7 @@ namespace sonde::analysis {
 struct TracedCall {
   const tracepoints::Syscall* syscall = nullptr;
   int64_t number = 0;
+  size_t slot = 0;  // In the table of calls.
   std::array<uint64_t, 6> arguments{};
   int64_t result = 0;
   bool has_entry = false;  // Without one, the arguments and the duration are unknown.

@@ -62,10 +62,10 @@ void SyscallCapture::add_call_events(const tracepoints::SyscallSet& shown, bool 
   // These two return under another number.
   tracepoints::SyscallSet exits = calls_;
   if ((calls_ & table_.matching("execveat")).any()) exits |= table_.matching("execve");
-  if ((calls_ & table_.matching("rt_sigreturn")).any()) exits.set(tracepoints::syscall_slot(-1));
+  if ((calls_ & table_.matching("*sigreturn")).any()) exits.set(tracepoints::syscall_slot(-1));
   add_event(Use::exit, "raw_syscalls:sys_exit", tracepoints::syscall_filter(exits));
-  if (has_stacks && calls_ != shown) {
-    add_event(Use::unshown_entry, "raw_syscalls:sys_enter", tracepoints::syscall_filter(calls_ & ~shown));
+  if (const auto unshown = calls_ & ~tracepoints::with_same_numbers(shown); has_stacks && unshown.any()) {
+    add_event(Use::unshown_entry, "raw_syscalls:sys_enter", tracepoints::syscall_filter(unshown));
   }
 }
 
@@ -123,8 +123,11 @@ void SyscallCapture::start_copier(const events::OpenedEvents& opened, const Targ
   const auto use = std::ranges::find(uses_, Use::copies);
   if (use == uses_.end()) return;
   kernel::CopierSettings settings{.follows_children = target.inherit};
+  // A CPU has an event for each cgroup, which takes copies only while a task of that cgroup runs.
+  std::vector<std::map<int, int>> outputs(1);
   for (const events::Counter& counter : opened.events[use - uses_.begin()].counters) {
-    settings.outputs[counter.cpu] = counter.fd.get();
+    if (outputs.back().contains(counter.cpu)) outputs.emplace_back();
+    outputs.back()[counter.cpu] = counter.fd.get();
   }
   for (uint32_t number = 0; number < calls_.size(); ++number) {
     if (calls_[number] && has_copies(table_[number])) settings.copies[number] = table_[number].copies;
@@ -132,9 +135,15 @@ void SyscallCapture::start_copier(const events::OpenedEvents& opened, const Targ
   if (target.kind != Target::Kind::cpus) settings.processes.emplace();
   if (target.kind == Target::Kind::workload) settings.processes->push_back(workload_pid);
   for (const Task& task : target.tasks) settings.processes->push_back(task.pid);
-  Result<kernel::ArgumentCopier> copier = kernel::ArgumentCopier::start(settings);
-  if (!copier) return warn_of_missing_copies(copier.error());
-  copier_ = *std::move(copier);
+  for (std::map<int, int>& by_cpu : outputs) {
+    settings.outputs = std::move(by_cpu);
+    Result<kernel::ArgumentCopier> copier = kernel::ArgumentCopier::start(settings);
+    if (!copier) {
+      copiers_.clear();
+      return warn_of_missing_copies(copier.error());
+    }
+    copiers_.push_back(*std::move(copier));
+  }
 }
 
 void SyscallCapture::warn_of_missing_copies(const Error& cause) const {

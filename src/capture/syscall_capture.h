@@ -25,7 +25,7 @@ class SyscallCapture {
 
   // The session's first events are those added here, and the user's follow.
   size_t own_events() const { return uses_.size(); }
-  bool copies_arguments() const { return copier_.has_value(); }
+  bool copies_arguments() const { return !copiers_.empty(); }
 
  private:
   enum class Use { entry, unshown_entry, exit, copies, probed_path, exec_path };
@@ -44,7 +44,7 @@ class SyscallCapture {
   tracepoints::SyscallSet calls_;  // With those that are needed only to follow descriptors.
   std::vector<events::EventRequest> requests_;
   std::vector<Use> uses_;
-  std::optional<kernel::ArgumentCopier> copier_;
+  std::vector<kernel::ArgumentCopier> copiers_;
 };
 
 }  // namespace sonde::capture

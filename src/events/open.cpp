@@ -143,12 +143,16 @@ class PlanOpener {
   Result<std::vector<kernel::Place>> places_of(EventSpan group) {
     const bool per_cpu =
         targets_.threads.empty() || group.front().follows_cpus || std::ranges::any_of(group, &OpenedEvent::is_uncore);
-    const int cgroup_fd = SONDE_TRY(cgroup_descriptor(group.front().cgroup));
     const std::vector<int> cpus = cpus_of(group, per_cpu);
     std::vector<kernel::Place> places;
-    for (const int tid : per_cpu ? std::vector{kernel::any_thread} : targets_.threads) {
-      for (const int cpu : cpus) places.push_back({tid, cpu, cgroup_fd});
-    }
+    // One event may stand for several cgroups, with commas between their names.
+    std::string_view cgroups = group.front().cgroup;
+    do {
+      const int cgroup_fd = SONDE_TRY(cgroup_descriptor(std::string(take_until(cgroups, ','))));
+      for (const int tid : per_cpu ? std::vector{kernel::any_thread} : targets_.threads) {
+        for (const int cpu : cpus) places.push_back({tid, cpu, cgroup_fd});
+      }
+    } while (!cgroups.empty());
     return places;
   }
 

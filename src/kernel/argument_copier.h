@@ -14,6 +14,9 @@
 
 namespace sonde::kernel {
 
+// Calls have numbers below this. To those of 32-bit programs, which mean other calls, it is added.
+constexpr uint32_t call_numbers = 1024;
+
 // What to copy for one argument. A null pointer gives no sample.
 struct ArgumentCopy {
   enum class Extent : uint8_t { none, string, fixed, in_next_argument, behind_next_argument };

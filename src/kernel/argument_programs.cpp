@@ -7,10 +7,15 @@ namespace sonde::kernel {
 namespace {
 
 // Where struct pt_regs holds each argument of a system call. User space sees that layout too, so it never changes.
+// One more register there shows whether the program is a 32-bit one.
 #if defined(__aarch64__)
 constexpr std::array argument_registers = {0, 8, 16, 24, 32, 40};
+constexpr std::array argument_registers_32 = argument_registers;
+constexpr int mode_register = 264, mode_bits = 0x10, mode_32 = 0x10;  // PSTATE.
 #else
 constexpr std::array argument_registers = {112, 104, 96, 56, 72, 64};
+constexpr std::array argument_registers_32 = {40, 88, 96, 104, 112, 32};
+constexpr int mode_register = 136, mode_bits = 0xffff, mode_32 = 0x23;  // CS.
 #endif
 
 class CopierProgram : private BpfAssembler {
@@ -19,16 +24,15 @@ class CopierProgram : private BpfAssembler {
 
   // The tracepoint's arguments are the registers and the number of the call.
   std::vector<bpf_insn> entry() {
-    load(BPF_DW, r1, context, 8);
-    find_or_end(maps_.copies, r1, copies);
+    identify_call();
+    find_or_end(maps_.copies, kept, copies);
     load(BPF_B, r1, copies, offsetof(ArgumentCopy, extent));
     jump_if(BPF_JEQ, r1, 0, end_);
     note_task();
     end_unless_followed();
     find_workspace(0);
     read_arguments();
-    load(BPF_DW, r1, context, 8);
-    store(BPF_W, workspace, header_at + offsetof(CopyHeader, call), r1);
+    store(BPF_W, workspace, header_at + offsetof(CopyHeader, call), kept);
     store(BPF_DW, workspace, slots_at, 0);
     for (int slot = 0; slot < slot_count; ++slot) copy_at_entry(slot);
 
@@ -134,15 +138,39 @@ class CopierProgram : private BpfAssembler {
     place(is_followed);
   }
 
+  // Leaves in `kept` the call's number, as CopierSettings has it.
+  void identify_call() {
+    const Label done = new_label();
+    load(BPF_DW, kept, context, 8);
+    jump_if(BPF_JGE, kept, call_numbers, end_);
+    set(r1, frame, spare_word);
+    set(r2, 8);
+    load(BPF_DW, r3, context, 0);
+    compute(BPF_ADD, r3, mode_register);
+    call(BPF_FUNC_probe_read_kernel);
+    load(BPF_DW, r1, frame, spare_word);
+    compute(BPF_AND, r1, mode_bits);
+    jump_if(BPF_JNE, r1, mode_32, done);
+    compute(BPF_ADD, kept, call_numbers);
+    place(done);
+  }
+
   void read_arguments() {
     set(r1, workspace, bytes_at);
     set(r2, std::ranges::max(argument_registers) + 8);
     load(BPF_DW, r3, context, 0);
     call(BPF_FUNC_probe_read_kernel);
-    for (int index = 0; const int offset : argument_registers) {
-      load(BPF_DW, r1, workspace, bytes_at + offset);
-      store(BPF_DW, workspace, 8 * index++, r1);
-    }
+    const auto keep = [&](const auto& offsets, int width) {
+      for (int index = 0; const int offset : offsets) {
+        load(width, r1, workspace, bytes_at + offset);
+        store(BPF_DW, workspace, 8 * index++, r1);
+      }
+    };
+    const Label done = new_label();
+    keep(argument_registers, BPF_DW);
+    jump_if(BPF_JLT, kept, call_numbers, done);
+    keep(argument_registers_32, BPF_W);
+    place(done);
   }
 
   void load_setting(Register to, int slot, size_t member) {

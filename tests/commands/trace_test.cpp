@@ -166,6 +166,25 @@ TEST_F(RecordedTrace, GivesNoWrongNamesToTheCallsOf32BitPrograms) {
                                        HasSubstr("bee/20  ... [continued]: close(")));
 }
 
+TEST_F(RecordedTrace, NamesCallsByTheWidthOfTheProgramThatMadeThem) {
+  set_machine("x86_64");
+  made.map(3, 10, 0x7f0000000000, 0x1000, "[vdso]");
+  enter(1, 10, 12);
+  leave(2, 10, 12, 0x5000);
+  enter(3, 10, 59);
+  made.map(4 * us, 10, 0xf7f00000, 0x1000, "[vdso]");
+  leave(5, 10, 11, 0);
+  enter(6, 10, 12, {0x1000});
+  copy(7, 10, {kernel::call_numbers + 12, 0, 4}, "/ab");
+  leave(8, 10, 12, 0);
+  enter(9, 10, 19, {3, 0xfffffffe, 2});
+  leave(10, 10, 19, 7);
+  EXPECT_THAT(trace({"-S"}).out,
+              AllOf(HasSubstr(" brk()"), HasSubstr(" execve()"), HasSubstr(" chdir(filename: \"/ab\")"),
+                    HasSubstr(" lseek(fd: 3, offset: -2, whence: END)"), HasSubstr("   chdir   ")));
+  EXPECT_THAT(trace({"-e", "chdir"}).out, AllOf(HasSubstr("chdir("), Not(HasSubstr("brk"))));
+}
+
 TEST_F(RecordedTrace, TakesPathsFromAProbeOrFromALateCopy) {
   enter(1, 10, openat, {cwd, 0x1000});
   Bytes raw;
@@ -217,7 +236,6 @@ TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
       {{"--pf", "some"}, "all, maj or min"},
       {{"--duration", "-1"}, "milliseconds"},
       {{"--filter-pids", "init"}, "not a process"},
-      {{"-G", "a,b"}, "one cgroup"},
       {{"--sched"}, "not supported"},
       {{"true"}, "cannot be combined"},
   };
@@ -246,7 +264,7 @@ TEST(SyscallTables, EverySignatureIsUnderstood) {
 TEST(SyscallTables, FiltersJoinNeighboursAndKeepUnknownCalls) {
   tracepoints::SyscallSet calls;
   EXPECT_EQ(tracepoints::syscall_filter(calls.set(1).set(4).set(5).set(6)), "id==1||(id>=4&&id<=6)");
-  EXPECT_EQ(tracepoints::syscall_filter(~calls), "id==0||(id>=2&&id<=3)||id>=7||id<0");
+  EXPECT_EQ(tracepoints::syscall_filter(~tracepoints::with_same_numbers(calls)), "id==0||(id>=2&&id<=3)||id>=7||id<0");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The base of the commands that are `record` with every hit of some tracepoints.
 #pragma once
+#include "capture/joined_cgroups.h"
 #include "commands/record/record_command.h"
 
 namespace sonde::commands {
@@ -15,6 +16,7 @@ class TracepointRecord : public RecordCommand {
     for (const std::string& name : names) requests.push_back({name});
     session.selection.requests.insert(session.selection.requests.begin(), requests.begin(), requests.end());
     if (!session.ring_bytes) session.ring_bytes = ring_bytes;
+    capture::join_cgroups(settings().target);
   }
 };
 

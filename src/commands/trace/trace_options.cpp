@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "capture/joined_cgroups.h"
 #include "capture/ring_budget.h"
 #include "cli/borrowed_options.h"
 
@@ -124,10 +125,7 @@ Result<> TraceOptions::settle(bool has_command) {
   if (most_frames_) settings.most_frames = *most_frames_;
   if (most_frames_ > size_t{0} && !call_graph) call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
   target.keep_to_named_threads();
-  if (target.cgroups.size() > 1) {
-    return fail_usage("-G takes one cgroup here", "it applies to all calls and events",
-                      "name a common parent, or run one trace for each");
-  }
+  capture::join_cgroups(target);
   if (input.input && (has_command || target.cpus || target.user || !target.cgroups.empty())) {
     return fail_usage("-i cannot be combined with a command, -C, -u or -G", "it shows what was recorded");
   }

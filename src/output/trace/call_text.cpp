@@ -71,10 +71,11 @@ unsigned unread_arguments(const analysis::TracedCall& call) {
   };
   if (name == "openat") return unless_it_creates(2);
   if (name == "open" || name == "mq_open") return unless_it_creates(1);
-  if (name == "mmap") return call.arguments[3] & 0x20 ? from(4) : 0;                           // MAP_ANONYMOUS.
-  if (name == "mremap") return call.arguments[3] & 2 ? 0 : from(4);                            // MREMAP_FIXED.
-  if (name == "fcntl") return call.arguments[1] == 1 || call.arguments[1] == 3 ? from(2) : 0;  // GETFD and GETFL.
-  if (name != "futex") return 0;
+  if (name == "mmap" || name == "mmap2") return call.arguments[3] & 0x20 ? from(4) : 0;  // MAP_ANONYMOUS.
+  if (name == "mremap") return call.arguments[3] & 2 ? 0 : from(4);                      // MREMAP_FIXED.
+  if (name.starts_with("fcntl"))
+    return call.arguments[1] == 1 || call.arguments[1] == 3 ? from(2) : 0;  // GETFD and GETFL.
+  if (name != "futex" && name != "futex_time64") return 0;
   switch (call.arguments[1] & 0x7f) {
     case 0:  // WAIT.
       return from(4);
@@ -137,6 +138,10 @@ void add_quoted(TextBuffer& out, std::string_view text) {
 
 void add_task_id(TextBuffer& out, int64_t tid, const resolve::Machine& machine, resolve::Moment moment) {
   out.add_decimal(tid);
+  add_task_name(out, tid, machine, moment);
+}
+
+void add_task_name(TextBuffer& out, int64_t tid, const resolve::Machine& machine, resolve::Moment moment) {
   if (tid <= 0 || tid > INT32_MAX) return;
   const resolve::Thread thread = machine.thread_at(static_cast<int32_t>(tid), static_cast<int32_t>(tid), moment);
   if (!thread.is_named) return;
@@ -212,8 +217,11 @@ bool CallText::add_copy(ArgumentKind kind, std::string_view bytes) const {
   }
   const bool is_time = kind == ArgumentKind::timespec;
   ByteReader reader(as_bytes(bytes));
-  const int64_t first = is_time ? reader.read<int64_t>() : reader.read<int32_t>();
-  const int64_t second = is_time ? reader.read<int64_t>() : reader.read<int32_t>();
+  const bool is_wide = is_time && bytes.size() > 2 * sizeof(int32_t);
+  const int64_t first = is_wide ? reader.read<int64_t>() : reader.read<int32_t>();
+  int64_t second = is_wide ? reader.read<int64_t>() : reader.read<int32_t>();
+  // In a 32-bit program the upper half is padding.
+  if (call.slot >= tracepoints::call_numbers) second = static_cast<int32_t>(second);
   if (!reader.ok()) return false;
   out.add(is_time ? "{ .tv_sec: " : "[");
   out.add_decimal(first);

@@ -12,6 +12,7 @@ void add_quoted(TextBuffer& out, std::string_view text);
 
 // As in "812 (nginx)", if the thread's name is known.
 void add_task_id(TextBuffer& out, int64_t tid, const resolve::Machine& machine, resolve::Moment moment);
+void add_task_name(TextBuffer& out, int64_t tid, const resolve::Machine& machine, resolve::Moment moment);
 
 struct ArgumentStyle {
   bool shows_names = true;

@@ -74,13 +74,13 @@ void TraceLines::add_event(const LineOwner& owner, std::string_view name, const 
       if (&field != &tracepoint->fields.front()) out_.add(", ");
       add_escaped(out_, field.name);
       out_.add(": ");
-      add_field(owner, field, raw);
+      add_field(owner, field, raw, tracepoint->name.starts_with("syscalls:"));
     }
   }
   out_.add(")\n");
 }
 
-void TraceLines::add_field(const LineOwner& owner, const tracepoints::Field& field, ByteSpan raw) {
+void TraceLines::add_field(const LineOwner& owner, const tracepoints::Field& field, ByteSpan raw, bool is_of_call) {
   const auto bytes = field.bytes(raw);
   if (bytes && field.is_text) return add_quoted(out_, text_until_nul(*bytes));
   const auto number = field.number(raw);
@@ -89,7 +89,12 @@ void TraceLines::add_field(const LineOwner& owner, const tracepoints::Field& fie
   if (!field.is_signed) return out_.add_decimal(*number);
   const int64_t value = field.with_sign(*number);
   const bool is_task = field.name == "pid" || field.name.ends_with("_pid");
-  is_task ? add_task_id(out_, value, machine_, owner.moment) : out_.add_decimal(value);
+  if (!is_task || value <= 0 || value > INT32_MAX) return out_.add_decimal(value);
+  // The arguments of system calls are as the caller gave them, and all other ids are the machine's.
+  const auto own = is_of_call ? std::optional(static_cast<int32_t>(value))
+                              : ids_.own_id(static_cast<int32_t>(value), owner.moment.time);
+  out_.add_decimal(value);
+  if (own) add_task_name(out_, *own, machine_, owner.moment);
 }
 
 void TraceLines::add_fault(const LineOwner& owner, bool is_major, const perfdata::Sample& sample,

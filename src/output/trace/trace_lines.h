@@ -1,5 +1,6 @@
 // The lines of `trace`, in perf's layout.
 #pragma once
+#include "analysis/namespace_ids.h"
 #include "analysis/syscall_totals.h"
 #include "base/output.h"
 #include "output/trace/call_text.h"
@@ -28,8 +29,8 @@ class TraceLines {
   enum class CallPart { whole, beginning, end };
 
   TraceLines(TraceStyle style, const tracepoints::SyscallTable& table, const tracepoints::Formats& formats,
-             const resolve::Machine& machine, const resolve::FrameTable& frames)
-      : style_(style), table_(table), formats_(formats), machine_(machine), frames_(frames) {}
+             const analysis::NamespaceIds& ids, const resolve::Machine& machine, const resolve::FrameTable& frames)
+      : style_(style), table_(table), formats_(formats), ids_(ids), machine_(machine), frames_(frames) {}
 
   TextBuffer& text() { return out_; }
   // Times count from the first that this is given.
@@ -49,12 +50,13 @@ class TraceLines {
  private:
   void add_milliseconds(uint64_t nanoseconds, size_t width);
   void add_start(const LineOwner& owner, std::optional<uint64_t> time, std::optional<uint64_t> duration);
-  void add_field(const LineOwner& owner, const tracepoints::Field& field, ByteSpan raw);
+  void add_field(const LineOwner& owner, const tracepoints::Field& field, ByteSpan raw, bool is_of_call);
   const std::string& frame_lines(resolve::FrameId frame);
 
   TraceStyle style_;
   const tracepoints::SyscallTable& table_;
   const tracepoints::Formats& formats_;
+  const analysis::NamespaceIds& ids_;
   const resolve::Machine& machine_;
   const resolve::FrameTable& frames_;
   std::optional<tracepoints::Printer> printer_;

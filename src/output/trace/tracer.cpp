@@ -13,8 +13,10 @@ Tracer::Tracer(TraceSettings settings, std::vector<EventRole> roles, const trace
       recording_(recording),
       events_(recording.metadata().events),
       out_(out),
-      lines_(settings_.style, table, formats, recording.machine(), recording.frames()),
+      lines_(settings_.style, table, formats, ids_, recording.machine(), recording.frames()),
       expects_copies_(std::ranges::count(roles_, EventRole::Kind::copy, &EventRole::kind) > 0),
+      shows_fields_(
+          std::ranges::any_of(roles_, [](const EventRole& role) { return role.has_lines && role.tracepoint; })),
       windows_(recording.worker_count()),
       lines_left_(settings_.most_lines) {}
 
@@ -69,6 +71,7 @@ void Tracer::take_task(const perfdata::TaskRecord& task) {
   if (const auto found = threads_.find(task.tid); found != threads_.end()) {
     give_up_call(found->second);
     threads_.erase(found);
+    callers_since_loss_.erase(task.tid);
   }
   if (task.tid != task.pid) return;
   files_.erase(task.pid);
@@ -84,7 +87,9 @@ void Tracer::take_task(const perfdata::TaskRecord& task) {
 // The next exit of a thread may belong to an entry that is gone, and any descriptor may have changed.
 void Tracer::take_loss(uint64_t count) {
   std::vector<Thread*> busy;
-  for (auto& [tid, thread] : threads_) {
+  for (const int32_t key : std::exchange(callers_since_loss_, {})) {
+    Thread& thread = threads_[key];
+    thread.has_called_since_loss = false;
     if (thread.state != Thread::State::idle) busy.push_back(&thread);
   }
   std::ranges::sort(busy, {},
@@ -104,11 +109,23 @@ void Tracer::take_sample(uint32_t event, const perfdata::Sample& sample, resolve
     if (const auto found = threads_.find(sample.tid); found != threads_.end()) take_copy(found->second, sample.raw);
     return;
   }
-  Thread& thread = threads_[sample.tid];
+  int32_t key = sample.tid;
+  // Only the fields of events that are shown name other threads.
+  if (role.tracepoint && role.tracepoint->task && (shows_fields_ || sample.tid == 0)) {
+    const auto machine_id = static_cast<int32_t>(role.tracepoint->task->number(sample.raw).value_or(0) & INT32_MAX);
+    ids_.learn(machine_id, sample.tid, sample.time);
+    if (sample.tid == 0) key = -machine_id;
+  }
+  Thread& thread = threads_[key];
+  thread.key = key;
   if (thread.state == Thread::State::awaits_copies) end_call(thread);
   if (!thread.owner.name) thread.is_shown = is_shown(sample);
   thread.pid = sample.pid;
   thread.owner = {sample.tid, resolver.enter(sample.pid, sample.tid, moment).name, moment};
+  if (key != sample.tid) {
+    static const std::string outsider = "[outside]";
+    thread.owner = {key, &outsider, moment};
+  }
 
   if (role.kind == Kind::entry) {
     enter(thread, role, sample);

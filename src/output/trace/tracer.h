@@ -4,6 +4,8 @@
 #include <deque>
 #include <set>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "output/trace/event_roles.h"
 #include "output/trace/trace_lines.h"
 #include "resolve/recording.h"
@@ -52,6 +54,8 @@ class Tracer {
     enum class State { idle, in_call, awaits_copies };
     State state = State::idle;
     int32_t pid = 0;
+    int32_t key = 0;  // In threads_.
+    bool has_called_since_loss = false;
     bool is_shown = true;  // One that is not still changes its process's descriptors.
     LineOwner owner;
     analysis::TracedCall call;
@@ -79,13 +83,11 @@ class Tracer {
   void print_beginning(Thread& thread);
   void interrupt_latest_call();
 
-  bool is_chosen(const Thread& thread) const {
-    return thread.is_shown && settings_.calls[tracepoints::syscall_slot(thread.call.number)];
-  }
+  bool is_chosen(const Thread& thread) const { return thread.is_shown && settings_.calls[thread.call.slot]; }
   bool is_shown(const perfdata::Sample& sample) const;
   bool filters_by_outcome() const { return settings_.only_failures || settings_.least_duration > 0; }
   analysis::OpenFiles* files_of(const Thread& thread) {
-    return settings_.names_descriptors ? &files_[thread.pid] : nullptr;
+    return settings_.names_descriptors && thread.pid != 0 ? &files_[thread.pid] : nullptr;
   }
   analysis::ThreadTotals* count_event(Thread& thread);
   void write_lines();
@@ -96,13 +98,17 @@ class Tracer {
   resolve::Recording& recording_;
   const perfdata::EventTable& events_;
   Output& out_;
+  analysis::NamespaceIds ids_;
   TraceLines lines_;
   bool expects_copies_ = false;
+  bool shows_fields_ = false;
 
   std::vector<resolve::Records> windows_;  // By worker.
+  // By id. A thread outside the recorder's pid namespace has none, and goes by the machine's, negated.
   absl::flat_hash_map<int32_t, Thread> threads_;
+  absl::flat_hash_set<int32_t> callers_since_loss_;
   absl::flat_hash_map<int32_t, analysis::OpenFiles> files_;
-  std::set<int32_t> narrow_processes_;  // Those that run 32-bit programs.
+  absl::flat_hash_set<int32_t> narrow_processes_;  // Those that run 32-bit programs.
   std::deque<analysis::ThreadTotals> totals_;
   std::optional<int32_t> latest_caller_;
   uint64_t lines_left_;

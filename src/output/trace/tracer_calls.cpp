@@ -15,10 +15,12 @@ std::optional<int64_t> read_long(const tracepoints::Field& field, ByteSpan raw) 
 
 }  // namespace
 
-// 32-bit programs number their calls differently, and no name is better than a wrong one.
 void Tracer::begin_call(Thread& thread, int64_t number) {
   give_up_call(thread);
-  thread.call.syscall = &table_[narrow_processes_.contains(thread.pid) ? -1 : number];
+  if (!std::exchange(thread.has_called_since_loss, true)) callers_since_loss_.insert(thread.key);
+  thread.call.slot =
+      tracepoints::syscall_slot(number, !narrow_processes_.empty() && narrow_processes_.contains(thread.pid));
+  thread.call.syscall = &table_[thread.call.slot];
   thread.call.number = number;
   thread.call.has_entry = thread.call.has_returned = false;
   thread.call.copied = thread.awaited = 0;
@@ -38,8 +40,11 @@ void Tracer::enter(Thread& thread, const EventRole& role, const perfdata::Sample
   ByteReader reader(*arguments, role.value->order);
   const bool are_wide = arguments->size() >= sizeof call.arguments;
   for (uint64_t& argument : call.arguments) argument = are_wide ? reader.read<uint64_t>() : reader.read<uint32_t>();
+  if (call.slot >= tracepoints::call_numbers) {
+    for (uint64_t& argument : call.arguments) argument &= UINT32_MAX;
+  }
   for (const kernel::ArgumentCopy& copy : call.syscall->copies) {
-    if (!expects_copies_ || copy.extent == kernel::ArgumentCopy::Extent::none) break;
+    if (!expects_copies_ || sample.tid == 0 || copy.extent == kernel::ArgumentCopy::Extent::none) break;
     if (call.arguments[copy.argument] != 0) thread.awaited |= 1 << copy.argument;
   }
   if (call.syscall->changes_descriptors()) {
@@ -47,8 +52,8 @@ void Tracer::enter(Thread& thread, const EventRole& role, const perfdata::Sample
   }
   if (!is_chosen(thread)) return;
   count_event(thread);
-  if (latest_caller_ != sample.tid) interrupt_latest_call();
-  latest_caller_ = sample.tid;
+  if (latest_caller_ != thread.key) interrupt_latest_call();
+  latest_caller_ = thread.key;
 }
 
 void Tracer::leave(Thread& thread, const EventRole& role, const perfdata::Sample& sample) {
@@ -77,7 +82,7 @@ void Tracer::take_copy(Thread& thread, ByteSpan raw) {
   const kernel::CopyHeader header{reader.read<uint32_t>(), reader.read<uint16_t>(), reader.read<uint16_t>()};
   const ByteSpan bytes = reader.take(header.size);
   analysis::TracedCall& call = thread.call;
-  if (!reader.ok() || thread.state == Thread::State::idle || header.call != call.number ||
+  if (!reader.ok() || thread.state == Thread::State::idle || header.call != call.slot ||
       header.argument >= call.arguments.size() || !(thread.awaited >> header.argument & 1)) {
     return;
   }

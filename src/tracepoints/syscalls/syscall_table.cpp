@@ -8,6 +8,7 @@
 
 #include "base/lines.h"
 #include "embedded/arm64_syscalls.h"
+#include "embedded/i386_syscalls.h"
 #include "embedded/syscall_signatures.h"
 #include "embedded/x86_64_syscalls.h"
 
@@ -30,6 +31,7 @@ Enum enum_named(std::span<const std::string_view> words, std::string_view word) 
 
 SyscallMachine syscall_machine(std::string_view name) {
   if (name == "x86_64") return SyscallMachine::x86_64;
+  if (name == "i386") return SyscallMachine::i386;
   return name == "aarch64" || name == "arm64" ? SyscallMachine::arm64 : SyscallMachine::other;
 }
 
@@ -43,7 +45,20 @@ std::map<std::string_view, std::string_view> read_signatures(SyscallMachine mach
   return by_name;
 }
 
-kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index) {
+std::string_view numbers_of(SyscallMachine machine) {
+  if (machine == SyscallMachine::x86_64) return embedded::x86_64_syscalls;
+  if (machine == SyscallMachine::i386) return embedded::i386_syscalls;
+  return machine == SyscallMachine::arm64 ? embedded::arm64_syscalls : "";
+}
+
+std::string_view without_width(std::string_view name) {
+  for (const std::string_view ending : {"_time64", "64", "32"}) {
+    if (name.ends_with(ending)) return name.substr(0, name.size() - ending.size());
+  }
+  return name;
+}
+
+kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index, uint8_t time_size) {
   using Extent = kernel::ArgumentCopy::Extent;
   switch (kind) {
     case ArgumentKind::path:
@@ -52,7 +67,7 @@ kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index) {
     case ArgumentKind::sockaddr:
       return {Extent::in_next_argument, index};
     case ArgumentKind::timespec:
-      return {Extent::fixed, index, 2 * sizeof(int64_t)};
+      return {Extent::fixed, index, time_size};
     case ArgumentKind::peer:
       return {Extent::behind_next_argument, index, 0, true};
     case ArgumentKind::fd_pair:
@@ -75,29 +90,35 @@ size_t Syscall::index_of(ArgumentKind kind) const {
 SyscallTable::SyscallTable(std::string_view machine_name) : calls_(syscall_slots) {
   const SyscallMachine machine = syscall_machine(machine_name);
   vocabularies_ = make_vocabularies(machine);
-  const std::string_view numbers = machine == SyscallMachine::x86_64  ? embedded::x86_64_syscalls
-                                   : machine == SyscallMachine::arm64 ? embedded::arm64_syscalls
-                                                                      : "";
-  for (LineReader lines(numbers); auto line = lines.next();) {
+  add_calls(machine, false);
+  add_calls(machine == SyscallMachine::x86_64 ? SyscallMachine::i386 : SyscallMachine::other, true);
+}
+
+void SyscallTable::add_calls(SyscallMachine machine, bool is_32_bit) {
+  const std::span<Syscall> half = std::span(calls_).subspan(syscall_slot(0, is_32_bit), call_numbers);
+  for (LineReader lines(numbers_of(machine)); auto line = lines.next();) {
     const std::string_view name = take_word(*line);
-    const uint64_t number = parse_unsigned(trim(*line)).value_or(syscall_slots);
-    if (number >= syscall_slots - 1) continue;
-    calls_[number].name = name;
+    const uint64_t number = parse_unsigned(trim(*line)).value_or(call_numbers);
+    if (number >= call_numbers - 1) continue;
+    half[number].name = name;
     empty_ = false;
   }
   const auto signatures = read_signatures(machine);
   Syscall unknown;
-  describe(unknown, unknown_signature);
-  for (Syscall& call : calls_) {
-    if (const auto found = signatures.find(call.name); found != signatures.end()) {
-      describe(call, found->second);
+  describe(unknown, unknown_signature, is_32_bit);
+  for (Syscall& call : half) {
+    auto found = signatures.find(call.name);
+    if (found == signatures.end() && is_32_bit) found = signatures.find(without_width(call.name));
+    if (found != signatures.end()) {
+      describe(call, found->second, is_32_bit);
     } else {
       call.arguments = unknown.arguments;
     }
   }
 }
 
-void SyscallTable::describe(Syscall& call, std::string_view signature) const {
+void SyscallTable::describe(Syscall& call, std::string_view signature, bool is_32_bit) const {
+  const uint8_t time_size = is_32_bit && !call.name.ends_with("time64") ? 2 * sizeof(int32_t) : 2 * sizeof(int64_t);
   size_t copies = 0;
   for (std::string_view word : split_list(signature, ' ')) {
     if (word.starts_with('=')) {
@@ -107,7 +128,9 @@ void SyscallTable::describe(Syscall& call, std::string_view signature) const {
     SyscallArgument argument{.name = take_until(word, ':')};
     if (const auto found = vocabularies_.find(word); found != vocabularies_.end()) argument.vocabulary = &found->second;
     argument.kind = argument.vocabulary ? ArgumentKind::words : enum_named<ArgumentKind>(argument_kind_words, word);
-    if (argument.kind >= ArgumentKind::path) call.copies.at(copies++) = copy_for(argument.kind, call.arguments.size());
+    if (is_32_bit && argument.kind == ArgumentKind::int64) argument.kind = ArgumentKind::int32;
+    if (argument.kind >= ArgumentKind::path)
+      call.copies.at(copies++) = copy_for(argument.kind, call.arguments.size(), time_size);
     call.arguments.push_back(argument);
   }
 }
@@ -122,7 +145,7 @@ SyscallSet SyscallTable::matching(std::string_view word) const {
   }
   if (constexpr std::string_view prefix = "syscall_"; pattern.starts_with(prefix)) {
     const auto number = parse_unsigned(std::string_view(pattern).substr(prefix.size()));
-    if (number && *number < syscall_slots - 1) return SyscallSet().set(*number);
+    if (number && *number < call_numbers - 1) return with_same_numbers(SyscallSet().set(*number));
   }
   return where([&](const Syscall& call) {
     return !call.name.empty() && ::fnmatch(pattern.c_str(), std::string(call.name).c_str(), 0) == 0;
@@ -137,15 +160,18 @@ std::vector<std::string> SyscallTable::names() const {
   return all;
 }
 
+SyscallSet with_same_numbers(const SyscallSet& calls) { return calls | calls << call_numbers | calls >> call_numbers; }
+
 // The kernel tries the terms in turn and limits their text to a page, so neighbours become ranges.
-std::string syscall_filter(const SyscallSet& calls) {
+std::string syscall_filter(const SyscallSet& wanted) {
+  const SyscallSet calls = with_same_numbers(wanted);
   if (calls.all()) return {};
   std::vector<std::string> terms;
-  for (size_t first = 0; first < calls.size(); ++first) {
+  for (size_t first = 0; first < call_numbers; ++first) {
     if (!calls[first]) continue;
     size_t last = first;
-    while (last + 1 < calls.size() && calls[last + 1]) ++last;
-    if (last + 1 == calls.size()) {
+    while (last + 1 < call_numbers && calls[last + 1]) ++last;
+    if (last + 1 == call_numbers) {
       terms.push_back(fmt::format("id>={}||id<0", first));
     } else {
       terms.push_back(first == last ? fmt::format("id=={}", first) : fmt::format("(id>={}&&id<={})", first, last));

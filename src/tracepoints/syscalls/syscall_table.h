@@ -69,10 +69,16 @@ struct Syscall {
   bool changes_descriptors() const { return outcome >= Outcome::exec; }
 };
 
-// The last stands for all numbers from there on, and for negative ones.
-constexpr size_t syscall_slots = 1024;
+// 32-bit programs number their calls differently, so a table has two halves. The last slot of each stands for all
+// numbers from there on, and for negative ones.
+using kernel::call_numbers;
+constexpr size_t syscall_slots = size_t{2} * call_numbers;
 using SyscallSet = std::bitset<syscall_slots>;
-inline size_t syscall_slot(int64_t number) { return std::min<uint64_t>(number, syscall_slots - 1); }
+inline size_t syscall_slot(int64_t number, bool is_32_bit = false) {
+  return std::min<uint64_t>(number, call_numbers - 1) + (is_32_bit ? call_numbers : 0);
+}
+// Every call that has the number of one of these, in a program of either width.
+SyscallSet with_same_numbers(const SyscallSet& calls);
 
 class SyscallTable {
  public:
@@ -82,7 +88,7 @@ class SyscallTable {
   SyscallTable& operator=(const SyscallTable&) = delete;
 
   bool empty() const { return empty_; }
-  const Syscall& operator[](int64_t number) const { return calls_[syscall_slot(number)]; }
+  const Syscall& operator[](size_t slot) const { return calls_[slot]; }
   const Vocabulary& socket_families() const { return vocabularies_.at("family"); }
 
   // By a name, a pattern with * and ?, or the group "file" or "string". Empty if there is no such call.
@@ -97,14 +103,15 @@ class SyscallTable {
   }
 
  private:
-  void describe(Syscall& call, std::string_view signature) const;
+  void add_calls(SyscallMachine machine, bool is_32_bit);
+  void describe(Syscall& call, std::string_view signature, bool is_32_bit) const;
 
   std::map<std::string_view, Vocabulary> vocabularies_;
   std::vector<Syscall> calls_;
   bool empty_ = true;
 };
 
-// For the raw_syscalls tracepoints. Empty if it would let everything pass.
+// For the raw_syscalls tracepoints, which have only the number. Empty if it would let everything pass.
 std::string syscall_filter(const SyscallSet& calls);
 
 }  // namespace sonde::tracepoints

@@ -7,7 +7,7 @@
 
 namespace sonde::tracepoints {
 
-enum class SyscallMachine { x86_64, arm64, other };
+enum class SyscallMachine { x86_64, i386, arm64, other };
 
 // A number is one value in some of its bits, and flags in the others.
 struct Vocabulary {
