@@ -112,7 +112,11 @@ Session::Session(kernel::Kernel& kernel, SessionOptions options, Target target, 
 Result<std::unique_ptr<Session>> Session::open(kernel::Kernel& kernel, const SessionOptions& options, Target target,
                                                int workload_pid, Notes& notes) {
   std::unique_ptr<Session> session(new Session(kernel, options, std::move(target), workload_pid, notes));
-  SONDE_TRY(session->open_events_and_rings());
+  Output nowhere;
+  Notes repeated(nowhere);
+  Notes* told = &notes;
+  SONDE_TRY(session->target_.open_on_all_threads(
+      kernel, [&] { return session->open_events_and_rings(*std::exchange(told, &repeated)); }));
   if (options.on_open) options.on_open(session->opened_, session->target_, workload_pid);
   return session;
 }
@@ -126,8 +130,9 @@ Result<events::OpenedEvents> Session::rehearse(kernel::Kernel& kernel, const Ses
 }
 
 // The size of the rings is part of the events, so each smaller try opens them anew.
-Result<> Session::open_events_and_rings() {
-  SessionPlan plan = SONDE_TRY(plan_session(kernel_, options_, target_, workload_pid_, notes_));
+Result<> Session::open_events_and_rings(Notes& notes) {
+  rings_.clear();
+  SessionPlan plan = SONDE_TRY(plan_session(kernel_, options_, target_, workload_pid_, notes));
   targets_ = plan.targets;
   const size_t wanted_bytes = plan.ring_bytes;
   Output nowhere;
@@ -137,8 +142,8 @@ Result<> Session::open_events_and_rings() {
     Result<FittedEvents> fitted = fit_to_rings(plan, options_);
     if (!fitted) return is_first_try ? Failure(fitted.error()) : cannot_lock_rings(plan);
     opened_ = {};
-    opened_ = SONDE_TRY(
-        events::open_plan(kernel_, std::move(fitted->events), plan.targets, is_first_try ? notes_ : repeated));
+    opened_ =
+        SONDE_TRY(events::open_plan(kernel_, std::move(fitted->events), plan.targets, is_first_try ? notes : repeated));
     std::optional<Rings> rings = SONDE_TRY(map_rings(kernel_, opened_, plan.ring_bytes));
     if (!rings && (options_.ring_bytes || plan.ring_bytes == page_size())) return cannot_lock_rings(plan);
     if (!rings) continue;
@@ -146,12 +151,12 @@ Result<> Session::open_events_and_rings() {
     rings_ = *std::move(rings);
     table_ = perfdata::EventTable(opened_.described());
     if (fitted->note) {
-      notes_.note(*fitted->note);
+      notes.note(*fitted->note);
     } else if (!is_first_try) {
-      notes_.note(fmt::format("the buffers hold only {} KB each, as no more memory may be locked; raise ulimit -l",
-                              plan.ring_bytes >> 10));
+      notes.note(fmt::format("the buffers hold only {} KB each, as no more memory may be locked; raise ulimit -l",
+                             plan.ring_bytes >> 10));
     }
-    notes_.detail(fmt::format("{} of {} KB", counted(rings_.size(), "buffer"), plan.ring_bytes >> 10));
+    notes.detail(fmt::format("{} of {} KB", counted(rings_.size(), "buffer"), plan.ring_bytes >> 10));
     return {};
   }
 }

@@ -54,7 +54,7 @@ class Session {
 
  private:
   Session(kernel::Kernel& kernel, SessionOptions options, Target target, int workload_pid, Notes& notes);
-  Result<> open_events_and_rings();
+  Result<> open_events_and_rings(Notes& notes);
   std::vector<std::vector<Ring*>> drain_groups() const;
   Result<> describe_existing();
   Result<> describe_losses();

@@ -145,6 +145,9 @@ Result<Target> resolve_target(kernel::Kernel& kernel, const TargetOptions& optio
     target.kind = Target::Kind::tasks;
     target.pids = SONDE_TRY(find_named_processes(kernel, options));
     target.tasks = SONDE_TRY(find_tasks(kernel, options, target.pids));
+    for (const Task& task : target.tasks) {
+      if (std::ranges::count(options.tids, task.tid) == 0) target.whole_processes.insert(task.pid);
+    }
   } else if (options.all_cpus || options.cpus || !options.cgroups.empty() || !has_command) {
     target.kind = Target::Kind::cpus;
     target.cpus_chosen = options.cpus.has_value();
@@ -160,6 +163,20 @@ events::Targets Target::event_targets(Spread spread, int workload_pid) const {
   if (kind == Kind::workload) targets.threads.push_back(workload_pid);
   for (const Task& task : tasks) targets.threads.push_back(task.tid);
   return targets;
+}
+
+Result<> Target::open_on_all_threads(kernel::Kernel& kernel, const std::function<Result<>()>& open) {
+  // A program that is never without a new thread has short ones, and missing one of those costs little.
+  constexpr int most_tries = 4;
+  for (int tries = 1;; ++tries) {
+    SONDE_TRY(open());
+    std::vector<Task> now;
+    for (const int pid : whole_processes) add_threads_of(kernel, pid, now);
+    if (!inherit || tries == most_tries || std::ranges::includes(tasks, now)) return {};
+    std::vector<Task> all;
+    std::ranges::set_union(tasks, now, std::back_inserter(all));
+    tasks = std::move(all);
+  }
 }
 
 bool Target::has_live_task(kernel::Kernel& kernel) const {

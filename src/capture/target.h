@@ -1,5 +1,6 @@
 // What is measured: a command, running processes or threads, a user's processes, or CPUs.
 #pragma once
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -44,9 +45,10 @@ struct Task {
 struct Target {
   enum class Kind { workload, tasks, cpus };
   Kind kind = Kind::workload;
-  std::vector<Task> tasks;  // Sorted. For Kind::tasks.
-  std::vector<int> pids;    // Those that -p names, by id or by name.
-  std::vector<int> cpus;    // Those of -C, or else all that are online.
+  std::vector<Task> tasks;        // Sorted. For Kind::tasks.
+  std::vector<int> pids;          // Those that -p names, by id or by name.
+  std::set<int> whole_processes;  // Those of which every thread is meant.
+  std::vector<int> cpus;          // Those of -C, or else all that are online.
   bool cpus_chosen = false;
   std::vector<std::string> cgroups;
   bool inherit = true;
@@ -54,6 +56,10 @@ struct Target {
   // A ring that children inherit needs an event on each CPU; a counter does not.
   enum class Spread { per_cpu, per_thread };
   events::Targets event_targets(Spread spread, int workload_pid) const;
+
+  // A thread that starts while events are being opened may or may not inherit them, and nothing tells which. So `open`
+  // is called again, with that thread among the tasks, until none has started. It must close what it opened before.
+  Result<> open_on_all_threads(kernel::Kernel& kernel, const std::function<Result<>()>& open);
 
   // For Kind::tasks: whether any of them still runs.
   bool has_live_task(kernel::Kernel& kernel) const;

@@ -22,15 +22,19 @@ events::Targets counting_targets(const capture::Target& target, const StatOption
   return targets;
 }
 
-Result<std::unique_ptr<CountedRun>> CountedRun::prepare(const CountingJob& job, events::Plan plan) {
+Result<std::unique_ptr<CountedRun>> CountedRun::prepare(const CountingJob& job, const events::Plan& plan) {
   std::unique_ptr<CountedRun> run(new CountedRun(job));
   if (!job.command.empty()) {
     run->workload_ = SONDE_TRY(
         capture::Workload::start_held(job.command, job.supervisor, {.output_to_stderr = job.output_is_taken}));
   }
-  run->targets_ = counting_targets(job.target, job.options, run->workload_ ? run->workload_->pid() : 0);
-  run->events_ =
-      SONDE_TRY(events::open_plan(job.kernel, std::move(plan), run->targets_, job.notes, events::Unsupported::keep));
+  capture::Target target = job.target;
+  SONDE_TRY(target.open_on_all_threads(job.kernel, [&]() -> Result<> {
+    run->events_ = {};
+    run->targets_ = counting_targets(target, job.options, run->workload_ ? run->workload_->pid() : 0);
+    run->events_ = SONDE_TRY(events::open_plan(job.kernel, plan, run->targets_, job.notes, events::Unsupported::keep));
+    return {};
+  }));
   return run;
 }
 

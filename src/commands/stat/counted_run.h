@@ -24,7 +24,7 @@ class CountedRun {
   using IntervalHandler = std::function<Result<>(const events::Readings& totals)>;
 
   // The workload exists and the events are open, but nothing runs yet.
-  static Result<std::unique_ptr<CountedRun>> prepare(const CountingJob& job, events::Plan plan);
+  static Result<std::unique_ptr<CountedRun>> prepare(const CountingJob& job, const events::Plan& plan);
 
   events::OpenedEvents& events() { return events_; }
   // Until the workload or the target ends, the time is up, or a signal says to stop.
