@@ -5,6 +5,8 @@
 
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "capture/workload.h"
 
 namespace sonde::capture {
@@ -19,6 +21,15 @@ sigset_t supervised_signals() {
   ::sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) ::sigaddset(&signals, SIGHUP);  // Unless under nohup.
   return signals;
+}
+
+Supervisor::Sender sender_of(const signalfd_siginfo& info) {
+  using enum Supervisor::Sender;
+  if (info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL) return terminal;
+  // Under --foreground it makes no group, and signals its child alone.
+  const bool leads_group = static_cast<pid_t>(info.ssi_pid) == ::getpgrp();
+  return leads_group && read_file(fmt::format("/proc/{}/comm", info.ssi_pid)).value_or("") == "timeout\n" ? timeout
+                                                                                                          : other;
 }
 
 timespec time_until(Supervisor::Clock::time_point deadline) {
@@ -70,7 +81,7 @@ bool Supervisor::take_signals() {
   for (signalfd_siginfo info{}; ::read(signals_.get(), &info, sizeof info) == sizeof info;) {
     if (info.ssi_signo != SIGINT && info.ssi_signo != SIGTERM && info.ssi_signo != SIGHUP) continue;
     if (!stop_signal_) stop_signal_ = static_cast<int>(info.ssi_signo);
-    was_typed_ = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
+    sender_ = sender_of(info);
     stopped = true;
   }
   return stopped;

@@ -35,8 +35,9 @@ class Supervisor {
   // The SIGINT, SIGTERM or SIGHUP that wait() has met, or 0. The command should finish its output and die of it.
   int stop_signal() const { return stop_signal_; }
 
-  // Whether the latest of them was a Ctrl-C, which the terminal gives to our whole process group.
-  bool was_typed() const { return was_typed_; }
+  // Of the latest of them. The terminal and timeout(1) signal our whole process group; of others nothing tells.
+  enum class Sender { terminal, timeout, other };
+  Sender sender() const { return sender_; }
 
   // From any thread: whether such a signal has come, even if wait() has not met it yet.
   bool is_asked_to_stop() const;
@@ -50,7 +51,7 @@ class Supervisor {
 
   UniqueFd signals_;
   std::atomic<int> stop_signal_ = 0;
-  bool was_typed_ = false;
+  Sender sender_ = Sender::other;
   sigset_t inherited_mask_{};
   struct sigaction inherited_child_action_{};
   rlimit inherited_files_{};

@@ -20,7 +20,7 @@ namespace {
 
 constexpr int not_run_status = 127;
 // `timeout` and service managers signal us and then our group, so one request to stop can arrive several times.
-constexpr std::chrono::seconds one_stop_lasts(1);
+constexpr std::chrono::milliseconds one_stop_lasts(500);
 
 std::vector<std::string> environment_with(const std::map<std::string, std::string>& changes) {
   std::vector<std::string> entries;
@@ -131,40 +131,43 @@ bool Workload::has_ended() {
   return wait_status_.has_value();
 }
 
-// A further signal could break off the clean-up that the first has started.
-void Workload::let_it_handle_stop_signal() {
-  const int signal = supervisor_.stop_signal();
-  if (signal == 0 || ::getpgid(pid_) != ::getpgrp() || has_signal_in(pid_, "SigIgn", signal)) return;
-  const bool was_typed = supervisor_.was_typed();
-  if (!was_typed && !has_signal_in(pid_, "SigCgt", signal)) return;
-  // Nothing tells whether kill() was for the group, and so whether there is anything to wait for.
-  const auto deadline = Supervisor::Clock::now() + one_stop_lasts;
-  Supervisor::Wake wake{};
-  while ((wake = supervisor_.wait(this, deadline)) == Supervisor::Wake::stop_signal && !supervisor_.was_typed()) {
+Supervisor::Wake Workload::wait_past_repeats(std::optional<Supervisor::Clock::time_point> deadline) {
+  while (true) {
+    const Supervisor::Wake wake = supervisor_.wait(this, deadline);
+    const bool is_repeat =
+        supervisor_.sender() != Supervisor::Sender::terminal && Supervisor::Clock::now() < repeats_until_;
+    if (wake != Supervisor::Wake::stop_signal || !is_repeat) return wake;
   }
-  if (!was_typed || wake != Supervisor::Wake::deadline) return;
-  Output(STDERR_FILENO).print("sonde: waiting for '{}' to end; press Ctrl-C again to end it\n", printable(program_));
-  supervisor_.wait(this);
 }
 
-// False once the workload has ended.
-bool Workload::wait_until_user_insists() {
-  const auto repeats_until = Supervisor::Clock::now() + one_stop_lasts;
-  while (supervisor_.wait(this) == Supervisor::Wake::stop_signal) {
-    if (supervisor_.was_typed() || Supervisor::Clock::now() >= repeats_until) return true;
+// A signal of ours could break off the clean-up that the first has started.
+Supervisor::Wake Workload::let_it_handle_stop_signal() {
+  using enum Supervisor::Wake;
+  const int signal = supervisor_.stop_signal();
+  const bool surely_got_it = supervisor_.sender() != Supervisor::Sender::other;
+  if (signal == 0 || ::getpgid(pid_) != ::getpgrp() || has_signal_in(pid_, "SigIgn", signal) ||
+      !(surely_got_it || has_signal_in(pid_, "SigCgt", signal))) {
+    return deadline;
   }
-  return false;
+  const Supervisor::Wake wake = wait_past_repeats(Supervisor::Clock::now() + std::chrono::seconds(1));
+  if (wake != deadline || !surely_got_it) return wake;
+  if (supervisor_.sender() == Supervisor::Sender::terminal)
+    Output(STDERR_FILENO).print("sonde: waiting for '{}' to end; press Ctrl-C again to end it\n", printable(program_));
+  return wait_past_repeats();
 }
 
 void Workload::terminate() {
   if (has_ended()) return;
+  repeats_until_ = Supervisor::Clock::now() + one_stop_lasts;
   const std::vector<UniqueFd> descendants = hold_descendants(pid_);
   int signal = gate_ ? SIGKILL : SIGTERM;
   ::kill(pid_, SIGCONT);  // A stopped process would never see a signal.
-  if (!gate_) let_it_handle_stop_signal();
+  const bool is_repeated = !gate_ && let_it_handle_stop_signal() == Supervisor::Wake::stop_signal;
   if (has_ended()) return;
   ::kill(pid_, signal);
-  if (wait_until_user_insists()) {
+  // After a second Ctrl-C, SIGTERM has yet to be tried.
+  if ((is_repeated && supervisor_.sender() != Supervisor::Sender::terminal) ||
+      wait_past_repeats() == Supervisor::Wake::stop_signal) {
     signal = SIGKILL;
     if (!has_ended()) ::kill(pid_, signal);
     supervisor_.wait(this, Supervisor::Clock::now() + std::chrono::seconds(1));  // It may be stuck in the kernel.

@@ -49,8 +49,8 @@ class Workload {
 
  private:
   Workload(Supervisor& supervisor, std::string program) : supervisor_(supervisor), program_(std::move(program)) {}
-  void let_it_handle_stop_signal();
-  bool wait_until_user_insists();
+  Supervisor::Wake let_it_handle_stop_signal();
+  Supervisor::Wake wait_past_repeats(std::optional<Supervisor::Clock::time_point> deadline = {});
 
   Supervisor& supervisor_;
   std::string program_;
@@ -58,6 +58,7 @@ class Workload {
   UniqueFd gate_;  // A byte releases the child, and it answers with an errno if exec fails.
   std::optional<int> wait_status_;
   rusage usage_{};
+  Supervisor::Clock::time_point repeats_until_;
 };
 
 }  // namespace sonde::capture

@@ -92,6 +92,12 @@ TEST_F(WorkloadsCleanUp, OutlastsAStopThatArrivesTwice) {
   }
 }
 
+TEST_F(WorkloadsCleanUp, UnderTimeoutGetsNoOtherSignal) {
+  // SIGALRM tells timeout that the time is up.
+  attempt("timeout -s INT 100 sonde stat ./service INT 1500 & await ready; kill -ALRM $!; wait $!");
+  EXPECT_EQ(run("test -e saved").status, 0);
+}
+
 TEST_F(WorkloadsCleanUp, IsCutShortByALaterSignal) {
   attempt(R"(sonde stat ./service TERM 50000 & await ready; while kill $! 2>/dev/null; do sleep 0.3; done; wait $!)");
   EXPECT_EQ(must("ls ready saved 2>/dev/null || true"), "ready\n");
