@@ -185,6 +185,7 @@ void SchedReader::tell(const Step& step) {
   const perfdata::Origin& origin = step.origin;
   if (step.kind == Kind::name) {
     task(origin.tid).is_named = false;
+    task(origin.tid).is_described = true;
     task(origin.tid, step.name).pid = origin.pid;
   } else if (step.kind == Kind::fork) {
     const bool is_new = step.first == 0;
@@ -192,6 +193,7 @@ void SchedReader::tell(const Step& step) {
     if (is_new) by_tid_.erase(origin.tid);
     SchedTask& child = task(origin.tid, parent.is_named && is_new && !parent.is_idle() ? parent.name : "");
     child.pid = origin.pid;
+    child.is_described = true;
     child.parent_tid = step.tid;
   } else if (step.kind == Kind::arrival) {
     tell_arrival(origin);
@@ -222,6 +224,7 @@ void SchedReader::tell_tracepoint(const Step& step) {
   if (running.pid == perfdata::no_task && running.tid >= 0) running.pid = origin.pid;
   const SchedEvent event{origin.time, origin.cpu, running, task(own_id(step.tid, origin.time), step.name)};
   if (step.kind == Kind::context_switch) return tell_switch(step, event);
+  if (has_task_switches_ && step.kind != Kind::runtime && !running.is_described && !event.subject.is_described) return;
   if (step.kind == Kind::wakeup) return listener_->woke(event);
   if (step.kind == Kind::migration)
     return listener_->migrated(event, static_cast<int32_t>(step.first), static_cast<int32_t>(step.second));
@@ -234,6 +237,7 @@ void SchedReader::tell_switch(const Step& step, const SchedEvent& event) {
   const Cpu before = std::exchange(cpu_at(event.cpu), {&event.subject, event.time});
   const Absence absence = std::exchange(absences_[event.running], {event.time});
   const bool is_expected = before.task && before.task->tid == event.running.tid;
+  ++switches_;
   broken_switches_ += before.task && !is_expected;
   has_seen_idle_leave_ |= event.running.is_idle();
   has_idle_gaps_ |= before.task && before.task->is_idle() && !is_expected;

@@ -16,6 +16,7 @@ struct SchedTask {
   int32_t parent_tid = perfdata::no_task;
   std::string name;  // Printable. It changes as the story goes on.
   bool is_named = false;
+  bool is_described = false;  // By records of its own, which a task that was not chosen lacks.
 
   bool is_idle() const { return tid == 0; }
 };
@@ -77,7 +78,11 @@ class SchedReader {
 
   const std::deque<SchedTask>& tasks() const { return tasks_; }
   // Only chosen tasks were recorded, so the others and idle CPUs are seen only where they meet those.
-  bool follows_chosen_tasks() const { return has_task_switches_ || (!has_seen_idle_leave_ && has_idle_gaps_); }
+  bool follows_chosen_tasks() const {
+    // Without records of their arrivals, it shows in how many switches do not follow on from the last.
+    return has_task_switches_ ||
+           (!has_seen_idle_leave_ && broken_switches_ > 0 && (has_idle_gaps_ || broken_switches_ > switches_ / 8));
+  }
   // Those whose task was not the one last switched in, although all tasks were recorded.
   uint64_t broken_switches() const { return follows_chosen_tasks() ? 0 : broken_switches_; }
 
@@ -137,7 +142,7 @@ class SchedReader {
   absl::flat_hash_map<int32_t, uint32_t> by_tid_;
   std::vector<Cpu> cpus_;
   ByTask<Absence> absences_;
-  uint64_t broken_switches_ = 0;
+  uint64_t switches_ = 0, broken_switches_ = 0;
   bool has_task_switches_ = false, has_seen_idle_leave_ = false, has_idle_gaps_ = false;
 };
 

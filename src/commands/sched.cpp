@@ -17,6 +17,17 @@ extern const CommandInfo script_command;
 
 namespace {
 
+// A task is woken and moved by whatever runs at that moment.
+void hear_all_wakers(events::Plan& plan) {
+  constexpr std::string_view names[] = {"sched:sched_waking", "sched:sched_wakeup", "sched:sched_migrate_task"};
+  for (events::PlannedEvent& event : plan) {
+    if (!std::ranges::count(names, event.name)) continue;
+    event.follows_cpus = true;
+    event.cgroup.clear();
+    event.attr.inherit = event.attr.enable_on_exec = 0;
+  }
+}
+
 class SchedRecord : public TracepointRecord {
  public:
   cli::OptionTable options() override {
@@ -41,6 +52,7 @@ class SchedRecord : public TracepointRecord {
     if (!target.names_tasks() && !target.cpus) target.all_cpus = true;
     // Where only some tasks are recorded, nothing else tells when one of them gets a CPU.
     if (target.names_tasks()) options.session.sampling.context_switches = true;
+    if (target.names_tasks() || !target.cgroups.empty()) options.session.adjust_plan = hear_all_wakers;
     return RecordCommand::run(command, context);
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "capture/joined_cgroups.h"
 #include "capture/syscall_capture.h"
 #include "commands/record/record_command.h"
 #include "commands/result_file.h"
@@ -20,6 +21,7 @@ class TraceRecord : public RecordCommand {
     if (session.per_thread) return fail_usage("--per-thread is not supported here", "paths are copied on each CPU");
     requests_.lists.insert(requests_.lists.end(), session.selection.requests.begin(), session.selection.requests.end());
     if (!requests_.syscalls) requests_.syscalls = true;
+    capture::join_cgroups(settings().target);
     capture::SyscallCapture calls(context.kernel, context.notes);
     calls.kernel_frames = true;
     SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), capture::SyscallCapture::Purpose::recording));

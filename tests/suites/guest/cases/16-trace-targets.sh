@@ -24,6 +24,19 @@ rmdir "$cgroups/traced"
 shows /missing/inside -G
 lacks /missing/outside -G
 
+mkdir -p "$cgroups"/{one/below,two,three}
+tour="for g in one/below two three; do echo 0 >$cgroups/\$g/cgroup.procs; cat /missing/\$g; done"
+trace -G one,two,one/below -e openat sh -c "$tour"
+mv calls live
+prof trace record -G one,two -e openat -o perf.data sh -c "$tour" >out 2>err
+trace -i perf.data -e openat
+rmdir "$cgroups"/{one/below,one,two,three}
+for file in live calls; do
+    got=$(grep -oE '"/missing/[a-z/]*".*ENOENT' $file | cut -d'"' -f2 | xargs)
+    [ "$got" = "/missing/one/below /missing/two" ] || fail "-G with several cgroups shows '$got' in $file: $(said)"
+done
+! grep -qa -e '/missing/three' perf.data || fail "-G records the paths of other cgroups"
+
 chmod 777 .
 as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 "${as_nobody[@]}" ./job until-stopped &
