@@ -62,10 +62,21 @@ ByteSpan Ring::contiguous(uint64_t position, size_t size) {
   return joined_;
 }
 
+ByteSpan Ring::with_alias(ByteSpan record) {
+  if (aliases_.empty()) return record;
+  const bool is_sample = perfdata::Record(record.data()).type() == perfdata::RecordType::sample;
+  const size_t id_at = is_sample ? sizeof(perfdata::RecordHeader) : record.size() - sizeof(uint64_t);
+  const auto alias = aliases_.find(load<uint64_t>(record.data() + id_at));
+  if (alias == aliases_.end()) return record;
+  aliased_.assign(record.begin(), record.end());
+  store_at<uint64_t>(&aliased_[id_at], alias->second);
+  return aliased_;
+}
+
 void Ring::drain(const perfdata::EventTable& events, Bytes& out) {
   perf_event_mmap_page& control = control_page(memory_);
   const uint64_t tail = control.data_tail, head = tail + unread_bytes();
-  if (!any_copies_stacks(events)) {
+  if (!any_copies_stacks(events) && aliases_.empty()) {
     const ByteSpan to_end = data_.subspan(tail & (data_.size() - 1));
     const size_t first_part = std::min<size_t>(to_end.size(), head - tail);
     append_bytes(out, to_end.first(first_part));
@@ -73,7 +84,7 @@ void Ring::drain(const perfdata::EventTable& events, Bytes& out) {
   } else {
     for (uint64_t at = tail; at < head;) {
       const size_t size = load<perfdata::RecordHeader>(contiguous(at, sizeof(perfdata::RecordHeader)).data()).size;
-      const perfdata::Record record(contiguous(at, size).data());
+      const perfdata::Record record(with_alias(contiguous(at, size)).data());
       const uint32_t index =
           record.type() == perfdata::RecordType::sample ? events.index_of(record) : perfdata::EventTable::unknown;
       if (index == perfdata::EventTable::unknown) {

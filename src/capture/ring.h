@@ -17,6 +17,10 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
   ~Ring() { kernel_.unmap_ring(memory_); }
 
+  // Records are given the other id, in the place that PERF_SAMPLE_IDENTIFIER fixes.
+  using IdAliases = absl::flat_hash_map<uint64_t, uint64_t>;
+  void set_aliases(IdAliases aliases) { aliases_ = std::move(aliases); }
+
   int cpu() const { return cpu_; }
   void add_event(int fd) { events_.push_back(fd); }
 
@@ -32,6 +36,7 @@ class Ring {
 
  private:
   ByteSpan contiguous(uint64_t position, size_t size);
+  ByteSpan with_alias(ByteSpan record);
 
   kernel::Kernel& kernel_;
   std::span<std::byte> memory_;
@@ -39,6 +44,8 @@ class Ring {
   int cpu_;
   std::vector<int> events_;
   std::atomic<bool> has_been_full_ = false;
+  IdAliases aliases_;
+  Bytes aliased_;
   Bytes joined_;  // A record that wraps around.
 };
 

@@ -149,6 +149,7 @@ Result<> Session::open_events_and_rings(Notes& notes) {
     if (!rings) continue;
 
     rings_ = *std::move(rings);
+    ring_bytes_ = plan.ring_bytes;
     table_ = perfdata::EventTable(opened_.described());
     if (fitted->note) {
       notes.note(*fitted->note);
@@ -188,6 +189,8 @@ Result<> Session::start(RecordSink& sink) {
     sink_ = bpf_.get();
   }
   kernel_.raise_file_limit();  // Sinks hold files open.
+  is_sampling_ = !options_.starts_paused;
+  if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
   drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval));
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.
@@ -196,6 +199,61 @@ Result<> Session::start(RecordSink& sink) {
   SONDE_TRY(describe_existing());
   drain_->deliver_to(*sink_);
   return samples_at_once || options_.starts_paused ? Result<>() : opened_.start(kernel_);
+}
+
+Result<> Session::set_sampling(bool on) {
+  is_sampling_ = on;
+  return opened_.set_enabled(kernel_, on);
+}
+
+Result<> Session::follow_hotplug() {
+  const std::vector<int> cpus = cpu_watch_ ? cpu_watch_->newcomers() : std::vector<int>();
+  if (cpus.empty()) return {};
+  SONDE_TRY(drain_->stop());  // The other CPUs' records wait in their rings meanwhile.
+  for (const int cpu : cpus) {
+    SONDE_TRY(describe_losses(cpu));
+    if (const Result<> opened = reopen_on(cpu); !opened) {
+      notes_.warn({fmt::format("CPU {} came online, and is not sampled", cpu), opened.error().summary(),
+                   "start the recording again to include it"});
+    }
+  }
+  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval));
+  drain_->deliver_to(*sink_);
+  return {};
+}
+
+// The file's list of ids is written already, so the new counters go by the ids of old ones.
+Result<> Session::reopen_on(int cpu) {
+  const bool is_wanted = !target_.cpus_chosen || std::ranges::binary_search(target_.cpus, cpu);
+  const auto is_here = [cpu](const events::Counter& counter) { return counter.cpu == cpu; };
+  std::erase_if(rings_, [cpu](const auto& ring) { return ring->cpu() == cpu; });
+  for (events::OpenedEvent& event : opened_.events) std::erase_if(event.counters, is_here);
+  for (const perfdata::Event& event : table_.all()) {
+    if (event.attr.samples(perfdata::sample_field::read)) return fail("the counts in samples would start again");
+  }
+
+  events::Targets targets = targets_;
+  targets.cpus = {cpu};
+  events::OpenedEvents fresh =
+      SONDE_TRY(events::open_plan(kernel_, {opened_.events.begin(), opened_.events.end()}, targets, notes_));
+  if (fresh.events.size() != table_.size()) return fail("it has other events than the rest");
+  Ring::IdAliases aliases;
+  for (uint32_t index = 0; index < table_.size(); ++index) {
+    events::OpenedEvent& event = fresh.events[index];
+    const bool is_kept = (is_wanted || event.is_tracking) && !table_[index].ids.empty();
+    std::erase_if(event.counters, [&](const auto& counter) { return !is_kept || !is_here(counter); });
+    for (events::Counter& counter : event.counters) {
+      const uint64_t alias = table_[index].ids.front();
+      aliases[std::exchange(counter.id, alias)] = alias;
+    }
+  }
+  std::optional<Rings> rings = SONDE_TRY(map_rings(kernel_, fresh, ring_bytes_));
+  if (!rings) return fail("no more memory may be locked for its buffer");
+  SONDE_TRY(is_sampling_ ? fresh.set_enabled(kernel_, true) : fresh.start_tracking(kernel_));
+  for (auto& ring : *rings) rings_.emplace_back(std::move(ring))->set_aliases(aliases);
+  for (uint32_t index = 0; index < table_.size(); ++index)
+    std::ranges::move(fresh.events[index].counters, std::back_inserter(opened_.events[index].counters));
+  return {};
 }
 
 Result<> Session::describe_existing() {
@@ -237,11 +295,12 @@ std::optional<perfdata::Counter> Session::read(const events::OpenedEvent& event,
 bool Session::has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
 
 // A ring says what it lost only once it has room again, so the last losses are known from the counters alone.
-Result<> Session::describe_losses() {
+Result<> Session::describe_losses(std::optional<int> cpu) {
   Bytes records;
   for (const events::OpenedEvent& event : opened_.events) {
     if (!(event.attr.read_format & perfdata::read_field::lost)) continue;
     for (const events::Counter& counter : event.counters) {
+      if (cpu && counter.cpu != *cpu) continue;
       const uint64_t lost = read(event, counter).value_or(perfdata::Counter()).lost;
       if (lost == 0) continue;
       perfdata::encode_side_band(perfdata::LostRecord{.samples_only = true, .count = lost},

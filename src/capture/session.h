@@ -1,6 +1,7 @@
 // A live source of records: events opened on a target, their rings, and the threads that drain them.
 #pragma once
 #include "capture/bpf_stage.h"
+#include "capture/cpu_watch.h"
 #include "capture/drain.h"
 #include "capture/target.h"
 #include "events/open.h"
@@ -46,7 +47,10 @@ class Session {
   // Describes what already runs, and then sends the sink all that the events record. Release the workload afterwards.
   // The sink must last until stop(), or until this object is gone.
   Result<> start(RecordSink& sink);
-  Result<> set_sampling(bool on) { return opened_.set_enabled(kernel_, on); }
+  Result<> set_sampling(bool on);
+  // Call now and then. Where whole CPUs are sampled, takes in those that have come online, and may change the two
+  // descriptors below. The error is the sink's.
+  Result<> follow_hotplug();
   int ended_fd() const { return drain_->ended_fd(); }  // See Drain.
   int failed_fd() const { return drain_->failed_fd(); }
   // Delivers the last records and the counts of those that were lost, and finishes the sink.
@@ -57,7 +61,8 @@ class Session {
   Result<> open_events_and_rings(Notes& notes);
   std::vector<std::vector<Ring*>> drain_groups() const;
   Result<> describe_existing();
-  Result<> describe_losses();
+  Result<> describe_losses(std::optional<int> cpu = {});
+  Result<> reopen_on(int cpu);
 
   kernel::Kernel& kernel_;
   SessionOptions options_;
@@ -68,6 +73,9 @@ class Session {
   events::OpenedEvents opened_;
   perfdata::EventTable table_;
   Rings rings_;
+  size_t ring_bytes_ = 0;
+  bool is_sampling_ = false;
+  std::optional<CpuWatch> cpu_watch_;
   RecordSink* sink_ = nullptr;
   std::unique_ptr<BpfStage> bpf_;
   std::unique_ptr<Drain> drain_;

@@ -23,7 +23,7 @@ class RecordSteering : private RunningRecord {
   Result<> obey(std::string_view command);
   Result<> switch_event(std::string_view name, bool on);
   void take_switch_signals();
-  void check_cpus();
+  Result<> check_cpus();
 
   Context& context_;
   bool is_stopped_ = false;
@@ -47,9 +47,9 @@ Result<> RecordSteering::run() {
     auto deadline = Supervisor::Clock::now() + (owes_acknowledgement_ ? switch_check_interval : cpu_check_interval);
     if (change < options.switch_times.size()) deadline = std::min(deadline, start + options.switch_times[change]);
     const Supervisor::Wake wake = supervisor.wait(workload, deadline, watched);
-    check_cpus();
     if (wake == Supervisor::Wake::stop_signal || wake == Supervisor::Wake::workload_ended) break;
     if (std::ranges::any_of(std::span(watched).subspan(first_ending), &pollfd::revents)) break;
+    if (wake == Supervisor::Wake::deadline) SONDE_TRY(check_cpus());
     if (watched[switch_signal].revents) take_switch_signals();
     if (watched[control_command].revents) control->receive();
     if (control) SONDE_TRY(obey_control());
@@ -129,21 +129,16 @@ Result<> RecordSteering::switch_event(std::string_view name, bool on) {
   return {};
 }
 
-// An event that is bound to a whole CPU is gone for good once that CPU has been offline.
-void RecordSteering::check_cpus() {
-  std::vector<int> now = kernel::online_cpus(context_.kernel);
+// A thread's events outlast a CPU's absence, but there are none for a CPU that was not there at the start.
+Result<> RecordSteering::check_cpus() {
   const capture::Target& target = session.target();
-  if (now.empty() || options.session.per_thread) return;
-  for (const int cpu : target.cpus) {
-    if (target.kind != capture::Target::Kind::cpus || std::ranges::binary_search(now, cpu)) continue;
-    context_.notes.warn({fmt::format("CPU {} went offline", cpu), "it is not sampled any more, even if it comes back",
-                         "start the recording again to include it"});
-  }
-  for (const int cpu : now) {
-    if (target.cpus_chosen || std::ranges::binary_search(target.cpus, cpu)) continue;
+  if (target.kind == capture::Target::Kind::cpus) return session.follow_hotplug();
+  for (const int cpu : kernel::online_cpus(context_.kernel)) {
+    if (options.session.per_thread || std::ranges::binary_search(target.cpus, cpu)) continue;
     context_.notes.warn({fmt::format("CPU {} came online", cpu), "what runs there is not sampled",
-                         "start the recording again to include it"});
+                         "start the recording again to include it, or use -a"});
   }
+  return {};
 }
 
 }  // namespace

@@ -8,7 +8,6 @@ undo() { echo 1 >"$online"; umount small; }
 busy="timeout 2 dd if=/dev/zero of=/dev/null bs=1M"
 prof record -a -g --cmdline "${SAMPLING[@]}" --switch-output=1s -o perf.data -- \
     sh -c "$busy; echo 0 >$online; $busy; echo 1 >$online; $busy; true" >out 2>err || fail "record exited with $?: $(said)"
-grep -q 'CPU 1 went offline' err || fail "no word of the CPU: $(said)"
 files=0 named=0
 for file in perf.data.2*; do
     prof report -i "$file" --stdio -g none --no-children -s cmdline,sym >out 2>err || fail "$file cannot be read: $(said)"
@@ -16,6 +15,11 @@ for file in perf.data.2*; do
     if grep -qE 'dd if=/dev/zero.*\[k\] (read_zero|.*clear_user|rep_stos)' out; then named=$((named + 1)); fi
 done
 [ "$named" -ge 3 ] || fail "only $named of $files files name dd and its kernel code"
+
+prof record -a -g "${SAMPLING[@]}" -o again.data -- \
+    sh -c "echo 0 >$online; echo 1 >$online; sleep 3; taskset 2 $busy; true" >out 2>err || fail "record exited with $?: $(said)"
+on_it=$(prof script -i again.data -C 1 -G -F comm 2>err | grep -cw dd)
+[ "$on_it" -ge 50 ] || fail "dd has $on_it samples on the CPU that came back: $(said)"
 
 sleep 1000 &
 sleeper=$!
