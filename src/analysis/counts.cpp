@@ -24,6 +24,53 @@ kernel::CpuPlace place_of_cpu(const CountSetup& setup, int cpu) {
   return found == setup.cpu_places.end() ? kernel::CpuPlace{} : found->second;
 }
 
+// By a cpu= term. Its thread then has a counter on each of those CPUs.
+bool is_on_chosen_cpus(const PlannedEvent& event, const Reading& reading) {
+  return event.cpus && reading.cpu >= 0 && reading.tid >= 0;
+}
+
+// How each thread's time was divided among the core types of a hybrid machine. The kernel reports a counter that rests
+// while its thread is on another type just as one that waits for its turn. An event that is on all types tells.
+class CoreTypeShares {
+ public:
+  CoreTypeShares(const events::Plan& plan, const events::Readings& readings) {
+    std::map<std::tuple<int, bool, uint64_t, uint64_t>, TimeByPmu> by_thread_and_event;
+    for (size_t index = 0; index < plan.size(); ++index) {
+      const PlannedEvent& event = plan[index];
+      if (!event.is_core) continue;
+      const bool is_generic = event.attr.type != perfdata::event_type::raw && events::is_core_type(event.attr.type);
+      const uint64_t kind = is_generic ? event.attr.config & events::generic_config_mask : event.position;
+      for (const Reading& reading : readings.by_event[index]) {
+        if (reading.cpu >= 0) continue;
+        by_thread_and_event[{reading.tid, is_generic, is_generic ? event.attr.type : 0, kind}].emplace(
+            event.pmu, static_cast<double>(reading.running));
+      }
+    }
+    // The event that is on the most types and ran for longest tells best.
+    for (auto& [key, times] : by_thread_and_event) {
+      TimeByPmu& best = by_thread_[std::get<0>(key)];
+      if (std::pair(times.size(), total(times)) > std::pair(best.size(), total(best))) best = std::move(times);
+    }
+  }
+
+  double share(const std::string& pmu, int tid) const {
+    const auto times = by_thread_.find(tid);
+    if (times == by_thread_.end() || !times->second.contains(pmu) || total(times->second) == 0) return 1;
+    return times->second.at(pmu) / total(times->second);
+  }
+
+ private:
+  using TimeByPmu = std::map<std::string, double>;
+
+  static double total(const TimeByPmu& times) {
+    double sum = 0;
+    for (const auto& [pmu, time] : times) sum += time;
+    return sum;
+  }
+
+  std::map<int, TimeByPmu> by_thread_;
+};
+
 }  // namespace
 
 void Spread::add(double value) {
@@ -69,11 +116,12 @@ std::vector<Reading> CountTable::readings_of(const std::vector<size_t>& line, co
     for (const Reading& reading : readings.by_event[event]) {
       const kernel::CpuPlace place = place_of_cpu(setup_, reading.cpu);
       if (setup_.events[event].per_package && !packages.emplace(place.socket, place.die).second) continue;
-      if (reading.cpu >= 0 || index_of_thread.emplace(reading.tid, all.size()).second) {
+      const bool follows_thread = reading.cpu < 0 || is_on_chosen_cpus(setup_.events[event], reading);
+      if (!follows_thread || index_of_thread.emplace(reading.tid, all.size()).second) {
         all.push_back(reading);
         continue;
       }
-      // A thread's counter on one core type rests while the thread is on the other. Together they miss nothing, so
+      // A thread's counter on one core type or CPU rests while the thread is on another. Together they miss nothing, so
       // scaling each by itself would count the thread twice.
       Reading& other = all[index_of_thread[reading.tid]];
       other.value += reading.value;
@@ -114,9 +162,10 @@ std::vector<CountTable::Place> CountTable::places_of(const PlannedEvent& event, 
 
 void CountTable::add_run(const events::Readings& readings) {
   struct Sum {
-    double value = 0, enabled = 0, running = 0;
+    double value = 0, for_metrics = 0, enabled = 0, running = 0;
     std::set<int> cpus;
   };
+  const CoreTypeShares core_types(setup_.events, readings);
   elapsed_ns_.add(static_cast<double>(readings.elapsed_ns));
   for (size_t line = 0; line < lines_.size(); ++line) {
     std::map<Place, Sum> sums;
@@ -125,9 +174,14 @@ void CountTable::add_run(const events::Readings& readings) {
       const bool took_turns = setup_.options.scales && reading.running != 0 && reading.running < reading.enabled;
       const double factor =
           took_turns ? static_cast<double>(reading.enabled) / static_cast<double>(reading.running) : 1;
+      // Nothing was missed in the time that the thread spent on other CPUs than the event's.
+      const bool is_one_type = event.is_core && lines_[line].size() == 1;
+      const double share = is_one_type ? core_types.share(event.pmu, reading.tid) : 1;
+      const double shown_factor = is_on_chosen_cpus(event, reading) ? 1 : std::max(1.0, factor * share);
       for (const Place& place : places_of(event, reading)) {
         Sum& sum = sums[place];
-        sum.value += static_cast<double>(reading.value) * factor;
+        sum.value += static_cast<double>(reading.value) * shown_factor;
+        sum.for_metrics += static_cast<double>(reading.value) * factor;
         sum.enabled += static_cast<double>(reading.enabled);
         sum.running += static_cast<double>(reading.running);
         sum.cpus.insert(reading.cpu);
@@ -136,7 +190,10 @@ void CountTable::add_run(const events::Readings& readings) {
     for (const auto& [place, sum] : sums) {
       Cell& cell = cells_[line][place];
       // A run in which the event never got a counter says nothing about its count.
-      if (sum.running != 0 || sum.enabled == 0) cell.value.add(sum.value);
+      if (sum.running != 0 || sum.enabled == 0) {
+ cell.value.add(sum.value);
+ cell.for_metrics.add(sum.for_metrics);
+}
       cell.enabled.add(sum.enabled);
       cell.running.add(sum.running);
       cell.counters = sum.cpus.size();
@@ -187,7 +244,7 @@ double CountTable::evaluate(const events::BoundMetric& metric, const Place& plac
     for (const size_t line : lines) {
       const auto cell = cells_[line].find(place);
       if (cell != cells_[line].end() && cell->second.running.mean() > 0)
-        sum = sum.value_or(0) + cell->second.value.mean();
+        sum = sum.value_or(0) + cell->second.for_metrics.mean();
     }
     // Formulas take the clocks in nanoseconds, and the tool events in seconds.
     const PlannedEvent& event = setup_.events[indexes.front()];

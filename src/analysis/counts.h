@@ -83,6 +83,8 @@ class CountTable {
   };
   struct Cell {
     Spread value, enabled, running;
+    // As if its thread had run on the event's CPUs throughout, which a rate over the thread's time needs.
+    Spread for_metrics;
     size_t counters = 0;
   };
   using Cells = std::map<Place, Cell>;

@@ -8,6 +8,7 @@
 
 #include "base/lines.h"
 #include "base/text.h"
+#include <cerrno>
 
 namespace sonde::capture {
 namespace {
@@ -15,24 +16,54 @@ namespace {
 // A lone counter gives its value and two times. A group gives its size, the two times, then each value and id.
 constexpr size_t counter_head_words = 3;
 
+// A child's copy of a group is incomplete for microseconds, unless the child is kept from its CPU just then.
+constexpr int most_group_reads = 4;
+
 // `group` holds the indexes of its events that are open, leader first. Each has its counters in the same order.
-Result<> read_counter_group(kernel::Kernel& kernel, const events::OpenedEvents& opened, std::span<const size_t> group,
-                            events::Readings& readings) {
-  const events::OpenedEvent& leader = opened.events[group.front()];
-  const bool is_group = leader.attr.read_format & perfdata::read_field::group;
-  std::vector<uint64_t> words(counter_head_words + 2 * group.size());
-  for (const events::Counter& counter : leader.counters) {
-    // A pinned event that found no counter reads as empty, and so shows as not counted.
-    std::ranges::fill(words, 0);
-    const auto size = kernel.read_counter(counter.fd.get(), words);
-    if (!size) return fail_errno(fmt::format("cannot read the counter of {}", leader.name), size.error());
-    for (size_t member = 0; member < group.size(); ++member) {
-      const uint64_t value = words[is_group ? counter_head_words + 2 * member : 0];
-      readings.by_event[group[member]].push_back({counter.cpu, counter.tid, value, words[1], words[2]});
+class CounterGroup {
+ public:
+  CounterGroup(kernel::Kernel& kernel, const events::OpenedEvents& opened, std::span<const size_t> group)
+      : kernel_(kernel), opened_(opened), group_(group), words_(counter_head_words + 2 * (group.size() + 1)) {}
+
+  Result<> read(events::Readings& readings) {
+    const events::OpenedEvent& leader = opened_.events[group_.front()];
+    for (size_t place = 0; place < leader.counters.size(); ++place) {
+      const events::Counter& counter = leader.counters[place];
+      const bool is_together = read_together(leader, counter);
+      for (size_t member = 0; member < group_.size(); ++member) {
+        const events::OpenedEvent& event = opened_.events[group_[member]];
+        if (const auto read = is_together ? kernel::SysResult<>() : read_words(event.counters[place].fd); !read) {
+          return fail_errno(fmt::format("cannot read the counter of {}", event.name), read.error());
+        }
+        const bool holds_group = is_together || (event.attr.read_format & perfdata::read_field::group);
+        const uint64_t value = words_[holds_group ? counter_head_words + 2 * member : 0];
+        readings.by_event[group_[member]].push_back({counter.cpu, counter.tid, value, words_[1], words_[2]});
+      }
     }
+    return {};
   }
-  return {};
-}
+
+ private:
+  bool read_together(const events::OpenedEvent& leader, const events::Counter& counter) {
+    if (leader.attr.read_format & perfdata::read_field::group) return read_words(counter.fd).has_value();
+    for (int tries = 0; counter.group_reader && tries < most_group_reads; ++tries) {
+      const auto read = read_words(counter.group_reader);
+      if (read || read.error() != ECHILD) return read.has_value();
+    }
+    return false;
+  }
+
+  // A pinned event that found no counter reads as empty, and so shows as not counted.
+  kernel::SysResult<> read_words(const UniqueFd& fd) {
+    std::ranges::fill(words_, 0);
+    return kernel_.read_counter(fd.get(), words_).map([](size_t) {});
+  }
+
+  kernel::Kernel& kernel_;
+  const events::OpenedEvents& opened_;
+  std::span<const size_t> group_;
+  std::vector<uint64_t> words_;
+};
 
 uint64_t ticks_as_ns(const std::vector<std::string_view>& words, size_t index) {
   const uint64_t ticks = index < words.size() ? parse_unsigned(words[index]).value_or(0) : 0;
@@ -51,7 +82,7 @@ Result<events::Readings> read_counters(kernel::Kernel& kernel, const events::Ope
     if (!event.is_member) groups.emplace_back();
     groups.back().push_back(index);
   }
-  for (const std::vector<size_t>& group : groups) SONDE_TRY(read_counter_group(kernel, opened, group, readings));
+  for (const std::vector<size_t>& group : groups) SONDE_TRY(CounterGroup(kernel, opened, group).read(readings));
   return readings;
 }
 

@@ -5,7 +5,7 @@
 
 namespace sonde::capture {
 
-// Tool events get no readings. A group is read at once, through its leader.
+// Tool events get no readings. A group is read at once, or else, while the kernel refuses that, event by event.
 Result<events::Readings> read_counters(kernel::Kernel& kernel, const events::OpenedEvents& opened);
 
 struct CpuTimes {

@@ -67,6 +67,18 @@ uint32_t largest_stack_copy(const events::Plan& plan) {
   return largest;
 }
 
+// A counter's interrupt is timed. Where it is slow, the kernel lowers perf_event_max_sample_rate for everyone, to the
+// rate at which such interrupts would take a fifth of a CPU, and drops the samples beyond. This much can be copied
+// without that falling below the rate in use, even from cold memory.
+double copy_within_interrupt_budget(double rate) {
+  constexpr double share_of_cpu = 0.2, seconds_without_copy = 2e-6, bytes_per_second = 2e9;
+  return (share_of_cpu / std::max(rate, 1.0) - seconds_without_copy) * bytes_per_second;
+}
+
+uint32_t whole_kilobytes_to_copy(double bytes) {
+  return static_cast<uint32_t>(std::clamp<double>(bytes, least_stack_copy, fullest_stack_copy)) / 1024 * 1024;
+}
+
 size_t lockable_bytes(kernel::Kernel& kernel) {
   if (kernel.credentials().may_lock_memory || kernel::read_sysctl(kernel, "perf_event_paranoid") == -1) {
     return all_rings_bytes;
@@ -118,9 +130,12 @@ size_t smallest_ring_size(const events::Plan& plan) {
 std::optional<std::string> fit_stack_copies(events::Plan& plan, size_t ring_bytes, bool ring_was_chosen) {
   const double rate = stack_copies_per_second(plan);
   const double room = static_cast<double>(ring_bytes) / std::max(4.0, rate * least_ring_seconds);
-  const auto fitting = static_cast<uint32_t>(
-                           std::clamp<double>(room - other_sample_fields_bytes, least_stack_copy, fullest_stack_copy)) /
-                       1024 * 1024;
+  const uint32_t in_ring = whole_kilobytes_to_copy(room - other_sample_fields_bytes);
+  const auto copies_in_interrupt = [](const auto& event) { return event.is_core && copies_stack(event.attr); };
+  const uint32_t in_time = std::ranges::any_of(plan, copies_in_interrupt)
+                               ? whole_kilobytes_to_copy(copy_within_interrupt_budget(rate))
+                               : fullest_stack_copy;
+  const uint32_t fitting = std::min(in_ring, in_time);
 
   bool has_shrunk = false;
   for (events::PlannedEvent& event : plan) {
@@ -132,6 +147,10 @@ std::optional<std::string> fit_stack_copies(events::Plan& plan, size_t ring_byte
     has_shrunk |= fitting < wanted && !event.attr.is_dummy();
   }
   if (!has_shrunk) return std::nullopt;
+  if (in_time < in_ring) {
+    return fmt::format("-g copies only {} KB of each stack, as the kernel would throttle longer interrupts at this rate; "
+                       "for deeper stacks lower -F", fitting >> 10);
+  }
   const std::string_view more_room =
       ring_was_chosen || ring_bytes >= largest_ring_bytes ? "raise -m" : "raise ulimit -l";
   return fmt::format("-g copies only {} KB of each stack, as the buffers hold {} KB; for deeper stacks {}{}",

@@ -88,15 +88,21 @@ Result<Verdict> check_threads_and_children(Trial& trial) {
   return expect_lines_with(SONDE_TRY(trial.read({"script", "--show-task-events"})), "PERF_RECORD_FORK", 1);
 }
 
-Result<Verdict> expect_whole_stacks(Trial& trial, const Words& options) {
-  SONDE_TRY(trial.record(timer_options(options), split_workload()));
+// One a line, as " leaf caller ...".
+Result<std::string> recorded_stacks(Trial& trial, const Words& options, const Words& workload) {
+  SONDE_TRY(trial.record(options, workload));
   const std::string text = SONDE_TRY(trial.read({"script", "-F", "ip,sym", "--no-inline"}));
-  std::string stacks;  // One a line, as " leaf caller ...".
+  std::string stacks;
   for (std::string_view rest = text; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     stacks += take_word(line).empty() ? '\n' : ' ';
     stacks += trim(line);
   }
+  return stacks;
+}
+
+Result<Verdict> expect_whole_stacks(Trial& trial, const Words& options) {
+  const std::string stacks = SONDE_TRY(recorded_stacks(trial, timer_options(options), split_workload()));
   const size_t hot = count_lines_with(stacks, "sonde_load_hot");
   const size_t whole = count_lines_with(stacks, "sonde_load_hot sonde_load_caller sonde_load_split ");
   if (hot >= 20 && whole * 10 >= hot * 9) return Verdict{};
@@ -105,6 +111,19 @@ Result<Verdict> expect_whole_stacks(Trial& trial, const Words& options) {
 
 Result<Verdict> check_live_unwinding(Trial& trial) { return expect_whole_stacks(trial, {"-g"}); }
 Result<Verdict> check_later_unwinding(Trial& trial) { return expect_whole_stacks(trial, {"--call-graph", "dwarf"}); }
+
+// In functions of a few instructions, registers and a stack that are not of one moment lose their callers.
+Result<Verdict> check_default_stacks(Trial& trial) {
+  const std::string stacks = SONDE_TRY(recorded_stacks(trial, {"-g"}, {"brstack", "30000000"}));
+  size_t in_calls = 0, whole = 0;
+  for (LineReader lines(stacks); const auto line = lines.next();) {
+    if (line->find("brstack_") == line->npos) continue;
+    ++in_calls;
+    whole += line->find("brstack_bench ") != line->npos && !line->ends_with("[truncated]");
+  }
+  if (in_calls >= 20 && whole * 100 >= in_calls * 98) return Verdict{};
+  return fail(fmt::format("{} of the {} in short functions are whole", whole, counted(in_calls, "stack")));
+}
 
 Result<Verdict> check_source_lines(Trial& trial) {
   if (!image::has_dwarf(*SONDE_TRY(image::ElfFile::open(trial.setting.program)))) {
@@ -150,6 +169,7 @@ std::vector<Check> sampling_checks() {
       {"Record compressed", {own_programs}, check_compression},
       {"Follow threads and child processes", {own_programs}, check_threads_and_children},
       {"Unwind stacks while recording", {own_programs}, check_live_unwinding},
+      {"Unwind short calls with -g on the default event", {own_programs}, check_default_stacks},
       {"Unwind DWARF stack copies afterwards", {own_programs}, check_later_unwinding},
       {"Find source lines", {own_programs}, check_source_lines},
       {"Annotate a hot function", {own_programs}, check_annotation},

@@ -1,5 +1,6 @@
 #include "events/builtin_metrics.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -69,22 +70,35 @@ class TopdownBuilder {
     split(R"(be\-bound)", R"(mem\-bound)", "memory_bound", "core_bound", "Slots spent waiting for memory");
   }
 
-  // Intel from Sandy Bridge to Skylake.
+  // Intel from Sandy Bridge to Cascade Lake.
   void from_slot_counts() {
-    const auto share = [](std::string_view slots) { return fmt::format(R"(({}) / topdown\-total\-slots)", slots); };
-    first_level(
-        share(R"(topdown\-slots\-retired)"),
-        share(R"(topdown\-slots\-issued - topdown\-slots\-retired + topdown\-recovery\-bubbles)"),
-        share(R"(topdown\-fetch\-bubbles)"),
-        share(
-            R"(topdown\-total\-slots - topdown\-slots\-issued - topdown\-recovery\-bubbles - topdown\-fetch\-bubbles)"));
+    const std::string total = own_slots("topdown-total-slots"), recovery = own_slots("topdown-recovery-bubbles");
+    const auto share = [&](std::string_view slots) { return fmt::format("({}) / {}", slots, total); };
+    first_level(share(R"(topdown\-slots\-retired)"),
+                share(fmt::format(R"(topdown\-slots\-issued - topdown\-slots\-retired + {})", recovery)),
+                share(R"(topdown\-fetch\-bubbles)"),
+                share(fmt::format(R"({} - topdown\-slots\-issued - {} - topdown\-fetch\-bubbles)", total, recovery)));
+  }
+
+  // With SMT the kernel's event counts the cycles of the whole core and gives each thread half of their slots, which is
+  // true only in a sum over both. A thread by itself has half while its sibling runs, and all for the rest of the time.
+  // That rest is the ratio of ONE_THREAD_ACTIVE to REF_XCLK.
+  std::string own_slots(std::string_view event) const {
+    const std::string escaped = absl::StrReplaceAll(std::string(event), {{"-", R"(\-)"}});
+    if (pmu_.alias(event).value_or(Alias{}).terms.find("any=1") == std::string::npos) return escaped;
+    return fmt::format(R"(({0} if #core_wide else cpu@{0}\,any\=0@ * (1 + cpu@r23c@ / cpu@r13c@)))", escaped);
   }
 
   void from_arm_stalls(uint64_t width) {
     const auto share = [width](std::string_view slots) { return fmt::format("{} / (cpu_cycles * {})", slots, width); };
-    first_level(fmt::format("op_retired / op_spec * (1 - {})", share("stall_slot")),
-                fmt::format("(op_spec - op_retired) / op_spec * (1 - {})", share("stall_slot")),
-                share("stall_slot_frontend"), share("stall_slot_backend"));
+    // Before r0p3, Neoverse N2 counts one stalled slot too many in each cycle.
+    const auto mended = [](std::string_view stalls) {
+      return fmt::format("({0} - cpu_cycles if strcmp_cpuid_str(0x410fd490) > strcmp_cpuid_str(0x410fd493) else {0})",
+                         stalls);
+    };
+    first_level(fmt::format("op_retired / op_spec * (1 - {})", share(mended("stall_slot"))),
+                fmt::format("(op_spec - op_retired) / op_spec * (1 - {})", share(mended("stall_slot"))),
+                share(mended("stall_slot_frontend")), share("stall_slot_backend"));
   }
 
   void first_level(std::string retiring, std::string bad_speculation, std::string frontend, std::string backend) {

@@ -19,6 +19,7 @@ struct Draft : PlannedEvent {
   const Pmu* source = nullptr;  // Null for an event that needs nothing from sysfs.
   Overrides overrides;
   bool has_own_name = false;  // By a name= term.
+  bool has_own_cpus = false;  // By cpu= terms.
   bool reads_group = false;   // :S.
   bool keeps_group = false;   // :X.
   bool is_expansion = false;  // One of several that its text stands for, so the others do if it has no CPU to run on.
@@ -38,6 +39,10 @@ Result<> apply_modifiers(std::string_view letters, Draft& draft);
 std::vector<Draft> arrange_group(Catalog& catalog, std::vector<Draft> members);
 // The same service for topdown events that were written outside any group.
 void group_loose_topdown_events(Catalog& catalog, std::vector<Draft>& drafts);
+// Intel's `slots`, or one of the shares of it.
+bool is_topdown_event(const Draft& draft);
+// A share needs `slots` as its leader, and the latency of loads needs `mem-loads-aux`.
+bool cannot_leave_leader(const PlannedEvent& member, const PlannedEvent& leader);
 
 // All of a selection: resolved, grouped, filtered, in cgroups, and without the events that no target CPU has.
 Result<std::vector<Draft>> draft_selection(Catalog& catalog, const Selection& selection, const Targets& targets);

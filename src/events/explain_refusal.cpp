@@ -10,6 +10,7 @@
 #include "events/fallbacks.h"
 #include "kernel/machine.h"
 #include "kernel/process_status.h"
+#include "events/open_event.h"
 
 namespace sonde::events {
 namespace {
@@ -36,6 +37,11 @@ MaybeCause paranoid_cause(const Refusal& refusal) {
     return needs("whole CPUs", 0, refusal.event.is_uncore ? "" : "measure a command or a process of yours, ");
   }
   if (paranoid > 2) return needs("all events", 2);
+  const Pmu* pmu = refusal.event.is_core ? refusal.pmus.find(refusal.event.pmu) : nullptr;
+  const auto any_thread = pmu ? pmu->format("any") : std::nullopt;
+  if (paranoid > 0 && any_thread && attr.type == pmu->type() && any_thread->get(attr) != 0) {
+    return needs("events that count both threads of a core", 0);
+  }
   if (paranoid == 2 && !attr.exclude_kernel) return needs("the kernel", 1, "measure user code with ':u', ");
   if (paranoid == 2 && attr.samples(perfdata::sample_field::phys_addr)) return needs("physical addresses", 1);
   if (paranoid == 2 && attr.branch_sample_type & (perfdata::branch_kind::kernel | perfdata::branch_kind::hv)) {
@@ -76,7 +82,17 @@ bool opens_after(const Refusal& refusal, void (*change)(perfdata::Attr&)) {
   change(attr);
   kernel::Place place = refusal.place;
   place.leader_fd = -1;
-  return refusal.kernel.open_event(attr, place).has_value();
+  return open_event(refusal.kernel, refusal.pmus, attr, place).has_value();
+}
+
+// As AMD's IBS does before Linux 6.2.
+bool opens_only_on_cpus(const Refusal& refusal) {
+  if (refusal.place.tid == kernel::any_thread) return false;
+  perfdata::Attr attr = refusal.event.attr;
+  attr.inherit = attr.enable_on_exec = 0;
+  attr.disabled = 1;
+  const kernel::Place place{.tid = kernel::any_thread, .cpu = std::max(refusal.place.cpu, 0)};
+  return open_event(refusal.kernel, refusal.pmus, attr, place).has_value();
 }
 
 MaybeCause setting_cause(const Refusal& refusal) {
@@ -116,7 +132,7 @@ MaybeCause tested_cause(const Refusal& refusal) {
                                        : "only the CPU's own events come with records of branches",
                  "for call stacks, use -g instead"};
   }
-  if (attr.use_clockid && opens_after(refusal, [](Attr& a) { a.use_clockid = 0, a.clockid = 0; })) {
+  if (is_refused_for_clock(refusal)) {
     return Cause{"that clock cannot be read in its interrupt", "use '-k monotonic' or '-k monotonic_raw'"};
   }
   if (opens_after(refusal, [](Attr& a) {
@@ -126,6 +142,10 @@ MaybeCause tested_cause(const Refusal& refusal) {
   }
   if (attr.sample_period && opens_after(refusal, [](Attr& a) { a = {a.type, a.size, a.config}; })) {
     return Cause{"its PMU can count it, but cannot sample it with these settings", "count it with 'sonde stat'"};
+  }
+  if (opens_only_on_cpus(refusal)) {
+    return Cause{fmt::format("on this kernel the PMU {} follows CPUs, not threads", refusal.event.pmu),
+                 "add -a, which measures every process, and choose yours afterwards with --comms or --pid"};
   }
   return std::nullopt;
 }
@@ -184,6 +204,11 @@ Cause cause_of(const Refusal& refusal) {
 }
 
 }  // namespace
+
+bool is_refused_for_clock(const Refusal& refusal) {
+  return refusal.event.attr.use_clockid &&
+         opens_after(refusal, [](perfdata::Attr& attr) { attr.use_clockid = 0, attr.clockid = 0; });
+}
 
 Error explain_refusal(const Refusal& refusal) {
   Cause cause = cause_of(refusal);

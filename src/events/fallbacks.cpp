@@ -9,6 +9,7 @@
 #include "events/catalog.h"
 #include "events/syntax.h"
 #include "kernel/machine.h"
+#include "events/draft.h"
 
 namespace sonde::events {
 namespace {
@@ -121,23 +122,15 @@ Step leave_out_guests(const Refusal& refusal) {
 
 Step break_up_weak_group(const Refusal& refusal) {
   const bool fits_no_group = refusal.error == EINVAL || refusal.error == E2BIG || refusal.error == ENOSPC;
-  if (!fits_no_group || !refusal.event.is_member || std::ranges::none_of(refusal.group, &OpenedEvent::weak_group))
-    return {};
-  const perfdata::Attr leader = refusal.group.front().attr;
-  for (OpenedEvent& event : refusal.group) {
-    event.is_member = false;
-    event.group_name.clear();
-    event.attr.disabled = leader.disabled;
-    event.attr.enable_on_exec = leader.enable_on_exec;
-    event.attr.read_format &= ~perfdata::read_field::group;
-    if (event.attr.sample_period == 0) {
-      event.attr.sample_period = leader.sample_period;
-      event.attr.freq = leader.freq;
-    }
-    restore_precision(event);
-  }
+  if (!fits_no_group || !refusal.event.is_member || !break_up_if_weak(refusal.group)) return {};
   return noted(
       fmt::format("the group of {} does not fit the counters, so its events take turns", refusal.group.front().name));
+}
+
+std::string why_timer(const Refusal& refusal) {
+  if (refusal.pmus.cores().empty()) return why_no_counters(refusal.kernel);
+  return is_refused_for_clock(refusal) ? "their interrupt cannot read the clock of -k; it can read monotonic"
+                                       : "this machine's counters cannot be sampled";
 }
 
 Step use_timer(const Refusal& refusal) {
@@ -145,6 +138,7 @@ Step use_timer(const Refusal& refusal) {
   if (!event.is_default || !event.is_core || event.attr.sample_period == 0 || !means_unsupported(refusal.error))
     return {};
   if (event.attr.samples(perfdata::sample_field::branch_stack)) return {};
+  const std::string why = why_timer(refusal);
   const bool per_cpu = refusal.place.tid == kernel::any_thread;
   const std::string_view timer = per_cpu ? "cpu-clock" : "task-clock";
   event.attr.type = perfdata::event_type::software;
@@ -155,9 +149,7 @@ Step use_timer(const Refusal& refusal) {
   event.pmu = "software";
   event.cpus.reset();
   event.is_core = event.wants_max_precision = false;
-  return noted(fmt::format(
-      "sampling on the timer {} instead of cycles: {}", timer,
-      refusal.pmus.cores().empty() ? why_no_counters(refusal.kernel) : "this machine's counters cannot be sampled"));
+  return noted(fmt::format("sampling on the timer {} instead of cycles: {}", timer, why));
 }
 
 // Steps that are sure of the cause come before those that guess. Each removes its own reason to apply, so trying ends.
@@ -176,6 +168,31 @@ constexpr Step (*fallback_table[])(const Refusal&) = {
 };
 
 }  // namespace
+
+bool break_up_if_weak(std::span<OpenedEvent> group) {
+  if (std::ranges::none_of(group, &OpenedEvent::weak_group)) return false;
+  const OpenedEvent& leader = group.front();
+  const auto stays = [&](const OpenedEvent& event) { return cannot_leave_leader(event, leader); };
+  const std::span members = group.subspan(1);
+  const auto leaving = std::stable_partition(members.begin(), members.end(), stays);
+  if (leaving == members.end()) return false;
+
+  const auto stand_alone = [&](OpenedEvent& event) {
+    event.is_member = false;
+    event.group_name.clear();
+    event.attr.disabled = leader.attr.disabled;
+    event.attr.enable_on_exec = leader.attr.enable_on_exec;
+    event.attr.read_format &= ~perfdata::read_field::group;
+    if (event.attr.sample_period == 0) {
+      event.attr.sample_period = leader.attr.sample_period;
+      event.attr.freq = leader.attr.freq;
+    }
+  };
+  std::for_each(leaving, members.end(), stand_alone);
+  if (leaving == members.begin()) stand_alone(group.front());
+  std::ranges::for_each(group, restore_precision);
+  return true;
+}
 
 bool means_unsupported(int error) {
   return error == ENOENT || error == EOPNOTSUPP || error == EINVAL || error == ENXIO || error == ENODEV;

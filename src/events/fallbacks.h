@@ -26,8 +26,15 @@ struct Concession {
 // Takes the first step of the table that can help, after which the group is worth opening again.
 std::optional<Concession> apply_fallback(const Refusal& refusal);
 
+// Makes the events stand alone, but for those that cannot do without their leader, which move next to it. False if that
+// changes nothing.
+bool break_up_if_weak(std::span<OpenedEvent> group);
+
 // Whether the errno can mean that the machine lacks the event, rather than that something else is wrong.
 bool means_unsupported(int error);
+
+// Whether the event would open with the kernel's own clock.
+bool is_refused_for_clock(const Refusal& refusal);
 
 Error explain_refusal(const Refusal& refusal);
 

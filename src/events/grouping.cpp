@@ -6,7 +6,7 @@
 namespace sonde::events {
 namespace {
 
-constexpr uint64_t slots_config = 0x400;
+constexpr uint64_t slots_config = 0x400, loads_config = 0x1cd, loads_aux_config = 0x8203;
 
 bool needs_own_group(const Draft& draft) { return draft.is_core || draft.is_uncore; }
 
@@ -16,7 +16,8 @@ bool is_on_slots_pmu(const Draft& draft) {
 }
 
 // Event 0 with a unit mask from 0x80 on is a share of the slots, which the CPU keeps in one register.
-bool is_topdown_share(const Draft& draft) { return (draft.attr.config & 0xf8ff) == 0x8000 && is_on_slots_pmu(draft); }
+bool has_share_config(const PlannedEvent& event) { return (event.attr.config & 0xf8ff) == 0x8000; }
+bool is_topdown_share(const Draft& draft) { return has_share_config(draft) && is_on_slots_pmu(draft); }
 bool is_slots(const Draft& draft) { return draft.attr.config == slots_config && is_on_slots_pmu(draft); }
 
 void lead_with_slots(Catalog& catalog, std::vector<Draft>& group) {
@@ -48,6 +49,14 @@ void link_group(std::vector<Draft>& group) {
 
 }  // namespace
 
+bool is_topdown_event(const Draft& draft) { return is_slots(draft) || is_topdown_share(draft); }
+
+bool cannot_leave_leader(const PlannedEvent& member, const PlannedEvent& leader) {
+  if (!leader.is_core || member.attr.type != leader.attr.type) return false;
+  return (leader.attr.config == slots_config && has_share_config(member)) ||
+         (leader.attr.config == loads_aux_config && member.attr.config == loads_config);
+}
+
 std::vector<Draft> arrange_group(Catalog& catalog, std::vector<Draft> members) {
   std::vector<const Pmu*> pmus;
   for (const Draft& draft : members) {
@@ -64,11 +73,15 @@ std::vector<Draft> arrange_group(Catalog& catalog, std::vector<Draft> members) {
     std::vector<Draft> group;
     for (const Draft& draft : members) {
       if (draft.tool != Tool::none) continue;
-      if (needs_own_group(draft) ? !splits || draft.source == pmu : takes_software) group.push_back(draft);
+      const bool is_for_other_cpus = splits && pmu->is_core() && pmu->cpus() && draft.cpus &&
+                                     std::ranges::find_first_of(*draft.cpus, *pmu->cpus()) == draft.cpus->end();
+      if (needs_own_group(draft) ? !splits || draft.source == pmu : takes_software && !is_for_other_cpus) {
+        group.push_back(draft);
+      }
     }
     for (Draft& draft : group) {
       if (!pmu || needs_own_group(draft)) continue;
-      draft.cpus = pmu->cpus();
+      if (!draft.cpus) draft.cpus = pmu->cpus();
       draft.is_expansion = splits;
     }
     lead_with_slots(catalog, group);
@@ -87,7 +100,7 @@ void group_loose_topdown_events(Catalog& catalog, std::vector<Draft>& drafts) {
   std::vector<Draft> group, others;
   size_t place = 0;
   for (Draft& draft : drafts) {
-    const bool joins = is_loose(draft) && (is_topdown_share(draft) || is_slots(draft));
+    const bool joins = is_loose(draft) && is_topdown_event(draft);
     if (joins && group.empty()) place = others.size();
     (joins ? group : others).push_back(std::move(draft));
   }

@@ -12,6 +12,7 @@
 #include "events/generic_events.h"
 #include "events/metrics.h"
 #include "events/pfm.h"
+#include "events/open_event.h"
 
 namespace sonde::events {
 namespace {
@@ -24,7 +25,7 @@ bool machine_has(Catalog& catalog, const Draft& draft) {
     perfdata::Attr attr = draft.attr;
     attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
     attr.size = perfdata::smallest_attr_size(attr);
-    const auto opened = catalog.kernel().open_event(attr, {.tid = kernel::this_thread});
+    const auto opened = open_event(catalog.kernel(), catalog.pmus(), attr, {.tid = kernel::this_thread});
     if (opened || (opened.error() != EACCES && opened.error() != EPERM)) return opened.has_value();
   }
   return !draft.is_core || draft.source;  // We may not ask, so the PMU's presence has to do.

@@ -11,6 +11,7 @@
 #include "events/draft.h"
 #include "events/generic_events.h"
 #include "kernel/machine.h"
+#include "events/watchdog.h"
 
 namespace sonde::events {
 namespace {
@@ -27,8 +28,9 @@ std::optional<double> nominal_frequency(kernel::Kernel& kernel) {
   return khz ? std::optional<double>(*khz * 1000) : std::nullopt;
 }
 
-std::optional<double> machine_constant(Catalog& catalog, const Targets& targets, const std::string& name) {
+std::optional<double> machine_constant(Catalog& catalog, const MetricTargets& where, const std::string& name) {
   kernel::Kernel& kernel = catalog.kernel();
+  const Targets& targets = where.targets;
   if (name == "target_cpu") return targets.threads.empty();
   if (name == "has_pmem") {
     const auto tables = kernel.list_folder("/sys/firmware/acpi/tables");
@@ -53,7 +55,7 @@ std::optional<double> machine_constant(Catalog& catalog, const Targets& targets,
   if (name == "num_cores") return cores.size();
   if (name == "smt_on") return places.size() > cores.size();
   if (name != "core_wide") return std::nullopt;
-  return targets.threads.empty() && std::ranges::all_of(places, [&](const auto& entry) {
+  return targets.threads.empty() && !where.splits_cores && std::ranges::all_of(places, [&](const auto& entry) {
            const kernel::CpuPlace& place = entry.second;
            return !counted_cores.contains({place.socket, place.die, place.core}) ||
                   std::ranges::binary_search(targets.cpus, entry.first);
@@ -62,25 +64,33 @@ std::optional<double> machine_constant(Catalog& catalog, const Targets& targets,
 
 class MetricRequester {
  public:
-  MetricRequester(Catalog& catalog, std::span<const Metric> known, const Targets& targets, Selection& selection)
-      : catalog_(catalog), known_(known), targets_(targets), selection_(selection) {}
+  MetricRequester(Catalog& catalog, std::span<const Metric> known, const MetricTargets& where, Selection& selection)
+      : catalog_(catalog), known_(known), where_(where), selection_(selection) {}
 
-  Result<std::vector<RequestedMetric>> request(std::span<const std::string> names) {
+  Result<std::vector<RequestedMetric>> request(std::span<const std::string> names, Notes& notes) {
     next_position_ = SONDE_TRY(count_written_events(selection_));
-    std::vector<const Metric*> chosen;
+    std::vector<RequestedMetric> requested;
+    std::set<const Metric*> done;
     for (const std::string& name : names) {
       const auto is_named = [&](const std::string& other) { return equals_ignoring_case(name, other); };
-      bool is_known = false;
+      std::vector<Error> failures;
+      size_t named = 0;
       for (const Metric& metric : known_) {
         if (!is_named(metric.name) && std::ranges::none_of(metric.groups, is_named)) continue;
-        is_known = true;
-        if (!std::ranges::count(chosen, &metric)) chosen.push_back(&metric);
+        ++named;
+        if (done.contains(&metric)) continue;
+        Result<RequestedMetric> one = request_one(metric);
+        if (!one) {
+          failures.push_back(std::move(one.error()));
+          continue;
+        }
+        requested.push_back(*std::move(one));
+        done.insert(&metric);
       }
-      if (!is_known) return unknown_metric(name);
+      if (named == 0) return unknown_metric(name);
+      if (failures.size() == named) return Failure(failures.front());
+      for (const Error& failure : failures) notes.warn({failure.what, failure.why});
     }
-    std::vector<RequestedMetric> requested;
-    requested.reserve(chosen.size());
-    for (const Metric* metric : chosen) requested.push_back(SONDE_TRY(request_one(*metric)));
     return requested;
   }
 
@@ -94,32 +104,73 @@ class MetricRequester {
     std::vector<std::string> events;
     for (const std::string& event : formula->events()) {
       if (event == duration_event) continue;
+      if (is_retirement_latency(event)) {
+        return fail(what, fmt::format("it needs {}, a retirement latency that the JSON files do not give", event),
+                    "give that event a RetirementLatencyMean there");
+      }
       events.push_back(on_own_pmu(metric, event));
-      if (const Result<> found = check_event(events.back()); !found) {
+      if (const auto found = drafts_of(events.back()); !found) {
         return fail(what, found.error().summary(), found.error().remedy);
       }
     }
-    const Positions& group = group_with(events);
+    const Positions positions = may_group(metric) ? group_with(events) : add_singly(events);
     RequestedMetric requested{metric, *std::move(formula)};
     for (const std::string& event : requested.formula.events()) {
-      requested.positions.push_back(event == duration_event ? SIZE_MAX : group.at(on_own_pmu(metric, event)));
+      requested.positions.push_back(event == duration_event ? SIZE_MAX : positions.at(on_own_pmu(metric, event)));
     }
     return requested;
   }
 
-  const Positions& group_with(const std::vector<std::string>& events) {
-    for (const Positions& group : groups_) {
+  bool may_group(const Metric& metric) const {
+    switch (metric.ungrouped) {
+      case Metric::Ungrouped::never:
+        return true;
+      case Metric::Ungrouped::with_watchdog:
+        return !is_watchdog_on(catalog_.kernel());
+      case Metric::Ungrouped::with_smt:
+        return machine_constant(catalog_, where_, "smt_on") == 0;
+      case Metric::Ungrouped::always:
+        break;
+    }
+    return false;
+  }
+
+  // Topdown events can be counted only in a group, so they keep one among themselves.
+  Positions add_singly(const std::vector<std::string>& events) {
+    std::vector<std::string> topdown;
+    Positions positions;
+    for (const std::string& event : events) {
+      if (std::ranges::any_of(drafts_of(event).value(), is_topdown_event)) {
+        topdown.push_back(event);
+      } else {
+        positions[event] = group_with({event}, singles_).at(event);
+      }
+    }
+    const Positions group = group_with(topdown, singles_);
+    for (const std::string& event : topdown) positions[event] = group.at(event);
+    return positions;
+  }
+
+  Positions group_with(const std::vector<std::string>& events) { return group_with(events, groups_); }
+
+  Positions group_with(const std::vector<std::string>& events, std::vector<Positions>& earlier) {
+    for (const Positions& group : earlier) {
       if (std::ranges::all_of(events, [&](const std::string& event) { return group.contains(event); })) return group;
     }
-    Positions& group = groups_.emplace_back();
-    for (const std::string& event : events) group[event] = next_position_++;
+    Positions& group = earlier.emplace_back();
     // Software events never take turns unless a group makes them, so they stay outside.
-    for (auto run = events.begin(); run != events.end();) {
-      const auto end = std::max(run + 1, std::find_if(run, events.end(), never_takes_turns));
-      const std::string list = fmt::format("{}", fmt::join(run, end, ","));
-      selection_.requests.push_back({end - run > 1 ? fmt::format("{{{}}}:W", list) : list});
-      run = end;
+    std::vector<std::string> together;
+    for (const std::string& event : events) {
+      if (group.contains(event) || std::ranges::count(together, event)) continue;
+      if (!never_takes_turns(event)) {
+        together.push_back(event);
+        continue;
+      }
+      group[event] = next_position_++;
+      selection_.requests.push_back({event});
     }
+    for (const std::string& event : together) group[event] = next_position_++;
+    if (!together.empty()) selection_.requests.push_back({fmt::format("{{{}}}:W", fmt::join(together, ","))});
     return group;
   }
 
@@ -137,14 +188,28 @@ class MetricRequester {
     return is_its_own ? fmt::format("{}/{}/{}", metric.pmu, name, modifiers) : event;
   }
 
-  Result<> check_event(const std::string& text) const {
+  Result<std::vector<Draft>> drafts_of(const std::string& text) const {
     const std::vector<WrittenItem> items = SONDE_TRY(parse_event_list(text));
     if (items.size() != 1 || items.front().is_group) return fail(fmt::format("'{}' is not one event", text));
-    return resolve_event(catalog_, text, items.front().events.front()).map([](const auto&) {});
+    return resolve_event(catalog_, text, items.front().events.front());
+  }
+
+  static bool is_retirement_latency(std::string_view event) { return event.ends_with(":R") || event.ends_with("/R"); }
+
+  // `event` is as in "NAME:R" or "cpu_core/NAME/R".
+  std::optional<std::string> mean_latency(const Metric& metric, std::string_view event) const {
+    event.remove_suffix(2);
+    const std::string_view pmu = event.find('/') == event.npos ? metric.pmu : take_until(event, '/');
+    for (const VendorEvent& known : catalog_.vendor().events) {
+      const bool is_it = equals_ignoring_case(known.alias.name, event) && (known.pmu.empty() || known.pmu == pmu);
+      if (is_it && known.retirement_latency) return fmt::to_string(*known.retirement_latency);
+    }
+    return std::nullopt;
   }
 
   FormulaScope scope_of(const Metric& metric) const {
     const auto formula_of_metric = [this, &metric](const std::string& name) -> std::optional<std::string> {
+      if (is_retirement_latency(name)) return mean_latency(metric, name);
       for (const Metric& other : known_) {
         const bool fits = other.pmu == metric.pmu || other.pmu.empty() || metric.pmu.empty();
         // A metric may bear the name of the event that it is made from.
@@ -153,8 +218,8 @@ class MetricRequester {
       return std::nullopt;
     };
     const auto is_cpu = [this](const std::string& identifier) { return is_cpu_model(catalog_.kernel(), identifier); };
-    return {formula_of_metric, [this](const std::string& name) { return machine_constant(catalog_, targets_, name); },
-            [this, &metric](const std::string& event) { return check_event(on_own_pmu(metric, event)).has_value(); },
+    return {formula_of_metric, [this](const std::string& name) { return machine_constant(catalog_, where_, name); },
+            [this, &metric](const std::string& event) { return drafts_of(on_own_pmu(metric, event)).has_value(); },
             is_cpu};
   }
 
@@ -176,10 +241,11 @@ class MetricRequester {
 
   Catalog& catalog_;
   std::span<const Metric> known_;
-  const Targets& targets_;
+  const MetricTargets& where_;
   Selection& selection_;
   size_t next_position_ = 0;
   std::vector<Positions> groups_;
+  std::vector<Positions> singles_;  // Shared by the metrics that may not have a group.
 };
 
 // Whether an event of the plan can serve as the formula's event of that index.
@@ -252,9 +318,9 @@ std::vector<Metric> available_metrics(Catalog& catalog) {
 }
 
 Result<std::vector<RequestedMetric>> request_metrics(Catalog& catalog, std::span<const Metric> known,
-                                                     std::span<const std::string> names, const Targets& targets,
-                                                     Selection& selection) {
-  return MetricRequester(catalog, known, targets, selection).request(names);
+                                                     std::span<const std::string> names, const MetricTargets& where,
+                                                     Selection& selection, Notes& notes) {
+  return MetricRequester(catalog, known, where, selection).request(names, notes);
 }
 
 std::vector<BoundMetric> bind_metrics(std::span<const RequestedMetric> requested, const Plan& plan, bool merges_cores) {

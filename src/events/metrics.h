@@ -15,11 +15,17 @@ struct RequestedMetric {
   std::vector<size_t> positions;  // For each of the formula's events, which written event it is.
 };
 
+// Where the counts of a metric come from.
+struct MetricTargets {
+  Targets targets;
+  bool splits_cores = false;  // A row can hold less than all that ran on a core, as under -A or with cgroups.
+};
+
 // `names` are of metrics or groups, in any letter case. Adds their events to the selection, each metric's in one weak
-// group, so that its ratio is of the same stretch of time.
+// group, so that its ratio is of the same stretch of time. A group does without the metrics that cannot be computed.
 Result<std::vector<RequestedMetric>> request_metrics(Catalog& catalog, std::span<const Metric> known,
-                                                     std::span<const std::string> names, const Targets& targets,
-                                                     Selection& selection);
+                                                     std::span<const std::string> names, const MetricTargets& where,
+                                                     Selection& selection, Notes& notes);
 
 // A metric for one core type in one cgroup.
 struct BoundMetric {

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "events/fallbacks.h"
 #include "kernel/machine.h"
+#include "events/open_event.h"
+#include "events/watchdog.h"
 
 namespace sonde::events {
 namespace {
@@ -56,8 +58,7 @@ class PlanOpener {
       return false;
     }
     if (group.front().tool != Tool::none || group.front().failure) return true;
-    for (const kernel::Place& place : SONDE_TRY(places_of(group))) {
-      if (ended_.contains(place.tid) || SONDE_TRY(open_at(group, place))) continue;
+    if (!SONDE_TRY(open_everywhere(group)) || !fits_beside_watchdog(group)) {
       for (OpenedEvent& event : group) event.counters.clear();
       return false;
     }
@@ -68,11 +69,68 @@ class PlanOpener {
     return true;
   }
 
+  Result<bool> open_everywhere(EventSpan group) {
+    // A child that is born while its parent's group is being opened has only a part of the group, for all its life. It
+    // loses that when the group is closed, and is then left out like any child that was born earlier.
+    constexpr int most_tries = 8;
+    for (const kernel::Place& place : SONDE_TRY(places_of(group))) {
+      for (int tries = 1; !ended_.contains(place.tid); ++tries) {
+        if (!SONDE_TRY(open_at(group, place))) return false;
+        if (ended_.contains(place.tid) || !add_group_reader(group, place)) break;
+        if (tries == most_tries || children_have_whole_group(group)) break;
+        for (OpenedEvent& event : group) {
+          if (!event.failure) event.counters.pop_back();
+        }
+      }
+    }
+    return true;
+  }
+
+  static bool only_counts(EventSpan group) {
+    return std::ranges::all_of(group, [](const OpenedEvent& event) { return event.attr.sample_period == 0; });
+  }
+
+  // False if the group needs none, or has to do without.
+  bool add_group_reader(EventSpan group, kernel::Place place) {
+    namespace read_field = perfdata::read_field;
+    if (group.size() < 2 || !group.front().attr.inherit || !only_counts(group)) return false;
+    perfdata::Attr attr{.type = perfdata::event_type::software, .config = perfdata::software_event::dummy};
+    attr.read_format = read_field::time_enabled | read_field::time_running | read_field::id | read_field::group;
+    attr.inherit = attr.exclude_kernel = attr.exclude_hv = 1;
+    attr.size = perfdata::smallest_attr_size(attr);
+    Counter& leader = group.front().counters.back();
+    place.leader_fd = leader.fd.get();
+    auto fd = kernel_.open_event(attr, place);
+    if (fd) leader.group_reader = *std::move(fd);
+    return fd.has_value();
+  }
+
+  bool children_have_whole_group(EventSpan group) {
+    if (targets_.starts_at_exec) return true;  // It is held, and has none yet.
+    std::vector<uint64_t> words(3 + 2 * (group.size() + 1));
+    const auto read = kernel_.read_counter(group.front().counters.back().group_reader.get(), words);
+    return read || read.error() != ECHILD;
+  }
+
+  // False if the group has been broken up for that.
+  bool fits_beside_watchdog(EventSpan group) {
+    if (!is_crowded_out_by_watchdog(kernel_, pmus_, group)) return true;
+    const std::string lack =
+        fmt::format("the group of {} does not fit the counters beside the NMI watchdog", group.front().name);
+    if (break_up_if_weak(group)) {
+      concessions_.push_back({Concession::Weight::note, lack + ", so its events take turns"});
+      return false;
+    }
+    notes_.warn({lack, "it will not be counted",
+                 "add ':W' to let it be broken up, or have root run: sysctl kernel.nmi_watchdog=0"});
+    return true;
+  }
+
   Result<bool> open_at(EventSpan group, kernel::Place place) {
     for (OpenedEvent& event : group) {
       if (event.failure) continue;
       event.attr.size = perfdata::smallest_attr_size(event.attr);
-      auto fd = kernel_.open_event(event.attr, place);
+      auto fd = open_event(kernel_, pmus_, event.attr, place);
       if (!fd && fd.error() == ESRCH) {
         forget_thread(group, place.tid);
         return true;
@@ -126,8 +184,16 @@ class PlanOpener {
     return {};
   }
 
-  std::vector<int> cpus_of(EventSpan group, bool per_cpu) const {
-    if (!per_cpu && targets_.cpus.empty()) return {kernel::any_cpu};
+  // A core PMU keeps a thread's events to its own CPUs. Any other limit takes a counter on each CPU.
+  bool counts_on_chosen_cpus(EventSpan group) {
+    const auto core = std::ranges::find_if(group, &OpenedEvent::is_core);
+    const Pmu* pmu = core == group.end() ? nullptr : pmus_.find(core->pmu);
+    const auto is_limited = [&](const OpenedEvent& event) { return event.cpus && (!pmu || event.cpus != pmu->cpus()); };
+    return only_counts(group) && std::ranges::any_of(group, is_limited);
+  }
+
+  std::vector<int> cpus_of(EventSpan group, bool per_cpu) {
+    if (!per_cpu && targets_.cpus.empty() && !counts_on_chosen_cpus(group)) return {kernel::any_cpu};
     // A process that is sampled on one CPU may have mapped its code while it ran on another.
     const bool needs_all = targets_.cpus.empty() || (group.front().is_tracking && per_cpu);
     std::vector<int> cpus = needs_all ? kernel::online_cpus(kernel_) : targets_.cpus;

@@ -10,6 +10,9 @@ struct Counter {
   uint64_t id = 0;
   int cpu = kernel::any_cpu;
   int tid = kernel::any_thread;
+  // On the leader of an inherited group that counts: a dummy last member, through which the whole group is read. The
+  // kernel refuses that while a child's copy of the group is incomplete, so the events themselves read singly.
+  UniqueFd group_reader;
 };
 
 struct OpenedEvent : PlannedEvent {  // As it was opened, after the fallbacks.

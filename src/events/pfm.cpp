@@ -6,6 +6,7 @@
 #include <perfmon/pfmlib.h>
 
 #include "base/text.h"
+#include <algorithm>
 
 namespace sonde::events {
 namespace {
@@ -58,9 +59,18 @@ void add_pfm_event(const pfm_pmu_info_t& pmu, int index, std::vector<PfmEvent>& 
   if (events.size() == before) events.push_back({lower_case(event.name), pmu.name, event.desc});
 }
 
+// As in EVENT:MASK:u=1:k. The library fills in defaults for the others, which are not ours.
+bool has_pfm_modifier(const std::string& name, std::initializer_list<std::string_view> modifiers) {
+  std::string text = lower_case(name);
+  std::ranges::replace(text, '.', ':');
+  return std::ranges::any_of(split_list(text, ':'), [&](std::string_view part) {
+    return std::ranges::count(modifiers, take_until(part, '=')) > 0;
+  });
+}
+
 }  // namespace
 
-std::optional<perfdata::Attr> encode_with_pfm(const std::string& name) {
+std::optional<PfmAttr> encode_with_pfm(const std::string& name) {
   const PfmLibrary& library = pfm_library();
   if (!library.is_ready) return std::nullopt;
   perfdata::Attr attr{.size = sizeof attr};
@@ -70,7 +80,19 @@ std::optional<perfdata::Attr> encode_with_pfm(const std::string& name) {
   pfm_pmu_info_t pmu{.size = sizeof pmu};
   if (library.event_info(encoding.index, PFM_OS_NONE, &event) != PFM_SUCCESS) return std::nullopt;
   if (library.pmu_info(event.pmu, &pmu) != PFM_SUCCESS || !is_vendor_pmu(pmu)) return std::nullopt;
-  return perfdata::Attr{.type = attr.type, .config = attr.config, .config1 = attr.config1, .config2 = attr.config2};
+  PfmAttr encoded{{.type = attr.type, .config = attr.config, .config1 = attr.config1, .config2 = attr.config2},
+                  has_pfm_modifier(name, {"u", "k", "h"}),
+                  has_pfm_modifier(name, {"mg", "mh"})};
+  if (encoded.names_levels) {
+    encoded.attr.exclude_user = attr.exclude_user;
+    encoded.attr.exclude_kernel = attr.exclude_kernel;
+    encoded.attr.exclude_hv = attr.exclude_hv;
+  }
+  if (encoded.names_guest_or_host) {
+    encoded.attr.exclude_guest = attr.exclude_guest;
+    encoded.attr.exclude_host = attr.exclude_host;
+  }
+  return encoded;
 }
 
 std::vector<PfmEvent> list_pfm_events() {

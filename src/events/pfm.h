@@ -9,8 +9,13 @@
 
 namespace sonde::events {
 
-// Only the type and the config words are set.
-std::optional<perfdata::Attr> encode_with_pfm(const std::string& name);
+struct PfmAttr {
+  perfdata::Attr attr;  // The type, the config words, and what the name's own modifiers exclude.
+  bool names_levels = false;
+  bool names_guest_or_host = false;
+};
+
+std::optional<PfmAttr> encode_with_pfm(const std::string& name);
 
 struct PfmEvent {
   std::string name;

@@ -52,8 +52,8 @@ struct PlannedEvent {
 
 using Plan = std::vector<PlannedEvent>;
 
-// With no request, the event is `cycles:P`, which becomes a timer when it is opened on a machine without counters.
-// Leaders start disabled, and one event carries the bits that follow maps and threads.
+// With no request, the event is `cycles:P`, or `cycles` if stacks are copied. It becomes a timer when it is opened on a
+// machine without counters. Leaders start disabled, and one event carries the bits that follow maps and threads.
 Result<Plan> plan_sampling(kernel::Kernel& kernel, const Selection& selection, const Sampling& sampling,
                            const Targets& targets, Notes& notes);
 

@@ -11,9 +11,11 @@ Result<Plan> plan_counting(Catalog& catalog, const Selection& selection, const T
     const bool follows_threads = !targets.threads.empty() && !draft.is_uncore;
     attr.sample_type = perfdata::sample_field::identifier;
     attr.read_format = read_field::time_enabled | read_field::time_running;
-    // One read gives a group's counts as they were at one moment.
-    if (draft.is_member || !draft.group_name.empty()) attr.read_format |= read_field::id | read_field::group;
     attr.inherit = draft.overrides.inherit.value_or(targets.inherit) && follows_threads;
+    // One read gives a group's counts as they were at one moment. An inherited group has Counter::group_reader for that.
+    if (!attr.inherit && (draft.is_member || !draft.group_name.empty())) {
+      attr.read_format |= read_field::id | read_field::group;
+    }
     attr.disabled = !draft.is_member;
     attr.enable_on_exec = attr.disabled && targets.starts_at_exec && follows_threads;
     if (is_clock(attr)) {

@@ -5,6 +5,7 @@
 #include "events/draft.h"
 #include "events/sample_settings.h"
 #include "kernel/machine.h"
+#include "events/generic_events.h"
 
 namespace sonde::events {
 namespace {
@@ -45,6 +46,7 @@ class SamplingPlanner {
       set_common(draft);
       set_rate(draft);
       set_stacks(draft);
+      set_precision(draft);
       SONDE_TRY(set_registers(draft.attr));
     }
     for (auto leader = drafts.begin(); leader != drafts.end();) {
@@ -85,6 +87,16 @@ class SamplingPlanner {
     attr.enable_on_exec = attr.disabled && targets_.starts_at_exec && !targets_.threads.empty();
     attr.use_clockid = sampling_.clock_id.has_value();
     attr.clockid = sampling_.clock_id.value_or(0);
+  }
+
+  // PEBS and IBS give the address of one moment and the stack of a later one. Where cycles only stand for time, a true
+  // stack is worth more than the exact instruction. For other events, and for data addresses, precision is the point.
+  static void set_precision(Draft& draft) {
+    Attr& attr = draft.attr;
+    const bool only_tells_time = attr.type == perfdata::event_type::hardware &&
+                                 (attr.config & generic_config_mask) == hardware_event::cycles &&
+                                 !attr.samples(field::addr | field::data_src | field::weight | field::weight_struct);
+    if (only_tells_time && attr.samples(field::stack_user)) draft.wants_max_precision = false;
     if (draft.wants_max_precision) attr.precise_ip = 3;
   }
 
@@ -211,7 +223,8 @@ Result<Plan> plan_sampling(kernel::Kernel& kernel, const Selection& selection, c
     return fail_usage("cannot use --call-graph lbr with -b or -j", "both need the CPU's one set of branch records");
   }
   Selection chosen = selection;
-  if (selection.requests.empty()) chosen.requests = {{"cycles:P"}};
+  const bool copies_stacks = sampling.call_graph.mode == CallGraph::Mode::dwarf;
+  if (selection.requests.empty()) chosen.requests = {{copies_stacks ? "cycles" : "cycles:P"}};
   Catalog catalog = SONDE_TRY(Catalog::open(kernel, selection));
   std::vector<Draft> drafts = SONDE_TRY(draft_selection(catalog, chosen, targets));
   for (Draft& draft : drafts) {

@@ -142,13 +142,21 @@ class EventResolver {
 
   Drafts vendor_event() const {
     // libpfm4 goes by the CPU that we run on, which says nothing about a replayed machine.
-    const auto attr = catalog_.kernel().is_replay() ? std::nullopt : encode_with_pfm(event_.name);
-    if (!attr) return {};
-    if (attr->type == event_type::raw && !catalog_.is_hybrid()) return on_cores(*attr);
+    const auto encoded = catalog_.kernel().is_replay() ? std::nullopt : encode_with_pfm(event_.name);
+    if (!encoded) return {};
+    Drafts drafts = on_pmu_of_type(encoded->attr);
+    for (Draft& draft : drafts) {
+      draft.demands = {.privilege_levels = encoded->names_levels, .guest_or_host = encoded->names_guest_or_host};
+    }
+    return drafts;
+  }
+
+  Drafts on_pmu_of_type(const perfdata::Attr& attr) const {
+    if (attr.type == event_type::raw && !catalog_.is_hybrid()) return on_cores(attr);
     for (const Pmu* pmu : catalog_.pmus().all()) {
-      if (pmu->type() != attr->type) continue;
+      if (pmu->type() != attr.type) continue;
       Draft draft = blank(pmu);
-      draft.attr = *attr;
+      draft.attr = attr;
       return {draft};
     }
     return {};

@@ -7,6 +7,7 @@
 #include "events/draft.h"
 #include "events/generic_events.h"
 #include "events/sample_settings.h"
+#include "kernel/machine.h"
 
 namespace sonde::events {
 namespace {
@@ -57,12 +58,18 @@ Result<> set_branch_type(Draft& draft, const Term& term) {
   return {};
 }
 
-Result<> add_cpus(Draft& draft, const Term& term) {
-  const auto cpus = parse_cpu_list(SONDE_TRY(term_text(term)));
-  if (!cpus) return cli::bad_value("it takes a CPU or a range, such as 2-5");
-  if (!draft.cpus || (draft.source && draft.cpus == draft.source->cpus())) draft.cpus.emplace();
-  draft.cpus->insert(draft.cpus->end(), cpus->begin(), cpus->end());
-  std::ranges::sort(*draft.cpus);
+Result<> add_cpus(Catalog& catalog, Draft& draft, const Term& term) {
+  const std::string text = SONDE_TRY(term_text(term));
+  auto cpus = parse_cpu_list(text);
+  if (const Pmu* pmu = cpus ? nullptr : catalog.pmus().find(text)) {
+    cpus = pmu->cpus().value_or(kernel::online_cpus(catalog.kernel()));
+  }
+  if (!cpus) return cli::bad_value("it takes a CPU, a range such as 2-5, or a PMU such as cpu_core");
+  if (!draft.has_own_cpus) draft.cpus.emplace();
+  draft.has_own_cpus = true;
+  std::vector<int> all;
+  std::ranges::set_union(*draft.cpus, *cpus, std::back_inserter(all));
+  draft.cpus = std::move(all);
   return {};
 }
 
@@ -90,7 +97,6 @@ constexpr CommonTerm common_terms[] = {
     {"max-stack", [](Draft& d, const Term& t) { return set_number(d.overrides.max_frames, t, UINT16_MAX); }},
     {"branch_type", set_branch_type},
     {"percore", [](Draft& d, const Term& t) { return set_number(d.per_core, t, 1); }},
-    {"cpu", add_cpus},
     {"metric-id", [](Draft&, const Term& t) { return term_text(t).map([](const std::string&) {}); }},
     {"nr", nullptr},
     {"aux-output", nullptr},
@@ -105,7 +111,7 @@ const CommonTerm* find_common_term(std::string_view name) {
 }
 
 Failure unknown_term(Catalog& catalog, const Term& term, const Draft& draft) {
-  std::vector<std::string> known;
+  std::vector<std::string> known = {"cpu"};
   for (const CommonTerm& common : common_terms) known.emplace_back(common.name);
   if (!draft.source) {
     return cli::bad_value("this kind of event has no such term",
@@ -125,6 +131,7 @@ Result<> apply_setting(Catalog& catalog, const Term& term, Draft& draft) {
     field->set(draft.attr, SONDE_TRY(term_number(term, field->largest_value())));
     return {};
   }
+  if (term.name == "cpu") return add_cpus(catalog, draft, term);
   const CommonTerm* common = find_common_term(term.name);
   if (!common) return unknown_term(catalog, term, draft);
   if (!common->apply) return cli::bad_value("this term of perf's is not supported");
@@ -211,16 +218,17 @@ Result<> apply_modifiers(std::string_view letters, Draft& draft) {
   if (precision > 3) return bad_modifier("the highest precision is 'ppp'");
 
   perfdata::Attr& attr = draft.attr;
+  // The letters add to those of a name of libpfm4's, as in EVENT:u=1:k.
   if (has('u') || has('k') || has('h')) {
-    attr.exclude_user = !has('u');
-    attr.exclude_kernel = !has('k');
-    attr.exclude_hv = !has('h');
-    draft.demands.privilege_levels = true;
+    if (!std::exchange(draft.demands.privilege_levels, true)) attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 1;
+    attr.exclude_user &= !has('u');
+    attr.exclude_kernel &= !has('k');
+    attr.exclude_hv &= !has('h');
   }
   if (has('G') || has('H')) {
-    attr.exclude_guest = !has('G');
-    attr.exclude_host = !has('H');
-    draft.demands.guest_or_host = true;
+    if (!std::exchange(draft.demands.guest_or_host, true)) attr.exclude_guest = attr.exclude_host = 1;
+    attr.exclude_guest &= !has('G');
+    attr.exclude_host &= !has('H');
   }
   attr.exclude_idle = has('I');
   attr.precise_ip = precision;

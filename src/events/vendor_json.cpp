@@ -27,6 +27,16 @@ constexpr std::pair<std::string_view, std::string_view> json_terms[] = {
 };
 constexpr std::pair<uint64_t, std::string_view> extra_register_terms[] = {
     {0x1a6, "offcore_rsp"}, {0x1a7, "offcore_rsp"}, {0x3f6, "ldlat"}, {0x3f7, "frontend"}};
+// The files give the events of Intel's fixed counters no code, or one that older kernels do not know.
+constexpr std::pair<std::string_view, uint64_t> fixed_counter_configs[] = {
+    {"inst_retired.any", 0xc0},         {"cpu_clk_unhalted.thread", 0x3c}, {"cpu_clk_unhalted.thread_any", 0x3c},
+    {"cpu_clk_unhalted.core", 0x3c},    {"cpu_clk_unhalted.ref", 0x300}};
+// NO_THRESHOLD_AND_NMI concerns only the events of a threshold, which are not counted.
+constexpr std::pair<std::string_view, Metric::Ungrouped> metric_constraints[] = {
+    {"NO_GROUP_EVENTS", Metric::Ungrouped::always},
+    {"NO_GROUP_EVENTS_NMI", Metric::Ungrouped::with_watchdog},
+    {"NO_NMI_WATCHDOG", Metric::Ungrouped::with_watchdog},
+    {"NO_GROUP_EVENTS_SMT", Metric::Ungrouped::with_smt}};
 // Units whose PMU has another name. The rest have their own, in lower case, perhaps after "uncore_".
 constexpr std::pair<std::string_view, std::string_view> unit_pmus[] = {
     {"cbo", "uncore_cbox"},
@@ -80,9 +90,11 @@ Result<std::string> terms_of(const JsonEntry& entry) {
   };
   uint64_t code = SONDE_TRY(number_of(entry, "EventCode")) | SONDE_TRY(number_of(entry, "ExtSel")) << 8;
   uint64_t mask = SONDE_TRY(number_of(entry, "UMask")) | SONDE_TRY(number_of(entry, "UMaskExt")) << 8;
-  // Intel gives its first two fixed counters codes that older kernels do not know.
-  if (code == 0 && (mask == 1 || mask == 2) && lower_case(field_of(entry, "Counter")).starts_with("fixed")) {
-    code = std::exchange(mask, 0) == 1 ? 0xc0 : 0x3c;
+  const bool is_fixed = lower_case(field_of(entry, "Counter")).starts_with("fixed");
+  for (const auto& [name, config] : fixed_counter_configs) {
+    if (!is_fixed || !equals_ignoring_case(name, field_of(entry, "EventName"))) continue;
+    code = config & 0xff;
+    mask = config >> 8;
   }
   if (!entry.contains("ConfigCode")) terms.push_back(fmt::format("event={:#x}", code));
   add("umask", mask);
@@ -105,6 +117,7 @@ Result<VendorEvent> event_of(const JsonEntry& entry, std::string topic) {
                      .per_package = field_of(entry, "PerPkg") == "1",
                      .description = field_of(entry, "BriefDescription"),
                      .topic = std::move(topic)}};
+  event.retirement_latency = parse_real(field_of(entry, "RetirementLatencyMean"));
   read_scale_unit(entry, event.alias.scale, event.alias.unit);
   return event;
 }
@@ -117,6 +130,9 @@ Metric metric_of(const JsonEntry& entry) {
   const std::string groups = field_of(entry, "MetricGroup");
   for (const std::string_view group : split_list(groups, ';')) metric.groups.emplace_back(group);
   read_scale_unit(entry, metric.scale, metric.unit);
+  for (const auto& [name, ungrouped] : metric_constraints) {
+    if (name == field_of(entry, "MetricConstraint")) metric.ungrouped = ungrouped;
+  }
   return metric;
 }
 
@@ -205,7 +221,8 @@ std::string cpu_identifier(kernel::Kernel& kernel) {
 bool identifier_matches(std::string_view pattern, const std::string& identifier) {
   if (const auto wanted = parse_hex(pattern), ours = parse_hex(identifier); wanted && ours) {
     constexpr uint64_t variant_and_revision = 0xf0000f;
-    return (*wanted & ~variant_and_revision) == (*ours & ~variant_and_revision);
+    return (*wanted & ~variant_and_revision) == (*ours & ~variant_and_revision) &&
+           (*wanted & variant_and_revision) <= (*ours & variant_and_revision);
   }
   const auto any_stepping = Regex::compile(fmt::format("^({})(-[0-9A-F]+)?$", pattern));
   return any_stepping && any_stepping->is_found_in(identifier);

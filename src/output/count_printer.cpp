@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "output/count_layout.h"
 #include "output/json_string.h"
+#include <algorithm>
 
 namespace sonde::output {
 namespace {
@@ -13,6 +14,28 @@ namespace {
 using analysis::CountRow;
 using CountRows = std::span<const CountRow>;
 using Fields = std::vector<std::string>;
+
+// Spells out, as `printable` does a control character, each byte that a reader would take for the end of the field,
+// for a quote or for the start of a comment. Quoting would not help those that only split their lines.
+std::string csv_field(std::string_view name, std::string_view separator) {
+  const std::string text = printable(name);
+  const auto in_separator = [&](char c) { return separator.find(c) != std::string_view::npos; };
+  // With a separator of several bytes, the end of a field and what follows could form one.
+  const auto breaks_field = [&](size_t at) {
+    return text.compare(at, separator.size(), separator) == 0 || text[at] == '"' || (at == 0 && text[at] == '#') ||
+           ((at == 0 || at + 1 == text.size()) && in_separator(text[at]));
+  };
+  std::string field;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (!breaks_field(at)) {
+      field += text[at];
+      continue;
+    }
+    const std::string spelled = fmt::format("\\x{:02x}", static_cast<unsigned char>(text[at]));
+    field += std::ranges::none_of(spelled, in_separator) ? spelled : (in_separator('_') ? "?" : "_");
+  }
+  return field;
+}
 
 class CsvCountPrinter : public CountPrinter {
  public:
@@ -32,8 +55,10 @@ class CsvCountPrinter : public CountPrinter {
     for (const CountRow& row : rows) print_row(row, with_place(time, row));
   }
 
-  static Fields with_place(Fields fields, const CountRow& row) {
-    if (!row.place.empty()) fields.push_back(printable(row.place));
+  std::string field(std::string_view name) const { return csv_field(name, *style_.separator); }
+
+  Fields with_place(Fields fields, const CountRow& row) const {
+    if (!row.place.empty()) fields.push_back(field(row.place));
     if (place_column(row.place_kind).has_counters) fields.push_back(std::to_string(row.counters));
     return fields;
   }
@@ -41,14 +66,14 @@ class CsvCountPrinter : public CountPrinter {
   void print_row(const CountRow& row, Fields fields) {
     const size_t prefix = fields.size();
     const std::string_view missing = missing_count_text(row);
-    fields.push_back(missing.empty() ? fmt::format("{:.{}f}", row.value, row.is_whole ? 0 : 2) : std::string(missing));
-    fields.insert(fields.end(), {printable(row.unit), printable(row.event)});
-    if (style_.has_cgroups) fields.push_back(printable(row.cgroup));
+    fields.push_back(missing.empty() ? fmt::format("{:.{}f}", row.value, row.is_whole ? 0 : 2) : field(missing));
+    fields.insert(fields.end(), {field(row.unit), field(row.event)});
+    if (style_.has_cgroups) fields.push_back(field(row.cgroup));
     if (style_.has_spread) fields.push_back(fmt::format("{:.2f}%", row.error_percent));
     fields.insert(fields.end(), {std::to_string(row.running_ns), fmt::format("{:.2f}", row.running_percent)});
     if (row.metrics.empty()) return print_line(fields, {"", ""});
     for (const analysis::MetricValue& metric : row.metrics) {
-      print_line(fields, {metric_text(metric.value), printable(metric.label)});
+      print_line(fields, {metric_text(metric.value), field(metric.label)});
       std::fill(fields.begin() + prefix, fields.end(), "");
     }
   }
@@ -57,15 +82,15 @@ class CsvCountPrinter : public CountPrinter {
     if (!std::exchange(has_heading_, true)) {
       const PlaceColumn place = place_column(style_.aggregation);
       Fields heading(time.size(), "time");
-      if (!place.title.empty()) heading.emplace_back(place.title);
+      if (!place.title.empty()) heading.push_back(field(place.title));
       if (place.has_counters) heading.emplace_back("ctrs");
       if (style_.has_cgroups) heading.emplace_back("cgroup");
-      for (const std::string& title : grid.titles) heading.push_back(printable(title));
+      for (const std::string& title : grid.titles) heading.push_back(field(title));
       print_line(heading, {""});
     }
     for (const MetricGrid::Line& line : grid.lines) {
       Fields fields = with_place(time, *line.first_row);
-      if (style_.has_cgroups) fields.push_back(printable(line.first_row->cgroup));
+      if (style_.has_cgroups) fields.push_back(field(line.first_row->cgroup));
       for (const std::string& title : grid.titles) fields.push_back(metric_text(line.value(title)));
       print_line(fields, {""});
     }

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
+#include "base/text.h"
 
 namespace sonde::resolve {
 namespace {
@@ -57,6 +58,16 @@ uint32_t narrow_to_version(const AddressSpace& space, Moment moment, Thread& thr
   return version.id;
 }
 
+// Intel's CPUs from Ice Lake and Tremont on. `cpu_id` is as in "GenuineIntel,6,154,3".
+bool has_adaptive_pebs(std::string_view cpu_id) {
+  constexpr uint64_t ice_lake = 0x6a;
+  constexpr uint64_t older_with_higher_numbers[] = {0x75, 0x7a, 0x85, 0x8e, 0x9e, 0xa5, 0xa6};
+  if (take_until(cpu_id, ',') != "GenuineIntel") return false;
+  const uint64_t family = parse_unsigned(take_until(cpu_id, ',')).value_or(0);
+  const uint64_t model = parse_unsigned(take_until(cpu_id, ',')).value_or(0);
+  return family > 15 || (family == 6 && model >= ice_lake && std::ranges::count(older_with_higher_numbers, model) == 0);
+}
+
 }  // namespace
 
 void Machine::learn(const perfdata::Features& features, bool are_from_header) {
@@ -64,6 +75,7 @@ void Machine::learn(const perfdata::Features& features, bool are_from_header) {
   if (const auto cpus = features.cpu_count()) cpu_count_ = std::clamp<uint32_t>(cpus->online, 1, INT32_MAX);
   const std::string name = features.text(perfdata::Feature::arch);
   if (!name.empty()) unwind_cpu_ = image::unwind_cpu_named(name);
+  has_precise_registers_ |= has_adaptive_pebs(features.text(perfdata::Feature::cpu_id));
 }
 
 void Machine::follow_live(DsoTable::KeptFile kept_file) {

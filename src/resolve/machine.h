@@ -60,6 +60,8 @@ class Machine {
   Thread thread_at(int32_t pid, int32_t tid, Moment moment) const;
   // Empty if stacks cannot be unwound for its kind of CPU.
   std::optional<image::UnwindCpu> unwind_cpu() const { return unwind_cpu_; }
+  // Whether a precise sample has the registers of its own instruction. Otherwise they are those of the later interrupt.
+  bool has_precise_registers() const { return has_precise_registers_; }
   const AddressSpace& kernel() const { return kernel_; }
   const DsoTable& dsos() const { return dsos_; }
   const GeneratedCode& generated_code() const { return generated_code_; }
@@ -128,6 +130,7 @@ class Machine {
   RecordedJitRules recorded_jit_rules_;
   std::optional<LiveJitRules> live_jit_rules_;
   std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;
+  bool has_precise_registers_ = false;
   uint32_t next_version_ = 1;
   uint64_t revision_ = 0;
   AddressSpace kernel_{next_version_++, nullptr, {}};

@@ -78,12 +78,18 @@ Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr& attr
 Stack Resolver::unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most) {
   if (!unwinder_) unwinder_ = std::make_unique<UserStackUnwinder>(machine_);
   size_t depth = resolve_chain(split_chain(sample.callchain).kernel, most).frames.size();
-  const auto frames = unwinder_->unwind(sample, attr, *thread_, moment_).frames;
-  make_room(depth + frames.size());
+  const UserStack unwound = unwinder_->unwind(sample, attr, *thread_, moment_);
+  const auto frames = unwound.frames;
+  make_room(depth + frames.size() + 1);
   for (const image::StackFrame& frame : frames.first(std::min(frames.size(), most - depth))) {
     const RuntimeAddress address = frame.address - uint64_t{frame.is_caller};
     stack_addresses_[depth] = address;
     stack_frames_[depth++] = frame_at(address, CpuMode::user);
+  }
+  if (unwound.is_cut_for_skid && depth < most) {
+    stack_addresses_[depth] = RuntimeAddress{perfdata::truncated_stack_address};
+    stack_frames_[depth] = frame_at(stack_addresses_[depth], CpuMode::user);
+    ++depth;
   }
   return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
 }

@@ -11,6 +11,7 @@ void StackTally::add(const StackTally& other) {
   deeper_than_copy += other.deeper_than_copy;
   without_rule += other.without_rule;
   not_unwound += other.not_unwound;
+  cut_for_skid += other.cut_for_skid;
   copy_size = std::max(copy_size, other.copy_size);
   for (const auto& [dso, count] : other.dead_ends) dead_ends[dso] += count;
 }
@@ -39,6 +40,10 @@ std::string describe_dead_end(const StackTally& tally) {
 
 std::string describe_main_cause(const StackTally& tally) {
   constexpr uint32_t nearly_fullest_copy = 60 << 10;
+  if (tally.cut_for_skid > std::max({tally.deeper_than_copy, tally.without_rule, tally.not_unwound})) {
+    return "a precise event (:p, :P, PEBS or IBS) has its stack copied some instructions after its address, and these "
+           "did not fit together; for whole stacks, record -g with an event that is not precise, such as cycles";
+  }
   if (tally.not_unwound > std::max(tally.deeper_than_copy, tally.without_rule)) {
     return "samples came faster than they could be unwound; lower -F, or use --call-graph fp";
   }

@@ -74,8 +74,12 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
                                     Moment moment) {
   thread_ = &thread;
   moment_ = moment;
-  const UserStack stack = walk(sample);
-  if (stack.end == image::StackEnd::entry_point) {
+  UserStack stack = walk(sample);
+  if (has_skid(sample, attr)) [[unlikely]]
+    stack = cut_at_first_doubt(stack, sample);
+  if (stack.is_cut_for_skid) {
+    ++tally_.cut_for_skid;
+  } else if (stack.end == image::StackEnd::entry_point) {
     tally_.whole += !stack.frames.empty();
   } else if (stack.end == image::StackEnd::copy_ended) {
     ++tally_.deeper_than_copy;
@@ -104,6 +108,68 @@ UserStack UserStackUnwinder::walk(const perfdata::Sample& sample) {
   load_registers(sample.user_registers, *cpu, snapshot_.registers);
   const image::StackEnd end = walker_.walk(snapshot_, *this);
   return walker_.frames().empty() ? first_frame(sample) : UserStack{walker_.frames(), end};
+}
+
+// PEBS and IBS note an instruction, and the interrupt that copies the stack comes some way after it. The registers are
+// of the one moment or the other. In the kernel that does not matter, as the user's registers and stack stand still.
+bool UserStackUnwinder::has_skid(const perfdata::Sample& sample, const perfdata::Attr& attr) const {
+  namespace type = perfdata::event_type;
+  if (attr.precise_ip == 0 && (sample.misc & perfdata::misc_flag::exact_ip) == 0) return false;
+  if (attr.type == type::software || attr.type == type::tracepoint || attr.type == type::breakpoint) return false;
+  return sample.cpu_mode() == perfdata::CpuMode::user && machine_.unwind_cpu() == UnwindCpu::x86_64;
+}
+
+// The outer frames are those of the interrupt, and the inner ones may have returned by then. So the calls between the
+// inner frames must be the ones that the code makes.
+UserStack UserStackUnwinder::cut_at_first_doubt(UserStack stack, const perfdata::Sample& sample) {
+  using enum image::CallEvidence;
+  if (stack.frames.empty() || !thread_->space) return stack;
+  const CodePlace sampled = find(stack.frames.front().address);
+  if (sampled.kind == CodePlace::Kind::nothing || (sampled.kind == CodePlace::Kind::file && !sampled.table)) return stack;
+  const auto cut = [&](size_t frames) { return UserStack{stack.frames.first(frames), image::StackEnd::no_rule, true}; };
+
+  // The interrupt's registers unwind truly from the sampled address only if the thread has kept to that frame.
+  const bool has_later_registers = !machine_.has_precise_registers();
+  const bool knows_interrupt = !split_chain(sample.callchain).user.empty();
+  if (has_later_registers && knows_interrupt) {
+    // With REGS_INTR they are a mix of both moments.
+    if (!was_interrupted_in(sampled, sample)) return cut(1);
+    if (sample.interrupt_registers.abi == perfdata::Registers::none) return stack;
+  }
+  constexpr int enough_proofs = 2;
+  int proofs = 0;
+  for (size_t next = 1; next < stack.frames.size() && proofs < enough_proofs; ++next) {
+    const image::CallEvidence evidence = evidence_for(stack.frames[next - 1], stack.frames[next]);
+    const bool needs_proof = next == 1 && has_later_registers;
+    if (evidence == leads_elsewhere || (needs_proof && evidence != leads_there)) return cut(next);
+    proofs += evidence == leads_there;
+  }
+  return stack.end == image::StackEnd::no_rule ? cut(stack.frames.size()) : stack;
+}
+
+// Whether the interrupt found the thread in the same function, with its frame as it was. The kernel's own chain tells,
+// if it was recorded.
+bool UserStackUnwinder::was_interrupted_in(const CodePlace& place, const perfdata::Sample& sample) {
+  const auto chain = split_chain(sample.callchain).user;
+  const CodePlace later = chain.empty() ? CodePlace() : find(RuntimeAddress{chain[0]});
+  if (!place.table || later.table != place.table) return false;
+  const auto function = place.table->function_at(place.address);
+  return function && raw(later.address) - raw(function->start) < function->size &&
+         &place.table->rule_at(place.address, false) == &place.table->rule_at(later.address, false);
+}
+
+image::CallEvidence UserStackUnwinder::evidence_for(const image::StackFrame& callee, const image::StackFrame& caller) {
+  if (!caller.is_caller) return image::CallEvidence::unknown;  // A signal came between them.
+  // A call can be the last instruction of its function, or of its mapping.
+  const CodePlace called = find(callee.address - uint64_t{callee.is_caller});
+  CodePlace after_call = find(caller.address - 1);
+  after_call.address = after_call.address + 1;
+  constexpr size_t most_kept = 1 << 18;
+  if (checked_calls_.size() == most_kept) checked_calls_.clear();
+  const auto [entry, is_new] =
+      checked_calls_.try_emplace({{after_call.table, after_call.address}, {called.table, called.address}});
+  if (is_new) entry->second = image::check_call(after_call, called);
+  return entry->second;
 }
 
 CodePlace UserStackUnwinder::find(RuntimeAddress address) {

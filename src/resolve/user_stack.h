@@ -1,5 +1,6 @@
 // The user-space part of a sample's stack, from its registers and copied stack, or from its branch records.
 #pragma once
+#include "image/unwind/call_check.h"
 #include "image/unwind/stack_walker.h"
 #include "perfdata/sample.h"
 #include "resolve/machine.h"
@@ -28,6 +29,7 @@ void chain_from_branches(const perfdata::Sample& sample, std::vector<uint64_t>& 
 struct UserStack {
   std::span<const image::StackFrame> frames;  // Empty for a thread that has no user space, or none any more.
   image::StackEnd end = image::StackEnd::entry_point;
+  bool is_cut_for_skid = false;  // The next frame could not be shown to be of the sample's moment.
 };
 
 // Keep one for each worker. Results are valid until the next call.
@@ -51,6 +53,10 @@ class UserStackUnwinder : private image::CodeMap {
   };
 
   UserStack walk(const perfdata::Sample& sample);
+  bool has_skid(const perfdata::Sample& sample, const perfdata::Attr& attr) const;
+  UserStack cut_at_first_doubt(UserStack stack, const perfdata::Sample& sample);
+  bool was_interrupted_in(const image::CodePlace& place, const perfdata::Sample& sample);
+  image::CallEvidence evidence_for(const image::StackFrame& callee, const image::StackFrame& caller);
   UserStack first_frame(const perfdata::Sample& sample);
   image::CodePlace find(RuntimeAddress address) override;
   image::CodePlace look_up(RuntimeAddress address) const;
@@ -63,6 +69,8 @@ class UserStackUnwinder : private image::CodeMap {
   image::StackWalker walker_;
   image::ThreadSnapshot snapshot_;
   std::vector<uint64_t> kernel_walk_;
+  using LinkedPlace = std::pair<const image::UnwindTable*, LinkAddress>;
+  absl::flat_hash_map<std::pair<LinkedPlace, LinkedPlace>, image::CallEvidence> checked_calls_;
   image::StackFrame first_frame_;
   StackTally tally_;
 };

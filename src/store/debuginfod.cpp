@@ -5,12 +5,15 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
+#include <functional>
 
 #include <elfutils/debuginfod.h>
 #include <fmt/format.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "store/debuginfod_settings.h"
 
 namespace sonde::store {
 namespace {
@@ -19,44 +22,75 @@ using DownloadClock = std::chrono::steady_clock;
 
 constexpr uint64_t default_patience_seconds = 15;
 
-std::string_view environment_setting(const char* name) {
-  const char* value = std::getenv(name);
-  return trim(value ? value : "");
+// The library looks in its cache only if it has a server. This one has nothing, and is not on the network.
+constexpr std::string_view no_server = "file:///dev/null";
+
+std::string configured_servers() { return DebuginfodSettings::of_user("DEBUGINFOD_URLS"); }
+
+// As debuginfod-client-config(7) gives it.
+std::filesystem::path library_cache() {
+  if (std::string chosen = DebuginfodSettings::of_user("DEBUGINFOD_CACHE_PATH"); !chosen.empty()) return chosen;
+  const std::string home = DebuginfodSettings::of_user("HOME"), caches = DebuginfodSettings::of_user("XDG_CACHE_HOME");
+  const std::string older = home + "/.debuginfod_client_cache";
+  if (std::error_code error; std::filesystem::is_directory(older, error)) return older;
+  return (caches.empty() ? home + "/.cache" : caches) + "/debuginfod_client";
+}
+
+// An empty file in the cache says that no server has it, and the library leaves one also where none gave that answer.
+void forget_miss(const BuildId& id, std::string_view part) {
+  std::error_code error, ignored;
+  for (std::filesystem::directory_iterator at(library_cache() / id.hex(), error), end; !error && at != end;
+       at.increment(error)) {
+    const std::string name = at->path().filename();
+    const bool is_of_part = part == "source" ? name.starts_with(part) : name == part;
+    if (is_of_part && at->file_size(ignored) == 0) std::filesystem::remove(at->path(), ignored);
+  }
+}
+
+// Such code was made on the recorded machine, so no server can have it.
+bool is_generated_file(std::string_view path) {
+  return base_name(path).starts_with("jitted-") || path.starts_with("/memfd:");
 }
 
 class Download {
  public:
-  Download(Notes& notes, std::string_view name) : notes_(notes), name_(name) {}
+  Download(Notes& notes, std::string_view name, bool wants_content)
+      : notes_(notes), name_(name), wants_content_(wants_content) {}
 
-  // False once nothing has arrived for too long.
-  bool keep_going(long done, long total) {
+  // False once nothing has arrived for too long. Until a server `is_sending`, the library counts its turns in `done`.
+  bool keep_going(bool is_sending, long done, long total) {
     const auto now = DownloadClock::now();
-    if (total > 0 && done != done_) last_arrival_ = now;
+    if (is_sending && (done != done_ || !is_found_)) last_arrival_ = now;
     done_ = done;
+    is_found_ = is_sending;
     if (now >= next_status_) {
       next_status_ = now + std::chrono::milliseconds(200);
-      notes_.status(total > 0 ? fmt::format("downloading symbols for {}: {} of {} MB", name_, done >> 20, total >> 20)
-                              : fmt::format("asking debuginfod for the symbols of {}", name_));
+      const std::string whole = total > 0 ? fmt::format(" of {}", total >> 20) : "";
+      notes_.status(is_sending ? fmt::format("downloading symbols for {}: {}{} MB", name_, done >> 20, whole)
+                               : fmt::format("asking debuginfod for the symbols of {}", name_));
     }
     timed_out_ = patience_.count() > 0 && now - last_arrival_ > patience_;
-    return !timed_out_;
+    return !timed_out_ && (wants_content_ || !is_found_);
   }
 
   bool timed_out() const { return timed_out_; }
+  bool is_found() const { return is_found_; }
 
  private:
   Notes& notes_;
   std::string_view name_;
+  bool wants_content_;
   std::chrono::seconds patience_{
-      parse_signed(environment_setting("DEBUGINFOD_TIMEOUT")).value_or(default_patience_seconds)};
+      parse_signed(DebuginfodSettings::of_user("DEBUGINFOD_TIMEOUT")).value_or(default_patience_seconds)};
   DownloadClock::time_point last_arrival_ = DownloadClock::now();
   DownloadClock::time_point next_status_ = last_arrival_ + std::chrono::milliseconds(400);
   long done_ = 0;
+  bool is_found_ = false;
   bool timed_out_ = false;
 };
 
 // The progress callback has no argument of ours, and runs on the thread that asked.
-thread_local Download* current_download = nullptr;
+thread_local std::function<bool(debuginfod_client*, long, long)> on_progress;
 
 }  // namespace
 
@@ -71,6 +105,9 @@ struct Debuginfod::Library {
   decltype(debuginfod_begin)* begin = find<decltype(debuginfod_begin)>("debuginfod_begin");
   decltype(debuginfod_end)* end = find<decltype(debuginfod_end)>("debuginfod_end");
   decltype(debuginfod_set_progressfn)* watch = find<decltype(debuginfod_set_progressfn)>("debuginfod_set_progressfn");
+  decltype(debuginfod_get_url)* sender = find<decltype(debuginfod_get_url)>("debuginfod_get_url");
+  decltype(debuginfod_add_http_header)* add_header =
+      find<decltype(debuginfod_add_http_header)>("debuginfod_add_http_header");
   decltype(debuginfod_find_debuginfo)* debug_info =
       find<decltype(debuginfod_find_debuginfo)>("debuginfod_find_debuginfo");
   decltype(debuginfod_find_executable)* executable =
@@ -78,42 +115,64 @@ struct Debuginfod::Library {
   decltype(debuginfod_find_source)* source = find<decltype(debuginfod_find_source)>("debuginfod_find_source");
 };
 
-bool Debuginfod::is_configured() { return !environment_setting("DEBUGINFOD_URLS").empty(); }
+struct Debuginfod::Request {
+  const BuildId& id;
+  std::string_view part;  // As the protocol names it.
+  std::string name;       // For messages. Of a source file, its path.
+  std::string servers;
+  std::string scratch_cache;  // Set to ask only whether a server has the file, whatever has been cached.
 
-template <typename Find>
-std::optional<std::string> Debuginfod::download(const BuildId& id, std::string_view name, Find find) const {
-  if (id.empty() || !is_configured()) return std::nullopt;
+  int send(const Library& library, debuginfod_client* client, char** place) const {
+    const std::string text = id.hex();
+    const auto* hex = reinterpret_cast<const unsigned char*>(text.c_str());
+    if (part == "source") return library.source(client, hex, 0, name.c_str(), place);
+    return (part == "executable" ? library.executable : library.debug_info)(client, hex, 0, place);
+  }
+};
+
+bool Debuginfod::is_configured() { return !configured_servers().empty(); }
+
+std::optional<std::string> Debuginfod::download(const Request& request) const {
   const Library& library = *library_.get([] { return std::make_shared<Library>(); });
-  debuginfod_client* client = library.begin ? library.begin() : nullptr;
+  const bool is_usable = library.begin && library.sender && library.add_header;
+  const std::unique_ptr<debuginfod_client, decltype(library.end)> client(is_usable ? library.begin() : nullptr, library.end);
   if (!client) {
     notes_.warn({"cannot use DEBUGINFOD_URLS", "libdebuginfod could not be loaded", "install libdebuginfod1"});
     return std::nullopt;
   }
   // After a failure, whatever is already in the library's cache is still of use.
-  const bool cache_only = unreachable_;
-  Download progress(notes_, base_name(name));
-  current_download = cache_only ? nullptr : &progress;
-  library.watch(client, [](debuginfod_client*, long done, long total) {
-    return current_download && current_download->keep_going(done, total) ? 0 : 1;
-  });
+  const bool cache_only = unreachable_ || request.servers.empty(), wants_content = request.scratch_cache.empty();
+  // The library's own time-out would also end a download that is slow but steady.
+  std::vector<std::string> wanted = {fmt::format("DEBUGINFOD_URLS={}", cache_only ? no_server : request.servers),
+                                     "DEBUGINFOD_TIMEOUT=0"};
+  if (!wants_content) wanted.push_back("DEBUGINFOD_CACHE_PATH=" + request.scratch_cache);
+  const DebuginfodSettings settings(std::move(wanted));
+
+  Download progress(notes_, base_name(request.name), wants_content);
+  on_progress = [&](debuginfod_client* asking, long done, long total) {
+    return progress.keep_going(library.sender(asking) != nullptr, done, total);
+  };
+  library.watch(client.get(), [](debuginfod_client* asking, long done, long total) { return on_progress(asking, done, total) ? 0 : 1; });
+  library.add_header(client.get(), "User-Agent: sonde");  // The library's own names the system and its release.
   char* path = nullptr;
-  const int result = find(library, client, reinterpret_cast<const unsigned char*>(id.hex().c_str()), &path);
-  current_download = nullptr;
-  library.end(client);
+  const int result = request.send(library, client.get(), &path);
+  on_progress = nullptr;
   notes_.status({});
-  if (result < 0) {
-    if (!cache_only) report_failure(progress.timed_out() ? ETIME : -result, name);
-    return std::nullopt;
+  if (result >= 0) {
+    const UniqueFd fd(result);
+    const std::unique_ptr<char, decltype(&std::free)> owned_path(path, std::free);
+    return path;
   }
-  const UniqueFd fd(result);
-  const std::unique_ptr<char, decltype(&std::free)> owned_path(path, std::free);
-  return path;
+  if (!wants_content && progress.is_found()) return "";
+  if (wants_content && (cache_only || progress.timed_out())) forget_miss(request.id, request.part);
+  if (!cache_only) report_failure(progress.timed_out() ? ETIME : -result, request.name);
+  return std::nullopt;
 }
 
 std::shared_ptr<const image::ElfFile> Debuginfod::fetch(Part part, const BuildId& id, std::string_view name) const {
-  const auto path = download(id, name, [part](const Library& library, auto* client, auto* hex, char** place) {
-    return (part == Part::executable ? library.executable : library.debug_info)(client, hex, 0, place);
-  });
+  if (id.empty() || !is_configured() || is_generated_file(name)) return nullptr;
+  const auto path =
+      download({id, part == Part::executable ? "executable" : "debuginfo", std::string(name), configured_servers()});
   if (!path) return nullptr;
   const auto file = image::ElfFile::open(*path);
   if (file && (*file)->build_id() == id) return *file;
@@ -123,17 +182,36 @@ std::shared_ptr<const image::ElfFile> Debuginfod::fetch(Part part, const BuildId
 }
 
 std::optional<std::string> Debuginfod::fetch_source(const BuildId& id, std::string_view path) const {
-  if (!path.starts_with('/')) return std::nullopt;  // The protocol has no way to ask for others.
-  return download(id, path, [path](const Library& library, auto* client, auto* hex, char** place) {
-    return library.source(client, hex, 0, std::string(path).c_str(), place);
-  });
+  // The protocol has no way to ask for a relative path.
+  if (id.empty() || !is_configured() || !path.starts_with('/')) return std::nullopt;
+  Request request{id, "source", std::string(path)};
+  if (auto cached = download(request)) return cached;
+  request.servers = servers_that_have(id, path);
+  return request.servers.empty() ? std::nullopt : download(request);
+}
+
+std::string Debuginfod::servers_that_have(const BuildId& id, std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto [known, is_new] = servers_by_build_.try_emplace(id.hex());
+  if (!is_new) return known->second;
+  const std::string servers = configured_servers();
+  for (const std::string_view server : split_list(servers, ' ')) {
+    std::error_code ignored;
+    std::string scratch = std::filesystem::temp_directory_path(ignored) / "sonde-debuginfod-XXXXXX";
+    if (!::mkdtemp(scratch.data())) break;
+    if (download({id, "debuginfo", std::string(name), std::string(server), scratch})) {
+      known->second += fmt::format("{} ", server);
+    }
+    std::filesystem::remove_all(scratch, ignored);
+  }
+  return known->second;
 }
 
 void Debuginfod::report_failure(int error_number, std::string_view name) const {
   if (error_number == ENOENT) {
     notes_.detail(fmt::format("no debuginfod server has the symbols of {}", name));
   } else if (!unreachable_.exchange(true)) {
-    notes_.warn({fmt::format("cannot download symbols from {}", environment_setting("DEBUGINFOD_URLS")),
+    notes_.warn({fmt::format("cannot download symbols from {}", configured_servers()),
                  error_number == ETIME ? "it did not answer in time" : errno_text(error_number),
                  "raise DEBUGINFOD_TIMEOUT (in seconds), or unset DEBUGINFOD_URLS to work without it"});
   }

@@ -1,6 +1,7 @@
 // Downloads by build id from the servers in DEBUGINFOD_URLS, into libdebuginfod's own cache. Safe across threads.
 #pragma once
 #include <atomic>
+#include <map>
 
 #include "base/lazy.h"
 #include "base/notes.h"
@@ -18,19 +19,24 @@ class Debuginfod {
 
   // Null if no server is set or has it. `name` is for messages.
   std::shared_ptr<const image::ElfFile> fetch(Part part, const BuildId& id, std::string_view name) const;
-  // Where the library has put the source file that the build's debug info calls `path`.
+  // Where the library has put the source file that the build's debug info calls `path`. A path can tell much, so it
+  // goes only to the servers that have that debug info, and so know it already.
   std::optional<std::string> fetch_source(const BuildId& id, std::string_view path) const;
 
  private:
   struct Library;
 
-  // The place of the file that `find(library, client, id, &place)` gets.
-  template <typename Find>
-  std::optional<std::string> download(const BuildId& id, std::string_view name, Find find) const;
+  struct Request;
+
+  // The place of the file. If only its presence is asked for, any text.
+  std::optional<std::string> download(const Request& request) const;
+  std::string servers_that_have(const BuildId& id, std::string_view name) const;
   void report_failure(int error_number, std::string_view name) const;
 
   Notes& notes_;
   Lazy<std::shared_ptr<const Library>> library_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::string> servers_by_build_;
   mutable std::atomic<bool> unreachable_ = false;  // So that a dead server costs one time-out, not one for each file.
 };
 

@@ -102,10 +102,12 @@ TEST(VendorEvents, ABadFileIsNamedWithItsLine) {
 }
 
 // libpfm4 detects the CPU once in a process, so each of these needs one of its own.
-void exit_with_pfm_verdict(const std::string& text, uint64_t config) {
+void exit_with_pfm_verdict(const std::string& text, uint64_t config, std::string_view levels = "u") {
   ::setenv("LIBPFM_FORCE_PMU", "skl", 1);
   const Result<Plan> plan = Rig(machines::skylake()).plan(text);
-  std::_Exit(plan && plan->front().attr.config == config && plan->front().attr.exclude_kernel ? 0 : 1);
+  const perfdata::Attr& attr = plan.value().front().attr;
+  const std::string counted = std::string(attr.exclude_user ? "" : "u") + (attr.exclude_kernel ? "" : "k");
+  std::_Exit(attr.config == config && counted == levels ? 0 : 1);
 }
 
 TEST(VendorEventsDeathTest, ComeFromLibpfm) {
@@ -115,6 +117,10 @@ TEST(VendorEventsDeathTest, ComeFromLibpfm) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(exit_with_pfm_verdict("mem_load_retired.l3_miss:u", 0x20d1), ::testing::ExitedWithCode(0), "");
   EXPECT_EXIT(exit_with_pfm_verdict("MEM_LOAD_RETIRED:L3_MISS:c=1:u", 0x10020d1), ::testing::ExitedWithCode(0), "");
+  for (const auto& [modifiers, levels] : {std::pair("", "uk"), {":u=1:k=0", "u"}, {":k=1", "k"}, {":u:k", "uk"}}) {
+    EXPECT_EXIT(exit_with_pfm_verdict(std::string("MEM_LOAD_RETIRED:L3_MISS") + modifiers, 0x20d1, levels),
+                ::testing::ExitedWithCode(0), "") << modifiers;
+  }
 }
 
 }  // namespace

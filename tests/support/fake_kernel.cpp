@@ -70,7 +70,7 @@ SysResult<UniqueFd> FakeKernel::open_event(const perfdata::Attr& attr, const ker
   const std::lock_guard lock(mutex_);
   if (open_descriptors() >= machine_.soft_file_limit) return tl::unexpected(EMFILE);
   auto event = std::make_unique<FakeEvent>(FakeEvent{.attr = attr, .place = place, .id = events_.size() + 1});
-  event->is_enabled = !attr.disabled || attr.enable_on_exec;
+  event->is_enabled = event->was_enabled = !attr.disabled || attr.enable_on_exec;
   if (place.leader_fd >= 0) {
     if (!by_descriptor_.contains(place.leader_fd)) return tl::unexpected(EBADF);
     event->leader = by_descriptor_.at(place.leader_fd);
@@ -92,6 +92,7 @@ SysResult<uint64_t> FakeKernel::event_id(int fd) {
 SysResult<> FakeKernel::set_enabled(int fd, bool enabled) {
   const std::lock_guard lock(mutex_);
   by_descriptor_.at(fd)->is_enabled = enabled;
+  by_descriptor_.at(fd)->was_enabled |= enabled;
   return {};
 }
 
@@ -108,19 +109,23 @@ SysResult<size_t> FakeKernel::read_counter(int fd, std::span<uint64_t> words) {
   namespace field = perfdata::read_field;
   const std::lock_guard lock(mutex_);
   FakeEvent& read = *by_descriptor_.at(fd);
-  const uint64_t format = read.attr.read_format, reads = ++read.reads;
+  FakeEvent& leader = read.leader ? *read.leader : read;
+  const uint64_t format = read.attr.read_format;
+  if (format & field::group && leader.attr.inherit && has_incomplete_child(leader)) return tl::unexpected(ECHILD);
+  const uint64_t reads = leader.was_enabled ? ++read.reads : 0;
   std::vector<uint64_t> all;
   const auto add = [&](uint64_t wanted, uint64_t word) {
     if (format & wanted) all.push_back(word);
   };
-  std::vector<FakeEvent*> counted = {&read};
-  if (format & field::group) counted.insert(counted.end(), read.members.begin(), read.members.end());
+  std::vector<FakeEvent*> counted = {format & field::group ? &leader : &read};
+  if (format & field::group) counted.insert(counted.end(), leader.members.begin(), leader.members.end());
+  const auto count_of = [&](const FakeEvent& event) { return event.attr.is_dummy() ? FakeCount{0} : count(event); };
 
-  all.push_back(format & field::group ? counted.size() : count(read).value * reads);
-  add(field::time_enabled, count(read).enabled * reads);
-  add(field::time_running, count(read).running * reads);
+  all.push_back(format & field::group ? counted.size() : count_of(read).value * reads);
+  add(field::time_enabled, count_of(*counted.front()).enabled * reads);
+  add(field::time_running, count_of(*counted.front()).running * reads);
   for (const FakeEvent* each : counted) {
-    add(field::group, count(*each).value * reads);
+    add(field::group, count_of(*each).value * reads);
     add(field::id, each->id);
     add(field::lost, 0);
   }

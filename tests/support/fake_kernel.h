@@ -21,6 +21,7 @@ struct FakeEvent {
   FakeEvent* leader = nullptr;
   std::string filter;
   bool is_enabled = false;
+  bool was_enabled = false;
   uint64_t reads = 0;
 };
 
@@ -33,6 +34,7 @@ struct FakePmu {
   bool is_hardware = false;  // A group may have events of only one such PMU.
   bool can_exclude = true;
   bool can_sample = true;
+  uint64_t whole_core_config = 0;  // Bits that take the permission to measure whole CPUs.
   std::map<uint64_t, uint64_t> generic_events;  // From a hardware event's config to the PMU's own.
   // The driver's own checks. `group` holds the events already in the group, leader first. Returns an errno, or 0.
   std::function<int(const FakeEvent& event, const std::vector<const FakeEvent*>& group)> check;
@@ -79,6 +81,8 @@ class FakeKernel : public kernel::Kernel {
   ~FakeKernel() override;
 
   std::function<FakeCount(const FakeEvent&)> count = [](const FakeEvent&) { return FakeCount{}; };
+  // Whether, just now, a child has only a part of the inherited group that this event leads.
+  std::function<bool(const FakeEvent&)> has_incomplete_child = [](const FakeEvent&) { return false; };
 
   const FakeMachine& machine() const { return machine_; }
   const FakeEvent& event(int fd) const { return *by_descriptor_.at(fd); }

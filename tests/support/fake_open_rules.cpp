@@ -84,6 +84,8 @@ int find_pmu(const FakeMachine& machine, FakeEvent& event) {
   const bool is_generic = attr.type == event_type::hardware || attr.type == event_type::hw_cache;
   const uint64_t named = is_generic ? attr.config >> 32 : attr.type;
   const bool takes_any_core = is_generic ? named == 0 : named == event_type::raw;
+  const bool can_name_pmu = machine.architecture == "x86_64" || machine.version >= KernelVersion{6, 6};
+  if (is_generic && named != 0 && !can_name_pmu) return ENOENT;
   for (const FakePmu& pmu : machine.pmus) {
     if (takes_any_core ? !pmu.is_core : pmu.type != named) continue;
     if (const int error = offer_to(pmu, event); error != ENOENT) return error;
@@ -95,6 +97,9 @@ int check_with_pmu(const FakeMachine& machine, const FakeEvent& event) {
   const Attr& attr = event.attr;
   const kernel::Place& place = event.place;
   if (event.pmu->is_uncore && (place.tid != kernel::any_thread || place.cgroup_fd >= 0)) return EINVAL;
+  if (!machine.is_privileged && machine.paranoid >= 1 && event.config & event.pmu->whole_core_config) return EACCES;
+  const bool is_ibs = event.pmu->name.starts_with("ibs_");
+  if (is_ibs && place.tid != kernel::any_thread && machine.version < KernelVersion{6, 2}) return EINVAL;
   if (attr.samples(field::callchain) && attr.sample_max_stack > 127) return EOVERFLOW;
   if (attr.sample_period != 0 && !event.pmu->can_sample) return EOPNOTSUPP;
   const bool is_safe_clock = attr.clockid == CLOCK_MONOTONIC || attr.clockid == CLOCK_MONOTONIC_RAW;

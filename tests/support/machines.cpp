@@ -153,6 +153,7 @@ void add_intel_core(FakeMachine& machine, IntelCore core, const std::string& nam
        .type = type,
        .cpus = std::move(cpus),
        .is_core = true,
+       .whole_core_config = core == IntelCore::skylake ? 1U << 21 : 0,
        .generic_events = {{0, 0x3c}, {1, 0xc0}, {2, 0x4f2e}, {3, 0x412e}, {4, 0xc4}, {5, 0xc5}, {6, 0x13c}, {9, 0x300}},
        .check = [core](const FakeEvent& event, const Group& group) { return check_intel(core, event, group); }});
   const auto files = [&](std::string_view folder, std::string_view text) {
@@ -234,6 +235,27 @@ FakeMachine amd_machine(std::string name, bool has_filter) {
   return machine;
 }
 
+void add_arm_core(FakeMachine& machine, const std::string& name, uint32_t type, std::vector<int> cpus) {
+  const auto core = [](const FakeEvent& event, const Group& group) {
+    if (event.attr.samples(field::branch_stack) || event.attr.exclude_idle) return EOPNOTSUPP;
+    return check_counters(event, group, [](const FakeEvent& each) { return each.config == 0x11 ? 0x7f : 0x3f; });
+  };
+  add_pmu(machine,
+          {.name = name,
+           .type = type,
+           .cpus = std::move(cpus),
+           .is_core = true,
+           .generic_events = {{0, 0x11}, {1, 0x8}, {2, 0x4}, {3, 0x3}, {4, 0x21}, {5, 0x10}, {7, 0x23}, {8, 0x24}},
+           .check = core});
+  add_pmu_files(machine, name, "",
+                "format/event=config:0-15 format/long=config1:0 format/rdpmc=config1:1 "
+                "format/threshold=config1:5-16 caps/slots=0x00000000");
+  add_pmu_files(machine, name, "events",
+                "cpu_cycles=event=0x0011 inst_retired=event=0x0008 l1d_cache=event=0x0004 "
+                "l1d_cache_refill=event=0x0003 br_mis_pred=event=0x0010 br_retired=event=0x0021 "
+                "stall_frontend=event=0x0023 stall_backend=event=0x0024");
+}
+
 void add_uncore(FakeMachine& machine, const std::string& name, uint32_t type, std::string_view files) {
   add_pmu(machine,
           {.name = name, .type = type, .cpus = {0, 4}, .is_uncore = true, .can_exclude = false, .can_sample = false});
@@ -281,24 +303,7 @@ FakeMachine zen_with_filter() { return amd_machine("zen_with_filter", true).with
 FakeMachine arm64() {
   FakeMachine machine = plain_machine("arm64", 4);
   machine.architecture = "aarch64";
-  const auto core = [](const FakeEvent& event, const Group& group) {
-    if (event.attr.samples(field::branch_stack) || event.attr.exclude_idle) return EOPNOTSUPP;
-    return check_counters(event, group, [](const FakeEvent& each) { return each.config == 0x11 ? 0x7f : 0x3f; });
-  };
-  add_pmu(machine,
-          {.name = "armv8_pmuv3_0",
-           .type = 10,
-           .cpus = {0, 1, 2, 3},
-           .is_core = true,
-           .generic_events = {{0, 0x11}, {1, 0x8}, {2, 0x4}, {3, 0x3}, {4, 0x21}, {5, 0x10}, {7, 0x23}, {8, 0x24}},
-           .check = core});
-  add_pmu_files(machine, "armv8_pmuv3_0", "",
-                "format/event=config:0-15 format/long=config1:0 format/rdpmc=config1:1 "
-                "format/threshold=config1:5-16 caps/slots=0x00000000");
-  add_pmu_files(machine, "armv8_pmuv3_0", "events",
-                "cpu_cycles=event=0x0011 inst_retired=event=0x0008 l1d_cache=event=0x0004 "
-                "l1d_cache_refill=event=0x0003 br_mis_pred=event=0x0010 br_retired=event=0x0021 "
-                "stall_frontend=event=0x0023 stall_backend=event=0x0024");
+  add_arm_core(machine, "armv8_pmuv3_0", 10, {0, 1, 2, 3});
   add_pmu(machine, {.name = "arm_spe_0",
                     .type = 11,
                     .cpus = {0, 1, 2, 3},
@@ -307,6 +312,14 @@ FakeMachine arm64() {
   add_pmu_files(machine, "arm_spe_0", "format",
                 "ts_enable=config:0 pa_enable=config:1 load_filter=config:33 "
                 "store_filter=config:34 min_latency=config2:0-11 inv_event_filter=config3:0-63");
+  return machine;
+}
+
+FakeMachine big_little() {
+  FakeMachine machine = plain_machine("big_little", 4);
+  machine.architecture = "aarch64";
+  add_arm_core(machine, "armv8_cortex_a55", 10, {0, 1});
+  add_arm_core(machine, "armv8_cortex_a76", 11, {2, 3});
   return machine;
 }
 
@@ -319,7 +332,7 @@ FakeMachine virtual_machine() {
 }
 
 std::vector<FakeMachine> all() {
-  return {skylake(), sapphire_rapids(), alder_lake(), zen(), zen_with_filter(), arm64(), virtual_machine()};
+  return {skylake(), sapphire_rapids(), alder_lake(), zen(), zen_with_filter(), arm64(), big_little(), virtual_machine()};
 }
 
 }  // namespace sonde::testing::machines

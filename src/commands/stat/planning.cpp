@@ -29,21 +29,23 @@ Result<size_t> add_default_events(const StatOptions& options, bool counts_cpus, 
 }
 
 Result<std::vector<events::RequestedMetric>> add_metrics(events::Catalog& catalog, const StatOptions& options,
-                                                         const events::Targets& targets, events::Selection& selection) {
+                                                         const events::Targets& targets, events::Selection& selection, Notes& notes) {
   std::vector<std::string> names = options.metrics;
   for (int level = 1; options.topdown && level <= options.topdown_level; ++level) {
     names.push_back(fmt::format("TopdownL{}", level));
   }
   if (names.empty()) return {};
-  return events::request_metrics(catalog, events::available_metrics(catalog), names, targets, selection);
+  const bool splits_cores = options.view.counts.aggregation == analysis::Aggregation::cpu ||
+                            !targets.cgroups.empty() || !options.each_cgroup.empty();
+  return events::request_metrics(catalog, events::available_metrics(catalog), names, {targets, splits_cores}, selection, notes);
 }
 
 }  // namespace
 
-Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, const events::Targets& targets) {
+Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, const events::Targets& targets, Notes& notes) {
   events::Selection selection = options.selection;
   events::Catalog catalog = SONDE_TRY(events::Catalog::open(kernel, selection));
-  StatPlan plan{.metrics = SONDE_TRY(add_metrics(catalog, options, targets, selection))};
+  StatPlan plan{.metrics = SONDE_TRY(add_metrics(catalog, options, targets, selection, notes))};
   // A metric such as the time alone needs no event, but has to be shown beside one.
   if (!plan.metrics.empty() && selection.requests.empty()) selection.requests.push_back({"duration_time"});
   const size_t chosen = SONDE_TRY(add_default_events(options, targets.threads.empty(), selection));

@@ -12,7 +12,7 @@ struct StatPlan {
 };
 
 // `targets` need not hold the workload's true id.
-Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, const events::Targets& targets);
+Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, const events::Targets& targets, Notes& notes);
 
 // Drops the default events that the machine turned out to lack, and says in one line what is missing.
 void settle_unsupported(events::OpenedEvents& opened, Notes& notes);

@@ -79,7 +79,7 @@ class StatSession {
         file_(file) {}
 
   Result<Exit> run() {
-    plan_ = SONDE_TRY(plan_stat(job_.kernel, options_, counting_targets(job_.target, options_, kernel::this_thread)));
+    plan_ = SONDE_TRY(plan_stat(job_.kernel, options_, counting_targets(job_.target, options_, kernel::this_thread), job_.notes));
     Exit exit;
     Result<> hook;  // Its failure ends the runs, but does not cost the counts of those that are done.
     for (uint32_t runs = 0; hook && (options_.repeats == 0 || runs < options_.repeats); ++runs) {

@@ -140,6 +140,11 @@ std::optional<CodeRange> UnwindTable::function_at(LinkAddress address) const {
   return CodeRange{entry->start, entry->size};
 }
 
+ByteSpan UnwindTable::code_of(CodeRange range) const {
+  const ByteSpan rest = part_holding(sources_.code, range.start).from(range.start);
+  return rest.first(std::min<uint64_t>(rest.size(), range.size));
+}
+
 CallSite UnwindTable::call_before(LinkAddress return_address) const {
   return patterns_.call_before(part_holding(sources_.code, return_address - 1), return_address);
 }

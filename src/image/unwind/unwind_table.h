@@ -34,6 +34,7 @@ class UnwindTable {
   // The bounds of the unwind entry that covers the address.
   std::optional<CodeRange> function_at(LinkAddress address) const;
 
+  ByteSpan code_of(CodeRange range) const;  // As much of it as the file holds.
   CallSite call_before(LinkAddress return_address) const;
   bool is_linkage_stub(LinkAddress address) const;
   UnwindCpu cpu() const { return sources_.cpu; }
