@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from .recordings import FleetError
 from .store import Engine, Parameters, Row
 
 FOLDER = Path(__file__).resolve().parent.parent / "queries"
+WAITS = "offcpu-time"
 
 
 def run_query(engine: Engine, name: str, parameters: Parameters) -> Iterator[Row]:
@@ -25,18 +26,25 @@ def choose_event(engine: Engine, parameters: Parameters, versions: list[str]) ->
     if not totals:
         raise FleetError("no sample is selected\n  'sonde-fleet totals STORE' shows what there is")
     samples: Counter[str] = Counter()
+    events_of: defaultdict[str, set[str]] = defaultdict(set)
     for row in totals:
+        events_of[row["version"]].add(row["event"])
         if not versions or row["version"] in versions:
             samples[row["event"]] += row["samples"]
-    event = max(sorted(samples), key=lambda name: (name != "offcpu-time", samples[name]), default="")
-    known = sorted({row["version"] for row in totals if row["event"] == event or not event})
     for version in versions:
-        if version not in known:
-            raise FleetError(f"version '{version}' has no such samples\n  those that have are {', '.join(known)}")
+        if version not in events_of:
+            known = ", ".join(sorted(events_of))
+            raise FleetError(f"version '{version}' has no such samples\n  those that have are {known}")
+    # The waits are not compared in place of running that cannot be.
+    shared = [name for name in sorted(samples) if all(name in events_of[version] for version in versions)]
+    if not shared or (shared == [WAITS] and len(samples) > 1):
+        each = "; ".join(f"{version} has {', '.join(sorted(events_of[version]))}" for version in versions)
+        raise FleetError(f"the versions were not measured alike: {each}\n  record both with the same event and privileges")
+    event = max(shared, key=lambda name: (name != WAITS, samples[name]))
     if len(samples) > 1:
         others = ", ".join(sorted(set(samples) - {event}))
         print(printable(f"sonde-fleet: showing {event}; --event chooses from {others}"), file=sys.stderr)
-    return event
+    return str(parameters["event"] or event)
 
 
 def printable(text: str) -> str:

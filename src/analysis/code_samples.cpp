@@ -12,9 +12,10 @@ void CodeSamples::add_samples(resolve::Records records, resolve::Worker& worker,
     pending.clear();
     for (const perfdata::OrderedRecord& record : group) {
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        if (!filter.in_scope(sample)) return;
-        worker.resolver.enter(sample.pid, sample.tid, record.order);
-        pending.emplace_back(Key{worker.resolver.sampled_frame(sample), event}, Hits{1, sample.period});
+        filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
+          worker.resolver.enter(part.pid, part.tid, record.order);
+          pending.emplace_back(Key{worker.resolver.sampled_frame(part), event}, Hits{1, part.period});
+        });
       });
     }
     counts_.add_all(pending);

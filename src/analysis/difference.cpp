@@ -1,44 +1,40 @@
 #include "analysis/difference.h"
 
+#include <numeric>
 #include <set>
 
+#include "analysis/event_pairing.h"
 #include "base/text.h"
+#include "perfdata/wait_sample.h"
 
 namespace sonde::analysis {
 namespace {
 
 constexpr std::string_view build_key_name = "build";
 
-bool counts_time(const perfdata::Event& event) {
-  constexpr uint64_t cpu_clock = 0, task_clock = 1;
-  return event.name == "offcpu-time" || (event.attr.type == perfdata::event_type::software &&
-                                         (event.attr.config == cpu_clock || event.attr.config == task_clock));
-}
-
-// A tracepoint's number, like a PMU's, changes from boot to boot.
-bool is_like_event(const perfdata::Event& a, const perfdata::Event& b) {
-  return a.attr.type == b.attr.type && a.attr.config == b.attr.config &&
-         a.attr.type != perfdata::event_type::tracepoint;
-}
-
-const Table* counterpart_of(const perfdata::Event& wanted, const ComparedProfile& side) {
-  const auto find = [&](auto test) -> const Table* {
-    const auto found = std::ranges::find_if(
-        side.profile.tables, [&](const Table& table) { return test(side.metadata->events[table.events.front()]); });
-    return found == side.profile.tables.end() ? nullptr : &*found;
-  };
-  if (const Table* table = find([&](const perfdata::Event& event) { return event.name == wanted.name; })) return table;
-  if (const Table* table = find([&](const perfdata::Event& event) { return is_like_event(event, wanted); }))
-    return table;
-  // The two timers measure the same thing.
-  const auto is_timer = [](const perfdata::Event& event) { return counts_time(event) && event.name != "offcpu-time"; };
-  return is_timer(wanted) ? find(is_timer) : nullptr;
+// At most how many samples of each event were lost, or were not taken while the kernel paused the sampling.
+std::vector<uint64_t> count_missing_samples(const ComparedProfile& side) {
+  constexpr double longest_pause_seconds = 0.01;  // Until the next tick.
+  const perfdata::RecordCounts& counts = *side.counts;
+  std::vector<uint64_t> missing = counts.lost_samples_by_event;
+  missing.resize(side.metadata->events.size());
+  // The kernel's own records do not say whose samples they were.
+  if (std::reduce(missing.begin(), missing.end()) == 0) std::ranges::fill(missing, counts.lost_records);
+  const auto pauses = counts.by_type.find(perfdata::RecordType::throttle);
+  for (size_t i = 0; pauses != counts.by_type.end() && i < missing.size(); ++i) {
+    const perfdata::Event& event = side.metadata->events[i];
+    if (perfdata::is_wait_event(event) || event.attr.sample_period == 0) continue;
+    const auto setting = static_cast<double>(event.attr.sample_period);
+    const double rate = std::min(event.attr.freq ? setting : counts_time(event) ? 1e9 / setting : 0, 1e6);
+    missing[i] += static_cast<uint64_t>(static_cast<double>(pauses->second) * longest_pause_seconds * rate);
+  }
+  return missing;
 }
 
 // One recording's rows, in terms that hold across recordings.
 class MatchedSide {
  public:
-  explicit MatchedSide(const ComparedProfile& side) : side_(side) {
+  explicit MatchedSide(const ComparedProfile& side) : missing_samples(count_missing_samples(side)), side_(side) {
     for (const Cell& cell : side.profile.cells[symbol_]) names_.push_back(matched_function_name(cell.text));
     for (const Table& table : side.profile.tables) {
       for (const Row& row : table.rows) {
@@ -84,6 +80,7 @@ class MatchedSide {
     return text;
   }
 
+  std::vector<uint64_t> missing_samples;  // By event.
   BinaryFunctions binaries, commands;
   std::map<std::string, std::set<std::string>> builds;
 
@@ -124,16 +121,11 @@ class Comparer {
     for (const std::string& name : options_.symbols) functions_.insert(matched_function_name(name));
     choose_keys();
 
-    for (const Table& table : profiles_.front().profile.tables) {
-      const perfdata::Event& event = profiles_.front().metadata->events[table.events.front()];
-      if (event.attr.is_dummy()) continue;
-      std::vector<const Table*> tables{&table};
-      for (const ComparedProfile& side : profiles_.subspan(1)) tables.push_back(counterpart_of(event, side));
-      if (std::ranges::count(tables, nullptr)) {
-        difference.unmatched_events.push_back(event.name);
-      } else if (std::ranges::any_of(tables, [](const Table* each) { return each->samples > 0; })) {
-        difference.tables.push_back(join(event, tables));
-      }
+    EventPairing pairing = pair_events(profiles_);
+    difference.unmatched_events = std::move(pairing.unmatched);
+    for (const PairedEvent& event : pairing.paired) {
+      difference.tables.push_back(join(event));
+      difference.remarks.insert(difference.remarks.end(), event.remarks.begin(), event.remarks.end());
     }
     return difference;
   }
@@ -159,22 +151,48 @@ class Comparer {
            passes(functions_, side.function(row));
   }
 
-  DifferenceTable join(const perfdata::Event& event, std::span<const Table* const> tables) const {
-    DifferenceTable joined{.event = event.name, .is_time = counts_time(event)};
-    for (const size_t key : keys_) joined.headings.push_back(profiles_.front().layout.keys[key].heading);
-    std::vector<Measured> blank;
-    for (const Table* table : tables) {
-      const Weight& whole = table->totals.front();
-      const double usual = whole.samples ? static_cast<double>(whole.period) / static_cast<double>(whole.samples) : 0;
-      joined.wholes.push_back({whole.samples, whole.period, usual});
-      blank.push_back({0, 0, usual});
+  // Its rows and totals hold only what all recordings measured.
+  std::vector<const Row*> take_side(const PairedEvent& event, size_t index, DifferenceTable& joined) const {
+    const MatchedSide& side = sides_[index];
+    std::vector<const Row*> rows;
+    Measured whole;
+    uint64_t missing = 0;
+    for (const Table* table : event.tables[index]) {
+      whole.samples += table->samples;
+      whole.period += table->totals.front().period;
+      missing += side.missing_samples[table->events.front()];
+      for (const Row& row : table->rows) {
+        if (!event.only || event.only->has(side.symbol(row).mode != '.')) {
+          rows.push_back(&row);
+        } else {
+          whole.samples -= row.measures.front().self.samples;
+          whole.period -= row.measures.front().self.period;
+        }
+      }
     }
-    joined.totals = blank;
+    if (whole.samples) whole.usual_period = static_cast<double>(whole.period) / static_cast<double>(whole.samples);
+    joined.wholes.push_back(whole);
+    joined.totals.push_back({0, 0, whole.usual_period});
+    joined.lost.push_back(
+        {missing, static_cast<uint64_t>(std::min(static_cast<double>(missing) * whole.usual_period, 1e18))});
+    return rows;
+  }
+
+  DifferenceTable join(const PairedEvent& event) const {
+    DifferenceTable joined{.event = event.name,
+                           .is_time = counts_time(*event.event),
+                           .is_waiting = perfdata::is_wait_event(*event.event),
+                           .has_like_rows = event.has_like_stacks};
+    for (const size_t key : keys_) joined.headings.push_back(profiles_.front().layout.keys[key].heading);
+    std::vector<std::vector<const Row*>> taken(sides_.size());
+    for (size_t i = 0; i < sides_.size(); ++i) taken[i] = take_side(event, i, joined);
+    const std::vector<Measured> blank = joined.totals;
 
     std::map<std::vector<std::string>, std::vector<Measured>> rows;
-    for (size_t i = 0; i < tables.size(); ++i) {
+    for (size_t i = 0; i < sides_.size(); ++i) {
       const MatchedSide& side = sides_[i];
-      for (const Row& row : tables[i]->rows) {
+      for (const Row* each : taken[i]) {
+        const Row& row = *each;
         if (!is_wanted(side, row)) continue;
         const bool is_rebuilt = builds_.at(side.binary(row)).size() > 1 || side.binary(row) == "[unknown]";
         std::vector<std::string> cells;

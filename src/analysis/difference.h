@@ -10,6 +10,7 @@ namespace sonde::analysis {
 // One recording's profile. Whatever its rows are shown by, they are also told apart by command, binary and function.
 struct ComparedProfile {
   const perfdata::Metadata* metadata;
+  const perfdata::RecordCounts* counts;
   Layout layout;
   Profile profile;
 };
@@ -28,7 +29,10 @@ struct DifferenceTable {
   std::vector<std::string> headings;
   std::vector<Measured> wholes;  // What shares are of.
   std::vector<Measured> totals;  // Of the rows.
+  std::vector<Measured> lost;    // At most this much did not reach each recording.
   std::vector<DifferenceRow> rows;
+  bool is_waiting = false;
+  bool has_like_rows = true;  // If not, only the totals say anything.
 
   double percent(const DifferenceRow& row, size_t side) const;
 };
@@ -43,6 +47,7 @@ struct DifferenceOptions {
 struct Difference {
   std::vector<DifferenceTable> tables;  // For each event of the baseline that all recordings have.
   std::vector<std::string> unmatched_events;
+  std::vector<std::string> remarks;    // On what the tables leave out, as not all recordings measured it.
   std::vector<BinaryMatches> renamed;  // For each recording: from the baseline's names to its own.
 };
 
@@ -62,13 +67,18 @@ struct Comparison {
 void sort_difference(DifferenceTable& table, const Comparison& comparison, size_t side);
 
 struct Regression {
+  enum class Verdict {
+    certain,
+    within_noise,
+    depends_on_lost,  // It is beyond the limit or not, by where the lost samples would have fallen.
+  };
   const DifferenceRow* row;  // Null for the total.
   size_t side;
-  double percent;   // The growth, of the baseline's total.
-  bool is_certain;  // Beyond sampling noise.
+  double percent;  // The growth, of the baseline's total.
+  Verdict verdict;
 };
 
-// All that grew by more than the limit.
+// All that grew, or may have, by more than the limit.
 std::vector<Regression> find_growth(const DifferenceTable& table, double limit_percent);
 
 }  // namespace sonde::analysis

@@ -29,14 +29,31 @@ void sort_difference(DifferenceTable& table, const Comparison& comparison, size_
 
 std::vector<Regression> find_growth(const DifferenceTable& table, double limit_percent) {
   std::vector<Regression> found;
+  const auto percent_of = [&](Measured before, Measured after) {
+    const double growth = static_cast<double>(after.period) - static_cast<double>(before.period);
+    return 100 * growth / static_cast<double>(std::max<uint64_t>(table.totals[0].period, 1));
+  };
+  const auto has_grown = [&](Measured before, Measured after) {
+    return percent_of(before, after) > limit_percent && !is_within_noise(before, after);
+  };
+  const auto with_lost = [&](Measured seen, size_t side) {
+    return Measured{seen.samples + table.lost[side].samples, seen.period + table.lost[side].period, seen.usual_period};
+  };
   const auto weigh = [&](const DifferenceRow* row, std::span<const Measured> sides) {
+    using enum Regression::Verdict;
     for (size_t side = 1; side < sides.size(); ++side) {
-      const double growth = static_cast<double>(sides[side].period) - static_cast<double>(sides[0].period);
-      const double percent = 100 * growth / static_cast<double>(std::max<uint64_t>(table.totals[0].period, 1));
-      if (percent > limit_percent) found.push_back({row, side, percent, !is_within_noise(sides[0], sides[side])});
+      const double percent = percent_of(sides[0], sides[side]);
+      if (has_grown(with_lost(sides[0], 0), sides[side])) {
+        found.push_back({row, side, percent, certain});
+      } else if (has_grown(sides[0], with_lost(sides[side], side))) {
+        found.push_back({row, side, percent, depends_on_lost});
+      } else if (percent > limit_percent) {
+        found.push_back({row, side, percent, within_noise});
+      }
     }
   };
   weigh(nullptr, table.totals);
+  if (!table.has_like_rows) return found;
   for (const DifferenceRow& row : table.rows) weigh(&row, row.sides);
   return found;
 }

@@ -1,7 +1,7 @@
 #include "analysis/matching.h"
 
 #include <algorithm>
-#include <set>
+#include <functional>
 #include <vector>
 
 namespace sonde::analysis {
@@ -42,15 +42,115 @@ std::string without_version(std::string_view name) {
   return stem;
 }
 
-// The share of a binary's weight that is in functions which the other has too.
-double shared_weight(const BinaryFunctions::mapped_type& own, const BinaryFunctions::mapped_type& other) {
-  double shared = 0, whole = 0;
-  for (const auto& [function, weight] : own) {
-    whole += static_cast<double>(weight);
-    if (other.contains(function)) shared += static_cast<double>(weight);
+// A binary that only one side has, and that has found no partner yet.
+struct LoneBinary {
+  const std::string* name;
+  const BinaryFunctions::mapped_type* functions;
+  std::string stem;
+  std::string_view heaviest;  // Of its functions.
+  uint64_t weight = 0;
+  bool is_taken = false;
+};
+
+// The heaviest first, so that threads with numbers for names are paired by their parts in the work.
+std::vector<LoneBinary> list_lone_binaries(const BinaryFunctions& own, const BinaryFunctions& other) {
+  std::vector<LoneBinary> lone;
+  for (const auto& [name, functions] : own) {
+    if (other.contains(name)) continue;
+    LoneBinary& binary = lone.emplace_back(LoneBinary{&name, &functions, without_version(name)});
+    uint64_t most = 0;
+    for (const auto& [function, weight] : functions) {
+      binary.weight += weight;
+      if (weight > most) binary.heaviest = function;
+      most = std::max(most, weight);
+    }
   }
-  return whole > 0 ? shared / whole : 0;
+  std::ranges::stable_sort(lone, std::greater(), &LoneBinary::weight);
+  return lone;
 }
+
+// 0 if they are not to be paired.
+double likeness_of(const LoneBinary& before, const LoneBinary& after) {
+  const bool is_same_stem = !before.stem.empty() && before.stem == after.stem;
+  // The shares of their weights that are in functions which both have. It costs what the smaller has.
+  const bool is_before_smaller = before.functions->size() <= after.functions->size();
+  const LoneBinary &smaller = is_before_smaller ? before : after, &larger = is_before_smaller ? after : before;
+  uint64_t of_smaller = 0, of_larger = 0;
+  for (const auto& [function, weight] : *smaller.functions) {
+    const auto found = larger.functions->find(function);
+    if (found == larger.functions->end()) continue;
+    of_smaller += weight;
+    of_larger += found->second;
+  }
+  const auto share = [](uint64_t part, uint64_t whole) {
+    return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
+  };
+  const double one = share(of_smaller, smaller.weight), other = share(of_larger, larger.weight);
+  // One side is enough: a regression can put most of the other's time in a new function.
+  return is_same_stem || std::max(one, other) >= 0.5 ? (is_same_stem ? 2 : 0) + one + other : 0;
+}
+
+class BinaryMatcher {
+ public:
+  BinaryMatcher(const BinaryFunctions& before, const BinaryFunctions& after)
+      : before_(list_lone_binaries(before, after)), after_(list_lone_binaries(after, before)) {}
+
+  // Trying every pair is best, but only a few hundred can afford it. More are first paired by what they have in common.
+  BinaryMatches match() && {
+    if (!are_few()) pair_equal([](const LoneBinary& lone) { return Trait(lone.stem, lone.heaviest); });
+    if (!are_few()) pair_equal([](const LoneBinary& lone) { return Trait(lone.stem, {}); });
+    if (!are_few()) pair_equal([](const LoneBinary& lone) { return Trait({}, lone.heaviest); });
+    if (are_few()) pair_best();
+    return std::move(matches_);
+  }
+
+ private:
+  using Trait = std::pair<std::string_view, std::string_view>;
+
+  bool are_few() const {
+    constexpr size_t most_pairs = 1 << 16;
+    return before_.size() * after_.size() <= most_pairs;
+  }
+
+  void take(LoneBinary& before, LoneBinary& after) {
+    matches_[*before.name] = *after.name;
+    before.is_taken = after.is_taken = true;
+  }
+
+  void pair_equal(Trait (*trait_of)(const LoneBinary&)) {
+    std::map<Trait, std::vector<LoneBinary*>> waiting;  // The heaviest last.
+    for (size_t i = after_.size(); i-- > 0;) waiting[trait_of(after_[i])].push_back(&after_[i]);
+    for (LoneBinary& before : before_) {
+      std::vector<LoneBinary*>& partners = waiting[trait_of(before)];
+      if (partners.empty()) continue;
+      if (likeness_of(before, *partners.back()) > 0) take(before, *partners.back());
+      partners.pop_back();
+    }
+    std::erase_if(before_, std::mem_fn(&LoneBinary::is_taken));
+    std::erase_if(after_, std::mem_fn(&LoneBinary::is_taken));
+  }
+
+  void pair_best() {
+    struct Candidate {
+      double likeness;
+      LoneBinary *before, *after;
+    };
+    std::vector<Candidate> candidates;
+    for (LoneBinary& before : before_) {
+      for (LoneBinary& after : after_) {
+        if (const double likeness = likeness_of(before, after); likeness > 0)
+          candidates.push_back({likeness, &before, &after});
+      }
+    }
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::likeness);
+    for (const Candidate& pair : candidates) {
+      if (!pair.before->is_taken && !pair.after->is_taken) take(*pair.before, *pair.after);
+    }
+  }
+
+  std::vector<LoneBinary> before_, after_;
+  BinaryMatches matches_;
+};
 
 }  // namespace
 
@@ -62,32 +162,7 @@ std::string matched_function_name(std::string_view name) {
 }
 
 BinaryMatches match_binaries(const BinaryFunctions& before, const BinaryFunctions& after) {
-  struct Candidate {
-    double likeness;
-    const std::string *old_name, *new_name;
-  };
-  std::vector<Candidate> candidates;
-  for (const auto& [old_name, old_functions] : before) {
-    if (after.contains(old_name)) continue;
-    const std::string stem = without_version(old_name);
-    for (const auto& [new_name, new_functions] : after) {
-      if (before.contains(new_name)) continue;
-      const bool is_same_stem = !stem.empty() && stem == without_version(new_name);
-      const double kept = shared_weight(old_functions, new_functions);
-      const double inherited = shared_weight(new_functions, old_functions);
-      // One side is enough: a regression can put most of the other's time in a new function.
-      if (is_same_stem || std::max(kept, inherited) >= 0.5)
-        candidates.push_back({(is_same_stem ? 2 : 0) + kept + inherited, &old_name, &new_name});
-    }
-  }
-  std::ranges::stable_sort(candidates, std::greater(), &Candidate::likeness);
-  BinaryMatches matches;
-  std::set<const std::string*> taken;
-  for (const Candidate& pair : candidates) {
-    if (!matches.contains(*pair.old_name) && taken.insert(pair.new_name).second)
-      matches[*pair.old_name] = *pair.new_name;
-  }
-  return matches;
+  return BinaryMatcher(before, after).match();
 }
 
 }  // namespace sonde::analysis

@@ -47,6 +47,20 @@ std::vector<SampledCode> list_sampled_code(std::span<const Tally> tallies, const
   return code;
 }
 
+// Those whose samples went to another kind of CPU's event.
+void drop_joined_events(Profile& profile, std::span<const WholeEvent> events) {
+  for (Table& table : profile.tables) {
+    for (size_t member = table.events.size(); member-- > 0;) {
+      if (events[table.events[member]].first == table.events[member]) continue;
+      const auto at = static_cast<ptrdiff_t>(member);
+      table.events.erase(table.events.begin() + at);
+      table.totals.erase(table.totals.begin() + at);
+      for (Row& row : table.rows) row.measures.erase(row.measures.begin() + at);
+    }
+  }
+  std::erase_if(profile.tables, [](const Table& table) { return table.events.empty(); });
+}
+
 }  // namespace
 
 SampleCounts::SampleCounts(Tally tally, const Layout& layout) : tally_(std::move(tally)) {
@@ -66,7 +80,8 @@ std::vector<std::string> SampleCounts::key_names() const {
   return names;
 }
 
-Result<std::vector<uint32_t>> SampleCounts::add_contexts(Tally& sum, const Layout& layout) const {
+Result<std::vector<uint32_t>> SampleCounts::add_contexts(Tally& sum, const Layout& layout,
+                                                         std::span<const WholeEvent> events) const {
   std::vector<size_t> wanted;
   for (const SortKey& key : layout.keys) {
     if (key.code) continue;
@@ -80,7 +95,7 @@ Result<std::vector<uint32_t>> SampleCounts::add_contexts(Tally& sum, const Layou
   std::vector<uint64_t> values;
   for (uint32_t context = 0; context < contexts.size(); ++context) {
     const std::span<const uint64_t> old = tally_.contexts[context];
-    values.assign(1, old.front());
+    values.assign(1, events[old.front()].first);
     for (const size_t key : wanted)
       values.push_back(reinterpret_cast<uintptr_t>(&keys_[key].by_value.at(old[key + 1])));
     contexts[context] = sum.contexts.intern(values);
@@ -89,8 +104,8 @@ Result<std::vector<uint32_t>> SampleCounts::add_contexts(Tally& sum, const Layou
 }
 
 Result<> SampleCounts::add_to(Tally& sum, const Layout& layout, const Arrangement& arrangement, double share,
-                              const resolve::FrameTable& frames) const {
-  const std::vector<uint32_t> contexts = SONDE_TRY(add_contexts(sum, layout));
+                              std::span<const WholeEvent> events, const resolve::FrameTable& frames) const {
+  const std::vector<uint32_t> contexts = SONDE_TRY(add_contexts(sum, layout, events));
   const bool has_same_stacks = sum.stacks.size() == 0;
   if (has_same_stacks) sum.stacks = tally_.stacks;
   const auto stacks = has_same_stacks ? std::span<const uint32_t>() : sum.stacks.intern_all(tally_.stacks.runs());
@@ -100,8 +115,9 @@ Result<> SampleCounts::add_to(Tally& sum, const Layout& layout, const Arrangemen
   const bool is_whole = share == 1 && !arrangement.hides_kernel && !arrangement.hides_user;
   for (size_t event = 0; event < tally_.events.size(); ++event) {
     const Weight filtered_out = scaled(tally_.events[event].filtered_out);
-    sum.events[event].filtered_out += filtered_out;
-    sum.events[event].samples += is_whole ? tally_.events[event].samples : filtered_out.samples;
+    Tally::EventCount& count = sum.events[events[event].first];
+    count.filtered_out += filtered_out;
+    count.samples += is_whole ? tally_.events[event].samples : filtered_out.samples;
   }
   constexpr size_t group_size = 32;
   std::vector<std::pair<Tally::Kind, Weight>> group;
@@ -111,7 +127,7 @@ Result<> SampleCounts::add_to(Tally& sum, const Layout& layout, const Arrangemen
       if (in_kernel ? arrangement.hides_kernel : arrangement.hides_user) continue;
       weight = scaled(weight);
       if (weight.period == 0 && weight.samples == 0) continue;
-      sum.events[tally_.contexts[kind.context].front()].samples += weight.samples;
+      sum.events[events[tally_.contexts[kind.context].front()].first].samples += weight.samples;
     }
     kind.context = contexts[kind.context];
     if (!has_same_stacks && kind.callers != Tally::no_stack) kind.callers = stacks[kind.callers];
@@ -162,19 +178,20 @@ Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query,
                                resolve::Recording& recording) {
   Snapshot snapshot{.query = std::move(query)};
   Layout& layout = snapshot.query.layout;
+  const std::vector<WholeEvent> events = join_core_kinds(recording.metadata().events.all());
   std::vector<Tally> tallies;
   for (const auto& [counts, share] : parts) {
     // Faded parts are many and much alike, so their sum is far less work for what follows.
     if (tallies.empty() || share == 1) tallies.emplace_back(snapshot.query, recording);
-    SONDE_TRY(counts->add_to(tallies.back(), layout, arrangement, share, recording.frames()));
+    SONDE_TRY(counts->add_to(tallies.back(), layout, arrangement, share, events, recording.frames()));
   }
   for (SortKey& key : layout.keys) {
     if (!key.code) key.describe = [](uint64_t cell) { return *reinterpret_cast<const Cell*>(cell); };
   }
   if (arrangement.lists_code) snapshot.code = list_sampled_code(tallies, recording.frames());
   snapshot.profile = build_profile(std::move(tallies), snapshot.query, recording);
-  for (const perfdata::Event& event : recording.metadata().events.all())
-    snapshot.event_names.push_back(printable(event.name));
+  drop_joined_events(snapshot.profile, events);
+  for (const WholeEvent& event : events) snapshot.event_names.push_back(printable(event.name));
   return snapshot;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <absl/container/flat_hash_set.h>
 
+#include "analysis/alike_events.h"
 #include "analysis/tally.h"
 
 namespace sonde::analysis {
@@ -41,9 +42,9 @@ class SampleCounts {
   std::vector<std::string> key_names() const;  // Of those that are not about code.
 
   // Adds the samples to a tally for another layout, whose values are pointers to cells of this object. Each sample
-  // counts `share` of what it did.
+  // counts `share` of what it did, and for the whole of its event.
   Result<> add_to(Tally& sum, const Layout& layout, const Arrangement& arrangement, double share,
-                  const resolve::FrameTable& frames) const;
+                  std::span<const WholeEvent> events, const resolve::FrameTable& frames) const;
 
   // For when the frame table is made anew. Distinct frames must stay distinct.
   void renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber);
@@ -56,7 +57,8 @@ class SampleCounts {
   };
 
   // For each context, its id in `sum`.
-  Result<std::vector<uint32_t>> add_contexts(Tally& sum, const Layout& layout) const;
+  Result<std::vector<uint32_t>> add_contexts(Tally& sum, const Layout& layout,
+                                             std::span<const WholeEvent> events) const;
 
   Tally tally_;
   std::vector<KeyCells> keys_;  // In the order of a context's values.
@@ -71,6 +73,7 @@ struct SharedCounts {
   double share = 1;
 };
 
+// The kinds of CPU of a hybrid machine share a table.
 // Fails if the query has a key that is neither about code nor was counted by.
 Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query, const Arrangement& arrangement,
                                resolve::Recording& recording);

@@ -95,6 +95,9 @@ SortKey time_key(const KeyMaker& maker) {
       },
       fine ? 16 : 12);
   key.is_padded_at_end = false;
+  key.next_change = [quantum = maker.options.time_quantum](const perfdata::Sample&, uint64_t time) {
+    return time + std::min(quantum - time % quantum, UINT64_MAX - time);
+  };
   return key;
 }
 

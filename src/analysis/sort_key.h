@@ -54,6 +54,8 @@ struct SortKey {
   bool drops_zero = false;         // A sample whose value is 0 is filtered out.
   bool scales_by_samples = false;  // A row shows the cell's rank times its number of samples.
   std::optional<uint32_t> event;   // If set, only this event's table has the column.
+  // For a key whose value changes in the course of a wait: the first time after this one at which it may.
+  std::function<uint64_t(const perfdata::Sample& wait, uint64_t time)> next_change;
 };
 
 struct KeyOptions {

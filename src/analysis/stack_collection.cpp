@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/alike_events.h"
 #include "analysis/nameless.h"
 #include "analysis/wall_time.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@ std::vector<StackEvent> list_stack_events(const perfdata::Metadata& metadata) {
   for (uint32_t i = 0; i < events.size(); ++i) {
     const perfdata::Attr& attr = metadata.events[i].attr;
     StackEvent& event = events[i];
-    event.name = printable(metadata.events[i].name);
+    event.name = printable(SampledModes::of(metadata.events[i]).marked(metadata.events[i].name));
     event.is_waiting = wall && wall->is_waiting(i);
     event.is_time = event.is_waiting || (attr.type == perfdata::event_type::software &&
                                          attr.config <= perfdata::software_event::task_clock);

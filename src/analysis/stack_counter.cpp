@@ -2,11 +2,10 @@
 
 #include <array>
 
+#include "perfdata/wait_sample.h"
+
 namespace sonde::analysis {
 namespace {
-
-// perf adds up short waits, and gives the sums times from here on.
-constexpr uint64_t first_made_up_time = 0xffffffff00000000;
 
 uint64_t word_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -30,7 +29,9 @@ void StackCounter::add(resolve::Records records, resolve::Worker& worker) {
   worker.lookahead.for_each_group(records, resolve::Lookahead::Reach::whole_stack, [&](resolve::Records group) {
     for (const perfdata::OrderedRecord& record : group) {
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        add_sample(event, sample, record.order, worker.resolver);
+        query_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
+          add_sample(event, part, record.order, worker.resolver);
+        });
       });
     }
     count_pending();
@@ -44,7 +45,6 @@ void StackCounter::count_pending() {
 
 void StackCounter::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
                               resolve::Resolver& resolver) {
-  if (!query_.filter.in_scope(sample)) return;
   const resolve::Thread& thread = resolver.enter(sample.pid, sample.tid, moment);
   if (query_.filter.selects_threads() && !query_.filter.accepts(thread)) return;
   if (!list_places(event, sample, resolver)) return;
@@ -52,9 +52,8 @@ void StackCounter::add_sample(uint32_t event, const perfdata::Sample& sample, re
   const Key key{source_of(event, thread, moment), stacks.intern(std::span(stack_).subspan(1)), stack_.front(),
                 StackCount::no_slice};
   periods[event] = {std::min(periods[event].least, sample.period), std::max(periods[event].most, sample.period)};
-  const bool has_time = sample.time != 0 && sample.time < first_made_up_time;
-  // A wait is sampled when it ends.
-  const uint64_t from = sample.time - (events_[event].is_waiting && sample.period < sample.time ? sample.period : 0);
+  const bool has_time = sample.time != 0 && sample.time < perfdata::first_made_up_time;
+  const uint64_t from = events_[event].is_waiting ? perfdata::wait_start(sample) : sample.time;
   if (has_time && query_.time == StackQuery::Time::in_slices)
     return count_in_slices(key, from, sample.time, sample.period);
 

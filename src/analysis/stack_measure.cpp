@@ -3,20 +3,14 @@
 #include <algorithm>
 #include <optional>
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
+#include "analysis/alike_events.h"
 #include "base/text.h"
 
 namespace sonde::analysis {
 namespace {
-
-// "cpu_core/cycles/P" gives "cycles:P".
-std::string without_core_kind(std::string_view name) {
-  if (!name.starts_with("cpu_") || std::ranges::count(name, '/') != 2) return std::string(name);
-  take_until(name, '/');
-  const std::string_view event = take_until(name, '/');
-  return name.empty() ? std::string(event) : fmt::format("{}:{}", event, name);
-}
 
 // "cycles:u", "cycles/period=9/u" and "cpu/cycles/u" all give "cycles". A tracepoint keeps its colon.
 std::string_view bare_event_name(std::string_view name) {
@@ -41,19 +35,76 @@ bool has_both_sides(const StackMeasure& measure, std::span<const StackEvent> eve
   return sides[0] && sides[1];
 }
 
-// The measure that an event of the baseline is to be compared in. Modifiers and the choice of timer make no difference.
-auto find_counterpart(std::vector<StackMeasure>& measures, const StackEvent& event, const std::string& name) {
-  const auto is_timer = [](std::string_view known) { return known == "cpu-clock" || known == "task-clock"; };
-  const auto exact = std::ranges::find(measures, name, &StackMeasure::name);
-  if (exact != measures.end() || !event.is_baseline) return exact;
-  return std::ranges::find_if(measures, [&](const StackMeasure& measure) {
-    const std::string_view known = bare_event_name(measure.name), own = bare_event_name(name);
-    const bool is_taken = std::ranges::count_if(measure.rates, &StackRate::is_used) > 1;
-    return !is_taken && (known == own || (is_timer(known) && is_timer(own)));
+// By event. Each side of a comparison has its own.
+std::vector<WholeEvent> whole_stack_events(std::span<const StackEvent> events) {
+  std::vector<WholeEvent> whole;
+  for (const bool is_baseline : {false, true}) {
+    std::vector<std::string> names;
+    for (const StackEvent& event : events) names.push_back(event.is_baseline == is_baseline ? event.name : "");
+    const std::vector<WholeEvent> joined = join_core_kinds(names);
+    whole.resize(joined.size());
+    for (size_t i = 0; i < events.size(); ++i) {
+      if (events[i].is_baseline == is_baseline) whole[i] = {joined[i].first, without_core_kind(joined[i].name)};
+    }
+  }
+  return whole;
+}
+
+// Precision and the choice of timer make no difference to what is counted.
+std::string counted_by(std::string_view name) { return SampledModes::of_name(name).marked(counter_name(name)); }
+
+// The baseline's events must come last.
+void add_event_measures(std::span<const StackEvent> events, std::vector<StackMeasure>& measures) {
+  const std::vector<WholeEvent> whole = whole_stack_events(events);
+  std::vector<std::optional<size_t>> homes(events.size());  // Of each whole event.
+  absl::flat_hash_map<std::string, std::vector<size_t>> unpaired;
+  absl::flat_hash_set<std::string> names;
+  for (size_t i = 0; i < events.size(); ++i) {
+    if (events[i].samples == 0) continue;
+    const std::string& name = whole[i].name;
+    std::optional<size_t>& home = homes[whole[i].first];
+    std::vector<size_t>& alike = unpaired[counted_by(name)];
+    if (!home && events[i].is_baseline && !alike.empty()) {
+      const auto same = std::ranges::find(alike, name, [&](size_t index) -> auto& { return measures[index].name; });
+      const auto chosen = same == alike.end() ? alike.begin() : same;
+      home = *chosen;
+      alike.erase(chosen);
+    } else if (!home) {
+      // The same event, given twice, counts twice.
+      home = measures.size();
+      if (!events[i].is_baseline) alike.push_back(measures.size());
+      measures.push_back({names.insert(name).second ? name : fmt::format("{} #{}", name, i + 1), events[i].is_time,
+                          std::vector<StackRate>(events.size())});
+    }
+    measures[*home].rates[i].per_period = events[i].scale;
+  }
+}
+
+void keep_modes_of(StackProfile& profile, std::span<const StackEvent> others) {
+  absl::flat_hash_map<std::string, std::vector<SampledModes>> sampled;
+  for (const StackEvent& other : others) sampled[counter_name(other.name)].push_back(SampledModes::of_name(other.name));
+  std::vector<SampledModes> kept(profile.events.size());
+  for (size_t i = 0; i < kept.size(); ++i) {
+    std::string& name = profile.events[i].name;
+    const std::vector<SampledModes>& theirs = sampled[counter_name(name)];
+    const SampledModes all;
+    if (theirs.empty() || SampledModes::of_name(name) != all || std::ranges::count(theirs, all) > 0) continue;
+    kept[i] = theirs.front();
+    name = kept[i].marked(name);
+  }
+  std::erase_if(profile.counts, [&](const StackCount& count) {
+    const bool is_kernel =
+        count.node != 0 && profile.frames[profile.nodes[count.node].frame].kind == StackFrame::Kind::kernel;
+    return !kept[count.event].has(is_kernel);
   });
 }
 
 }  // namespace
+
+void keep_what_both_measured(StackProfile& before, StackProfile& after) {
+  keep_modes_of(before, after.events);
+  keep_modes_of(after, before.events);
+}
 
 bool has_common_measure(std::span<const StackEvent> events) {
   return has_both_sides(list_measures(events).front(), events);
@@ -62,18 +113,7 @@ bool has_common_measure(std::span<const StackEvent> events) {
 std::vector<StackMeasure> list_measures(std::span<const StackEvent> events) {
   std::vector<StackMeasure> measures;
   if (auto wall = wall_measure(events)) measures.push_back(*std::move(wall));
-  for (size_t i = 0; i < events.size(); ++i) {
-    if (events[i].samples == 0) continue;
-    const std::string name = without_core_kind(events[i].name);
-    // The same event, given twice, counts twice; only kinds of CPU and profiles add to each other.
-    auto measure = find_counterpart(measures, events[i], name);
-    const bool is_new = measure == measures.end();
-    if (is_new || (name == events[i].name && !events[i].is_baseline)) {
-      measure = measures.insert(measures.end(), {is_new ? name : fmt::format("{} #{}", name, i + 1), events[i].is_time,
-                                                 std::vector<StackRate>(events.size())});
-    }
-    measure->rates[i].per_period = events[i].scale;
-  }
+  add_event_measures(events, measures);
   const auto is_lopsided = [&](const StackMeasure& measure) { return !has_both_sides(measure, events); };
   if (!std::ranges::all_of(measures, is_lopsided)) std::erase_if(measures, is_lopsided);
   if (measures.empty()) measures.push_back({"samples", false, std::vector<StackRate>(events.size())});

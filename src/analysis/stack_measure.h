@@ -17,6 +17,9 @@ struct StackMeasure {
 // Wall time if there is waiting, and then each event that has samples. The kinds of CPU of a hybrid machine share one.
 std::vector<StackMeasure> list_measures(std::span<const StackEvent> events);
 
+// Before a comparison: where one has only user code or only the kernel, the other loses the rest, and is renamed so.
+void keep_what_both_measured(StackProfile& before, StackProfile& after);
+
 // In a comparison those are only the measures that both sides have, unless there is none.
 bool has_common_measure(std::span<const StackEvent> events);
 

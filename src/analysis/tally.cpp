@@ -1,5 +1,9 @@
 #include "analysis/tally.h"
 
+#include <fmt/format.h>
+
+#include "perfdata/wait_sample.h"
+
 namespace sonde::analysis {
 
 Tally::Tally(const Query& query, const resolve::Recording& recording)
@@ -11,6 +15,8 @@ Tally::Tally(const Query& query, const resolve::Recording& recording)
       has_latency_(query.layout.has_latency()) {
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) sample_keys_.push_back(&key);
+    if (const auto wall = key.next_change ? WallTime::of(recording.metadata().events) : std::nullopt)
+      cut_event_ = wall->wait_event();
   }
   context_.resize(1 + sample_keys_.size() + query.idle_share.has_value(), UINT64_MAX);
 }
@@ -21,7 +27,9 @@ void Tally::add(resolve::Records records, resolve::Worker& worker) {
   worker.lookahead.for_each_group(records, reach, [&](resolve::Records group) {
     for (const perfdata::OrderedRecord& record : group) {
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        add_sample(event, sample, record.order, worker);
+        query_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
+          event == cut_event_ ? add_wait(part, record.order, worker) : add_sample(event, part, record.order, worker);
+        });
       });
     }
     count_pending();
@@ -70,7 +78,6 @@ bool Tally::is_resolved(resolve::FrameId frame) const {
 
 void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
                        resolve::Worker& worker) {
-  if (!query_.filter.in_scope(sample)) return;
   uint64_t period = query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
   if (const std::optional<WallTime>& wall = query_.wall_time) [[unlikely]] {
     const uint64_t time = wall->nanoseconds(event, sample);
@@ -106,6 +113,23 @@ void Tally::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::
   count(seen, kind, period, is_wanted);
 }
 
+// The keys see each part as a sample, at the time that it starts.
+void Tally::add_wait(const perfdata::Sample& wait, resolve::Moment moment, resolve::Worker& worker) {
+  constexpr size_t group_size = 1024;
+  perfdata::Sample part = wait;
+  part.time = perfdata::wait_start(wait);
+  if (part.time == wait.time) return add_sample(cut_event_, wait, moment, worker);
+  for (size_t parts = 1; part.time < wait.time && !has_overlong_wait; part.time += part.period, ++parts) {
+    part.period = wait.time - part.time;
+    for (const SortKey* key : sample_keys_) {
+      if (key->next_change) part.period = std::min(part.period, key->next_change(wait, part.time) - part.time);
+    }
+    add_sample(cut_event_, part, moment, worker);
+    if (parts % group_size == 0) count_pending();
+    has_overlong_wait = parts > most_parts_of_wait;
+  }
+}
+
 std::span<const resolve::FrameId> Tally::stack_of(const Observation& seen) {
   resolve::Resolver& resolver = seen.worker.resolver;
   const auto stack =
@@ -136,6 +160,10 @@ Result<std::vector<Tally>> tally_samples(resolve::Recording& recording, const Qu
     if (also) also(records, worker);
   };
   SONDE_TRY(recording.run(pass));
+  if (std::ranges::any_of(tallies, &Tally::has_overlong_wait)) {
+    return fail("cannot sort by time", fmt::format("a wait lasts through more than {} rows", Tally::most_parts_of_wait),
+                "give a larger --time-quantum, or a part of the recording with --time");
+  }
   return tallies;
 }
 

@@ -23,6 +23,7 @@ struct BranchOutcomes {
 class alignas(64) Tally {
  public:
   static constexpr uint32_t no_stack = UINT32_MAX;
+  static constexpr size_t most_parts_of_wait = 1'000'000;
 
   // A stack's innermost frame is kept apart from its callers, which vary far less.
   struct Kind {
@@ -52,9 +53,11 @@ class alignas(64) Tally {
   std::vector<EventCount> events;
   ThreadTimes thread_times;  // Under Query::idle_share, for which a context also ends in the thread.
   absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
+  bool has_overlong_wait = false;  // One that the keys cut into more than most_parts_of_wait.
 
  private:
   void add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Worker& worker);
+  void add_wait(const perfdata::Sample& wait, resolve::Moment moment, resolve::Worker& worker);
   void count(const Observation& seen, Kind& kind, uint64_t period, bool is_wanted);
   std::span<const resolve::FrameId> stack_of(const Observation& seen);
   uint32_t table_event(uint32_t event) const {
@@ -66,6 +69,7 @@ class alignas(64) Tally {
   const Query& query_;
   const resolve::Recording& recording_;
   std::vector<const SortKey*> sample_keys_;
+  uint32_t cut_event_ = UINT32_MAX;  // That of the waits, if a key changes in their course.
   bool keeps_stacks_;
   bool reads_stacks_;
   bool has_latency_;

@@ -3,6 +3,7 @@
 #include <absl/container/node_hash_set.h>
 #include <fmt/format.h>
 
+#include "analysis/wait_causes.h"
 #include "analysis/wall_time.h"
 #include "base/text.h"
 #include "perfdata/wait_sample.h"
@@ -12,46 +13,63 @@ namespace {
 
 using WakerKind = perfdata::Waker::Kind;
 
+struct WakingThread {
+  int32_t tid = 0;
+  const std::string* name = nullptr;  // Null for no thread.
+
+  bool operator==(const WakingThread&) const = default;
+  std::string text() const { return fmt::format("{}:{}", tid, *name); }
+};
+
 struct SeenWaker {
   WakerKind kind = WakerKind::unknown;
-  int32_t tid = 0;
-  const std::string* name = nullptr;
-  std::vector<resolve::FrameId> frames;
+  WakingThread thread;
+  WakingThread held_up_by;
+  bool is_own_process = false;
+  std::vector<resolve::FrameId> frames;  // The waker's. If none was reported, the kernel's frames of the wait.
 
   bool operator==(const SeenWaker&) const = default;
   template <typename Hash>
   friend Hash AbslHashValue(Hash hash, const SeenWaker& waker) {
-    return Hash::combine(std::move(hash), waker.kind, waker.tid, waker.name, waker.frames);
+    return Hash::combine(std::move(hash), waker.kind, waker.thread.tid, waker.thread.name, waker.held_up_by.tid,
+                         waker.frames);
   }
 };
 
 // One worker's wakers. It has its own resolver, as the worker's is about the waiting thread.
 class WakerTable {
  public:
-  const SeenWaker& intern(const perfdata::Waker& waker, resolve::Recording& recording, StringPool& names) {
+  const SeenWaker& intern(const perfdata::Sample& wait, resolve::Recording& recording, StringPool& names) {
+    if (!resolver_) resolver_ = std::make_unique<resolve::Resolver>(recording.machine(), recording.frames());
+    const perfdata::WaitPart part = perfdata::decode_wait_part(wait, wait.time);
+    const perfdata::Waker& waker = part.waker;
     seen_.kind = waker.kind;
-    seen_.tid = 0;
-    seen_.name = nullptr;
+    seen_.held_up_by = enter(part.held_up_by.pid, part.held_up_by.tid, part.until);
+    seen_.thread = enter(waker.pid, waker.tid, waker.time);
+    if (waker.name.front()) seen_.thread.name = names.intern(waker.name.data());
+    seen_.is_own_process = waker.pid == wait.pid;
     seen_.frames.clear();
-    if (waker.kind == WakerKind::thread || waker.kind == WakerKind::interrupt) resolve(waker, recording, names);
+
+    const bool is_reported = waker.kind == WakerKind::thread || waker.kind == WakerKind::interrupt;
+    if (!is_reported && waker.kind != WakerKind::timer && waker.kind != WakerKind::outside)
+      return *wakers_.insert(seen_).first;
+    if (!is_reported) enter(wait.pid, wait.tid, wait.time);
+    perfdata::Sample sample;
+    sample.callchain = is_reported ? waker.callchain : wait.callchain;
+    const auto frames = resolver_->stack(sample, {}).frames;
+    const auto user = std::ranges::find_if(
+        frames, [&](resolve::FrameId frame) { return recording.frames()[frame].mode == perfdata::CpuMode::user; });
+    // The kernel's part of a thread's stack is much the same for every lock.
+    seen_.frames.assign(waker.kind == WakerKind::thread && user != frames.end() ? user : frames.begin(),
+                        is_reported ? frames.end() : user);
     return *wakers_.insert(seen_).first;
   }
 
  private:
-  void resolve(const perfdata::Waker& waker, resolve::Recording& recording, StringPool& names) {
-    if (!resolver_) resolver_ = std::make_unique<resolve::Resolver>(recording.machine(), recording.frames());
-    const resolve::Thread& thread = resolver_->enter(waker.pid, waker.tid, {waker.time, UINT64_MAX});
-    if (waker.kind == WakerKind::thread) {
-      seen_.tid = waker.tid;
-      seen_.name = waker.name.front() ? names.intern(waker.name.data()) : thread.name;
-    }
-    perfdata::Sample sample;
-    sample.callchain = waker.callchain;
-    const auto frames = resolver_->stack(sample, {}).frames;
-    // The kernel's part of a thread's stack is much the same for every lock.
-    const auto user = std::ranges::find_if(
-        frames, [&](resolve::FrameId frame) { return recording.frames()[frame].mode == perfdata::CpuMode::user; });
-    seen_.frames.assign(user == frames.end() ? frames.begin() : user, frames.end());
+  // A thread outside the recorder's pid namespace has the id 0.
+  WakingThread enter(int32_t pid, int32_t tid, uint64_t time) {
+    const resolve::Thread& thread = resolver_->enter(pid, tid, {time, UINT64_MAX});
+    return tid > 0 ? WakingThread{tid, thread.name} : WakingThread();
   }
 
   std::unique_ptr<resolve::Resolver> resolver_;
@@ -59,13 +77,16 @@ class WakerTable {
   SeenWaker seen_;
 };
 
-std::string waker_text(const SeenWaker& waker, const resolve::FrameTable& frames) {
-  if (waker.kind == WakerKind::unknown) return "[unknown]";
-  if (waker.kind == WakerKind::preempted) return "[waiting for a CPU]";
-  if (waker.kind == WakerKind::unfinished) return "[still waiting]";
-  std::vector<std::string_view> functions;
+// The innermost first.
+struct WakerFunctions {
+  std::vector<std::string_view> kernel, user;
+};
+
+WakerFunctions name_waker_frames(const SeenWaker& waker, const resolve::FrameTable& frames) {
+  WakerFunctions named;
   for (const resolve::FrameId frame : waker.frames) {
     const bool is_kernel = frames[frame].mode == perfdata::CpuMode::kernel;
+    std::vector<std::string_view>& functions = is_kernel ? named.kernel : named.user;
     const resolve::Function* function = frames.function(frame);
     for (const resolve::Site& site : function && !is_kernel ? frames.sites(frame) : std::span<const resolve::Site>()) {
       if (site.function && site.function->is_inlined()) functions.emplace_back(site.function->name());
@@ -77,8 +98,55 @@ std::string waker_text(const SeenWaker& waker, const resolve::FrameTable& frames
     // All that is nearer is the tracepoint's own machinery.
     if (is_kernel && functions.back() == "try_to_wake_up") functions.clear();
   }
-  const std::string who = waker.name ? fmt::format("{}:{}", waker.tid, *waker.name) : "[interrupt]";
-  return printable(functions.empty() ? who : fmt::format("{}  {}", who, fmt::join(functions, " <- ")));
+  return named;
+}
+
+std::string with_functions(const std::string& who, std::span<const std::string_view> functions) {
+  return functions.empty() ? who : fmt::format("{}  {}", who, fmt::join(functions, " <- "));
+}
+
+std::string cause_text(WaitCause cause) {
+  switch (cause) {
+    case WaitCause::timer:
+      return "[timer]";
+    case WaitCause::disk:
+      return "[disk I/O]";
+    case WaitCause::network:
+    case WaitCause::local_packet:
+      return "[network I/O]";
+    case WaitCause::process:
+    case WaitCause::child:
+      return "[another process]";
+    default:
+      return "[another process, or I/O]";
+  }
+}
+
+std::string unreported_waker_text(const SeenWaker& waker, WaitCause waited_for) {
+  if (waker.kind == WakerKind::timer) return cause_text(waited_for == WaitCause::disk ? waited_for : WaitCause::timer);
+  // An exit ends a wait for that child, a join of that thread, and a wait for what the child had open or signals.
+  const bool is_by_exit =
+      waited_for == WaitCause::process ||
+      (!waker.is_own_process && (waited_for == WaitCause::child || waited_for == WaitCause::unknown));
+  return waker.thread.name && is_by_exit ? waker.thread.text() + "  [exit]" : cause_text(waited_for);
+}
+
+std::string waker_text(const SeenWaker& waker, const resolve::FrameTable& frames) {
+  if (waker.kind == WakerKind::unknown) return "[unknown]";
+  if (waker.kind == WakerKind::preempted) return "[waiting for a CPU]";
+  if (waker.kind == WakerKind::unfinished) return "[still waiting]";
+  const auto [kernel, user] = name_waker_frames(waker, frames);
+  if (waker.kind == WakerKind::timer || waker.kind == WakerKind::outside)
+    return unreported_waker_text(waker, cause_waited_for(kernel));
+  if (waker.kind == WakerKind::interrupt) {
+    const WaitCause cause = cause_of_interrupt(kernel);
+    if (cause == WaitCause::unknown) return with_functions("[interrupt]", kernel);
+    return cause == WaitCause::local_packet && waker.thread.name ? with_functions(waker.thread.text(), user)
+                                                                 : cause_text(cause);
+  }
+  std::string who = waker.thread.name ? waker.thread.text() : cause_text(WaitCause::process);
+  if (waker.held_up_by.name) who += fmt::format(" [held up by {}]", waker.held_up_by.text());
+  return with_functions(who, user.empty() ? kernel : user);
 }
 
 Result<uint32_t> find_wait_event(const resolve::Recording& recording, std::string_view key) {
@@ -99,12 +167,15 @@ Result<SortKey> make_waker_key(resolve::Recording& recording) {
   const auto value = [waits, tables, &recording](const Observation& seen) -> uint64_t {
     if (seen.event != waits) return 0;
     return reinterpret_cast<uintptr_t>(
-        &tables->by_worker[seen.worker.index].intern(perfdata::decode_waker(seen.sample), recording, tables->names));
+        &tables->by_worker[seen.worker.index].intern(seen.sample, recording, tables->names));
   };
   const auto describe = [tables, &frames = recording.frames()](uint64_t waker) {
-    return Cell{0, waker ? waker_text(*reinterpret_cast<const SeenWaker*>(waker), frames) : "[running]"};
+    return Cell{0, waker ? printable(waker_text(*reinterpret_cast<const SeenWaker*>(waker), frames)) : "[running]"};
   };
-  return SortKey{.is_padded_at_end = false, .value = value, .describe = describe};
+  const auto next_change = [](const perfdata::Sample& wait, uint64_t time) {
+    return perfdata::decode_wait_part(wait, time).until;
+  };
+  return SortKey{.is_padded_at_end = false, .value = value, .describe = describe, .next_change = next_change};
 }
 
 Result<SortKey> make_state_key(resolve::Recording& recording) {

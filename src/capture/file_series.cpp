@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/byte_writer.h"
+#include "capture/wait_trimming.h"
 
 namespace sonde::capture {
 
@@ -73,6 +74,7 @@ Result<> FileSeries::store_ledger() {
 
 Result<> FileSeries::store_held() {
   SONDE_TRY(store_ledger());
+  if (held_bytes_ >= options_.held_bytes) trim_waits_to_start(held_, events_);
   for (const Chunk& chunk : std::exchange(held_, {})) {
     ledger_.apply(*chunk);
     SONDE_TRY(store(chunk));

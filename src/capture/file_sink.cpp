@@ -1,5 +1,7 @@
 #include "capture/file_sink.h"
 
+#include "perfdata/wait_sample.h"
+
 namespace sonde::capture {
 
 FileSink::FileSink(perfdata::Writer writer, std::vector<perfdata::Event> events)
@@ -29,8 +31,8 @@ void FileSink::note_sample(perfdata::Record record) {
   const uint32_t index = events_.index_of(record);
   if (index == perfdata::EventTable::unknown || !events_.layout(index).decode(record, samples_[index])) return;
   const perfdata::Sample& sample = samples_[index];
-  tally_.sample_time = {std::min(tally_.sample_time.first, sample.time),
-                        std::max(tally_.sample_time.last, sample.time)};
+  const uint64_t start = perfdata::is_wait_event(events_[index]) ? perfdata::wait_start(sample) : sample.time;
+  tally_.sample_time = {std::min(tally_.sample_time.first, start), std::max(tally_.sample_time.last, sample.time)};
   sampled_files_.add_sample(sample);
 }
 

@@ -1,10 +1,13 @@
 // The events behind `record --off-cpu`: SWITCH records say when a thread waits, a sample at each context switch says
-// where, and a tracepoint says who woke it.
+// where, and tracepoints say who woke it, or which timer it had set.
 #pragma once
 #include "events/open.h"
 #include "perfdata/event_table.h"
 
 namespace sonde::capture {
+
+// That of a system call. The samples of switches keep it, as it tells which lock a thread waits for.
+unsigned first_argument_register(kernel::Kernel& kernel);
 
 // Appends what this user may have. `walks_frame_pointers` leaves the stacks to the kernel; otherwise they are copied.
 void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, events::Plan& plan);
@@ -19,10 +22,17 @@ struct WaitEvents {
   std::optional<Error> shortfall(kernel::Kernel& kernel) const;
   // By the clock of the records.
   uint64_t now() const;
+  // A timer's deadline is by a clock that its tracepoint does not name. Gives it by the clock of the records.
+  uint64_t on_own_clock(uint64_t deadline) const;
 
   uint32_t switches = 0;
   std::optional<uint32_t> wakings;
+  std::optional<uint32_t> timeouts, process_timers;  // Both or neither. They fire when a timer is set.
+  // Only inside a pid namespace: tracepoints have the ids from outside it, and this pairs them with those within.
+  std::optional<uint32_t> outer_ids;
   size_t woken_tid_offset = 0;  // In the raw data of a waking.
+  size_t timer_offset = 0, deadline_offset = 0;
+  unsigned argument_register = 0;
   bool samples_switches = false;
   int32_t clock = 0;
 };

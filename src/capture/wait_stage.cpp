@@ -15,6 +15,19 @@ constexpr uint64_t earliest_waking_ns = 200'000;
 // After this many rounds without a record, nothing older than this is held anywhere.
 constexpr uint32_t rounds_to_settle = 3;
 constexpr uint64_t settled_age_ns = 150'000'000;
+// A timeout is set directly before its wait. An older one is of a call that did not have to wait.
+constexpr uint64_t timeout_lead_ns = 1'000'000;
+constexpr size_t most_stray_wakings = 256;
+
+// What the data of every tracepoint starts with.
+constexpr size_t trace_flags_offset = 2, trace_tid_offset = 4;
+constexpr uint8_t in_hard_interrupt = 0x08 | 0x40, in_interrupt = in_hard_interrupt | 0x10;
+
+// 0 if the data is too short.
+template <typename T>
+T raw_field(const perfdata::Sample& sample, size_t offset) {
+  return offset + sizeof(T) <= sample.raw.size() ? load<T>(sample.raw.data() + offset) : 0;
+}
 
 // The first address after the kernel's frames, if any.
 size_t first_user_frame(std::span<const uint64_t> chain) {
@@ -43,6 +56,7 @@ WaitStage::WaitStage(kernel::Kernel& kernel, const perfdata::EventTable& input, 
 void WaitStage::set_sampling(bool on) {
   const std::lock_guard lock(mutex_);
   if (on == (sampling_changes_.size() % 2 == 0)) sampling_changes_.push_back(waits_.now());
+  pauses_ = sampling_changes_.size() / 2;
 }
 
 uint64_t WaitStage::sampled_time(uint64_t begin, uint64_t end) {
@@ -62,13 +76,17 @@ Result<> WaitStage::write(const Chunk& chunk) {
     const uint32_t event = input_.index_of(record);
     if (event == perfdata::EventTable::unknown) return;
     latest_time_ = std::max(latest_time_, input_.time_of(record, event));
+    cut_at_pauses(latest_time_);
+    if (record.type() == perfdata::RecordType::lost) last_loss_ = latest_time_;
     bool is_kept = true;
     if (record.type() == perfdata::RecordType::sample) {
       is_kept = take_sample(record, event);
     } else if (const auto decoded = perfdata::decode_side_band(record, input_.layout(event))) {
       if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded)) take_task(*task);
-      if (const auto* comm = std::get_if<perfdata::CommRecord>(&*decoded); comm && comm->is_exec)
-        waiters_[comm->tid].pid = comm->pid;
+      if (const auto* comm = std::get_if<perfdata::CommRecord>(&*decoded)) {
+        if (comm->is_exec) waiters_[comm->tid].pid = comm->pid;
+        if (const auto named = waiters_.find(comm->tid); named != waiters_.end()) named->second.name = comm->name;
+      }
       if (const auto* change = std::get_if<perfdata::SwitchRecord>(&*decoded)) {
         take_switch(*change, input_.layout(event).origin_of(record));
         is_kept = keeps_switches_;
@@ -87,6 +105,10 @@ bool WaitStage::take_sample(perfdata::Record record, uint32_t event) {
     take_switch_sample(sample);
   } else if (event == waits_.wakings) {
     take_waking(sample);
+  } else if (event == waits_.timeouts || event == waits_.process_timers) {
+    take_timer(sample, event == waits_.timeouts);
+  } else if (event == waits_.outer_ids) {
+    take_outer_id(sample);
   } else if (const auto found = waiters_.find(sample.tid); found != waiters_.end()) {
     // It ran when the recording began, or the record of its return was lost.
     constexpr uint64_t longest_switch_ns = 1'000'000;
@@ -109,26 +131,91 @@ void WaitStage::take_switch_sample(const perfdata::Sample& sample) {
   waiter.state = Waiter::State::running;
   waiter.was_sampled = true;
   waiter.cgroup = sample.cgroup;
+  waiter.argument = sample.user_registers.abi ? sample.user_registers.get(waits_.argument_register).value_or(0) : 0;
   copy_chain(sample.callchain, waiter.chain);
 }
 
+perfdata::Waker WaitStage::read_waker(const perfdata::Sample& sample, std::vector<uint64_t>& chain) {
+  const auto flags = raw_field<uint8_t>(sample, trace_flags_offset);
+  const bool is_followed = waiters_.contains(sample.tid);
+  perfdata::Waker waker{flags & in_interrupt ? WakerKind::interrupt : WakerKind::thread, sample.pid, sample.tid,
+                        sample.time};
+  copy_chain(sample.callchain, chain);
+  // A soft interrupt may be the thread's own doing: a packet to this machine is delivered as it is sent.
+  if (flags & in_hard_interrupt || !is_followed) chain.resize(first_user_frame(chain) - 1);
+  if (!(flags & in_hard_interrupt) && !is_followed && sample.tid > 0)
+    name_of_stranger(sample.tid).copy(waker.name.data(), waker.name.size() - 1);
+  return waker;
+}
+
 void WaitStage::take_waking(const perfdata::Sample& sample) {
-  constexpr size_t flags_offset = 2;
-  constexpr uint8_t in_interrupt = 0x08 | 0x10 | 0x40;  // Hard, soft or NMI.
-  if (sample.raw.size() < std::max(waits_.woken_tid_offset, flags_offset) + sizeof(int32_t)) return;
-  const auto found = waiters_.find(load<int32_t>(sample.raw.data() + waits_.woken_tid_offset));
+  auto tid = raw_field<int32_t>(sample, waits_.woken_tid_offset);
+  if (waits_.outer_ids) {
+    const auto inner = inner_tids_.find(tid);
+    if (inner == inner_tids_.end()) return keep_stray_waking(sample);
+    tid = inner->second;
+  }
+  const auto found = waiters_.find(tid);
   if (found == waiters_.end()) return;
   Waiter& waiter = found->second;
-  const bool is_interrupt = load<uint8_t>(sample.raw.data() + flags_offset) & in_interrupt;
-  const bool is_followed = waiters_.contains(sample.tid);
-  // The kernel tells the events of both threads. Only the waker's own get its frame pointer chain.
+  // The kernel may tell the events of both threads. Only the waker's own get its frame pointer chain.
   const bool is_repeat = waiter.waker.tid == sample.tid && sample.time - waiter.waker.time < earliest_waking_ns;
   if (is_repeat && waiter.waker_chain.size() >= sample.callchain.size()) return;
-  waiter.waker = {is_interrupt ? WakerKind::interrupt : WakerKind::thread, sample.pid, sample.tid, sample.time};
-  copy_chain(sample.callchain, waiter.waker_chain);
-  if (is_interrupt || !is_followed) waiter.waker_chain.resize(first_user_frame(waiter.waker_chain) - 1);
-  if (!is_interrupt && !is_followed)
-    name_of_stranger(sample.tid).copy(waiter.waker.name.data(), waiter.waker.name.size() - 1);
+  waiter.waker = read_waker(sample, waiter.waker_chain);
+  blame_waker(tid, waiter);
+}
+
+// At the wake-up, as the waker may have slept again by the time that the thread runs.
+void WaitStage::blame_waker(int32_t tid, Waiter& waiter) {
+  waiter.earlier_parts.clear();
+  perfdata::Waker waker = waiter.waker;
+  if (waker.kind != WakerKind::thread) return;
+  const auto followed = waiters_.find(waker.tid);
+  // The kernel's part of a thread's stack is much the same for every lock.
+  const std::span<const uint64_t> chain = waiter.waker_chain;
+  const size_t user = first_user_frame(chain);
+  waker.callchain = perfdata::Packed<uint64_t>(std::as_bytes(user < chain.size() ? chain.subspan(user - 1) : chain));
+  Blame blame{.encoded = perfdata::encode_waker(waker)};
+  if (followed != waiters_.end()) blame.thread = {waker.pid, waker.tid};
+  waiter.blame = std::make_shared<const Blame>(std::move(blame));
+  if (followed != waiters_.end() && waiter.state == Waiter::State::waiting)
+    waiter.earlier_parts =
+        followed->second.sleeps.pass_on(waiter.blame, tid, place_of(waiter, waker.time), waiter.since);
+}
+
+void WaitStage::keep_stray_waking(const perfdata::Sample& sample) {
+  constexpr size_t name_size = 16;  // The name comes directly before the id.
+  if (waits_.woken_tid_offset < name_size || sample.raw.size() < waits_.woken_tid_offset) return;
+  if (stray_wakings_.size() == most_stray_wakings) stray_wakings_.pop_front();
+  StrayWaking& stray = stray_wakings_.emplace_back();
+  stray.woken_name = text_until_nul(sample.raw.subspan(waits_.woken_tid_offset - name_size, name_size));
+  stray.waker = read_waker(sample, stray.chain);
+}
+
+// A thread that has slept since before the recording has shown no outer id, so its name must do.
+void WaitStage::adopt_stray_waking(int32_t tid, Waiter& waiter) {
+  const auto stray = std::ranges::find(stray_wakings_, waiter.name, &StrayWaking::woken_name);
+  if (stray == stray_wakings_.end()) return;
+  waiter.waker = stray->waker;
+  waiter.waker_chain = std::move(stray->chain);
+  stray_wakings_.erase(stray);
+  blame_waker(tid, waiter);
+}
+
+void WaitStage::take_outer_id(const perfdata::Sample& sample) {
+  const auto found = waiters_.find(sample.tid);
+  if (found == waiters_.end()) return;
+  found->second.outer_tid = raw_field<int32_t>(sample, trace_tid_offset);
+  inner_tids_[found->second.outer_tid] = sample.tid;
+}
+
+void WaitStage::take_timer(const perfdata::Sample& sample, bool is_timeout) {
+  const auto found = waiters_.find(sample.tid);
+  if (found == waiters_.end() || raw_field<uint8_t>(sample, trace_flags_offset) & in_interrupt) return;
+  const uint64_t deadline = waits_.on_own_clock(raw_field<uint64_t>(sample, waits_.deadline_offset));
+  if (!is_timeout) return clues_.set_timer(sample.pid, raw_field<uint64_t>(sample, waits_.timer_offset), deadline);
+  found->second.deadline = deadline;
+  found->second.deadline_set = sample.time;
 }
 
 // No record names a thread outside the target.
@@ -146,56 +233,98 @@ void WaitStage::take_switch(const perfdata::SwitchRecord& change, const perfdata
   if (change.is_out) {
     if (waiter.state != Waiter::State::running) waiter.was_sampled = false;  // That was at an earlier switch.
     waiter.state = Waiter::State::waiting;
-    waiter.since = origin.time;
+    waiter.began = waiter.since = origin.time;
     waiter.cpu = origin.cpu;
+    if (waiter.deadline_set + timeout_lead_ns < origin.time) waiter.deadline = 0;
     if (change.is_preempted || waiter.waker.time + earliest_waking_ns < origin.time)
       waiter.waker = {change.is_preempted ? WakerKind::preempted : WakerKind::unknown};
     return;
   }
-  if (waiter.waker.kind == WakerKind::thread || waiter.waker.kind == WakerKind::interrupt)
-    waiter.waker.callchain = perfdata::Packed(waiter.waker_chain);
-  if (waiter.state != Waiter::State::running) write_wait(origin.tid, waiter, origin.time, waiter.waker);
+  if (waiter.state != Waiter::State::running) end_wait(origin.tid, waiter, origin.time);
+  // It may have been preempted between setting a timeout and going to sleep.
+  if (waiter.waker.kind != WakerKind::preempted) waiter.deadline = 0;
+  waiter.deadline_set = origin.time;
   waiter.state = Waiter::State::running;
   waiter.was_sampled = false;
   waiter.waker = {};
+  waiter.earlier_parts.clear();
+}
+
+void WaitStage::end_wait(int32_t tid, Waiter& waiter, uint64_t end) {
+  perfdata::Waker& waker = waiter.waker;
+  if (waker.kind == WakerKind::unknown && waits_.outer_ids && waiter.outer_tid == 0) adopt_stray_waking(tid, waiter);
+  // That nothing was reported tells something only if all was watched, from the start of the wait.
+  if (waker.kind == WakerKind::unknown && waits_.timeouts && waiter.was_sampled) {
+    waker = clues_.explain(waiter.pid, waiter.since, end, waiter.deadline);
+    if (waker.kind == WakerKind::outside && last_loss_ >= waiter.since) waker = {};
+  }
+  if (waker.kind == WakerKind::interrupt) waker.callchain = perfdata::Packed(waiter.waker_chain);
+  if (waker.kind != WakerKind::thread) {
+    waiter.earlier_parts.clear();
+    waiter.blame = std::make_shared<const Blame>(Blame{.encoded = perfdata::encode_waker(waker)});
+  }
+  Bytes ending;
+  for (const BlamedPart& part : waiter.earlier_parts)
+    perfdata::encode_earlier_part(part.until, part.held_up_by, part.blame->encoded, ending);
+  ByteWriter(ending).append(waiter.blame->encoded);
+  write_wait(tid, waiter, end, ending);
+
+  if (waker.kind == WakerKind::preempted) return;
+  const bool is_anothers_doing = waker.kind == WakerKind::thread || waker.kind == WakerKind::outside;
+  waiter.earlier_parts.push_back({end, is_anothers_doing ? waiter.blame : nullptr});
+  waiter.sleeps.add(place_of(waiter, end), waiter.began, std::exchange(waiter.earlier_parts, {}));
 }
 
 void WaitStage::take_task(const perfdata::TaskRecord& task) {
   if (task.is_exit) {
-    waiters_.erase(task.tid);
+    if (const auto gone = waiters_.extract(task.tid)) inner_tids_.erase(gone.mapped().outer_tid);
+    if (waits_.timeouts) clues_.note_exit(task);
   } else if (!task.already_ran) {
-    waiters_[task.tid] = {
-        .pid = task.pid, .state = Waiter::State::unproven, .since = task.time, .waker = {WakerKind::preempted}};
+    waiters_[task.tid] = {.pid = task.pid,
+                          .state = Waiter::State::unproven,
+                          .began = task.time,
+                          .since = task.time,
+                          .waker = {WakerKind::preempted}};
   } else if (followed_.has(task.tid)) {
     waiters_[task.tid] = {.pid = task.pid, .state = Waiter::State::unproven};
   }
 }
 
-void WaitStage::write_wait(int32_t tid, Waiter& waiter, uint64_t end, const perfdata::Waker& waker) {
-  if (!waiter.was_sampled) {
-    if (followed_.only_if_sampled) return;
-    const bool was_seen = waiter.since <= waiter.looked_at && waiter.looked_at <= end && !waiter.seen_chain.empty();
-    waiter.chain = was_seen ? waiter.seen_chain
-                            : std::vector<uint64_t>{perfdata::chain_marker::user, perfdata::truncated_stack_address};
-    waiter.was_sampled = was_seen;
-  }
+// Null if nothing tells where it waits.
+const std::vector<uint64_t>* WaitStage::known_chain(const Waiter& waiter, uint64_t end) {
+  if (waiter.was_sampled) return &waiter.chain;
+  const bool was_seen = waiter.began <= waiter.looked_at && waiter.looked_at <= end && !waiter.seen_chain.empty();
+  return was_seen ? &waiter.seen_chain : nullptr;
+}
+
+WaitPlace WaitStage::place_of(const Waiter& waiter, uint64_t end) {
+  const std::vector<uint64_t>* chain = known_chain(waiter, end);
+  if (!chain) return {};
+  return WaitPlace::of(std::span(*chain).subspan(std::min(chain->size(), first_user_frame(*chain))),
+                       waiter.was_sampled ? waiter.argument : 0);
+}
+
+void WaitStage::write_wait(int32_t tid, const Waiter& waiter, uint64_t end, ByteSpan ending) {
+  static const std::vector<uint64_t> no_chain{perfdata::chain_marker::user, perfdata::truncated_stack_address};
+  if (!waiter.was_sampled && followed_.only_if_sampled) return;
+  const std::vector<uint64_t>* known = known_chain(waiter, end);
+  const std::vector<uint64_t>& chain = known ? *known : no_chain;
   perfdata::Sample sample;
   static_cast<perfdata::Origin&>(sample) = {waiter.pid, tid, end, output_[waits_.switches].ids.front(), 0, waiter.cpu};
   sample.period = sampled_time(waiter.since, end);
   if (sample.period == 0) return;
   // Every wait stands in the scheduler, so as in perf the sampled address is where the thread left its own code.
-  const size_t user = first_user_frame(waiter.chain);
-  const bool has_user = user < waiter.chain.size();
-  sample.ip = has_user ? waiter.chain[user] : waiter.chain.size() > 1 ? waiter.chain[1] : 0;
+  const size_t user = first_user_frame(chain);
+  const bool has_user = user < chain.size();
+  sample.ip = has_user ? chain[user] : chain.size() > 1 ? chain[1] : 0;
   sample.misc = static_cast<uint16_t>(has_user ? perfdata::CpuMode::user : perfdata::CpuMode::kernel);
   sample.cgroup = waiter.cgroup;
-  sample.callchain = perfdata::Packed(waiter.chain);
-  const Bytes ending = perfdata::encode_waker(waker);
+  sample.callchain = perfdata::Packed(chain);
   sample.aux = ending;
   waits_written_ += output_.layout(waits_.switches).encode(sample, out_);
 }
 
-Result<> WaitStage::write_open_waits(uint64_t end) {
+void WaitStage::write_open_waits(uint64_t end) {
   std::vector<int32_t> tids;
   for (const auto& [tid, waiter] : waiters_) {
     if (waiter.state == Waiter::State::waiting && waiter.since < end) tids.push_back(tid);
@@ -203,16 +332,29 @@ Result<> WaitStage::write_open_waits(uint64_t end) {
   std::ranges::sort(tids);
   for (const int32_t tid : tids) {
     Waiter& waiter = waiters_[tid];
-    write_wait(tid, waiter, end,
-               {waiter.waker.kind == WakerKind::preempted ? WakerKind::preempted : WakerKind::unfinished});
+    const WakerKind kind = waiter.waker.kind == WakerKind::preempted ? WakerKind::preempted : WakerKind::unfinished;
+    write_wait(tid, waiter, end, perfdata::encode_waker({kind}));
     waiter.since = end;
   }
-  return next_.send(std::exchange(out_, {}));
+}
+
+// A sample stands for one unbroken stretch of time, so a wait that lasts through a pause becomes two.
+void WaitStage::cut_at_pauses(uint64_t time) {
+  for (; pauses_passed_ < pauses_; ++pauses_passed_) {
+    std::unique_lock lock(mutex_);
+    const uint64_t pause = sampling_changes_[2 * pauses_passed_ + 1];
+    lock.unlock();
+    if (pause >= time) return;
+    write_open_waits(pause);
+  }
 }
 
 Result<> WaitStage::cut_open_waits() {
   const bool is_settled = quiet_rounds_ >= rounds_to_settle;
-  return write_open_waits(std::max(latest_time_, is_settled ? waits_.now() - settled_age_ns : 0));
+  const uint64_t end = std::max(latest_time_, is_settled ? waits_.now() - settled_age_ns : 0);
+  cut_at_pauses(end);
+  write_open_waits(end);
+  return next_.send(std::exchange(out_, {}));
 }
 
 Result<> WaitStage::end_round(double backlog) {
@@ -223,7 +365,8 @@ Result<> WaitStage::end_round(double backlog) {
 
 Result<> WaitStage::finish() {
   set_sampling(false);
-  SONDE_TRY(write_open_waits(std::max(latest_time_, sampling_changes_.empty() ? 0 : sampling_changes_.back())));
+  cut_at_pauses(UINT64_MAX);
+  SONDE_TRY(next_.send(std::exchange(out_, {})));
   return next_.finish();
 }
 

@@ -133,16 +133,21 @@ class Diff : public Command {
     for (const auto& [dso, share] : profile.nameless) {
       if (share >= 0.01 && dso->problem()) context.notes.warn(*dso->problem());
     }
-    return analysis::ComparedProfile{&recording->metadata(), std::move(query.layout), std::move(profile)};
+    return analysis::ComparedProfile{&recording->metadata(), &recording->counts(), std::move(query.layout),
+                                     std::move(profile)};
   }
 
   Result<> review(const analysis::Difference& difference, std::span<const std::string> files, Notes& notes) const {
     const std::string unmatched = printable(fmt::to_string(fmt::join(difference.unmatched_events, ", ")));
-    if (difference.tables.empty() && !unmatched.empty()) {
-      return fail("the recordings have no event in common", fmt::format("{} has {}", printable(files[0]), unmatched),
-                  "record each with the same -e");
+    // A check must not pass on the waits alone, with the running unseen.
+    const bool has_running = !std::ranges::all_of(difference.tables, &analysis::DifferenceTable::is_waiting);
+    if (!unmatched.empty() && (difference.tables.empty() || (limit_ && !has_running))) {
+      return fail(
+          fmt::format("the recordings have no event in common{}", difference.tables.empty() ? "" : " but the waits"),
+          fmt::format("only some have {}", unmatched), "record each with the same -e");
     }
     if (!unmatched.empty()) notes.note("not in every recording, and so left out: " + unmatched);
+    for (const std::string& remark : difference.remarks) notes.note(remark);
     for (size_t side = 1; side < files.size(); ++side) {
       for (const auto& [old_name, new_name] : difference.renamed[side])
         notes.note(fmt::format("{} in {} is taken to be {}", new_name, printable(files[side]), old_name));
@@ -157,7 +162,9 @@ class Diff : public Command {
 
   static Result<Exit> judge(const analysis::Difference& difference, std::span<const std::string> files, double limit,
                             Notes& notes) {
+    using Verdict = analysis::Regression::Verdict;
     std::vector<std::string> certain;
+    bool depends_on_lost = false;
     for (const analysis::DifferenceTable& table : difference.tables) {
       for (const analysis::Regression& growth : find_growth(table, limit)) {
         const std::vector<analysis::Measured>& sides = growth.row ? growth.row->sides : table.totals;
@@ -166,12 +173,17 @@ class Diff : public Command {
                                        output::amount_text(table, sides[0].period),
                                        output::amount_text(table, sides[growth.side].period), printable(table.event),
                                        printable(files[growth.side]), growth.percent);
-        if (growth.is_certain) {
+        depends_on_lost |= growth.verdict == Verdict::depends_on_lost;
+        if (growth.verdict == Verdict::certain) {
           certain.push_back(std::move(text));
-        } else {
+        } else if (growth.verdict == Verdict::within_noise) {
           notes.warn({text, "that is within sampling noise", "record for longer, or at a higher rate (-F), to tell"});
         }
       }
+    }
+    if (certain.empty() && depends_on_lost) {
+      return fail("cannot compare the recordings", "so many samples were lost that they could change the answer",
+                  "record again with larger buffers (-m) or at a lower rate (-F)");
     }
     if (certain.empty()) return {};
     return fail(fmt::format("regression above {}%", limit), fmt::to_string(fmt::join(certain, "; ")));

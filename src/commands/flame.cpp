@@ -170,6 +170,7 @@ class Flame : public Command {
       stacks_.write_folded(text, recorded, measures[SONDE_TRY(analysis::find_measure(measures, stacks_.event))]);
       recorded = SONDE_TRY(analysis::parse_folded(text.text(), recorded.origin.title));
     }
+    analysis::keep_what_both_measured(before, after);
     analysis::StackProfile both = analysis::join_for_comparison(before, after);
     if (!analysis::has_common_measure(both.events)) {
       return fail(fmt::format("cannot compare with '{}'", baseline_.value()),

@@ -55,10 +55,15 @@ size_t ReportColumns::key_width(size_t index) const {
   const analysis::SortKey& key = layout_.keys[index];
   size_t width = std::max(key.heading.size(), key.least_width);
   if (key.has_fixed_width) return width;
-  std::vector<bool> is_used(profile_.cells[index].size());
-  for (const analysis::Row& row : table_.rows) is_used[row.cells[index]] = true;
-  for (size_t cell = 0; cell < is_used.size(); ++cell) {
-    if (is_used[cell]) width = std::max(width, profile_.cells[index][cell].width());
+  const std::vector<analysis::Cell>& cells = profile_.cells[index];
+  if (table_.rows.size() < cells.size()) {  // The cells are those of all tables, which may be thousands.
+    for (const analysis::Row& row : table_.rows) width = std::max(width, cells[row.cells[index]].width());
+  } else {
+    std::vector<bool> is_used(cells.size());
+    for (const analysis::Row& row : table_.rows) is_used[row.cells[index]] = true;
+    for (size_t cell = 0; cell < is_used.size(); ++cell) {
+      if (is_used[cell]) width = std::max(width, cells[cell].width());
+    }
   }
   // perf makes room for an address here whenever a symbol is unknown.
   if (key.name == "dso" && style_.separator.empty() && style_.widths.empty() && shows_addresses()) {

@@ -73,9 +73,10 @@ void ScriptFormatter::add(const perfdata::OrderedRecord& record) {
     return;
   }
   decoder_.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-    if (layouts_[event].fields.empty() || !plan_.filter.in_scope(sample)) return;
-    if (is_selected(sample, resolver_.enter(sample.pid, sample.tid, record.order)))
-      add_sample(event, sample, record.record);
+    if (layouts_[event].fields.empty()) return;
+    plan_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
+      if (is_selected(part, resolver_.enter(part.pid, part.tid, record.order))) add_sample(event, part, record.record);
+    });
   });
 }
 

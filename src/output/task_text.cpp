@@ -9,6 +9,9 @@
 namespace sonde::output {
 namespace {
 
+// Or the text of a long chain of forks would grow with its square.
+constexpr size_t deepest_task_indent = 256;
+
 void print_mappings(Output& out, const resolve::AddressSpace& space, size_t indent) {
   for (const resolve::Mapping& mapping : space.last_mappings()) {
     const auto letter = [&](uint32_t bit, char set) { return mapping.protection & bit ? set : '-'; };
@@ -45,7 +48,7 @@ void print_tasks(Output& out, const resolve::Machine& machine, bool with_mapping
     while (!pending.empty()) {
       const auto [task, depth] = pending.back();
       pending.pop_back();
-      const size_t indent = task->tid == 0 ? 0 : depth;
+      const size_t indent = task->tid == 0 ? 0 : std::min(depth, deepest_task_indent);
       out.print("  {:8} {:8} {:8} |{:{}}{}\n", task->pid, task->tid, task->parent_tid, "", indent,
                 printable(*task->name));
       if (with_mappings && task->space && task->pid == task->tid) print_mappings(out, *task->space, 30 + indent);

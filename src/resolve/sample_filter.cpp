@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/lines.h"
+#include "perfdata/wait_sample.h"
 
 namespace sonde::resolve {
 namespace {
@@ -76,6 +77,16 @@ std::optional<TimeSpan> parse_relative_span(std::string_view text, TimeSpan whol
   return TimeSpan{at(*from), at(*to) == whole.last ? whole.last : at(*to) - 1};
 }
 
+std::vector<TimeSpan> joined_spans(std::vector<TimeSpan> spans) {
+  std::ranges::sort(spans, {}, &TimeSpan::first);
+  std::vector<TimeSpan> joined;
+  for (const TimeSpan span : spans) {
+    if (joined.empty() || (span.first > 0 && span.first - 1 > joined.back().last)) joined.push_back(span);
+    joined.back().last = std::max(joined.back().last, span.last);
+  }
+  return joined;
+}
+
 bool lists(const std::vector<std::string>& sorted, std::string_view name) {
   return std::binary_search(sorted.begin(), sorted.end(), name);
 }
@@ -111,7 +122,16 @@ Result<SampleFilter> SampleFilter::make(const FilterOptions& options, const perf
   filter.symbols_ = SONDE_TRY(expand_names(options.symbols));
   filter.pids_ = SONDE_TRY(parse_task_ids(options.pids, "--pid"));
   filter.tids_ = SONDE_TRY(parse_task_ids(options.tids, "--tid"));
-  filter.times_ = SONDE_TRY(parse_time_spans(options.times, metadata.features.sample_time()));
+  const std::optional<TimeSpan> whole = metadata.features.sample_time();
+  filter.times_ = joined_spans(SONDE_TRY(parse_time_spans(options.times, whole)));
+  filter.has_slices_ = options.times.find('%') != std::string::npos;
+  const std::vector<perfdata::Event>& events = metadata.events.all();
+  const auto waits = std::ranges::find_if(events, perfdata::is_wait_event);
+  if (waits != events.end() && !filter.times_.empty()) {
+    filter.cut_event_ = waits - events.begin();
+    // Some files begin, by their own account, with the end of their first wait.
+    if (filter.has_slices_ && whole && filter.times_.front().first == whole->first) filter.times_.front().first = 0;
+  }
 
   const auto cpus = parse_cpu_list(options.cpus);
   if (!cpus)
@@ -120,16 +140,34 @@ Result<SampleFilter> SampleFilter::make(const FilterOptions& options, const perf
     filter.cpus_.resize(cpu + 1);
     filter.cpus_[cpu] = true;
   }
-  const auto has_cpu = [](const perfdata::Event& event) { return event.attr.samples(perfdata::sample_field::cpu); };
-  if (!cpus->empty() && std::ranges::none_of(metadata.events.all(), has_cpu)) {
+  const auto samples_cpu = [](const perfdata::Event& event) { return event.attr.samples(perfdata::sample_field::cpu); };
+  if (!cpus->empty() && std::ranges::none_of(metadata.events.all(), samples_cpu)) {
     return fail("cannot select by CPU", "the samples do not say which CPU they are from", "record with --sample-cpu");
   }
   return filter;
 }
 
 bool SampleFilter::has_time(uint64_t time) const {
-  return time == 0 || times_.empty() ||
-         std::ranges::any_of(times_, [&](TimeSpan span) { return span.first <= time && time <= span.last; });
+  if (time == 0 || times_.empty()) return true;
+  const auto span = std::ranges::lower_bound(times_, time, {}, &TimeSpan::last);
+  return span != times_.end() && span->first <= time;
+}
+
+void SampleFilter::cut_wait(const perfdata::Sample& wait,
+                            const std::function<void(const perfdata::Sample&)>& visit) const {
+  if (!has_cpu(wait.cpu)) return;
+  const uint64_t start = perfdata::wait_start(wait);
+  if (start == wait.time) {
+    if (has_time(start)) visit(wait);
+    return;
+  }
+  perfdata::Sample part = wait;
+  for (auto span = std::ranges::lower_bound(times_, start, {}, &TimeSpan::last);
+       span != times_.end() && span->first < wait.time; ++span) {
+    part.time = span->last < wait.time ? span->last + has_slices_ : wait.time;
+    part.period = part.time - std::max(start, span->first);
+    if (part.period > 0) visit(part);
+  }
 }
 
 bool SampleFilter::accepts(const Thread& thread) const {

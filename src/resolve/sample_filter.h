@@ -1,5 +1,7 @@
 // Which samples a reading command is to use.
 #pragma once
+#include <functional>
+
 #include "perfdata/features.h"
 #include "resolve/resolver.h"
 
@@ -20,10 +22,16 @@ class SampleFilter {
 
   // By time and CPU. Other samples are as if they had not been recorded.
   bool in_scope(const perfdata::Origin& origin) const {
-    return (times_.empty() || has_time(origin.time)) &&
-           (cpus_.empty() || (origin.cpu < cpus_.size() && cpus_[origin.cpu]));
+    return (times_.empty() || has_time(origin.time)) && has_cpu(origin.cpu);
   }
   bool has_time(uint64_t time) const;
+  // Calls `visit(const Sample&)` if the sample is in scope. A wait is cut to each span of time that it reaches into.
+  template <typename Visit>
+  void for_part_in_scope(uint32_t event, const perfdata::Sample& sample, Visit&& visit) const {
+    if (event == cut_event_) [[unlikely]]
+      return cut_wait(sample, std::ref(visit));
+    if (in_scope(sample)) visit(sample);
+  }
 
   bool selects_threads() const { return !comms_.empty() || !pids_.empty() || !tids_.empty(); }
   bool accepts(const Thread& thread) const;
@@ -39,10 +47,15 @@ class SampleFilter {
   const std::vector<std::string>& symbols() const { return symbols_; }
 
  private:
+  bool has_cpu(uint32_t cpu) const { return cpus_.empty() || (cpu < cpus_.size() && cpus_[cpu]); }
+  void cut_wait(const perfdata::Sample& wait, const std::function<void(const perfdata::Sample&)>& visit) const;
+
   std::vector<std::string> comms_, dsos_, symbols_;  // Sorted.
   std::vector<int64_t> pids_, tids_;
   std::vector<bool> cpus_;
-  std::vector<perfdata::TimeSpan> times_;
+  std::vector<perfdata::TimeSpan> times_;  // In order, and apart.
+  bool has_slices_ = false;          // A span then lasts through its last nanosecond, up to the start of the next.
+  uint32_t cut_event_ = UINT32_MAX;  // That of the waits, under --time.
 };
 
 // The spans of --time: "START,STOP" in seconds, several of those with spaces between, "10%/2", or "0%-10%".

@@ -127,6 +127,7 @@ std::string shorten_name(std::string_view name, int width) {
   for (const size_t place : outer_marks(text, "::")) {
     if (place == text.size() || text[place] == '{' || text[place] == '<') break;
     start = place;
+    if (!fits(std::string_view(text).substr(start))) continue;
     if (const std::string rest = "…::" + text.substr(start); fits(rest)) return rest;
   }
   text.erase(0, start);

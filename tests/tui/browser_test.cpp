@@ -103,6 +103,17 @@ class Browsing : public ::testing::Test, public ProfileSource, protected testing
   std::optional<Browser> browser;
 };
 
+// `top` makes its screens the same way.
+TEST_F(Browsing, AddsUpTheKindsOfCpuOfAHybridMachine) {
+  built.events[0].name = "cpu_atom/cycles/P";
+  built.events[1].name = "cpu_core/cycles/P";
+  add(8, {in_emit, in_main}, 99, 1);
+  start();
+  EXPECT_THAT(after({}).text(), HasSubstr("· cycles:P · 6 samples"));
+  EXPECT_THAT(body_after({}).front(), ::testing::ContainsRegex("62.50%.* emit"));
+  EXPECT_EQ(arrange({}).value().profile.tables.size(), 1U);
+}
+
 TEST_F(Browsing, OpensAndClosesStacks) {
   children = true;
   start({.arrangement = {"sym"}});

@@ -29,8 +29,9 @@ Result<std::vector<perfdata::Event>> unwound_events(const perfdata::EventTable& 
   std::vector<perfdata::Event> events = opened.all();
   const std::optional<std::string>& names = options.session.sampling.user_registers;
   const uint64_t wanted_registers = names ? SONDE_TRY(events::parse_registers(kernel.architecture(), *names)) : 0;
+  const uint64_t argument = uint64_t{1} << capture::first_argument_register(kernel);
   for (size_t i = options.session.fits_stack_copies ? 0 : users_events; i < events.size(); ++i)
-    events[i].attr = resolve::unwound_attr(events[i].attr, i < users_events ? wanted_registers : 0);
+    events[i].attr = resolve::unwound_attr(events[i].attr, i < users_events ? wanted_registers : argument);
   return events;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "analysis/alike_events.h"
 #include "output/export/exporters.h"
 #include "output/export/stack_text.h"
 #include "output/json_string.h"
@@ -25,12 +26,17 @@ void write_json_lines(Output& out, const analysis::StackProfile& profile,
   pairs.reserve(labels.size());
   threads.reserve(profile.threads.size());
   for (const auto& [key, value] : labels) pairs.push_back(fmt::format("{}:{}", json_string(key), json_string(value)));
+  std::vector<std::string> names(events.size());
+  std::ranges::transform(profile.events, names.begin(), &analysis::StackEvent::name);
+  const std::vector<analysis::WholeEvent> whole = analysis::join_core_kinds(names);
   for (size_t i = 0; i < events.size(); ++i) {
     if (std::ranges::none_of(measures, [i](const auto& measure) { return measure.rates[i].is_used(); })) continue;
     events[i] =
         fmt::format(R"({{"time":{},"host":{},"labels":{{{}}},"event":{},"unit":"{}")",
                     profile.origin.wall_time / 1'000'000'000, json_string(profile.origin.host), fmt::join(pairs, ","),
-                    json_string(profile.events[i].name), profile.events[i].is_time ? "nanoseconds" : "count");
+                    json_string(whole[i].name), profile.events[i].is_time ? "nanoseconds" : "count");
+    if (whole[i].name != names[i])
+      events[i] += fmt::format(R"(,"pmu":{})", json_string(analysis::core_kind_of(names[i])));
   }
   for (const analysis::StackThread& thread : profile.threads) {
     threads.push_back(fmt::format(R"("comm":{},"pid":{},"tid":{},"cmdline":{})", json_string(thread.name), thread.pid,

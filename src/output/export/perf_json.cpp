@@ -130,7 +130,9 @@ Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, con
   pass.take = [&](resolve::Records records, resolve::Worker& worker) {
     for (const perfdata::OrderedRecord& record : records) {
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        if (filter.in_scope(sample)) formatters[worker.index]->add(event, sample, record.order, worker.resolver);
+        filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
+          formatters[worker.index]->add(event, part, record.order, worker.resolver);
+        });
       });
     }
   };

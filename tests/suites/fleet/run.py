@@ -179,6 +179,36 @@ def check_recovery(fleet: Fleet, store: Store) -> None:
     check("and is no longer listed", [row["path"] for row in store.rows("damaged")], [str(fleet.damaged[1])])
 
 
+def check_unlike_events(folder: Path) -> None:
+    """The files hold their rows ready made, with each kind of CPU under its own name, as some stores have them."""
+    exporter = folder / "exporter"
+    exporter.write_text('#!/bin/sh\nfor last; do :; done; cat "$last"\n')
+    exporter.chmod(0o755)
+    versions = {
+        "hybrid": [("cpu_atom/cycles/P", "small", 10), ("cpu_core/cycles/P", "big", 30)],
+        "plain": [("cycles:P", "small", 20), ("cycles:P", "big", 20)],
+        "user": [("cycles:Pu", "big", 20)],
+    }
+    for version, rows in versions.items():
+        file = folder / "unlike" / "api" / version / "rows"
+        file.parent.mkdir(parents=True)
+        common = {"time": 0, "host": "h", "unit": "count", "comm": "api", "pid": 1, "tid": 1}
+        lines = (
+            common | {"event": event, "samples": count, "period": count, "stack": [{"function": name, "dso": "api"}]}
+            for event, name, count in rows
+        )
+        file.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    store = Store("DuckDB", folder / "unlike store")
+    store.command("ingest", str(folder / "unlike"), str(store.path), "--sonde", str(exporter))
+    shares = {row["function"]: row["self"] for row in store.rows("top", "--version", "hybrid")}
+    check("both kinds of CPU are in top", shares, {"big": 75, "small": 25})
+    deltas = {row["function"]: row["delta"] for row in store.rows("change", "hybrid", "plain")}
+    check("a hybrid machine is compared with a plain one", deltas, {"big": -25, "small": 25})
+    words: list[str | Path] = [FLEET / "sonde-fleet", "change", store.path, "plain", "user"]
+    said = subprocess.run(words, capture_output=True, text=True).stderr
+    check("all code is not compared with user code", "not measured alike" in said, True)
+
+
 def free_port() -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -276,6 +306,7 @@ def main() -> None:
             check_spark(fleet, store.path)
         check_recovery(fleet, store)
         check_flame(fleet, store)
+        check_unlike_events(fleet.folder)
     print("all passed")
 
 
