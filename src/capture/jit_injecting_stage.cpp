@@ -100,21 +100,29 @@ Result<> JitInjectingStage::convert(const image::JitDump& dump, const perfdata::
   if (!shares_clock)
     notes_.note("the times of generated code are estimated; record with -k mono or --jit for exact ones");
   const uint64_t shift = shares_clock || announced == 0 ? 0 : announced - dump.first_time();
-  for (const image::JitPlacement& placement : dump.placements()) {
-    const WrittenFunction& file = files[placement.function];
-    const uint64_t time = std::max(placement.time + shift, announced);
-    const perfdata::MmapRecord mmap{.pid = pid,
-                                    .tid = pid,
-                                    .start = raw(placement.start),
-                                    .length = file.mapped_size,
-                                    .file_offset = file.code_offset,
-                                    .path = file.path,
-                                    .build_id = file.build_id,
-                                    .protection = PROT_READ | PROT_EXEC,
-                                    .flags = MAP_PRIVATE};
-    if (mmap.length == 0) continue;
+  const auto add_mapping = [&](perfdata::MmapRecord mmap, uint64_t dump_time) {
+    const uint64_t time = std::max(dump_time + shift, announced);
+    mmap.pid = mmap.tid = pid;
+    mmap.protection = PROT_READ | PROT_EXEC;
+    mmap.flags = MAP_PRIVATE;
+    if (mmap.length == 0) return;
     perfdata::encode_side_band(mmap, {.pid = pid, .tid = pid, .time = time, .cpu = 0}, events_.layout(0),
                                waiting_maps_.emplace(time, Bytes())->second);
+  };
+  const std::optional<image::JitCut>& cut = dump.cut();
+  for (const image::JitPlacement& placement : dump.placements()) {
+    const WrittenFunction& file = files[placement.function];
+    const uint64_t start = raw(placement.start);
+    add_mapping({.start = start,
+                 .length = file.mapped_size,
+                 .file_offset = file.code_offset,
+                 .path = file.path,
+                 .build_id = file.build_id},
+                placement.time);
+    if (cut && placement.start < cut->end && cut->start < placement.start + file.mapped_size) {
+      add_mapping({.start = start, .length = file.mapped_size, .file_offset = start, .path = "//anon"},
+                  std::max(cut->time, placement.time));
+    }
   }
   return {};
 }

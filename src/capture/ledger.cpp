@@ -3,6 +3,7 @@
 #include "base/byte_writer.h"
 #include "capture/bpf_event.h"
 #include "capture/record_sink.h"
+#include "image/range_map.h"
 #include "perfdata/command_line_record.h"
 
 namespace sonde::capture {
@@ -45,14 +46,31 @@ void Ledger::add(const perfdata::MmapRecord& mmap) {
     if (own.use_count() != 1) own = own ? std::make_shared<Maps>(*own) : std::make_shared<Maps>();
     maps = own.get();
   }
-  // A file's mapping stays under fresh memory, which may hold a copy of its code.
-  const uint64_t end = mmap.start + mmap.length;
-  for (auto old = maps->lower_bound(mmap.start); old != maps->end() && old->first < end;) {
-    const bool is_covered = old->first + old->second.record.length <= end;
-    old =
-        is_covered && (names_a_file(mmap.path) || !names_a_file(old->second.path)) ? maps->erase(old) : std::next(old);
+  maps->by_age.emplace_back(Map{mmap, std::string(mmap.path)}).record.path = {};
+  constexpr size_t spare_maps = 16;
+  if (maps->by_age.size() > 2 * maps->uncovered + spare_maps) maps->drop_covered();
+}
+
+// A file's mapping stays under fresh memory, which may hold a copy of its code.
+void Ledger::Maps::drop_covered() {
+  std::vector<image::NumberedRange> all, of_files;
+  std::vector<bool> shows;
+  for (const Map& map : by_age) {
+    const LinkAddress start{map.record.start};
+    const uint64_t length = std::min(map.record.length, UINT64_MAX - map.record.start);
+    all.push_back({start, start + length, static_cast<uint32_t>(all.size())});
+    if (names_a_file(map.path)) of_files.push_back(all.back());
+    shows.push_back(length == 0);  // The kernel's, if its addresses are hidden.
   }
-  maps->emplace(mmap.start, Map{next_order_++, mmap, std::string(mmap.path)})->second.record.path = {};
+  for (auto* ranges : {&all, &of_files}) {
+    for (const image::NumberedRange& piece : image::RangeMap(std::move(*ranges)).pieces()) shows[piece.number] = true;
+  }
+  std::vector<Map> kept;
+  for (size_t index = 0; index < by_age.size(); ++index) {
+    if (shows[index]) kept.push_back(std::move(by_age[index]));
+  }
+  by_age = std::move(kept);
+  uncovered = by_age.size();
 }
 
 void Ledger::add(const perfdata::CommRecord& comm) {
@@ -120,8 +138,7 @@ void Ledger::bury(uint64_t before) {
     const auto thread = threads.find(exits_.front().tid);
     // Readers name a process after its first thread, so that one stays as long as any.
     if (thread != threads.end() && thread->second.has_exited && thread->first != process->first) threads.erase(thread);
-    if (std::ranges::all_of(threads, [](const auto& entry) { return entry.second.has_exited; }))
-      processes_.erase(process);
+    if (threads.empty() || (threads.size() == 1 && threads.begin()->second.has_exited)) processes_.erase(process);
   }
 }
 
@@ -135,14 +152,11 @@ Bytes Ledger::replay() const {
   return out;
 }
 
-void Ledger::replay_maps(const Maps& maps, std::optional<int32_t> pid, Bytes& out) const {
-  std::vector<const Map*> by_age;
-  by_age.reserve(maps.size());
-  for (const auto& [start, map] : maps) by_age.push_back(&map);
-  std::ranges::sort(by_age, {}, &Map::order);
-  for (const Map* map : by_age) {
-    perfdata::MmapRecord record = map->record;
-    record.path = map->path;
+void Ledger::replay_maps(Maps maps, std::optional<int32_t> pid, Bytes& out) const {
+  maps.drop_covered();
+  for (const Map& map : maps.by_age) {
+    perfdata::MmapRecord record = map.record;
+    record.path = map.path;
     if (pid) record.pid = record.tid = *pid;
     append(record, out);
   }

@@ -20,11 +20,15 @@ class Ledger {
 
  private:
   struct Map {
-    uint64_t order;
     perfdata::MmapRecord record;  // Without its path.
     std::string path;
   };
-  using Maps = std::multimap<uint64_t, Map>;  // By start.
+  struct Maps {
+    void drop_covered();
+
+    std::vector<Map> by_age;
+    size_t uncovered = 0;  // How many there were when covered ones were last dropped.
+  };
   struct Thread {
     std::string name;
     Bytes namespaces;
@@ -51,7 +55,7 @@ class Ledger {
   void add(const perfdata::CgroupRecord& cgroup);
   void add_bpf_event(perfdata::Record record);
   void bury(uint64_t before);
-  void replay_maps(const Maps& maps, std::optional<int32_t> pid, Bytes& out) const;
+  void replay_maps(Maps maps, std::optional<int32_t> pid, Bytes& out) const;
   void replay_process(int32_t pid, const Process& process, Bytes& out) const;
   void append(const perfdata::SideBand& record, Bytes& out) const;
 
@@ -60,7 +64,6 @@ class Ledger {
   std::deque<Exit> exits_;
   Maps kernel_maps_;
   std::map<uint64_t, Bytes> kernel_symbols_, bpf_programs_, cgroups_;  // Ready records, by address or id.
-  uint64_t next_order_ = 0;
 };
 
 }  // namespace sonde::capture

@@ -13,6 +13,8 @@ constexpr uint32_t jit_dump_magic = 0x4a695444;
 constexpr size_t jit_file_header_size = 40;
 constexpr size_t jit_record_header_size = 16;
 
+constexpr size_t smallest_write_buffer = 1024;
+
 enum class JitRecord : uint32_t { load = 0, move = 1, debug_info = 2, unwinding_info = 4 };
 
 // V8 and LLVM add the size of the ELF header that `perf inject` will put before the code to each line's address.
@@ -29,17 +31,26 @@ class JitDump::Parser {
     ByteReader file = SONDE_TRY(read_header());
     const uint64_t header_size = dump_.file_.bytes().size() - file.remaining();
     if (first_record > header_size) file.take(first_record - header_size);
-    while (file.remaining() >= jit_record_header_size) {
+    dump_.resume_place_ = first_record;
+    for (uint64_t last_time = 0; file.remaining() > 0;) {
+      const ByteSpan rest = file.rest();
       const auto kind = JitRecord{file.read<uint32_t>()};
       const auto size = file.read<uint32_t>();
       const auto time = file.read<uint64_t>();
       const ByteSpan body = file.take(uint64_t{size} - jit_record_header_size);
-      if (!file.ok()) break;
+      if (!file.ok()) {
+        read_cut_record(rest, last_time);
+        break;
+      }
+      last_time = time;
       if (dump_.first_time_ == 0) dump_.first_time_ = time;
       if (kind == JitRecord::load) read_load(body, time);
       if (kind == JitRecord::move) read_move(body, time);
       if (kind == JitRecord::debug_info) waiting_lines_[reader_of(body).read<uint64_t>()] = body;
       if (kind == JitRecord::unwinding_info) waiting_unwind_info_ = body;
+      if (kind == JitRecord::load || kind == JitRecord::move) {
+        dump_.resume_place_ = dump_.file_.bytes().size() - file.remaining();
+      }
     }
     finish();
     return {};
@@ -81,6 +92,7 @@ class JitDump::Parser {
     dump_.functions_.push_back(
         {{start, size, name}, RuntimeAddress{address}, code, lines ? lines.mapped() : ByteSpan(), unwind_info});
     dump_.placements_.push_back({RuntimeAddress{address}, time, number});
+    dump_.load_times_.push_back(time);
     by_index_[index] = number;
     for (const JitLine& line : dump_.lines_of(dump_.functions_.back()))
       lowest_line_ = std::min(lowest_line_, line.offset);
@@ -97,16 +109,53 @@ class JitDump::Parser {
       dump_.placements_.push_back({RuntimeAddress{address}, time, moved->second});
   }
 
+  // Code was about to come somewhere. The less is left of the record, the more has to be doubted.
+  void read_cut_record(ByteSpan record, uint64_t last_time) {
+    ByteReader reader = reader_of(record);
+    const auto kind = JitRecord{reader.read<uint32_t>()};
+    const auto record_size = reader.read<uint32_t>();
+    if (reader.ok() && record_size == 0) return;  // Room that was set aside and never written.
+    const auto time = reader.read<uint64_t>();
+    const uint64_t from = reader.ok() ? time : last_time;
+    const bool is_placing = kind == JitRecord::load || kind == JitRecord::move;
+    if (!is_placing && kind != JitRecord::debug_info && kind != JitRecord::unwinding_info) return;
+
+    if (is_placing) reader.take(8);  // Process and thread.
+    const auto address = reader.read<uint64_t>();
+    if (reader.ok() && kind != JitRecord::unwinding_info) {
+      if (is_placing) reader.take(kind == JitRecord::load ? 8 : 16);
+      const auto code_size = reader.read<uint64_t>();
+      const uint64_t size = reader.ok() && is_placing ? code_size : kind == JitRecord::load ? record_size : 1;
+      dump_.cut_ = {RuntimeAddress{address}, RuntimeAddress{address + std::min(size, UINT64_MAX - address)}, from};
+      if (!(reader.ok() && is_placing)) widen_cut();
+    } else if (dump_.file_.bytes().size() % smallest_write_buffer != 0) {
+      // A file that ends with a full buffer merely lags, as every buffered one does while its runtime runs.
+      dump_.cut_ = {RuntimeAddress{0}, RuntimeAddress{UINT64_MAX}, from};
+    }
+  }
+
+  // For new code of unknown size: whatever it touches has gone as a whole.
+  void widen_cut() {
+    const JitCut known = *dump_.cut_;
+    for (const JitPlacement& placement : dump_.placements_) {
+      const RuntimeAddress end = placement.start + dump_.functions_[placement.function].symbol.size;
+      if (placement.start < known.end && known.start < end) dump_.cut_->end = std::max(dump_.cut_->end, end);
+    }
+  }
+
   void finish() {
     // Some function's first line is near its start, so the lowest of all shows the bias.
     dump_.line_bias_ = std::min(lowest_line_ / line_bias_step * line_bias_step, largest_line_bias);
     for (const JitFunction& function : dump_.functions_) dump_.symbols_.push_back(function.symbol);
-    std::ranges::stable_sort(dump_.placements_, {}, &JitPlacement::start);
-    RuntimeAddress reach{};
+    std::ranges::stable_sort(dump_.placements_, {}, &JitPlacement::time);
+    std::vector<NumberedRange> ranges;
     for (const JitPlacement& placement : dump_.placements_) {
-      reach = std::max(reach, placement.start + dump_.symbols_[placement.function].size);
-      dump_.reach_.push_back(reach);
+      const LinkAddress start{raw(placement.start)};
+      ranges.push_back({start, start + dump_.symbols_[placement.function].size, static_cast<uint32_t>(ranges.size())});
     }
+    dump_.last_owners_ = RangeMap(ranges);
+    for (NumberedRange& range : ranges) range.number = ranges.size() - 1 - range.number;
+    dump_.first_owners_ = RangeMap(std::move(ranges));
     dump_.file_.release_pages();
   }
 
@@ -124,21 +173,30 @@ Result<std::shared_ptr<const JitDump>> JitDump::open(const std::string& path, ui
 }
 
 std::optional<JitDump::Place> JitDump::place_of(RuntimeAddress address, uint64_t time) const {
-  // The latest up to the time is best, and after those the earliest.
-  const auto rank = [time](const JitPlacement& each) {
-    return std::tuple(each.time <= time, each.time <= time ? each.time : ~each.time, each.function);
-  };
-  const JitPlacement* best = nullptr;
-  size_t owners = 0;
-  size_t index = std::ranges::upper_bound(placements_, address, {}, &JitPlacement::start) - placements_.begin();
-  for (; index > 0 && reach_[index - 1] > address; --index) {
-    const JitPlacement& each = placements_[index - 1];
-    if (address - each.start >= symbols_[each.function].size) continue;
-    ++owners;
-    if (!best || rank(each) > rank(*best)) best = &each;
-  }
-  if (!best) return std::nullopt;
-  return Place{FileOffset{raw(symbols_[best->function].start) + (address - best->start)}, owners == 1};
+  const auto last = last_owners_.find(LinkAddress{raw(address)});
+  if (!last) return std::nullopt;
+  const bool is_in_cut = cut_ && cut_->start <= address && address < cut_->end;
+  if (is_in_cut && time >= cut_->time) return Place{};
+  const JitPlacement& first = placements_[placements_.size() - 1 - *first_owners_.find(LinkAddress{raw(address)})];
+  const bool is_only = &first == &placements_[*last];
+  const JitPlacement& best = is_only || placements_[*last].time <= time ? placements_[*last]
+                             : time < first.time                        ? first
+                                                                        : placement_at(address, time);
+  return Place{FileOffset{raw(symbols_[best.function].start) + (address - best.start)}, is_only && !is_in_cut};
+}
+
+// Something must have come to the address by that time.
+const JitPlacement& JitDump::placement_at(RuntimeAddress address, uint64_t time) const {
+  const std::deque<HistoricRange>& history = *history_.get([this] {
+    auto ranges = std::make_unique<std::deque<HistoricRange>>();
+    for (const JitPlacement& each : placements_) {
+      ranges->emplace_back(each.start, each.start + symbols_[each.function].size,
+                           ranges->empty() ? nullptr : &ranges->back());
+    }
+    return ranges;
+  });
+  const size_t count = std::ranges::upper_bound(placements_, time, {}, &JitPlacement::time) - placements_.begin();
+  return placements_[history[count - 1].find(address)->number()];
 }
 
 const Symbol* JitDump::symbol_at(LinkAddress address) const { return find_covering(symbols_, address); }
@@ -191,10 +249,8 @@ Result<Code> JitDump::code(CodeRange range) const {
 std::optional<Referent> JitDump::referent(CodeRange instruction, std::optional<uint64_t> operand) const {
   const JitFunction* function = function_at(instruction.start);
   if (!function || !operand) return std::nullopt;
-  const auto there = std::ranges::equal_range(placements_, function->first_address, {}, &JitPlacement::start);
-  const auto load = std::ranges::find(there, function - functions_.data(), &JitPlacement::function);
-  const auto place = load == there.end() ? std::nullopt : place_of(RuntimeAddress{*operand}, load->time);
-  return place ? Image::referent(instruction, raw(place->offset)) : std::nullopt;
+  const auto place = place_of(RuntimeAddress{*operand}, load_times_[function - functions_.data()]);
+  return place && place->offset ? Image::referent(instruction, raw(*place->offset)) : std::nullopt;
 }
 
 JitUnwindInfo split_unwind_info(const JitFunction& function) {

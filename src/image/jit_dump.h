@@ -3,8 +3,13 @@
 // One address can hold many functions in turn, so as an image it goes by places in the file: a function's offset and
 // link address are both where its bytes are in the dump.
 #pragma once
+#include <deque>
+
+#include "base/lazy.h"
 #include "image/file_bytes.h"
 #include "image/image.h"
+#include "image/range_history.h"
+#include "image/range_map.h"
 
 namespace sonde::image {
 
@@ -37,24 +42,33 @@ struct JitPlacement {
   uint32_t function = 0;
 };
 
+// What is known of the record in which a dump ends: from its time on, other code may have been at these addresses.
+struct JitCut {
+  RuntimeAddress start{};
+  RuntimeAddress end{};
+  uint64_t time = 0;
+};
+
 class JitDump : public Image {
  public:
   struct Place {
-    FileOffset offset{};
-    bool is_only_owner = false;  // No other function was ever at the address, so the answer holds for any time.
+    std::optional<FileOffset> offset;  // Empty if the dump was cut before it could tell.
+    bool is_only_owner = false;        // No other function was ever at the address, so the answer holds for any time.
   };
 
   // Reads the records that are whole, so the runtime may still be writing or have been killed.
-  // To read only what has been added since, give the place where the last known function's code ended.
+  // To read only what has been added since, give the resume_place() of the part before.
   static Result<std::shared_ptr<const JitDump>> open(const std::string& path, uint64_t first_record = 0);
 
+  uint64_t resume_place() const { return resume_place_; }
+  const std::optional<JitCut>& cut() const { return cut_; }
   uint16_t machine() const { return machine_; }  // EM_*
   ByteOrder byte_order() const { return byte_order_; }
   bool has_cpu_timestamps() const { return has_cpu_timestamps_; }
   uint64_t first_time() const { return first_time_; }
 
   std::span<const JitFunction> functions() const { return functions_; }     // As written.
-  std::span<const JitPlacement> placements() const { return placements_; }  // By address, then as written.
+  std::span<const JitPlacement> placements() const { return placements_; }  // By time, then as written.
   const JitFunction* function_at(LinkAddress address) const;
   std::vector<JitLine> lines_of(const JitFunction& function) const;
 
@@ -75,6 +89,8 @@ class JitDump : public Image {
 
   JitDump(FileBytes file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
+  const JitPlacement& placement_at(RuntimeAddress address, uint64_t time) const;
+
   FileBytes file_;
   std::string path_;
   BuildId no_build_id_;
@@ -86,7 +102,12 @@ class JitDump : public Image {
   std::vector<JitFunction> functions_;
   std::vector<Symbol> symbols_;
   std::vector<JitPlacement> placements_;
-  std::vector<RuntimeAddress> reach_;  // The highest end among the placements up to each.
+  std::vector<uint64_t> load_times_;                                // By function.
+  RangeMap last_owners_;                                            // To placements.
+  RangeMap first_owners_;                                           // To placements, counted from the last.
+  Lazy<std::unique_ptr<const std::deque<HistoricRange>>> history_;  // Of the placements.
+  std::optional<JitCut> cut_;
+  uint64_t resume_place_ = 0;
 };
 
 // As the format requires: "jit-PID.dump".

@@ -20,7 +20,14 @@ std::optional<Symbol> parse_perf_map_line(std::string_view line) {
 class PerfMap : public Image {
  public:
   PerfMap(std::string path, std::string text, Notes& notes) : path_(std::move(path)), text_(std::move(text)) {
+    // A buffer that was written out in the middle of a line leaves the start of a name, which may be another's whole.
+    constexpr size_t smallest_map_buffer = 1024;
+    const bool is_unended = !text_.empty() && !text_.ends_with('\n');
+    const std::string last_line = is_unended ? text_.substr(text_.rfind('\n') + 1) : "";
+    const bool has_name = parse_perf_map_line(last_line).has_value();
+    if (has_name && text_.size() % smallest_map_buffer == 0) text_ += "...";
     read_lines(notes);
+    if (!has_name) forget_replaced_by(last_line);
     std::vector<NumberedRange> ranges;
     ranges.reserve(as_written_.size());
     for (const Symbol& symbol : as_written_) {
@@ -62,6 +69,16 @@ class PerfMap : public Image {
                 "each should be a start and a size in hexadecimal, then a name"});
   }
 
+  // A line that was cut before its name still shows that the code at its address was replaced.
+  void forget_replaced_by(std::string_view cut_line) {
+    const auto start = parse_hex(take_word(cut_line));
+    if (!start) return;
+    const uint64_t size = std::max<uint64_t>(parse_hex(take_word(cut_line)).value_or(1), 1);
+    std::erase_if(as_written_, [&](const Symbol& symbol) {
+      return symbol.covers(LinkAddress{*start}) || raw(symbol.start) - *start < size;
+    });
+  }
+
   std::string path_;
   std::string text_;
   BuildId no_build_id_;
@@ -73,7 +90,11 @@ class PerfMap : public Image {
 }  // namespace
 
 Result<std::shared_ptr<const Image>> open_perf_map(const std::string& path, Notes& notes) {
-  return std::make_shared<PerfMap>(path, SONDE_TRY(read_file(path)), notes);
+  return make_perf_map(path, SONDE_TRY(read_file(path)), notes);
+}
+
+std::shared_ptr<const Image> make_perf_map(std::string path, std::string text, Notes& notes) {
+  return std::make_shared<PerfMap>(std::move(path), std::move(text), notes);
 }
 
 }  // namespace sonde::image

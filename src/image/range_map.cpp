@@ -31,4 +31,12 @@ std::optional<uint32_t> RangeMap::find(LinkAddress address) const {
   return numbers_[after - 1];
 }
 
+std::vector<NumberedRange> RangeMap::pieces() const {
+  std::vector<NumberedRange> pieces;
+  for (size_t index = 0; index + 1 < starts_.size(); ++index) {
+    if (numbers_[index] != no_range) pieces.push_back({starts_[index], starts_[index + 1], numbers_[index]});
+  }
+  return pieces;
+}
+
 }  // namespace sonde::image

@@ -19,6 +19,8 @@ class RangeMap {
   explicit RangeMap(std::vector<NumberedRange> ranges);
 
   std::optional<uint32_t> find(LinkAddress address) const;
+  // The ranges, by address, each cut down to the parts where it wins.
+  std::vector<NumberedRange> pieces() const;
 
  private:
   // From each start to the next, its number holds.

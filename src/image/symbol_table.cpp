@@ -9,18 +9,19 @@ const Symbol* find_covering(std::span<const Symbol> sorted, LinkAddress address)
 
 SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> names)
     : symbols_(std::move(symbols)), names_(std::move(names)) {
+  std::vector<NumberedRange> enclosing;
   for (uint32_t index = 0; index + 1 < symbols_.size(); ++index) {
-    if (symbols_[index].covers(symbols_[index + 1].start)) enclosing_.push_back(index);
+    const Symbol& symbol = symbols_[index];
+    const uint64_t size = std::min(symbol.size, UINT64_MAX - raw(symbol.start));
+    if (symbol.covers(symbols_[index + 1].start)) enclosing.push_back({symbol.start, symbol.start + size, index});
   }
+  enclosing_ = RangeMap(std::move(enclosing));
 }
 
 const Symbol* SymbolTable::find(LinkAddress address) const {
   if (const Symbol* symbol = find_covering(symbols_, address)) return symbol;
-  const auto start_of = [this](uint32_t index) { return symbols_[index].start; };
-  for (auto outer = std::ranges::upper_bound(enclosing_, address, {}, start_of); outer != enclosing_.begin();) {
-    if (const Symbol& symbol = symbols_[*--outer]; symbol.covers(address)) return &symbol;
-  }
-  return nullptr;
+  const auto outer = enclosing_.find(address);
+  return outer ? &symbols_[*outer] : nullptr;
 }
 
 }  // namespace sonde::image

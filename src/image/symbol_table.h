@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "image/image.h"
+#include "image/range_map.h"
 
 namespace sonde::image {
 
@@ -21,7 +22,7 @@ class SymbolTable {
 
  private:
   std::vector<Symbol> symbols_;
-  std::vector<uint32_t> enclosing_;  // The few that reach past the start of the next.
+  RangeMap enclosing_;  // The few that reach past the start of the next.
   std::deque<std::string> names_;
 };
 

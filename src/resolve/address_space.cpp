@@ -2,86 +2,56 @@
 
 #include <algorithm>
 
+#include "image/range_map.h"
+
 namespace sonde::resolve {
 
-void AddressSpace::split_at(RuntimeAddress address) {
-  const auto found = surface_.upper_bound(address);
-  if (found == surface_.end() || found->second.start >= address) return;
-  surface_.emplace_hint(found, address,
-                        Piece{std::exchange(found->second.start, address), address, found->second.layer});
-}
+AddressSpace::AddressSpace(uint32_t version, const AddressSpace* parent, Moment forked)
+    : parent_(parent), changes_{{{}, version, parent ? parent->change_at(forked)->top : nullptr}} {}
 
 void AddressSpace::add(const Mapping& mapping, Moment born, uint32_t version) {
   if (mapping.start >= mapping.end) return;
-  born = std::max(born, changes_.back().first);  // A record that broke the order of rounds.
-  changes_.emplace_back(born, version);
-
-  if (const auto same = surface_.find(mapping.end); same != surface_.end() && same->second.start == mapping.start) {
-    std::vector<Generation>& generations = same->second.layer->generations;
-    if (generations.back().mapping.start == mapping.start && generations.back().mapping.end == mapping.end) {
-      generations.push_back({born, mapping});
-      return;
-    }
-  }
-  split_at(mapping.start);
-  split_at(mapping.end);
-  Layer& layer = *layers_.emplace_back(new Layer{{{born, mapping}}});
-  const auto first = surface_.upper_bound(mapping.start), last = surface_.upper_bound(mapping.end);
-  for (auto covered = first; covered != last; ++covered) layer.beneath.push_back(covered->second);
-  surface_.emplace_hint(surface_.erase(first, last), mapping.end, Piece{mapping.start, mapping.end, &layer});
+  born = std::max(born, changes_.back().moment);  // A record that broke the order of rounds.
+  layers_.push_back(std::make_unique<Layer>(mapping, changes_.back().top));
+  changes_.push_back({born, version, layers_.back().get()});
 }
 
-const Mapping* AddressSpace::find_own(RuntimeAddress address, Moment moment) const {
-  const auto top = surface_.upper_bound(address);
-  const Piece* piece = top == surface_.end() ? nullptr : &top->second;
-  while (piece && piece->start <= address) {
-    const Layer& layer = *piece->layer;
-    const auto unborn = std::ranges::upper_bound(layer.generations, moment, {}, &Generation::born);
-    if (unborn != layer.generations.begin()) return &std::prev(unborn)->mapping;
-    const auto below = std::ranges::upper_bound(layer.beneath, address, {}, &Piece::end);
-    piece = below == layer.beneath.end() ? nullptr : &*below;
-  }
-  return nullptr;
+const AddressSpace::Change* AddressSpace::change_at(Moment moment) const {
+  if (changes_.back().moment <= moment) return &changes_.back();
+  return &*std::prev(std::ranges::upper_bound(changes_, moment, {}, &Change::moment));
 }
 
 const Mapping* AddressSpace::find(RuntimeAddress address, Moment moment) const {
-  for (const AddressSpace* space = this; space; space = space->parent_) {
-    if (const Mapping* mapping = space->find_own(address, moment)) return mapping->dso ? mapping : nullptr;
-    moment = space->forked_;
-  }
-  return nullptr;
+  const Layer* top = change_at(moment)->top;
+  const auto* layer = top ? static_cast<const Layer*>(top->find(address)) : nullptr;
+  return layer && layer->mapping.dso ? &layer->mapping : nullptr;
 }
 
 AddressSpace::Version AddressSpace::version_at(Moment moment) const {
-  const auto next = std::ranges::upper_bound(changes_, moment, {}, &std::pair<Moment, uint32_t>::first);
-  return {std::prev(next)->second, std::prev(next)->first, next == changes_.end() ? end_of_time : next->first};
+  const Change* change = change_at(moment);
+  return {change->version, change->moment, change == &changes_.back() ? end_of_time : change[1].moment};
 }
 
 void AddressSpace::list_dsos(absl::flat_hash_set<const Dso*>& dsos) const {
-  for (const auto& layer : layers_) {
-    for (const Generation& generation : layer->generations) dsos.insert(generation.mapping.dso);
-  }
+  for (const auto& layer : layers_) dsos.insert(layer->mapping.dso);
 }
 
 std::vector<Mapping> AddressSpace::last_mappings() const {
-  std::vector<Generation> history;
-  Moment until = end_of_time;
-  for (const AddressSpace* space = this; space; until = space->forked_, space = space->parent_) {
-    for (const auto& layer : space->layers_) {
-      std::ranges::copy_if(layer->generations, std::back_inserter(history),
-                           [&](const Generation& generation) { return generation.born <= until; });
-    }
+  const Layer* top = changes_.back().top;
+  std::vector<const Mapping*> history(top ? top->number() + 1 : 0);
+  std::vector<image::NumberedRange> ranges;
+  for (const Layer* layer = top; layer; layer = static_cast<const Layer*>(layer->previous())) {
+    history[layer->number()] = &layer->mapping;
+    ranges.push_back({LinkAddress{raw(layer->mapping.start)}, LinkAddress{raw(layer->mapping.end)},
+                      static_cast<uint32_t>(layer->number())});
   }
-  std::ranges::stable_sort(history, {}, &Generation::born);
-  AddressSpace flat(0, nullptr, {});
-  for (const Generation& generation : history) flat.add(generation.mapping, generation.born, 0);
 
   std::vector<Mapping> mappings;
-  for (const auto& [end, piece] : flat.surface_) {
-    Mapping mapping = piece.layer->generations.back().mapping;
-    mapping.start_offset = mapping.file_offset(piece.start);
-    mapping.start = piece.start;
-    mapping.end = end;
+  for (const image::NumberedRange& piece : image::RangeMap(std::move(ranges)).pieces()) {
+    Mapping mapping = *history[piece.number];
+    mapping.start_offset = mapping.file_offset(RuntimeAddress{raw(piece.start)});
+    mapping.start = RuntimeAddress{raw(piece.start)};
+    mapping.end = RuntimeAddress{raw(piece.end)};
     if (mapping.dso) mappings.push_back(mapping);
   }
   return mappings;

@@ -1,14 +1,14 @@
 // The mappings of one process, or of the kernel, over all of time.
 //
 // A mapping lives from its record until a later one covers it; the kernel does not report munmap. Nothing is copied on
-// a change: a new mapping keeps the pieces that it covers underneath itself, and a forked child looks through to its
-// parent as that was at the fork.
+// a change or a fork: a child's history goes on from its parent's as that was at the fork.
 #pragma once
 #include <map>
 
 #include <absl/container/flat_hash_set.h>
 
 #include "base/address.h"
+#include "image/range_history.h"
 #include "perfdata/batch.h"
 #include "resolve/dso.h"
 
@@ -39,11 +39,13 @@ class AddressSpace {
     Moment end = end_of_time;
   };
 
-  AddressSpace(uint32_t version, const AddressSpace* parent, Moment forked)
-      : parent_(parent), forked_(forked), changes_{{{}, version}} {}
+  // The parent must outlive it.
+  AddressSpace(uint32_t version, const AddressSpace* parent, Moment forked);
 
   // In the order of time.
   void add(const Mapping& mapping, Moment born, uint32_t version);
+  // For when its latest mappings have come to hold other code, so that caches must forget them.
+  void renumber(uint32_t version) { changes_.back().version = version; }
 
   const AddressSpace* parent() const { return parent_; }
   const Mapping* find(RuntimeAddress address, Moment moment) const;
@@ -53,29 +55,21 @@ class AddressSpace {
   void list_dsos(absl::flat_hash_set<const Dso*>& dsos) const;  // Of its own mappings, at any time.
 
  private:
-  struct Layer;
-  struct Piece {
-    RuntimeAddress start, end;
-    Layer* layer;
-  };
-  struct Generation {
-    Moment born;
+  struct Layer : image::HistoricRange {
+    Layer(const Mapping& made, const Layer* beneath) : HistoricRange(made.start, made.end, beneath), mapping(made) {}
     Mapping mapping;
   };
-  struct Layer {
-    // Mappings that replaced each other exactly, as when a library is loaded again and again.
-    std::vector<Generation> generations;
-    std::vector<Piece> beneath;  // By address.
+  struct Change {
+    Moment moment;
+    uint32_t version;
+    const Layer* top;  // Null while nothing is mapped.
   };
 
-  const Mapping* find_own(RuntimeAddress address, Moment moment) const;
-  void split_at(RuntimeAddress address);
+  const Change* change_at(Moment moment) const;
 
   const AddressSpace* parent_;
-  Moment forked_;
   std::vector<std::unique_ptr<Layer>> layers_;
-  std::map<RuntimeAddress, Piece> surface_;  // By end.
-  std::vector<std::pair<Moment, uint32_t>> changes_;
+  std::vector<Change> changes_;
 };
 
 }  // namespace sonde::resolve

@@ -49,22 +49,24 @@ std::optional<GeneratedCode::Place> GeneratedCode::find_in_process(int32_t pid, 
   if (found == by_process_.end()) return std::nullopt;
   const Names& names = found->second;
   for (const Dump& dump : names.dumps | std::views::reverse) {
-    if (const auto place = dump.announced <= time ? find_in_dump(dump, address, time) : std::nullopt) return place;
+    if (const auto place = dump.announced <= time ? find_in_dump(dump, names.map, address, time) : std::nullopt)
+      return place;
   }
   const image::Image* map = names.map->image();
   if (!map || !map->symbol_at(LinkAddress{raw(address)})) return std::nullopt;
   return Place{names.map, FileOffset{raw(address)}};
 }
 
-std::optional<GeneratedCode::Place> GeneratedCode::find_in_dump(const Dump& dump, RuntimeAddress address,
-                                                                uint64_t time) const {
+std::optional<GeneratedCode::Place> GeneratedCode::find_in_dump(const Dump& dump, const Dso* map,
+                                                                RuntimeAddress address, uint64_t time) const {
   const auto* file = static_cast<const image::JitDump*>(dump.dso->image());
   if (!file) return std::nullopt;
   // Without `-k mono` the clocks differ, but a runtime writes its first record just after it announces the file.
   if (!clock_is_monotonic_ && dump.announced != 0) time = time - dump.announced + file->first_time();
   const auto place = file->place_of(address, time);
   if (!place) return std::nullopt;
-  return Place{dump.dso, place->offset, place->is_only_owner};
+  if (!place->offset) return Place{map, FileOffset{raw(address)}, false};
+  return Place{dump.dso, *place->offset, place->is_only_owner};
 }
 
 }  // namespace sonde::resolve

@@ -39,7 +39,7 @@ class GeneratedCode {
   };
 
   std::optional<Place> find_in_process(int32_t pid, RuntimeAddress address, uint64_t time) const;
-  std::optional<Place> find_in_dump(const Dump& dump, RuntimeAddress address, uint64_t time) const;
+  std::optional<Place> find_in_dump(const Dump& dump, const Dso* map, RuntimeAddress address, uint64_t time) const;
 
   DsoTable& dsos_;
   bool clock_is_monotonic_ = false;

@@ -62,8 +62,8 @@ void LiveJitRules::read_new_records(Dump& dump) {
     if (auto table = image::JitUnwindTable::make(part, function)) {
       dump.code[end] = {start, tables_.emplace_back(std::move(table)).get()};
     }
-    dump.next_record = raw(function.symbol.start) + function.symbol.size;
   }
+  dump.next_record = part.resume_place();
 }
 
 std::optional<image::CodePlace> LiveJitRules::find(int32_t pid, RuntimeAddress address) const {

@@ -20,12 +20,15 @@ Mapping mapping_of(const perfdata::MmapRecord& mmap, const Dso* dso, uint64_t st
           mmap.inode};
 }
 
+bool is_fresh_code_memory(const perfdata::MmapRecord& mmap) {
+  return !mmap.is_data && (is_anonymous_memory(mmap.path) || mmap.path.starts_with("/memfd:") ||
+                           mmap.path.find("/libhugetlbfs.tmp.") != std::string_view::npos);
+}
+
 // Servers copy their own code into fresh memory at the same addresses, to get it onto huge pages. That looks much like
 // new code in the place of an unloaded library, so a library is given the benefit only with further evidence.
 bool holds_copied_code(const perfdata::MmapRecord& mmap, const Mapping& covered, const Dso* program) {
-  const bool is_fresh_memory = is_anonymous_memory(mmap.path) || mmap.path.starts_with("/memfd:") ||
-                               mmap.path.find("/libhugetlbfs.tmp.") != std::string_view::npos;
-  if (!is_fresh_memory || mmap.is_data || covered.dso->kind() != Dso::Kind::file) return false;
+  if (covered.dso->kind() != Dso::Kind::file) return false;
   if (covered.dso->path().starts_with("/memfd:")) return false;
 
   constexpr uint64_t huge_page = 2 << 20;
@@ -191,9 +194,11 @@ void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
 
   Process& owner = process(mmap.pid);
   const RuntimeAddress start{mmap.start};
-  const Mapping* covered = owner.space->find(start, end_of_time);
-  const bool is_of_earlier_program = covered && covered == owner.space->find(start, owner.executed);
-  if (covered && !is_of_earlier_program && holds_copied_code(mmap, *covered, owner.program)) return;
+  const Mapping* covered = is_fresh_code_memory(mmap) ? owner.space->find(start, end_of_time) : nullptr;
+  if (covered && holds_copied_code(mmap, *covered, owner.program)) {
+    const bool is_of_earlier_program = covered == owner.space->find(start, owner.executed);
+    if (!is_of_earlier_program) return;
+  }
 
   const Dso* dso = dsos_.for_user_mapping(mmap);
   generated_code_.note_mapping(mmap, *dso, moment.time);

@@ -81,6 +81,11 @@ ImageStore::Found ImageStore::open_jit_dump(const RecordedJitFile& dump) {
   auto found = find_jit_dump(*state_->files, dump);
   // No frame will lead to a dump that cannot be read, so nobody else would tell.
   if (!found) state_->files->notes().warn(found.error());
+  if (const auto cut = found ? (*found)->cut() : std::nullopt; cut && raw(cut->end) == UINT64_MAX) {
+    state_->files->notes().warn({fmt::format("the last samples of process {} may have no names", dump.pid),
+                                 dump.path + " ends inside a record, which may have replaced any function",
+                                 "let the runtime exit normally, so that it finishes the file"});
+  }
   return found;
 }
 
