@@ -18,20 +18,16 @@ class CodeBounds {
     code_ = RangeMap(std::move(code));
   }
 
-  // Appends the ranges of real code that the entry owns, and returns the end of any that were left at the bottom.
-  LinkAddress add_ranges(Dwarf_Die& entry, uint32_t number, std::vector<NumberedRange>& ranges) const {
+  bool contains(LinkAddress address) const { return code_.find(address).has_value(); }
+
+  // Appends the ranges of real code that the entry owns.
+  void add_ranges(Dwarf_Die& entry, uint32_t number, std::vector<NumberedRange>& ranges) const {
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
-    Dwarf_Addr discarded_end = 0;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &start, &end)) > 0;) {
-      if (code_.find(LinkAddress{start})) {
-        ranges.push_back({LinkAddress{start}, LinkAddress{end}, number});
-      } else if (start <= 1) {
-        discarded_end = std::max(discarded_end, end);
-      }
+      if (contains(LinkAddress{start})) ranges.push_back({LinkAddress{start}, LinkAddress{end}, number});
     }
-    return LinkAddress{discarded_end};
   }
 
  private:

@@ -21,7 +21,6 @@ struct UnitIndex {
 
 struct Unit {
   Dwarf_Off offset = 0;
-  LinkAddress discarded_end{};
   Lazy<UnitIndex> index;
 };
 
@@ -86,8 +85,8 @@ class DebugInfo::Units {
     int result = 0;
     while ((result = dwarf_get_units(session->in_memory.get(), unit, &unit, nullptr, nullptr, &entry, nullptr)) == 0) {
       if (!entry.addr) continue;  // Of an unknown version.
-      const LinkAddress discarded_end = bounds_.add_ranges(entry, last_number - units_.size(), ranges);
-      units_.emplace_back(dwarf_dieoffset(&entry), discarded_end);
+      bounds_.add_ranges(entry, last_number - units_.size(), ranges);
+      units_.emplace_back(dwarf_dieoffset(&entry));
       if (units_.size() % 128 == 0) file().release_pages();
     }
     if (result < 0) warn_of_damage();
@@ -99,11 +98,11 @@ class DebugInfo::Units {
     auto session = take_session();
     UnitIndex index;
     if (Dwarf_Die entry; dwarf_offdie(session->in_memory.get(), unit.offset, &entry)) {
-      index.lines = LineIndex(entry, unit.discarded_end);
-      if (index.lines.size() == 0 && dwarf_hasattr(&entry, DW_AT_stmt_list)) warn_of_damage();
+      index.lines = LineIndex(entry, sections_, bounds_);
+      if (index.lines.is_damaged()) warn_of_damage();
       index.scopes = read_scopes(entry, *session);
     }
-    session->rows_read += index.lines.size();
+    session->rows_read += index.lines.rows_in_session();
     put_back(std::move(session));
     return index;
   }

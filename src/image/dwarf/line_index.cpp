@@ -5,34 +5,20 @@
 #include "image/dwarf/dwarf_handle.h"
 
 namespace sonde::image {
-namespace {
 
-constexpr uint32_t no_file = UINT32_MAX;
-
-}  // namespace
-
-LineIndex::LineIndex(Dwarf_Die& unit, LinkAddress discarded_end) {
-  Dwarf_Lines* lines = nullptr;
-  size_t count = 0;
-  if (dwarf_getsrclines(&unit, &lines, &count) != 0) return;
+LineIndex::LineIndex(Dwarf_Die& unit, const DebugSections& sections, const CodeBounds& bounds) {
+  Dwarf_Attribute attribute;
+  if (!dwarf_attr(&unit, DW_AT_stmt_list, &attribute)) return;
+  is_damaged_ = true;
+  Dwarf_Word offset = 0;
+  const auto entries = sections.entries();
+  const auto tables = std::ranges::find(entries, ".debug_line", &DebugSections::Entry::name);
+  if (tables == entries.end() || dwarf_formudata(&attribute, &offset) != 0 || offset >= tables->bytes.size()) return;
+  auto rows = run_line_program(tables->bytes.subspan(offset), sections.file().byte_order(), bounds);
+  if (Dwarf_Lines* lines = nullptr; !rows || dwarf_getsrclines(&unit, &lines, &rows_in_session_) != 0) return;
+  is_damaged_ = false;
+  rows_ = *std::move(rows);
   read_files(unit);
-  for (size_t index = 0; index < count; ++index) {
-    Dwarf_Line* line = dwarf_onesrcline(lines, index);
-    Dwarf_Addr address = 0;
-    int number = 0;
-    bool ends_sequence = false;
-    Dwarf_Files* files = nullptr;
-    size_t file = no_file;
-    dwarf_lineaddr(line, &address);
-    dwarf_lineendsequence(line, &ends_sequence);
-    if (!ends_sequence && dwarf_line_file(line, &files, &file) == 0) dwarf_lineno(line, &number);
-    const Row row{LinkAddress{address}, static_cast<uint32_t>(file), static_cast<uint32_t>(number)};
-    if (row.address < discarded_end) continue;
-    // Of the rows at one address the last one holds.
-    if (!rows_.empty() && rows_.back().address == row.address) rows_.pop_back();
-    if (rows_.empty() || rows_.back().file != row.file || rows_.back().line != row.line) rows_.push_back(row);
-  }
-  rows_.shrink_to_fit();
 }
 
 void LineIndex::read_files(Dwarf_Die& unit) {
@@ -49,7 +35,7 @@ void LineIndex::read_files(Dwarf_Die& unit) {
 }
 
 SourceFrame LineIndex::position_of(LinkAddress address) const {
-  const auto after = std::ranges::upper_bound(rows_, address, {}, &Row::address);
+  const auto after = std::ranges::upper_bound(rows_, address, {}, &LineRow::address);
   if (after == rows_.begin()) return {};
   return {{}, file(after[-1].file), after[-1].line};
 }
