@@ -207,7 +207,7 @@ class Reader::State {
       const std::optional<SideBand> decoded = decode_side_band(record, layout);
       if (const auto* lost = decoded ? std::get_if<LostRecord>(&*decoded) : nullptr) count_lost(*lost, event);
       if (const auto* chain = decoded ? std::get_if<DeferredChainRecord>(&*decoded) : nullptr) {
-        rewriter_.add_chain(layout.origin_of(record).tid, *chain, rewritten_);
+        rewriter_.add_chain(layout.origin_of(record), *chain, rewritten_);
         SONDE_TRY(sequence_rewritten());
       }
     }

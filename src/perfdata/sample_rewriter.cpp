@@ -41,25 +41,28 @@ void SampleRewriter::subtract_totals(const Sample& sample, uint32_t event, Bytes
   }
 }
 
-void SampleRewriter::add_chain(int32_t tid, const DeferredChainRecord& chain, Bytes& out) {
-  const ChainKey key{tid, chain.cookie};
-  std::vector<uint64_t>& addresses = chains_[0][key];
-  addresses.resize(chain.callchain.size());
-  for (size_t i = 0; i < addresses.size(); ++i) addresses[i] = chain.callchain[i];
+void SampleRewriter::add_chain(const Origin& origin, const DeferredChainRecord& chain, Bytes& out) {
+  const ChainKey key{origin.tid, chain.cookie};
+  Chain& kept = chains_[0][key] = {origin.time, std::vector<uint64_t>(chain.callchain.size())};
+  for (size_t i = 0; i < kept.addresses.size(); ++i) kept.addresses[i] = chain.callchain[i];
   const auto [first, last] = waiting_.equal_range(key);
-  for (auto it = first; it != last; ++it) join(it->second, addresses, out);
+  for (auto it = first; it != last; ++it) join(it->second, kept, out);
   waiting_.erase(first, last);
 }
 
-void SampleRewriter::join(const Waiting& waiting, std::span<const uint64_t> user_chain, Bytes& out) const {
+void SampleRewriter::join(const Waiting& waiting, const Chain& user_chain, Bytes& out) const {
   const SampleLayout& layout = events_.layout(waiting.event);
   Sample sample;
   layout.decode(Record(waiting.record.data()), sample);
   std::vector<uint64_t> chain(sample.callchain.size() - 2);
   for (size_t i = 0; i < chain.size(); ++i) chain[i] = sample.callchain[i];
-  if (!user_chain.empty()) chain.push_back(chain_marker::user);
-  const size_t room = (max_record_size - waiting.record.size()) / 8;
-  chain.insert(chain.end(), user_chain.begin(), user_chain.begin() + std::min(room, user_chain.size()));
+  const size_t room = std::max<size_t>((max_record_size - waiting.record.size()) / 8, 1) - 1;
+  if (const auto user = std::span(user_chain.addresses).first(std::min(room, user_chain.addresses.size()));
+      !user.empty()) {
+    chain.push_back(chain_marker::user);
+    chain.insert(chain.end(), user.begin(), user.end());
+    chain.insert(chain.end(), {chain_marker::user_deferred, user_chain.time});
+  }
   sample.callchain = Packed(chain);
   if (!layout.encode(sample, out)) ByteWriter(out).append(waiting.record);
 }

@@ -69,6 +69,7 @@ FrameId Resolver::frame_in_any_mode(RuntimeAddress address) {
 Stack Resolver::stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most) {
   // simpleperf unwinds while it records: it keeps the attr, and puts a call chain in place of the registers and copy.
   if (copies_stacks(attr) && sample.user_registers.abi != perfdata::Registers::none) return unwind(sample, attr, most);
+  if (attr.defer_callchain && !has_branch_call_stacks(attr)) return resolve_deferred(sample.callchain, most);
   if (!has_branch_call_stacks(attr)) return resolve_chain(sample.callchain, most);
   chain_from_branches(sample, made_chain_);
   return resolve_chain(perfdata::Packed(made_chain_), most);
@@ -91,6 +92,25 @@ Stack Resolver::unwind(const perfdata::Sample& sample, const perfdata::Attr& att
     stack_frames_[depth] = frame_at(stack_addresses_[depth], CpuMode::user);
     ++depth;
   }
+  return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
+}
+
+// The user's frames are those of the return from the kernel. After an exec, they are the new program's.
+Stack Resolver::resolve_deferred(perfdata::Packed<uint64_t> chain, size_t most) {
+  const size_t size = chain.size();
+  const bool is_joined = size >= 2 && chain[size - 2] == perfdata::chain_marker::user_deferred;
+  const Moment sampled = moment_, taken{is_joined ? chain[size - 1] : 0, UINT64_MAX};
+  if (!is_joined || taken < thread_->end) return resolve_chain(chain, most);
+
+  const int32_t pid = thread_->pid, tid = thread_->tid;
+  make_room(size);
+  size_t depth = 0;
+  for_each_chain_address(chain, most, [&](RuntimeAddress address, CpuMode mode, bool is_return) {
+    enter(pid, tid, mode == CpuMode::user ? taken : sampled);
+    stack_addresses_[depth] = address;
+    stack_frames_[depth++] = frame_at(address, mode, is_return);
+  });
+  enter(pid, tid, sampled);
   return {std::span(stack_frames_).first(depth), std::span(stack_addresses_).first(depth)};
 }
 

@@ -105,6 +105,7 @@ class Resolver {
   Found look_up(RuntimeAddress address, perfdata::CpuMode mode, bool is_return) const;
   CachedFrame resolve_missed(RuntimeAddress address, perfdata::CpuMode mode, bool is_return);
   Stack unwind(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most);
+  Stack resolve_deferred(perfdata::Packed<uint64_t> chain, size_t most);
   void make_room(size_t depth);
   Stack resolve_chain(perfdata::Packed<uint64_t> chain, size_t most);
 

@@ -185,7 +185,8 @@ TEST_F(Reading, DeferredChainsAreJoinedWhereverTheyAreStored) {
   add_sample(9, 3);  // Its chain never comes.
 
   EXPECT_THAT(read(built.write(sandbox.path("perf.data")), {.batch_bytes = 1}),
-              ElementsAre("cpu-clock 1 0 -128 9 -512 10", "cpu-clock 4 0 -128 9 -512 20", "cpu-clock 9 0 -128 9"));
+              ElementsAre("cpu-clock 1 0 -128 9 -512 10 -640 3", "cpu-clock 4 0 -128 9 -512 20 -640 8",
+                          "cpu-clock 9 0 -128 9"));
 }
 
 TEST_F(Reading, TheFilesOfADirectoryAreMerged) {
