@@ -97,7 +97,7 @@ uint32_t SourceWeaver::first_line_to_show(const image::SourceFrame& place) const
 const store::SourceFile* SourceWeaver::find_file(std::string_view path) {
   const auto [known, is_new] = files_.try_emplace(path);
   if (!is_new || path.empty()) return known->second;
-  const auto found = sources_.files->find(path, image_.path(), image_.build_id());
+  const auto found = sources_.files->find(path, image_);
   if (!found) {
     listing_.warnings.push_back(found.error());
   } else if ((*found)->is_newer_than_binary()) {

@@ -12,24 +12,39 @@
 #include "perfdata/features.h"
 #include "perfdata/side_band.h"
 #include "store/build_id_cache.h"
+#include "store/debug_files.h"
 
 namespace sonde::capture {
+
+struct KeptBinary {
+  // With its debug files.
+  Result<> copy_to(const store::BuildIdCache& cache) const;
+  std::vector<BuildId> ids_in_cache() const;  // All that the copies may have.
+
+  std::string path;
+  UniqueFd fd;
+  BuildId build_id;  // Empty if it has none.
+  BuildId fingerprint;
+  bool is_foreign = false;  // See perfdata::FileNote.
+  // Those in its container, which go with that.
+  store::DebugFile debug_file;
+  store::DebugFile supplement;
+  BuildId supplement_id;
+};
 
 // Safe across threads.
 class BinaryKeeper {
  public:
-  struct Binary {
-    UniqueFd fd;
-    BuildId build_id;  // Empty if it has none.
-    std::chrono::steady_clock::time_point last_mapped;
-  };
+  using Binary = std::shared_ptr<const KeptBinary>;
 
   // The ELF file behind a user's executable mapping, checked by build id, or by inode if the record has none.
-  // Null if it is out of reach. The result lasts until keep_only.
-  const Binary* keep(const perfdata::MmapRecord& mmap);
+  // Null if it is out of reach. It stays open until keep_only.
+  Binary keep(const perfdata::MmapRecord& mmap);
+  // For later stages: what `keep` gave for this mapping, or for that of the process's parent.
+  Binary kept(const perfdata::MmapRecord& mmap);
   int kept_descriptor(const perfdata::MmapRecord& mmap);  // The same, with -1 for null.
-  // Those of the files that it holds. What stops one, such as a full or read-only folder, would stop the rest.
-  Result<> copy_to(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files) const;
+  // Those that it holds of these files, which are named as their mappings name them.
+  std::vector<Binary> find(std::span<const perfdata::BuildIdEntry> files) const;
 
   // A process that has already ended has no root folder, but its parent's is usually the same.
   void note_task(const perfdata::TaskRecord& task);
@@ -40,15 +55,29 @@ class BinaryKeeper {
   void keep_only(ByteSpan records, const perfdata::SampleLayout& layout);
 
  private:
-  using FileKey = std::tuple<uint32_t, uint32_t, uint64_t, uint64_t, std::string>;
+  using Stamp = std::tuple<uint64_t, int64_t, uint64_t>;  // A file's inode, size and time.
+  struct Build {
+    Binary binary;
+    Stamp stamp;
+    std::chrono::steady_clock::time_point last_mapped;
+  };
+  // The files that mappings name alike. There are several if they have no build ids, or all the same.
+  struct Namesakes {
+    std::vector<std::shared_ptr<Build>> builds;
+    std::map<int32_t, std::shared_ptr<Build>> by_process;  // For those that did not map the first.
+  };
+  using FileKey = std::tuple<std::string, BuildId, uint64_t>;  // With the inode, if there is no build id.
 
-  Binary* find_or_open(const perfdata::MmapRecord& mmap);
-  std::vector<std::string> places_of(const perfdata::MmapRecord& mmap) const;
-  std::optional<Binary> open_binary(const perfdata::MmapRecord& mmap) const;
+  static FileKey key_of(const perfdata::MmapRecord& mmap);
+  static Stamp stamp_of(const std::string& path);
+  static bool is_unchanged(const perfdata::MmapRecord& mmap, const Build& build);
+  std::shared_ptr<Build> find_or_open(const perfdata::MmapRecord& mmap);
+  std::vector<int32_t> lineage_of(int32_t pid) const;
+  std::shared_ptr<Build> open_build(const perfdata::MmapRecord& mmap) const;
 
   mutable std::mutex mutex_;
-  std::map<BuildId, Binary> by_build_id_;
-  std::map<FileKey, Binary> without_build_id_;
+  std::map<FileKey, Namesakes> files_;
+  size_t size_ = 0;
   absl::flat_hash_map<int32_t, int32_t> parents_;
 };
 

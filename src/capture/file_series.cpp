@@ -1,5 +1,6 @@
 #include "capture/file_series.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -13,17 +14,19 @@
 namespace sonde::capture {
 
 FileSeries::FileSeries(perfdata::OutputFile first, const perfdata::EventTable& events, perfdata::Features features,
-                       const SeriesOptions& options, Closer closer)
+                       const SeriesOptions& options, Opener opener, Closer closer)
     : file_(std::move(first)),
       path_(file_->path()),
       events_(events),
       features_(std::move(features)),
       options_(options),
+      opener_(std::move(opener)),
       closer_(std::move(closer)) {}
 
 Result<> FileSeries::start() {
   sink_ = std::make_unique<FileSink>(
       SONDE_TRY(perfdata::Writer::start(*file_, events_.all(), features_, options_.compression_level)), events_.all());
+  opener_(*sink_, *file_);
   header_bytes_ = fresh_from_ = sink_->writer().bytes_written();
   room_ = 0;
   return {};
@@ -88,7 +91,7 @@ Result<FileSeries::Finished> FileSeries::close_file() {
   if (options_.held_bytes != 0) SONDE_TRY(store_held());
   SONDE_TRY(closer_(*sink_));
   if (options_.stamps_names) SONDE_TRY(stamp_name());
-  return Finished{file_->name(), sink_->tally().samples, sink_->writer().bytes_written()};
+  return Finished{file_->name(), sink_->tally().samples, sink_->writer().bytes_written(), remove_oldest()};
 }
 
 Result<> FileSeries::open_next_file(Notes& notes) {
@@ -111,12 +114,16 @@ Result<> FileSeries::stamp_name() {
                        last_stamp_ % 100);
   } while (::access(path.c_str(), F_OK) == 0);
   SONDE_TRY(file_->rename(path));
-  if (options_.most_files == 0) return {};
-  finished_paths_.push_back(std::move(path));
-  if (finished_paths_.size() <= options_.most_files) return {};
-  ::unlink(finished_paths_.front().c_str());  // A collector may have taken it already.
-  finished_paths_.pop_front();
+  if (options_.most_files != 0) finished_paths_.push_back(std::move(path));
   return {};
+}
+
+std::optional<bool> FileSeries::remove_oldest() {
+  if (finished_paths_.size() <= options_.most_files) return std::nullopt;
+  const std::string path = std::move(finished_paths_.front());
+  finished_paths_.pop_front();
+  struct stat status{};  // A collector may have taken it already.
+  return ::stat(path.c_str(), &status) == 0 && ::unlink(path.c_str()) == 0 && status.st_nlink == 1;
 }
 
 }  // namespace sonde::capture

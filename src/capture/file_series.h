@@ -19,16 +19,19 @@ struct SeriesOptions {
 
 class FileSeries : public RecordSink {
  public:
+  using Opener = std::function<void(FileSink&, const perfdata::OutputFile&)>;  // Before the first record.
   // Ends with FileSink::close.
   using Closer = std::function<Result<>(FileSink&)>;
   struct Finished {
     std::string name;  // For messages.
     uint64_t samples = 0;
     uint64_t bytes = 0;
+    // Set if it made the oldest file one too many: whether that is no more, rather than moved or linked elsewhere.
+    std::optional<bool> deleted_oldest;
   };
 
   FileSeries(perfdata::OutputFile first, const perfdata::EventTable& events, perfdata::Features features,
-             const SeriesOptions& options, Closer closer);
+             const SeriesOptions& options, Opener opener, Closer closer);
   Result<> start();
 
   Result<> write(const Chunk& chunk) override;
@@ -50,12 +53,14 @@ class FileSeries : public RecordSink {
   Result<> store_ledger();
   Result<> store_held();
   Result<> stamp_name();
+  std::optional<bool> remove_oldest();
 
   std::optional<perfdata::OutputFile> file_;
   std::string path_;
   const perfdata::EventTable& events_;
   perfdata::Features features_;
   SeriesOptions options_;
+  Opener opener_;
   Closer closer_;
   std::unique_ptr<FileSink> sink_;
   Ledger ledger_{events_};  // Of the records before the held ones.

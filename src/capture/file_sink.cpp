@@ -8,10 +8,15 @@ FileSink::FileSink(perfdata::Writer writer, std::vector<perfdata::Event> events)
     : writer_(std::move(writer)), events_(std::move(events)), samples_(events_.size()) {}
 
 Result<> FileSink::write(const Chunk& chunk) {
-  perfdata::for_each_record(*chunk, [this](perfdata::Record record) {
-    record.type() == perfdata::RecordType::sample ? note_sample(record) : note_side_band(record);
-  });
-  return writer_.write(*chunk);
+  const std::byte* unwritten = chunk->data();
+  Bytes annotations;
+  for (ByteSpan rest = *chunk; const auto record = perfdata::first_record(rest); rest = rest.subspan(record->size())) {
+    record->type() == perfdata::RecordType::sample ? note_sample(*record) : note_side_band(*record, annotations);
+    if (annotations.empty()) continue;
+    SONDE_TRY(writer_.write({std::exchange(unwritten, rest.data()), rest.data()}));
+    SONDE_TRY(writer_.write(std::exchange(annotations, {})));
+  }
+  return writer_.write({unwritten, chunk->data() + chunk->size()});
 }
 
 Result<> FileSink::end_round(double) {
@@ -36,11 +41,14 @@ void FileSink::note_sample(perfdata::Record record) {
   sampled_files_.add_sample(sample);
 }
 
-void FileSink::note_side_band(perfdata::Record record) {
+void FileSink::note_side_band(perfdata::Record record, Bytes& annotations) {
   if (record.type() == perfdata::RecordType::throttle) ++tally_.throttles;
   const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
   if (!decoded) return;
-  if (const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded)) sampled_files_.add_mapping(*mmap);
+  if (const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded)) {
+    sampled_files_.add_mapping(*mmap);
+    if (annotator_) annotator_(*mmap, events_.time_of(record), annotations);
+  }
   if (const auto* lost = std::get_if<perfdata::LostRecord>(&*decoded)) {
     (lost->samples_only ? tally_.lost_samples : tally_.lost_records) += lost->count;
   }

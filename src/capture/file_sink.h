@@ -1,5 +1,7 @@
 // The end of a stream that is being saved: writes its records, and notes what the file's closing features need.
 #pragma once
+#include <functional>
+
 #include "capture/record_sink.h"
 #include "capture/sampled_files.h"
 #include "perfdata/writer.h"
@@ -20,6 +22,10 @@ class FileSink : public RecordSink {
  public:
   FileSink(perfdata::Writer writer, std::vector<perfdata::Event> events);
 
+  // It appends the records that are to go before that of a mapping.
+  using Annotator = std::function<void(const perfdata::MmapRecord&, uint64_t time, Bytes& out)>;
+  void annotate_with(Annotator annotator) { annotator_ = std::move(annotator); }
+
   Result<> write(const Chunk& chunk) override;
   Result<> end_round(double backlog) override;
   Result<> finish() override { return writer_.end_round(); }
@@ -33,11 +39,12 @@ class FileSink : public RecordSink {
 
  private:
   void note_sample(perfdata::Record record);
-  void note_side_band(perfdata::Record record);
+  void note_side_band(perfdata::Record record, Bytes& annotations);
 
   perfdata::Writer writer_;
   perfdata::EventTable events_;
   std::vector<perfdata::Sample> samples_;  // One for each event, to decode into.
+  Annotator annotator_;
   StreamTally tally_;
   SampledFiles sampled_files_;
 };

@@ -54,6 +54,7 @@ Result<> JitInjectingStage::write(const Chunk& chunk) {
     while (!waiting_maps_.empty() && waiting_maps_.begin()->first <= time) {
       writer.append(waiting_maps_.extract(waiting_maps_.begin()).mapped());
     }
+    if (const auto note = perfdata::decode_runtime_note(*record)) runtimes_[note->pid] = *note;
     const bool is_mapping =
         record->type() == perfdata::RecordType::mmap || record->type() == perfdata::RecordType::mmap2;
     if (!is_mapping || SONDE_TRY(take_mapping(*record, time))) writer.append(record->bytes());
@@ -70,7 +71,7 @@ Result<bool> JitInjectingStage::take_mapping(perfdata::Record record, uint64_t t
   if (!mmap.is_data && is_anonymous_memory(mmap.path)) return !converted_processes_.contains(mmap.pid);
   if (!image::is_jit_dump_path(mmap.path) || !seen_dumps_.emplace(mmap.pid, mmap.path).second) return true;
 
-  const auto dump = open_dump_(mmap);
+  const auto dump = open_dump_(mmap, runtimes_[mmap.pid]);
   if (!dump) {
     notes_.warn(dump.error());
   } else if ((*dump)->has_cpu_timestamps() || (*dump)->byte_order() != ByteOrder::native) {

@@ -8,6 +8,7 @@
 #include "capture/record_sink.h"
 #include "image/jit_dump.h"
 #include "perfdata/event_table.h"
+#include "perfdata/mapping_notes.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -15,7 +16,8 @@ namespace sonde::capture {
 // Its input must be in the order of time.
 class JitInjectingStage : public RecordSink {
  public:
-  using OpenDump = std::function<Result<std::shared_ptr<const image::JitDump>>(const perfdata::MmapRecord&)>;
+  using OpenDump = std::function<Result<std::shared_ptr<const image::JitDump>>(const perfdata::MmapRecord&,
+                                                                               const perfdata::RuntimeNote&)>;
 
   JitInjectingStage(const perfdata::EventTable& events, OpenDump open_dump, Notes& notes, RecordSink& next)
       : events_(events), open_dump_(std::move(open_dump)), notes_(notes), next_(next) {}
@@ -35,6 +37,7 @@ class JitInjectingStage : public RecordSink {
   Notes& notes_;
   RecordSink& next_;
   std::set<std::pair<int32_t, std::string>> seen_dumps_;
+  std::map<int32_t, perfdata::RuntimeNote> runtimes_;
   std::set<int32_t> converted_processes_;
   std::multimap<uint64_t, Bytes> waiting_maps_;  // By time.
   size_t files_written_ = 0;

@@ -4,28 +4,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <functional>
-
 #include <fmt/format.h>
 
+#include "base/file_identity.h"
+#include "base/wall_time.h"
 #include "capture/jit_runtimes.h"
-#include "capture/processes.h"
 #include "image/jit_dump.h"
+#include "store/containers.h"
+#include "store/jit_search.h"
 
 namespace sonde::capture {
 namespace {
-
-constexpr std::chrono::milliseconds map_search_interval(250);
-
-bool may_hold_generated_code(std::string_view path) {
-  return path.starts_with("//anon") || path.starts_with("[anon") || path == "[heap]" || path.ends_with(" (deleted)");
-}
-
-bool is_same_file(int fd, const std::string& path) {
-  struct stat ours{}, theirs{};
-  return ::fstat(fd, &theirs) == 0 && ::stat(path.c_str(), &ours) == 0 && ours.st_dev == theirs.st_dev &&
-         ours.st_ino == theirs.st_ino;
-}
 
 // A container must not be able to point us at one of the host's files.
 UniqueFd open_without_following(int folder, const std::string& name) {
@@ -35,85 +24,174 @@ UniqueFd open_without_following(int folder, const std::string& name) {
   return open_regular_file(fmt::format("/proc/self/fd/{}", place.get())).value_or(UniqueFd());
 }
 
+BuildId random_copy_id() {
+  std::array<std::byte, BuildId::max_size> random{};
+  return ::getentropy(random.data(), random.size()) == 0 ? BuildId(random) : BuildId();
+}
+
 }  // namespace
 
-void JitKeeper::note_mapping(const perfdata::MmapRecord& mmap) {
+JitKeeper::JitKeeper(bool makes_copies) : makes_copies_(makes_copies), started_(clock_nanoseconds()) {}
+
+void JitKeeper::note_mapping(const perfdata::MmapRecord& mmap, uint64_t time, bool is_binary) {
   if (mmap.cpu_mode != perfdata::CpuMode::user) return;
-  if (image::is_jit_dump_path(mmap.path)) return keep_dump(mmap);
-  if (mmap.is_data) return;
+  if (image::is_jit_dump_path(mmap.path)) return keep_dump(mmap, process_of(mmap.pid, time));
+  if (mmap.is_data || mmap.path.starts_with("[v") || mmap.path == "[uprobes]") return;
   const auto runtime = jit_runtime_of(mmap.path);
-  if (runtime) runtime_processes_[*runtime].insert(mmap.pid);
-  if ((runtime || may_hold_generated_code(mmap.path)) && with_generated_code_.insert(mmap.pid).second)
-    await_map(mmap.pid);
+  if (!runtime && is_binary) return;
+  Process& process = process_of(mmap.pid, time);
+  if (runtime) seen_runtimes_.insert(*process.runtimes.insert(*runtime).first);
 }
 
-void JitKeeper::await_map(int pid) {
-  UniqueFd folder(::open(fmt::format("/proc/{}/root/tmp", pid).c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  const auto status = read_task_status(kernel_, pid);
-  if (!folder || !status || (status->own_pid == pid && is_same_file(folder.get(), "/tmp"))) return;
-  awaited_.push_back({pid, fmt::format("perf-{}.map", status->own_pid), std::move(folder)});
+// Records come in any order, so a fork may be that of the very process that is known already.
+void JitKeeper::note_task(const perfdata::TaskRecord& task) {
+  const auto found = task.pid == task.tid ? by_pid_.find(task.pid) : by_pid_.end();
+  if (found == by_pid_.end() || task.time <= found->second->first_seen) return;
+  found->second->has_exited = true;
+  if (task.is_exit) return;
+  stop_following(*found->second);
+  by_pid_.erase(found);
 }
 
-void JitKeeper::keep_dump(const perfdata::MmapRecord& mmap) {
-  with_names_.insert(mmap.pid);
-  const auto is_this = [&](const File& file) { return file.pid == mmap.pid && file.path == mmap.path; };
-  if (std::ranges::any_of(files_, is_this)) return;
-  UniqueFd fd = open_without_following(AT_FDCWD, fmt::format("/proc/{}/root{}", mmap.pid, mmap.path));
+JitKeeper::Process& JitKeeper::process_of(int pid, uint64_t time) {
+  if (const auto found = by_pid_.find(pid); found != by_pid_.end() && !found->second->has_ended) return *found->second;
+  // One that is gone already began after we did, or its mappings would have been read from procfs.
+  const auto running = store::describe_running(pid).value_or(store::RecordedRuntime{.own_pid = pid, .born = started_});
+  Process& process = processes_.emplace_back();
+  process.note = {pid, running.own_pid, running.is_foreign, running.born, random_copy_id()};
+  process.first_seen = time;
+  process.map = {.path = fmt::format("/tmp/perf-{}.map", running.own_pid), .is_foreign = running.is_foreign};
   struct stat status{};
-  if (!fd || ::fstat(fd.get(), &status) != 0 || status.st_ino != mmap.inode) return;
-  if (!is_same_file(fd.get(), std::string(mmap.path)))
-    files_.push_back({mmap.pid, std::string(mmap.path), true, std::move(fd)});
+  if (::stat(fmt::format("/proc/{}", pid).c_str(), &status) == 0) process.user = status.st_uid;
+
+  const std::string root = running.is_foreign ? store::container_root(pid) : "";
+  const std::string folder = root.empty() ? "/tmp" : store::path_in_container(root, "/tmp");
+  if (!root.empty()) process.folder.reset(::open(folder.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  ::stat(folder.c_str(), &status);
+  process.map_key = {status.st_dev, status.st_ino, running.own_pid};
+  if (const auto earlier = followed_.find(process.map_key); earlier != followed_.end()) {
+    earlier->second->has_exited = true;
+    stop_following(*earlier->second);
+  }
+  followed_[process.map_key] = by_pid_[pid] = &process;
+  return process;
 }
 
-void JitKeeper::look_for_maps() {
-  if (awaited_.empty() || std::chrono::steady_clock::now() < next_look_) return;
-  next_look_ = std::chrono::steady_clock::now() + map_search_interval;
-  open_awaited_maps();
+void JitKeeper::keep_dump(const perfdata::MmapRecord& mmap, Process& process) {
+  const std::string path(mmap.path);
+  if (std::ranges::count(process.dumps, path, &File::path) > 0) return;
+  File& dump = process.dumps.emplace_back(File{.path = path});
+  for (const std::string& place : {fmt::format("/proc/{}/root{}", mmap.pid, path), path}) {
+    UniqueFd fd = open_without_following(AT_FDCWD, place);
+    if (struct stat status{}; !fd || ::fstat(fd.get(), &status) != 0 || status.st_ino != mmap.inode) continue;
+    dump.is_foreign = !is_same_file(place, path);
+    dump.fd = std::make_shared<const UniqueFd>(std::move(fd));
+    break;
+  }
+  process.note.is_foreign |= dump.is_foreign;
 }
 
-void JitKeeper::open_awaited_maps() {
-  std::erase_if(awaited_, [this](const AwaitedMap& map) {
-    const bool has_ended = ::access(fmt::format("/proc/{}", map.pid).c_str(), F_OK) != 0;
-    UniqueFd fd = open_without_following(map.folder.get(), map.name);
-    if (!fd) return has_ended;
-    files_.push_back({map.pid, "/tmp/" + map.name, false, std::move(fd)});
-    with_names_.insert(map.pid);
-    return true;
-  });
+// Invalid if there is none, or it is not this process's.
+UniqueFd JitKeeper::open_map(const Process& process) {
+  const std::string& path = process.map.path;
+  UniqueFd fd = process.folder ? open_without_following(process.folder.get(), path.substr(path.rfind('/') + 1))
+                               : open_without_following(AT_FDCWD, path);
+  struct stat status{};
+  if (!fd || ::fstat(fd.get(), &status) != 0) return {};
+  const bool is_trusted = process.folder || status.st_uid == 0 || status.st_uid == process.user || ::geteuid() != 0;
+  return is_trusted ? std::move(fd) : UniqueFd();
 }
 
-bool JitKeeper::has_names(int pid) const {
-  return with_names_.contains(pid) || ::access(fmt::format("/tmp/perf-{}.map", pid).c_str(), F_OK) == 0;
+void JitKeeper::look_at(const Process& process, File& file, std::vector<Change>& changes) {
+  struct stat status{};
+  if (!file.fd || ::fstat(file.fd->get(), &status) != 0) return;
+  const std::pair<int64_t, uint64_t> now(status.st_size, nanoseconds_of(status.st_mtim));
+  if (file.copied == now) return;
+  perfdata::BuildIdEntry entry = entry_of(process, file);
+  if (store::was_written_before(now.second, process.note.born) || (!file.is_foreign && now.first > largest_own_file)) {
+    if (std::exchange(file.copied, std::nullopt)) changes.push_back({nullptr, {}, entry.build_id, {}});
+    return;
+  }
+  file.copied = now;
+  // Once the process has gone, a file that starts afresh is the next one's.
+  const bool has_gone = process.has_exited || ::access(fmt::format("/proc/{}", process.note.pid).c_str(), F_OK) != 0;
+  changes.push_back(
+      {file.fd, std::move(entry.path), entry.build_id, has_gone ? store::Replace::never : store::Replace::always});
+}
+
+void JitKeeper::look_at(Process& process, std::vector<Change>& changes) {
+  if (UniqueFd fd = open_map(process)) process.map.fd = std::make_shared<const UniqueFd>(std::move(fd));
+  look_at(process, process.map, changes);
+  for (File& dump : process.dumps) look_at(process, dump, changes);
+}
+
+std::vector<JitKeeper::Change> JitKeeper::look() {
+  std::vector<Change> changes = std::exchange(last_changes_, {});
+  for (const auto& [key, process] : followed_) look_at(*process, changes);
+  return changes;
+}
+
+bool JitKeeper::has_names(const Process& process) {
+  const UniqueFd map = open_map(process);
+  struct stat status{};
+  return !process.dumps.empty() || process.map.copied ||
+         (map && ::fstat(map.get(), &status) == 0 &&
+          !store::was_written_before(nanoseconds_of(status.st_mtim), process.note.born));
+}
+
+void JitKeeper::stop_following(Process& process) {
+  if (std::exchange(process.has_ended, true)) return;
+  if (has_names(process)) named_runtimes_.insert(process.runtimes.begin(), process.runtimes.end());
+  followed_.erase(process.map_key);
+  process.folder.reset();
+  process.map.fd.reset();
+  for (File& dump : process.dumps) dump.fd.reset();
 }
 
 void JitKeeper::forget(int pid) {
-  for (auto& [runtime, pids] : runtime_processes_) {
-    if (pids.erase(pid) && has_names(pid)) named_runtimes_.insert(runtime);
-  }
-  with_generated_code_.erase(pid);
-  with_names_.erase(pid);
-  for (File& file : files_) file.has_ended |= file.pid == pid;
+  const auto found = by_pid_.find(pid);
+  if (found == by_pid_.end() || found->second->has_ended) return;
+  if (makes_copies_) look_at(*found->second, last_changes_);
+  stop_following(*found->second);
 }
 
-void JitKeeper::drop_ended() { std::erase_if(files_, std::mem_fn(&File::has_ended)); }
-
-Result<> JitKeeper::copy_to(const store::BuildIdCache& cache, std::vector<perfdata::BuildIdEntry>& entries) {
-  open_awaited_maps();
-  for (const File& file : files_) {
-    store::KeptJitFile kept = SONDE_TRY(cache.add_jit_file(file.fd.get(), file.pid, file.is_dump));
-    entries.push_back({.build_id = kept.build_id, .path = std::move(kept.name)});
-  }
-  return {};
+void JitKeeper::drop_ended() {
+  std::erase_if(by_pid_, [](const auto& entry) { return entry.second->has_ended; });
+  processes_.remove_if([](const Process& process) { return process.has_ended; });
 }
 
-std::vector<std::string_view> JitKeeper::silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled) {
-  open_awaited_maps();
+const perfdata::RuntimeNote* JitKeeper::note_of(int pid) const {
+  const auto found = by_pid_.find(pid);
+  return found == by_pid_.end() ? nullptr : &found->second->note;
+}
+
+perfdata::BuildIdEntry JitKeeper::entry_of(const Process& process, const File& file) {
+  const store::RecordedJitFile recorded{.path = file.path, .runtime = {.copy_id = process.note.copy_id}};
+  return {.build_id = recorded.kept_as(), .path = store::kept_jit_name(process.note.pid, &file != &process.map)};
+}
+
+std::vector<perfdata::BuildIdEntry> JitKeeper::copies(Whose whose) const {
+  std::vector<perfdata::BuildIdEntry> entries;
+  for (const Process& process : processes_) {
+    const auto add = [&](const File& file) {
+      if (file.copied && (whose == Whose::all || file.is_foreign)) entries.push_back(entry_of(process, file));
+    };
+    add(process.map);
+    std::ranges::for_each(process.dumps, add);
+  }
+  return entries;
+}
+
+std::vector<std::string_view> JitKeeper::silent_runtimes(std::span<const perfdata::BuildIdEntry> sampled) const {
+  std::set<std::string_view> named = named_runtimes_;
+  for (const auto& [key, process] : followed_) {
+    if (!process->runtimes.empty() && has_names(*process))
+      named.insert(process->runtimes.begin(), process->runtimes.end());
+  }
   std::vector<std::string_view> silent;
-  for (const auto& [runtime, pids] : runtime_processes_) {
-    const auto is_its_file = [wanted = runtime](const auto& file) { return jit_runtime_of(file.path) == wanted; };
-    if (std::ranges::any_of(sampled, is_its_file) && !named_runtimes_.contains(runtime) &&
-        std::ranges::none_of(pids, std::bind_front(&JitKeeper::has_names, this)))
-      silent.push_back(runtime);
+  for (const std::string_view runtime : seen_runtimes_) {
+    const auto is_its_file = [&](const auto& file) { return jit_runtime_of(file.path) == runtime; };
+    if (!named.contains(runtime) && std::ranges::any_of(sampled, is_its_file)) silent.push_back(runtime);
   }
   return silent;
 }

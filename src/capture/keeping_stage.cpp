@@ -31,9 +31,12 @@ Result<> KeepingStage::write(const Chunk& chunk) {
     const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
     if (!decoded) return;
     if (audit_) audit_->note(*decoded, events_.time_of(record));
-    if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded)) binaries_.note_task(*task);
+    if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded)) {
+      binaries_.note_task(*task);
+      if (jit_files_) jit_files_->note_task(*task);
+    }
     const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded);
-    const BuildId missing = mmap ? keep(*mmap) : BuildId();
+    const BuildId missing = mmap ? keep(*mmap, events_.time_of(record)) : BuildId();
     if (missing.empty()) return;
     if (!changed) changed = std::make_shared<Bytes>(*chunk);
     put_build_id(changed->data() + (record.bytes().data() - chunk->data()), missing);
@@ -42,9 +45,9 @@ Result<> KeepingStage::write(const Chunk& chunk) {
 }
 
 // Returns the build id that is to be put into the record, if any.
-BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
-  if (jit_files_) jit_files_->note_mapping(mmap);
-  const BinaryKeeper::Binary* binary = binaries_.keep(mmap);
+BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap, uint64_t time) {
+  const BinaryKeeper::Binary binary = binaries_.keep(mmap);
+  if (jit_files_) jit_files_->note_mapping(mmap, time, binary || !mmap.build_id.empty());
   if (!binary || !mmap.build_id.empty()) return {};
   if (fills_build_ids_ && mmap.has_details) return binary->build_id;
   const auto [entry, is_new] = unwritten_build_ids_.emplace(mmap.path, binary->build_id);
@@ -53,7 +56,6 @@ BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap) {
 }
 
 Result<> KeepingStage::end_round(double backlog) {
-  if (jit_files_) jit_files_->look_for_maps();
   const ExitAudit::Findings findings = audit_ ? audit_->look() : ExitAudit::Findings();
   for (const int32_t pid : findings.ended_processes) {
     binaries_.forget(pid);

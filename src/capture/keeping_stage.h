@@ -25,7 +25,7 @@ class KeepingStage : public RecordSink {
   void complete_build_ids(std::vector<perfdata::BuildIdEntry>& files) const;
 
  private:
-  BuildId keep(const perfdata::MmapRecord& mmap);
+  BuildId keep(const perfdata::MmapRecord& mmap, uint64_t time);
 
   const perfdata::EventTable& events_;
   BinaryKeeper& binaries_;

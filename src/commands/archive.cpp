@@ -1,9 +1,11 @@
+#include <sys/stat.h>
+
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "commands/input_options.h"
+#include "commands/injection.h"
 #include "commands/result_file.h"
-#include "image/jit_dump.h"
+#include "commands/typed_command.h"
 #include "perfdata/archive_layout.h"
 #include "perfdata/output_file.h"
 #include "resolve/sampled_dsos.h"
@@ -12,41 +14,35 @@
 namespace sonde::commands {
 namespace {
 
-store::RecordedJitFile jit_file_of(const resolve::Dso& dso, const perfdata::Features& features) {
-  store::RecordedJitFile file{dso.identity().pid, dso.path()};
-  const std::string name = store::kept_jit_name(file.pid, image::is_jit_dump_path(file.path));
-  for (const perfdata::BuildIdEntry& entry : features.build_ids()) {
-    if (entry.path == name) file.kept_as = entry.build_id;
-  }
-  return file;
-}
-
 Result<> gather_contents(resolve::Recording& recording, store::ArchiveContents& contents, Notes& notes) {
   using Kind = resolve::Dso::Kind;
-  const store::RecordedKernel& kernel = recording.machine().dsos().kernel();
+  const resolve::DsoTable& dsos = recording.machine().dsos();
+  const store::RecordedKernel& kernel = dsos.kernel();
   for (const resolve::Dso* dso : SONDE_TRY(resolve::sampled_dsos(recording))) {
     if (const Error* problem = dso->problem()) notes.warn(*problem);
     const image::Image* image = dso->image();
     if (!image) continue;
-    const store::RecordedFile file{dso->path(), dso->identity().build_id};
+    const store::RecordedFile file = dsos.file_of(dso->identity());
     if (dso->kind() == Kind::file) contents.add_file(file, *image);
     if (dso->kind() == Kind::kernel) contents.add_kernel(kernel, *image);
     if (dso->kind() == Kind::kernel_module) contents.add_module(kernel, file, *image);
-    if (dso->kind() == Kind::generated) contents.add_jit_file(jit_file_of(*dso, recording.metadata().features), *image);
+    if (dso->kind() == Kind::generated) contents.add_jit_file(dsos.jit_file_of(dso->identity()), *image);
   }
   return {};
 }
 
 // First, so that an archive that is cut short still has it.
-Result<> pack_recording(const perfdata::Metadata& metadata, TarWriter& tar) {
+Result<> pack_recording(std::span<const std::string> files, TarWriter& tar) {
   namespace archived = perfdata::archived;
   SONDE_TRY(tar.add_bytes(std::string(archived::mark), as_bytes(fmt::format("{}\n", archived::mark_text))));
-  for (size_t index = 0; index < metadata.stored_files.size(); ++index) {
+  for (size_t index = 0; index < files.size(); ++index) {
     const std::string suffix = index == 0 ? "" : fmt::format(".{}", index - 1);
-    SONDE_TRY(tar.add_file(fmt::format("{}{}", archived::recording, suffix), metadata.stored_files[index]));
+    SONDE_TRY(tar.add_file(fmt::format("{}{}", archived::recording, suffix), files[index]));
   }
   return {};
 }
+
+std::string path_of_copy(const UniqueFd& copy) { return fmt::format("/proc/self/fd/{}", copy.get()); }
 
 class Archive : public Command {
  public:
@@ -57,6 +53,8 @@ class Archive : public Command {
                 "Pack the recording itself too, into this file. Its ending picks the compression: .tar.zst, .tar.gz, "
                 ".tar.xz, .tar.bz2 or .tar"},
                {0, "all", &all_, "Pack the recording itself too, as -i and -o do"},
+               {0, "as-recorded", &as_recorded_,
+                "Pack the recording unchanged, with any copies of stacks and the workload's arguments"},
                {0, "unpack", &unpack_, "Add the programs and symbols in an archive to the build-id cache"},
            } +
            cli::refused_options("exclude-buildids");
@@ -64,7 +62,7 @@ class Archive : public Command {
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     if (operands.size() + input_.input.has_value() > 1) return fail_usage("only one file can be named");
-    const bool with_recording = all_ || input_.input || output_;
+    const bool with_recording = all_ || as_recorded_ || input_.input || output_;
     if (!operands.empty()) input_.input = operands.front();
     if (!input_.input) input_.input = unpack_ ? "perf.data.tar.bz2" : "perf.data";
     SONDE_TRY(unpack_ ? unpack(context) : pack(with_recording, context));
@@ -77,9 +75,8 @@ class Archive : public Command {
     if (with_recording && recording->metadata().stored_files.empty()) {
       return fail("cannot pack a recording from a pipe", "it must be read twice", "save it to a file first");
     }
-    store::SearchOptions search = input_.recording.search;
-    search.archive = recording->metadata().bundle;
-    store::ArchiveContents contents(search, context.notes);
+    store::ArchiveContents contents(resolve::search_options_for(recording->metadata(), input_.recording),
+                                    context.notes);
     SONDE_TRY(gather_contents(*recording, contents, context.notes));
 
     std::string stem = input_.path() == "-" ? "perf.data" : input_.path();
@@ -88,7 +85,10 @@ class Archive : public Command {
     for (const std::string& changed : {path, path + ".old"}) SONDE_TRY(check_is_no_input(changed, input_.files()));
     perfdata::OutputFile file = SONDE_TRY(perfdata::OutputFile::create(path));
     TarWriter tar = SONDE_TRY(TarWriter::open(file.fd(), path));
-    if (with_recording) SONDE_TRY(pack_recording(recording->metadata(), tar));
+    if (with_recording) {
+      const UniqueFd copy = as_recorded_ ? UniqueFd() : SONDE_TRY(copy_without_secrets(*recording, context));
+      SONDE_TRY(pack_recording(copy ? std::vector{path_of_copy(copy)} : recording->metadata().stored_files, tar));
+    }
     const size_t count = SONDE_TRY(with_recording ? contents.write_as_root(tar) : contents.write_as_cache(tar));
     SONDE_TRY(tar.close());
     SONDE_TRY(file.commit(context.notes));
@@ -98,6 +98,31 @@ class Archive : public Command {
                            : fmt::format("packed {} into {}; on the other machine, run 'sonde archive --unpack' on it",
                                          counted(count, "file"), file.name()));
     return {};
+  }
+
+  // A stack's bytes hold the environment and whatever the program was working on, and its reader needs only the calls.
+  // Invalid if the recording has nothing to leave out.
+  Result<UniqueFd> copy_without_secrets(const resolve::Recording& recording, Context& context) const {
+    const perfdata::Metadata& metadata = recording.metadata();
+    const std::vector<std::string> words = metadata.features.command_line();
+    const TypedCommand typed(words, false);
+    InjectOptions options{.input = input_};
+    options.convert_chains = std::ranges::any_of(metadata.events.all(), resolve::copies_stacks, &perfdata::Event::attr);
+    options.drops_arguments =
+        !typed.has_arguments() && (typed.words() != words || recording.machine().has_command_lines());
+    if (!options.convert_chains && !options.drops_arguments) return UniqueFd();
+
+    UniqueFd copy = SONDE_TRY(make_temporary_file());
+    options.output = path_of_copy(copy);
+    if (const Result<> copied = run_injection(options, context); !copied) {
+      return fail("cannot leave the stacks' bytes and the arguments out of the archive", copied.error().summary(),
+                  "if its reader may see them, use --as-recorded");
+    }
+    const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}, {.tv_sec = metadata.modified_time}}};
+    ::futimens(copy.get(), times.data());  // Readers date a recording by it.
+    if (options.convert_chains) context.notes.note("the copies of stacks became call chains; --as-recorded keeps them");
+    if (options.drops_arguments) context.notes.note("left out the programs' arguments; --as-recorded keeps them");
+    return copy;
   }
 
   Result<> unpack(Context& context) const {
@@ -118,6 +143,7 @@ class Archive : public Command {
   InputOptions input_;
   std::optional<std::string> output_;
   bool all_ = false;
+  bool as_recorded_ = false;
   bool unpack_ = false;
 };
 

@@ -1,6 +1,7 @@
 // What an image asks of the world around it, once it turns out to need more than its own file.
 #pragma once
 #include "image/elf_file.h"
+#include "image/image.h"
 
 namespace sonde::image {
 
@@ -20,6 +21,7 @@ class DebugSource {
   virtual File installed_debug_file(const ElfFile& code) const = 0;
   virtual File downloaded_debug_file(const ElfFile& code) const = 0;
   virtual File supplement(const ElfFile& debug_file, const SupplementLink& link) const = 0;
+  virtual SourceRoot source_root(const ElfFile& code) const = 0;
   virtual void warn(const Error& loss) const = 0;
 };
 

@@ -69,6 +69,7 @@ class ElfFile {
   // From the address to the end of its PT_LOAD's bytes in the file. Empty outside every one.
   ByteSpan bytes_from(LinkAddress address) const;
   ByteSpan bytes() const { return file_.bytes(); }
+  uint64_t modified() const { return file_.modified(); }
 
   std::optional<LinkAddress> link_address(FileOffset offset) const;  // Empty outside every PT_LOAD.
   std::optional<FileOffset> file_offset(LinkAddress address) const;

@@ -26,6 +26,7 @@ class ElfImage : public Image {
   bool is_stripped() const override;
   std::optional<CodeRange> unnamed_function_at(LinkAddress address) const override;
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
+  SourceRoot source_root() const override { return source_->source_root(*file_); }
   const UnwindTable* unwind_table() const override;
   Result<Code> code(CodeRange range) const override;
   std::optional<Referent> referent(CodeRange instruction, std::optional<uint64_t> operand) const override;

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/file.h"
+#include "base/wall_time.h"
 
 namespace sonde::image {
 
@@ -13,6 +14,7 @@ Result<FileBytes> FileBytes::map(int fd, const std::string& path) {
   struct stat status{};
   if (::fstat(fd, &status) != 0) return fail_errno("cannot read " + path, errno);
   FileBytes file(Bytes{});
+  file.modified_ = nanoseconds_of(status.st_mtim);
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return file;
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);

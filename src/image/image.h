@@ -50,6 +50,12 @@ struct Referent {
   bool is_through_slot = false;        // The instruction names a slot of the GOT, which holds this.
 };
 
+// Where the paths in a program's debug info lead.
+struct SourceRoot {
+  std::string container;    // The root folder of its container, while that runs.
+  bool is_foreign = false;  // It is a container's alone, so this machine's files of those names are others.
+};
+
 class UnwindTable;
 
 class Image {
@@ -73,6 +79,8 @@ class Image {
 
   // The innermost inlined function first, and the real one last. Empty without debug info.
   virtual std::vector<SourceFrame> source_frames(LinkAddress) const { return {}; }
+
+  virtual SourceRoot source_root() const { return {}; }
 
   virtual const UnwindTable* unwind_table() const { return nullptr; }
 

@@ -185,6 +185,13 @@ std::optional<JitDump::Place> JitDump::place_of(RuntimeAddress address, uint64_t
   return Place{FileOffset{raw(symbols_[best.function].start) + (address - best.start)}, is_only && !is_in_cut};
 }
 
+std::optional<FileOffset> JitDump::latest_place_of(RuntimeAddress address) const {
+  const auto last = last_owners_.find(LinkAddress{raw(address)});
+  if (!last) return std::nullopt;
+  const JitPlacement& placement = placements_[*last];
+  return FileOffset{raw(symbols_[placement.function].start) + (address - placement.start)};
+}
+
 // Something must have come to the address by that time.
 const JitPlacement& JitDump::placement_at(RuntimeAddress address, uint64_t time) const {
   const std::deque<HistoricRange>& history = *history_.get([this] {

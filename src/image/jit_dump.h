@@ -74,6 +74,7 @@ class JitDump : public Image {
 
   // What was at the address at that time, or else the first thing to come there.
   std::optional<Place> place_of(RuntimeAddress address, uint64_t time) const;
+  std::optional<FileOffset> latest_place_of(RuntimeAddress address) const;  // By the whole records.
 
   const std::string& path() const override { return path_; }
   const BuildId& build_id() const override { return no_build_id_; }

@@ -70,7 +70,7 @@ std::string ScriptCode::source_line_text(resolve::FrameId frame) const {
   const resolve::Site& site = recording_.frames().sites(frame).front();
   if (site.file.empty() || site.line == 0) return {};
   const resolve::Dso& dso = *recording_.frames()[frame].dso;
-  const auto file = sources_.files.find(site.file, dso.image()->path(), dso.image()->build_id());
+  const auto file = sources_.files.find(site.file, *dso.image());
   if (!file) {
     sources_.notes.warn(file.error());
     return {};

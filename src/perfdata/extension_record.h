@@ -8,7 +8,7 @@
 
 namespace sonde::perfdata {
 
-enum class ExtensionKind : uint16_t { command_line = 1, unsampled = 2 };
+enum class ExtensionKind : uint16_t { command_line = 1, unsampled = 2, mapped_file = 3, runtime = 4 };
 
 // In format version 1, a command line has this in place of the magic, kind, version and size.
 constexpr uint64_t first_command_line_magic = 0x444d4345444e4f53;  // "SONDECMD".

@@ -8,6 +8,10 @@
 #include "base/result.h"
 #include "image/image.h"
 
+namespace sonde::store {
+struct RecordedRuntime;
+}
+
 namespace sonde::resolve {
 
 class Dso {
@@ -25,8 +29,12 @@ class Dso {
     std::string path;        // What `script` shows.
     std::string short_name;  // What `report` shows.
     BuildId build_id;
-    int32_t pid = 0;    // Of generated code.
-    uint64_t size = 0;  // Of a kernel symbol.
+    int32_t pid = 0;      // Of generated code, or of the first process to map a file.
+    uint64_t size = 0;    // Of a kernel symbol.
+    BuildId fingerprint;  // Of a file, as are the next two. See perfdata::FileNote.
+    uint64_t inode = 0;
+    bool is_foreign = false;
+    std::shared_ptr<const store::RecordedRuntime> runtime;  // Of generated code. Later records add to it.
   };
   using Opened = Result<std::shared_ptr<const image::Image>>;
 

@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "image/fingerprint.h"
+#include "image/jit_dump.h"
 #include "store/bpf_search.h"
 #include "store/build_id_cache.h"
 
@@ -27,13 +29,6 @@ std::string module_label(std::string_view path) {
   std::string label = fmt::format("[{}]", name.substr(0, name.size() - 3));
   std::ranges::replace(label, '-', '_');
   return label;
-}
-
-Dso::Identity generated_identity(const store::RecordedJitFile& file) {
-  return {.kind = Dso::Kind::generated,
-          .path = file.path,
-          .short_name = fmt::format("[JIT] tid {}", file.pid),
-          .pid = file.pid};
 }
 
 }  // namespace
@@ -71,7 +66,8 @@ BuildId DsoTable::build_id_of(const perfdata::MmapRecord& mmap, std::string_view
 
 // `start` tells apart things of one name that were loaded at different times.
 const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open) {
-  std::unique_ptr<const Dso>& dso = index_[{identity.kind, identity.path, identity.build_id, start}];
+  std::unique_ptr<const Dso>& dso =
+      index_[{identity.kind, identity.path, identity.build_id, identity.fingerprint, start}];
   if (!dso) dso = std::make_unique<const Dso>(std::move(identity), std::move(open));
   return dso.get();
 }
@@ -79,47 +75,148 @@ const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::functio
 absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso*>& wanted) {
   std::erase_if(index_,
                 [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
+  absl::erase_if(runtimes_, [](const auto& entry) {
+    const auto& [recorded, number, last_to_generate] = entry.second;
+    return recorded.use_count() <= (recorded == last_to_generate ? 2 : 1);
+  });
   absl::flat_hash_set<int> descriptors;
   for (const auto& [key, dso] : index_) {
-    const auto& [kind, path, build_id, start] = key;
+    const auto& [kind, path, build_id, fingerprint, start] = key;
     if (kind == Dso::Kind::file && start > 0) descriptors.insert(static_cast<int>(start - 1));  // See for_user_mapping.
   }
   return descriptors;
 }
 
+void DsoTable::add(const perfdata::FileNote& note) {
+  FileKey key{std::string(note.path), note.build_id, note.inode};
+  const NotedFile noted{note.fingerprint, note.is_foreign};
+  if (note.is_exception) {
+    noted_exception_.emplace(std::move(key), noted);
+  } else {
+    noted_files_[std::move(key)] = noted;
+  }
+  if (note.build_id.empty()) return;
+  const BuildId& first = first_fingerprints_.try_emplace(note.build_id, note.fingerprint).first->second;
+  if (!image::is_same_code(first, note.fingerprint)) shared_build_ids_.insert(note.build_id);
+}
+
+DsoTable::NotedFile DsoTable::take_note_of(const perfdata::MmapRecord& mmap) {
+  if (noted_files_.empty() && !noted_exception_) return {};
+  const FileKey key{std::string(mmap.path), mmap.build_id, mmap.inode};
+  if (noted_exception_ && noted_exception_->first == key) return std::exchange(noted_exception_, std::nullopt)->second;
+  const auto found = noted_files_.find(key);
+  return found == noted_files_.end() ? NotedFile() : found->second;
+}
+
+DsoTable::Runtime& DsoTable::runtime_of(int32_t pid) {
+  Runtime& runtime = runtimes_[pid];
+  if (!runtime.recorded) {
+    runtime.recorded = std::make_shared<store::RecordedRuntime>();
+    runtime.number = ++generated_count_;
+  }
+  return runtime;
+}
+
+void DsoTable::add(const perfdata::RuntimeNote& note) {
+  store::RecordedRuntime& runtime = *runtime_of(note.pid).recorded;
+  runtime.own_pid = note.own_pid;
+  runtime.is_foreign = note.is_foreign;
+  runtime.born = note.born;
+  runtime.copy_id = note.copy_id;
+}
+
+void DsoTable::add(const perfdata::TaskRecord& task) {
+  const auto found = task.pid == task.tid ? runtimes_.find(task.pid) : runtimes_.end();
+  if (found == runtimes_.end() || !found->second.recorded) return;
+  found->second.recorded->has_ended = true;
+  if (!task.is_exit) found->second.recorded.reset();
+}
+
+store::RecordedFile DsoTable::file_of(const Dso::Identity& identity) const {
+  return {identity.path,
+          identity.build_id,
+          identity.fingerprint,
+          identity.inode,
+          identity.pid,
+          identity.is_foreign,
+          shared_build_ids_.contains(identity.build_id)};
+}
+
+store::RecordedJitFile DsoTable::jit_file_of(const Dso::Identity& identity) const {
+  const std::string listed_name = store::kept_jit_name(identity.pid, image::is_jit_dump_path(identity.path));
+  store::RecordedJitFile file{identity.pid, identity.path, build_id_of({}, listed_name)};
+  if (identity.runtime) file.runtime = *identity.runtime;
+  // The list goes by process id, so its entry may be for another holder of that.
+  if (file.kept_as() != file.listed_as) file.listed_as = {};
+  return file;
+}
+
 // The file may have been overwritten in place since it was kept.
 Dso::Opened DsoTable::open_kept(int fd, const store::RecordedFile& file) const {
-  Dso::Opened opened = store_.open_descriptor(fd, file.path);
+  Dso::Opened opened = store_.open_descriptor(fd, file);
   return opened && (file.build_id.empty() || (*opened)->build_id() == file.build_id) ? opened : store_.open_file(file);
 }
 
 const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
   const std::string path(mmap.path), name(base_name(path));
   if (!is_anonymous_memory(path)) {
-    const store::RecordedFile file{path, build_id_of(mmap, path)};
-    if (const int fd = kept_file_ ? kept_file_(mmap) : -1; fd >= 0) {
-      return intern({Dso::Kind::file, path, name, file.build_id}, fd + 1,
-                    [this, fd, file] { return open_kept(fd, file); });
-    }
-    return intern({Dso::Kind::file, path, name, file.build_id}, 0, [this, file] { return store_.open_file(file); });
+    const NotedFile noted = take_note_of(mmap);
+    const BuildId id = build_id_of(mmap, path);
+    const int fd = kept_file_ ? kept_file_(mmap) : -1;
+    std::unique_ptr<const Dso>& dso = index_[{Dso::Kind::file, path, id, noted.fingerprint, fd + 1}];
+    if (dso) return dso.get();
+    const Dso::Identity identity{.path = path,
+                                 .short_name = name,
+                                 .build_id = id,
+                                 .pid = mmap.pid,
+                                 .fingerprint = noted.fingerprint,
+                                 .inode = mmap.inode,
+                                 .is_foreign = noted.is_foreign};
+    dso = std::make_unique<const Dso>(identity, [this, fd, &dso] {
+      const store::RecordedFile file = file_of(dso->identity());
+      return fd >= 0 ? open_kept(fd, file) : store_.open_file(file);
+    });
+    return dso.get();
   }
   const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;
   if (!is_code) return intern({Dso::Kind::data, path, name}, 0, {});
   // A name that the program gave its memory says more than that of a map which may not exist.
   if (path.starts_with("[anon")) return intern({.kind = Dso::Kind::generated, .path = path, .short_name = name}, 0, {});
+  Runtime& runtime = runtime_of(mmap.pid);
+  if (const auto earlier = std::exchange(runtime.last_to_generate, runtime.recorded); earlier != runtime.recorded) {
+    if (earlier) earlier->is_superseded = true;
+  }
   return for_perf_map(mmap.pid);
 }
 
-const Dso* DsoTable::for_perf_map(int32_t pid) {
-  const store::RecordedJitFile map{pid, fmt::format("/tmp/perf-{}.map", pid),
-                                   build_id_of({}, store::kept_jit_name(pid, false))};
-  return intern(generated_identity(map), pid, [this, map] { return store_.open_perf_map(map); });
-}
+const Dso* DsoTable::for_perf_map(int32_t pid) { return for_jit_file(pid, fmt::format("/tmp/perf-{}.map", pid)); }
 
 const Dso* DsoTable::for_jit_dump(const perfdata::MmapRecord& mmap) {
-  const store::RecordedJitFile dump{mmap.pid, std::string(mmap.path),
-                                    build_id_of({}, store::kept_jit_name(mmap.pid, true))};
-  return intern(generated_identity(dump), mmap.pid, [this, dump] { return store_.open_jit_dump(dump); });
+  return for_jit_file(mmap.pid, std::string(mmap.path));
+}
+
+const Dso* DsoTable::for_jit_file(int32_t pid, std::string path) {
+  const Runtime& runtime = runtime_of(pid);
+  std::unique_ptr<const Dso>& dso = index_[{Dso::Kind::generated, path, {}, {}, runtime.number}];
+  if (dso) return dso.get();
+  const Dso::Identity identity{.kind = Dso::Kind::generated,
+                               .path = std::move(path),
+                               .short_name = fmt::format("[JIT] tid {}", pid),
+                               .pid = pid,
+                               .runtime = runtime.recorded};
+  dso = std::make_unique<const Dso>(identity, [this, &dso]() -> Dso::Opened {
+    const store::RecordedJitFile file = jit_file_of(dso->identity());
+    if (kept_file_) {
+      SONDE_TRY(store_.open_growing_jit_file(file));  // To say what is wrong with it.
+      return nullptr;
+    }
+    return image::is_jit_dump_path(file.path) ? store_.open_jit_dump(file) : store_.open_perf_map(file);
+  });
+  return dso.get();
+}
+
+const Dso* DsoTable::for_part_of(const Dso& whole, std::shared_ptr<const image::Image> part) {
+  return intern(whole.identity(), ++generated_count_, [part = std::move(part)] { return part; });
 }
 
 const Dso* DsoTable::for_kernel_mapping(const perfdata::MmapRecord& mmap) {

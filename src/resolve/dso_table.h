@@ -2,9 +2,11 @@
 #pragma once
 #include <map>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "perfdata/features.h"
+#include "perfdata/mapping_notes.h"
 #include "perfdata/side_band.h"
 #include "resolve/dso.h"
 #include "store/image_store.h"
@@ -29,9 +31,16 @@ class DsoTable {
   using KeptFile = std::function<int(const perfdata::MmapRecord&)>;
   void use_kept_files(KeptFile kept_file) { kept_file_ = std::move(kept_file); }
 
+  // In the order of time.
+  void add(const perfdata::FileNote& note);
+  void add(const perfdata::RuntimeNote& note);
+  void add(const perfdata::TaskRecord& task);
+
   const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
   const Dso* for_perf_map(int32_t pid);
   const Dso* for_jit_dump(const perfdata::MmapRecord& mmap);
+  // For some more of a map or dump that is being followed. The whole then has no image of its own.
+  const Dso* for_part_of(const Dso& whole, std::shared_ptr<const image::Image> part);
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
 
@@ -39,8 +48,25 @@ class DsoTable {
   absl::flat_hash_set<int> keep_only(const absl::flat_hash_set<const Dso*>& wanted);
 
   const store::RecordedKernel& kernel() const { return kernel_; }
+  // All that the records so far say of a file, or of generated code.
+  store::RecordedFile file_of(const Dso::Identity& identity) const;
+  store::RecordedJitFile jit_file_of(const Dso::Identity& identity) const;
 
  private:
+  using FileKey = std::tuple<std::string, BuildId, uint64_t>;  // With the inode.
+  struct NotedFile {
+    BuildId fingerprint;
+    bool is_foreign = false;
+  };
+  struct Runtime {
+    std::shared_ptr<store::RecordedRuntime> recorded;  // Null until something is known of the id's latest holder.
+    uint64_t number = 0;
+    std::shared_ptr<store::RecordedRuntime> last_to_generate;
+  };
+
+  Runtime& runtime_of(int32_t pid);
+  const Dso* for_jit_file(int32_t pid, std::string path);
+  NotedFile take_note_of(const perfdata::MmapRecord& mmap);
   const Dso* intern(Dso::Identity identity, uint64_t start, std::function<Dso::Opened()> open);
   Dso::Opened open_kept(int fd, const store::RecordedFile& file) const;
   BuildId build_id_of(const perfdata::MmapRecord& mmap, std::string_view path) const;
@@ -49,9 +75,15 @@ class DsoTable {
 
   store::ImageStore& store_;
   KeptFile kept_file_;
-  std::map<std::tuple<Dso::Kind, std::string, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
+  std::map<std::tuple<Dso::Kind, std::string, BuildId, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
+  std::map<FileKey, NotedFile> noted_files_;
+  std::optional<std::pair<FileKey, NotedFile>> noted_exception_;
+  absl::flat_hash_map<BuildId, BuildId> first_fingerprints_;
+  absl::flat_hash_set<BuildId> shared_build_ids_;
+  absl::flat_hash_map<int32_t, Runtime> runtimes_;
+  uint64_t generated_count_ = 0;
 
   std::string kernel_path_;
   store::RecordedKernel kernel_;

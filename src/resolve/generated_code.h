@@ -9,6 +9,8 @@
 
 namespace sonde::resolve {
 
+class GrowingJitFile;
+
 class GeneratedCode {
  public:
   struct Place {
@@ -17,11 +19,14 @@ class GeneratedCode {
     bool is_lasting = true;  // False if other code was at the address at other times.
   };
 
-  explicit GeneratedCode(DsoTable& dsos) : dsos_(dsos) {}
+  GeneratedCode(DsoTable& dsos, store::ImageStore& store) : dsos_(dsos), store_(store) {}
 
   // As for Machine: these on one thread, and between them `find` on any number.
   void learn_clock(const perfdata::EventTable& events);
   void note_mapping(const perfdata::MmapRecord& mmap, const Dso& dso, uint64_t time);
+  void note_task(const perfdata::TaskRecord& task, uint64_t time);
+  // For a live machine, whose code is named only by what this has read. Returns the processes that have added some.
+  std::vector<int32_t> read_new_names();
   // Forgets the other processes, and adds the files of these to `dsos`.
   void keep_only(const std::function<bool(int32_t pid)>& is_known, absl::flat_hash_set<const Dso*>& dsos);
 
@@ -29,21 +34,27 @@ class GeneratedCode {
   std::optional<Place> find(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
 
  private:
-  struct Dump {
+  struct File {
     const Dso* dso = nullptr;
-    uint64_t announced = 0;  // When the runtime mapped it to make it known. 0 if that was before the recording.
+    uint64_t announced = 0;  // When the runtime mapped a dump to make it known. 0 if that was before the recording.
+    std::shared_ptr<GrowingJitFile> growing;
   };
+  // Of one holder of a process id.
   struct Names {
-    const Dso* map = nullptr;
-    std::vector<Dump> dumps;  // By time: a process may exec, and a pid be used again.
+    uint64_t born = 0;
+    File map;
+    std::vector<File> dumps;  // By time: a process may exec.
+    bool is_followed = false;
+    bool has_exited = false;
   };
 
   std::optional<Place> find_in_process(int32_t pid, RuntimeAddress address, uint64_t time) const;
-  std::optional<Place> find_in_dump(const Dump& dump, const Dso* map, RuntimeAddress address, uint64_t time) const;
+  std::optional<Place> find_in_dump(const File& dump, const Dso* map, RuntimeAddress address, uint64_t time) const;
 
   DsoTable& dsos_;
+  store::ImageStore& store_;
   bool clock_is_monotonic_ = false;
-  absl::flat_hash_map<int32_t, Names> by_process_;
+  absl::flat_hash_map<int32_t, std::vector<Names>> by_process_;
 };
 
 }  // namespace sonde::resolve

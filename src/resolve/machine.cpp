@@ -91,6 +91,9 @@ void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& ev
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     const perfdata::SampleLayout& layout = events.layout(record.event < events.size() ? record.event : 0);
     if (const auto decoded = perfdata::decode_side_band(record.record, layout)) apply(*decoded, record.order);
+    if (record.record.type() != perfdata::RecordType::event_type) continue;
+    if (const auto note = perfdata::decode_file_note(record.record)) dsos_.add(*note);
+    if (const auto note = perfdata::decode_runtime_note(record.record)) dsos_.add(*note);
     // A live machine would keep the text for ever.
     if (const auto line = perfdata::decode_command_line(record.record); line && !live_jit_rules_)
       add(*line, record.order);
@@ -107,6 +110,15 @@ void Machine::apply(const perfdata::SideBand& record, Moment moment) {
         }
       },
       record);
+}
+
+void Machine::read_new_names() {
+  for (const int32_t pid : generated_code_.read_new_names()) {
+    if (const auto found = processes_.find(pid); found != processes_.end()) {
+      found->second.back().space->renumber(next_version_++);
+      ++revision_;
+    }
+  }
 }
 
 Machine::Process& Machine::process(int32_t pid) {
@@ -252,6 +264,8 @@ const std::string* Machine::command_line(int32_t pid, Moment moment) const {
 
 // A thread is still sampled for a while after its EXIT, so only a fork that takes its id again ends it.
 void Machine::add(const perfdata::TaskRecord& task, Moment moment) {
+  dsos_.add(task);
+  generated_code_.note_task(task, moment.time);
   if (task.is_exit && task.pid == task.tid && live_jit_rules_) live_jit_rules_->note_exit(task.pid);
   if (task.is_exit) exits_.push_back({moment, task.pid, task.tid});
   if (task.is_exit) return change_running(-1, moment);  // It is not switched out.

@@ -39,7 +39,7 @@ struct Task {
 
 class Machine {
  public:
-  explicit Machine(store::ImageStore& store) : dsos_(store) {}
+  explicit Machine(store::ImageStore& store) : dsos_(store), generated_code_(dsos_, store) {}
 
   // Only a file's header can give the kernel the name of its vmlinux, as in perf.
   void learn(const perfdata::Features& features, bool are_from_header = false);
@@ -48,6 +48,8 @@ class Machine {
   void follow_live(DsoTable::KeptFile kept_file);
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
+  // For a live machine: reads what its runtimes have added to their maps and dumps.
+  void read_new_names();
   // For a live machine, which would otherwise grow with every process. Drops the threads that exited before `moment`,
   // and the processes that have none left. Nothing may be asked about them afterwards. Dsos and frames stay valid.
   void forget_dead(Moment moment);
@@ -76,6 +78,7 @@ class Machine {
   const std::string* last_name(int32_t tid) const;
   // The words of a process's command line, with spaces between. Equal ones have equal pointers. Null if not recorded.
   const std::string* command_line(int32_t pid, Moment moment) const;
+  bool has_command_lines() const { return !commands_.empty(); }
   std::vector<Task> tasks() const;
   const std::string* cgroup_path(uint64_t id) const;  // Null if unknown.
 
@@ -126,7 +129,7 @@ class Machine {
   const std::string* name_or_number(const std::string* name, int32_t tid) const;
 
   DsoTable dsos_;
-  GeneratedCode generated_code_{dsos_};
+  GeneratedCode generated_code_;
   RecordedJitRules recorded_jit_rules_;
   std::optional<LiveJitRules> live_jit_rules_;
   std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;

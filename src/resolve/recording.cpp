@@ -1,11 +1,29 @@
 #include "resolve/recording.h"
 
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
 #include <future>
 
 #include "base/text.h"
+#include "base/wall_time.h"
 #include "resolve/live_input.h"
 
 namespace sonde::resolve {
+
+store::SearchOptions search_options_for(const perfdata::Metadata& metadata, const RecordingOptions& options) {
+  store::SearchOptions search = options.search;
+  search.archive = metadata.bundle;
+  search.trusts_any_owner = options.reading.force;
+  const std::string host = metadata.features.text(perfdata::Feature::hostname);
+  utsname own{};
+  search.is_recorded_here = ::uname(&own) == 0 && host == own.nodename;
+  search.is_recorded_elsewhere = !host.empty() && !search.is_recorded_here;
+  if (struct stat status{}; !metadata.stored_files.empty() && ::stat(metadata.path.c_str(), &status) == 0) {
+    search.recorded_until = nanoseconds_of(status.st_mtim);
+  }
+  return search;
+}
 
 Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata live_metadata,
                      const RecordingOptions& options, Notes& notes)
@@ -28,8 +46,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
-  options.search.archive = reader.metadata().bundle;
-  options.search.trusts_any_owner = options.reading.force;
+  options.search = search_options_for(reader.metadata(), options);
   return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
 }
 
@@ -43,7 +60,9 @@ std::unique_ptr<Recording> Recording::live(perfdata::Metadata metadata, const Re
 
 Result<> Recording::take(const perfdata::Batch& batch, const Pass& pass) {
   machine_.apply(batch, metadata().events);
-  if (pass.take) SONDE_TRY(run_batch(batch, pass));
+  if (!pass.take) return {};
+  machine_.read_new_names();
+  SONDE_TRY(run_batch(batch, pass));
   return {};
 }
 

@@ -15,6 +15,9 @@ struct RecordingOptions {
   size_t threads = WorkerPool::default_size();
 };
 
+// With what the recording itself says of where and when its files are to be found.
+store::SearchOptions search_options_for(const perfdata::Metadata& metadata, const RecordingOptions& options);
+
 // What one thread needs to go through a window.
 struct alignas(64) Worker {
   Worker(size_t number, const perfdata::EventTable& events, const Machine& machine, FrameTable& frames)

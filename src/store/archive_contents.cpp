@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf_image.h"
+#include "image/fingerprint.h"
 #include "image/jit_dump.h"
 #include "perfdata/archive_layout.h"
 
@@ -28,6 +29,11 @@ FileSearch::File elf_file_of(const image::Image& image) {
   return elf ? FileSearch::File(std::shared_ptr<void>(), &elf->file()) : nullptr;
 }
 
+bool is_known_as(int fd, const BuildId& id) {
+  const auto file = image::ElfFile::from_descriptor(fd, {});
+  return file && ((*file)->build_id() == id || image::is_same_content(image::fingerprint_of(**file), id));
+}
+
 }  // namespace
 
 ArchiveContents::ArchiveContents(const SearchOptions& options, Notes& notes)
@@ -37,25 +43,33 @@ void ArchiveContents::add_file(const RecordedFile& recorded, const image::Image&
   const FileSearch::File code = elf_file_of(image);
   if (!code) return;
   const CachedPart part = recorded.path.starts_with("[vdso") ? CachedPart::vdso : CachedPart::elf;
-  Content& content =
-      recorded.build_id.empty() ? by_member_[rooted_member(recorded.path)] : by_id_[{recorded.build_id, part}];
-  content = {recorded.path, code};
-  add_debug_files(code, recorded.path);
+  // The first file with an id, or else with a path, is where perf looks for it. Any other goes by its fingerprint.
+  BuildId id = recorded.build_id;
+  Content* content = id.empty() ? &by_member_[rooted_member(recorded.path)] : &by_id_[{id, part}];
+  const bool is_taken = content->file && image::fingerprint_of(*content->file) != image::fingerprint_of(*code);
+  if (!recorded.fingerprint.empty() && (is_taken || (id.empty() && recorded.path.ends_with(" (deleted)")))) {
+    if (!content->file) by_member_.erase(rooted_member(recorded.path));
+    id = recorded.fingerprint;
+    content = &by_id_[{id, part}];
+  }
+  if (!content->file) *content = {recorded.path, code};
+  add_debug_files(code, recorded, recorded.shares_build_id ? recorded.fingerprint : id);
 }
 
-void ArchiveContents::add_debug_files(const FileSearch::File& code, const std::string& recorded_path) {
-  const BuildId& id = code->build_id();
+void ArchiveContents::add_debug_files(const FileSearch::File& code, const RecordedFile& recorded,
+                                      const BuildId& kept_as) {
   FileSearch::File debug = code;
   if (!image::has_dwarf(*code)) {
-    debug = files_->find_debug_file(*code, recorded_path);
-    if (!debug) debug = files_->debuginfod().fetch(Debuginfod::Part::debug_info, id, recorded_path);
+    debug = files_->find_debug_file(*code, recorded);
+    if (!debug) debug = files_->download_debug_file(*code, recorded);
     if (!debug) return;
+    const BuildId& id = kept_as.empty() ? code->build_id() : kept_as;
     Content& content =
-        id.empty() ? by_member_[rooted_member(debug_file_path(recorded_path))] : by_id_[{id, CachedPart::debug}];
-    content = {recorded_path, debug};
+        id.empty() ? by_member_[rooted_member(debug_file_path(recorded.path))] : by_id_[{id, CachedPart::debug}];
+    content = {recorded.path, debug};
   }
   const auto link = image::supplement_link(*debug);
-  if (const auto shared = link && !link->id.empty() ? files_->find_supplement(*debug, *link) : nullptr) {
+  if (const auto shared = link && !link->id.empty() ? files_->find_supplement(*debug, *link, recorded.pid) : nullptr) {
     by_id_[{link->id, CachedPart::debug}] = {link->path, shared};
   }
 }
@@ -89,11 +103,13 @@ void ArchiveContents::add_listing(const RecordedKernel& kernel, const std::strin
 }
 
 void ArchiveContents::add_jit_file(const RecordedJitFile& recorded, const image::Image& image) {
-  if (recorded.kept_as.empty()) {
+  // Whatever lay under a map's name may be any file at all.
+  if (image.symbols().empty()) return;
+  if (recorded.kept_as().empty()) {
     by_member_[rooted_member(recorded.path)] = {recorded.path, nullptr, image.path()};
   } else {
     const std::string name = kept_jit_name(recorded.pid, image::is_jit_dump_path(recorded.path));
-    by_id_[{recorded.kept_as, CachedPart::jit}] = {name, nullptr, image.path()};
+    by_id_[{recorded.kept_as(), CachedPart::jit}] = {name, nullptr, image.path()};
   }
 }
 
@@ -139,7 +155,7 @@ Result<size_t> add_to_cache(const Bundle& archive, const BuildIdCache& cache, No
          {CachedPart::elf, CachedPart::debug, CachedPart::vdso, CachedPart::kallsyms, CachedPart::jit}) {
       if (!id || member != packed.path_of(*id, part)) continue;
       const bool is_code = part == CachedPart::elf || part == CachedPart::vdso;
-      if (is_code && image::read_build_id(file.get()) != *id) {
+      if (is_code && !is_known_as(file.get(), *id)) {
         notes.warn({"passed over " + member, "it is damaged, or not the build that its name says"});
         continue;
       }

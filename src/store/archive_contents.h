@@ -29,7 +29,7 @@ class ArchiveContents {
     std::string path;
   };
 
-  void add_debug_files(const FileSearch::File& code, const std::string& recorded_path);
+  void add_debug_files(const FileSearch::File& code, const RecordedFile& recorded, const BuildId& kept_as);
   void add_listing(const RecordedKernel& kernel, const std::string& path, bool has_modules);
   static Result<> write(TarWriter& tar, const std::string& member, const Content& content);
 

@@ -1,67 +1,56 @@
 #include "store/file_search.h"
 
-#include <elf.h>
-#include <libdeflate.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
 #include <fmt/format.h>
 
-#include "base/byte_reader.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/wall_time.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf_image.h"
-#include "image/elf_symbols.h"
+#include "image/fingerprint.h"
 #include "perfdata/archive_layout.h"
+#include "store/containers.h"
 
 namespace sonde::store {
 namespace {
 
 using image::ElfFile;
 
-constexpr std::string_view debug_root = "/usr/lib/debug";
 constexpr std::string_view deleted_mark = " (deleted)";
 
 class SearchedDebugSource : public image::DebugSource {
  public:
-  SearchedDebugSource(std::shared_ptr<const FileSearch> search, std::string recorded_path)
-      : search_(std::move(search)), recorded_path_(std::move(recorded_path)) {}
+  SearchedDebugSource(std::shared_ptr<const FileSearch> search, RecordedFile recorded)
+      : search_(std::move(search)), recorded_(std::move(recorded)) {}
 
-  File installed_debug_file(const ElfFile& code) const override {
-    return search_->find_debug_file(code, recorded_path_);
-  }
+  File installed_debug_file(const ElfFile& code) const override { return search_->find_debug_file(code, recorded_); }
   File downloaded_debug_file(const ElfFile& code) const override {
-    return search_->debuginfod().fetch(Debuginfod::Part::debug_info, code.build_id(), recorded_path_);
+    return search_->download_debug_file(code, recorded_);
   }
   File supplement(const ElfFile& debug_file, const image::SupplementLink& link) const override {
-    return search_->find_supplement(debug_file, link);
+    return search_->find_supplement(debug_file, link, recorded_.pid);
+  }
+  image::SourceRoot source_root(const ElfFile& code) const override {
+    return source_root_.get([&] { return search_->find_source_root(code, recorded_); });
   }
   void warn(const Error& loss) const override { search_->notes().warn(loss); }
 
  private:
   std::shared_ptr<const FileSearch> search_;
-  std::string recorded_path_;
+  RecordedFile recorded_;
+  Lazy<image::SourceRoot> source_root_;
 };
 
-struct DebugLink {
-  std::string_view name;
-  uint32_t checksum = 0;
-};
-
-DebugLink read_debug_link(const ElfFile& code) {
-  ByteReader reader(code.contents(".gnu_debuglink"), code.byte_order());
-  const std::string_view name = reader.read_c_string();
-  reader.take(align_up(name.size() + 1, 4) - name.size() - 1);
-  const auto checksum = reader.read<uint32_t>();
-  return reader.ok() ? DebugLink{name, checksum} : DebugLink{};
-}
-
-// Without a build id, only the checksum in the link can tell.
-bool is_debug_file_of(const ElfFile& candidate, const ElfFile& code, const DebugLink& link) {
-  if (!code.build_id().empty()) return candidate.build_id() == code.build_id();
-  const ByteSpan bytes = candidate.bytes();
-  return !link.name.empty() && libdeflate_crc32(0, bytes.data(), bytes.size()) == link.checksum;
+// Whatever has taken a deleted file's place can be used only if it proves to be the same.
+std::string former_path(const RecordedFile& recorded) {
+  std::string_view path = recorded.path;
+  const bool can_prove = !recorded.build_id.empty() || !recorded.fingerprint.empty();
+  if (can_prove && path.ends_with(deleted_mark)) path.remove_suffix(deleted_mark.size());
+  return std::string(path);
 }
 
 void append_paths(FileSearch::Paths& paths, const FileSearch::Paths& more) {
@@ -79,8 +68,12 @@ Error explain_missing_code(const RecordedFile& recorded, const Result<FileSearch
   Error error{"no symbols for " + recorded.path};
   if (!at_path) {
     error.why = at_path.error().why;
-  } else if (recorded.build_id.empty() || (*at_path)->build_id() == recorded.build_id) {
+  } else if (!holds_code(**at_path)) {
     error.why = "the file there is cut short or holds no code";
+  } else if (recorded.build_id.empty()) {
+    error.why = "the file there is not the build that ran";
+  } else if ((*at_path)->build_id() == recorded.build_id) {
+    error.why = "the file there is another program with the same build id";
   } else {
     error.why = fmt::format("the file there is not the build that ran ({})", recorded.build_id.hex());
   }
@@ -93,21 +86,10 @@ Error explain_missing_code(const RecordedFile& recorded, const Result<FileSearch
 
 }  // namespace
 
-std::string debug_file_path(std::string_view recorded_path) {
-  return fmt::format("{}{}.debug", debug_root, recorded_path);
-}
-
-bool holds_code(const ElfFile& file) {
-  if (const image::Section* text = file.section(".text"); text && text->type == SHT_NOBITS) return false;
-  return file.type() == ET_REL || std::ranges::any_of(file.segments(), [&](const image::Segment& segment) {
-           return segment.type == PT_LOAD && (segment.flags & PF_X) && !file.bytes_from(segment.address).empty();
-         });
-}
-
 FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
-    : symfs_(options.symfs.substr(0, options.symfs.find_last_not_of('/') + 1)),
+    : options_(options),
+      symfs_(options.symfs.substr(0, options.symfs.find_last_not_of('/') + 1)),
       archive_(symfs_.empty() && holds_archived_files(options.archive.get()) ? options.archive : nullptr),
-      trusts_any_owner_(options.trusts_any_owner),
       notes_(notes),
       cache_(options.buildid_dir),
       debuginfod_(notes) {
@@ -132,8 +114,7 @@ FileSearch::Paths FileSearch::cached(const BuildId& id, CachedPart part) const {
 
 FileSearch::Paths FileSearch::debug_files_by_id(const BuildId& id) const {
   if (id.empty()) return {};
-  const std::string hex = id.hex();
-  const std::string installed = fmt::format("{}/.build-id/{:.2}/{}.debug", debug_root, hex, hex.substr(2));
+  const std::string installed = debug_file_path(id);
   Paths paths{rooted(installed)};
   if (has_own_root()) paths.push_back(installed);
   append_paths(paths, cached(id, CachedPart::debug));
@@ -141,16 +122,8 @@ FileSearch::Paths FileSearch::debug_files_by_id(const BuildId& id) const {
   return paths;
 }
 
-FileSearch::Paths FileSearch::debug_files_by_name(const std::string& recorded_path, std::string_view link) const {
-  const std::string_view folder = std::string_view(recorded_path).substr(0, recorded_path.rfind('/') + 1);
-  Paths paths;
-  if (!link.empty()) {
-    paths = {rooted(fmt::format("{}{}", folder, link)), rooted(fmt::format("{}.debug/{}", folder, link)),
-             rooted(fmt::format("{}{}{}", debug_root, folder, link))};
-  }
-  paths.push_back(rooted(debug_file_path(recorded_path)));
-  paths.push_back(rooted(fmt::format("{}{}", debug_root, recorded_path)));
-  return paths;
+std::string FileSearch::container_of(int32_t pid) const {
+  return has_own_root() || options_.is_recorded_elsewhere ? "" : container_root(pid);
 }
 
 FileSearch::File FileSearch::first_match(const Paths& paths, const BuildId& id, bool (*test)(const ElfFile&)) const {
@@ -166,45 +139,119 @@ FileSearch::File FileSearch::first_match(const Paths& paths, const BuildId& id, 
   return nullptr;
 }
 
+// For a file of which the recording has no more than the path, as perf's has.
+bool FileSearch::has_changed_since_recording(const RecordedFile& recorded) const {
+  struct stat status{};
+  if (has_own_root() || !options_.is_recorded_here || options_.recorded_until == 0 ||
+      ::stat(recorded.path.c_str(), &status) != 0) {
+    return false;
+  }
+  const bool is_another_file = recorded.inode != 0 && recorded.inode != status.st_ino;
+  return nanoseconds_of(is_another_file ? status.st_ctim : status.st_mtim) > options_.recorded_until;
+}
+
 Result<FileSearch::File> FileSearch::find_code(const RecordedFile& recorded) const {
   const BuildId& id = recorded.build_id;
-  std::string_view path = recorded.path;
-  // Whatever has taken a deleted file's place can be used only if it proves to be the same.
-  if (!id.empty() && path.ends_with(deleted_mark)) path.remove_suffix(deleted_mark.size());
-  const std::string place = rooted(path);
+  const std::string path = former_path(recorded), place = rooted(path);
   Result<File> at_path = place.empty() ? fail({}, "it is not in the archive") : ElfFile::open(place);
-  if (at_path && (id.empty() || (*at_path)->build_id() == id) && holds_code(**at_path)) return at_path;
-  if (id.empty()) return Failure(explain_missing_code(recorded, at_path));
-
-  Paths elsewhere = cached(id, CachedPart::elf);
-  if (has_own_root()) append_paths(elsewhere, {rooted(fmt::format("/{}", base_name(path))), std::string(path)});
-  append_paths(elsewhere, debug_files_by_id(id));
-  if (File found = first_match(elsewhere, id, holds_code)) return found;
-  if (File found = debuginfod_.fetch(Debuginfod::Part::executable, id, path)) return found;
+  const bool may_be_it = at_path && (id.empty() || (*at_path)->build_id() == id) && holds_code(**at_path);
+  if (recorded.fingerprint.empty() && id.empty()) {
+    // Nothing could prove a file wrong, so that of a running container comes before ours.
+    const std::string root = container_of(recorded.pid), inside = root.empty() ? "" : path_in_container(root, path);
+    if (struct stat status{}; ::stat(inside.c_str(), &status) == 0 && status.st_ino == recorded.inode) {
+      at_path = ElfFile::open(inside);
+      if (at_path && holds_code(**at_path)) return at_path;
+    } else if (may_be_it && !has_changed_since_recording(recorded)) {
+      return at_path;
+    }
+    return Failure(explain_missing_code(recorded, at_path));
+  }
+  if (may_be_it && (recorded.fingerprint.empty() || image::fingerprint_of(**at_path) == recorded.fingerprint)) {
+    return at_path;
+  }
+  if (File found = find_code_elsewhere(recorded, path, may_be_it ? *at_path : nullptr)) return found;
   return Failure(explain_missing_code(recorded, at_path));
 }
 
-FileSearch::File FileSearch::find_debug_file(const ElfFile& code, const std::string& recorded_path) const {
-  const DebugLink link = read_debug_link(code);
-  Paths paths = debug_files_by_id(code.build_id());
-  append_paths(paths, debug_files_by_name(recorded_path, link.name));
-  File with_symbols;
-  for (const std::string& path : paths) {
-    const auto file = path == code.path() ? nullptr : ElfFile::open(path).value_or(nullptr);
+// The very file if there is a copy of it, and otherwise one that differs only in having been stripped or not.
+FileSearch::File FileSearch::find_code_elsewhere(const RecordedFile& recorded, const std::string& path,
+                                                 File at_path) const {
+  const BuildId &id = recorded.build_id, &wanted = recorded.fingerprint;
+  Paths paths = cached(wanted, CachedPart::elf);
+  append_paths(paths, cached(id, CachedPart::elf));
+  if (const std::string root = container_of(recorded.pid); !root.empty())
+    paths.push_back(path_in_container(root, path));
+  if (has_own_root()) append_paths(paths, {rooted(fmt::format("/{}", base_name(path))), path});
+  append_paths(paths, debug_files_by_id(id));
+
+  File with_same_code;
+  const auto is_very_file = [&](const File& file, bool is_vouched_for) {
+    if (wanted.empty()) return true;
+    const BuildId found = image::fingerprint_of(*file);
+    if (!with_same_code && is_vouched_for && image::is_same_code(found, wanted)) with_same_code = file;
+    return image::is_same_content(found, wanted);
+  };
+  const bool is_at_path = at_path && is_very_file(at_path, !id.empty() || !symfs_.empty());
+  for (const std::string& each : paths) {
+    const File file = ElfFile::open(each).value_or(nullptr);
     if (!file) continue;
-    if (!is_debug_file_of(*file, code, link)) {
-      notes_.detail(
-          fmt::format("passing over {}: it is damaged, or belongs to another build of {}", path, recorded_path));
-    } else if (image::has_dwarf(*file)) {
-      return file;
-    } else if (!with_symbols && image::has_static_symbols(*file)) {
-      with_symbols = file;
-    }
+    if ((id.empty() || file->build_id() == id) && holds_code(*file) && is_very_file(file, !id.empty())) return file;
+    notes_.detail(fmt::format("passing over {}: it is not the build of {} that ran", each, path));
   }
-  return with_symbols;
+  if (is_at_path) return at_path;
+  if (with_same_code || id.empty()) return with_same_code;
+  const File downloaded = debuginfod_.fetch(Debuginfod::Part::executable, id, path);
+  return downloaded && is_very_file(downloaded, true) ? downloaded : with_same_code;
 }
 
-FileSearch::File FileSearch::find_supplement(const ElfFile& debug_file, const image::SupplementLink& link) const {
+FileSearch::File FileSearch::find_debug_file(const ElfFile& code, const RecordedFile& recorded) const {
+  const std::string path = former_path(recorded);
+  std::vector<File> candidates;
+  const auto consider = [&](const Paths& paths, bool shares_build_id, bool (*test)(const ElfFile&) = nullptr) {
+    for (const std::string& each : paths) {
+      const File file = each == code.path() ? nullptr : ElfFile::open(each).value_or(nullptr);
+      if (!file) continue;
+      if ((!test || test(*file)) && is_debug_file_of(*file, code, shares_build_id)) {
+        candidates.push_back(file);
+      } else {
+        notes_.detail(fmt::format("passing over {}: it is damaged, or belongs to another build of {}", each, path));
+      }
+    }
+  };
+  consider(cached(recorded.fingerprint, CachedPart::debug), false);
+  if (const std::string root = candidates.empty() ? container_of(recorded.pid) : ""; !root.empty()) {
+    if (File own = find_debug_file_in(root, code, path)) candidates.push_back(std::move(own));
+  }
+  if (File own = best_debug_file(candidates, code); own && image::has_dwarf(*own)) return own;
+
+  // Where two programs have the id, a file that was found by it must show by its code or its checksum whose it is.
+  const bool can_tell = !recorded.shares_build_id || code.section(".gnu_debuglink");
+  consider(debug_files_by_id(code.build_id()), recorded.shares_build_id, can_tell ? nullptr : holds_code);
+  Paths by_name = debug_file_paths_by_name(code, path);
+  if (!code.build_id().empty()) by_name.push_back(path);  // The build may have been put there unstripped since.
+  for (std::string& each : by_name) each = rooted(each);
+  consider(by_name, recorded.shares_build_id);
+  return best_debug_file(candidates, code);
+}
+
+FileSearch::File FileSearch::download_debug_file(const ElfFile& code, const RecordedFile& recorded) const {
+  const File file = debuginfod_.fetch(Debuginfod::Part::debug_info, code.build_id(), recorded.path);
+  return file && is_debug_file_of(*file, code, recorded.shares_build_id) ? file : nullptr;
+}
+
+image::SourceRoot FileSearch::find_source_root(const ElfFile& code, const RecordedFile& recorded) const {
+  const auto is_at = [&](const std::string& path) {
+    const auto file = ElfFile::open(path);
+    return file && image::is_same_content(image::fingerprint_of(**file), image::fingerprint_of(code));
+  };
+  const std::string path = former_path(recorded);
+  std::string root = container_of(recorded.pid);
+  if (!root.empty() && !is_at(path_in_container(root, path))) root.clear();  // Another process has the id.
+  return {root, (recorded.is_foreign || !root.empty()) && !is_at(path)};
+}
+
+FileSearch::File FileSearch::find_supplement(const ElfFile& debug_file, const image::SupplementLink& link,
+                                             int32_t pid) const {
   namespace fs = std::filesystem;
   std::error_code error;
   // A relative link counts from the real file, not from the link by build id that led to it.
@@ -213,13 +260,16 @@ FileSearch::File FileSearch::find_supplement(const ElfFile& debug_file, const im
   for (const std::string& path : paths) {
     if (const auto file = ElfFile::open(path); file && image::is_supplement(**file, link)) return *file;
   }
+  if (const std::string root = container_of(pid); !root.empty()) {
+    if (File file = find_supplement_in(root, debug_file.path(), link)) return file;
+  }
   return debuginfod_.fetch(Debuginfod::Part::debug_info, link.id, link.path);
 }
 
-std::shared_ptr<const image::Image> FileSearch::make_image(File code, std::string recorded_path,
+std::shared_ptr<const image::Image> FileSearch::make_image(File code, RecordedFile recorded,
                                                            std::optional<uint64_t> shift) const {
-  notes_.detail(fmt::format("reading {} from {}", recorded_path, code->path()));
-  auto source = std::make_unique<SearchedDebugSource>(shared_from_this(), std::move(recorded_path));
+  notes_.detail(fmt::format("reading {} from {}", recorded.path, code->path()));
+  auto source = std::make_unique<SearchedDebugSource>(shared_from_this(), std::move(recorded));
   return std::make_shared<image::ElfImage>(std::move(code), std::move(source), shift);
 }
 

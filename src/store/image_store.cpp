@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "image/jit_dump.h"
+#include "image/perf_map.h"
 #include "image/vdso.h"
 #include "store/jit_search.h"
 #include "store/kernel_search.h"
@@ -41,12 +43,14 @@ ImageStore::~ImageStore() = default;
 
 ImageStore::Found ImageStore::open_file(const RecordedFile& file) {
   if (file.path.starts_with("[vdso")) return open_vdso({}, file);
-  return state_->files->make_image(SONDE_TRY(state_->files->find_code(file)), file.path);
+  return state_->files->make_image(SONDE_TRY(state_->files->find_code(file)), file);
 }
 
-ImageStore::Found ImageStore::open_descriptor(int fd, const std::string& recorded_path) {
-  return state_->files->make_image(SONDE_TRY(image::ElfFile::from_descriptor(fd, recorded_path)), recorded_path);
+ImageStore::Found ImageStore::open_descriptor(int fd, const RecordedFile& file) {
+  return state_->files->make_image(SONDE_TRY(image::ElfFile::from_descriptor(fd, file.path)), file);
 }
+
+Notes& ImageStore::notes() const { return state_->files->notes(); }
 
 ImageStore::Found ImageStore::open_vdso(const RecordedKernel& kernel, const RecordedFile& file) {
   const FileSearch& files = *state_->files;
@@ -74,11 +78,18 @@ ImageStore::Found ImageStore::open_module(const RecordedKernel& kernel, const Re
 }
 
 ImageStore::Found ImageStore::open_perf_map(const RecordedJitFile& map) {
-  return find_perf_map(*state_->files, state_->running, map);
+  const std::string path = SONDE_TRY(find_jit_file(*state_->files, map));
+  return path.empty() ? nullptr : image::open_perf_map(path, notes());
+}
+
+Result<UniqueFd> ImageStore::open_growing_jit_file(const RecordedJitFile& file) {
+  const std::string path = SONDE_TRY(find_jit_file(*state_->files, file));
+  return path.empty() ? UniqueFd() : open_regular_file(path);
 }
 
 ImageStore::Found ImageStore::open_jit_dump(const RecordedJitFile& dump) {
-  auto found = find_jit_dump(*state_->files, dump);
+  const auto found =
+      find_jit_file(*state_->files, dump).and_then([](const std::string& path) { return image::JitDump::open(path); });
   // No frame will lead to a dump that cannot be read, so nobody else would tell.
   if (!found) state_->files->notes().warn(found.error());
   if (const auto cut = found ? (*found)->cut() : std::nullopt; cut && raw(cut->end) == UINT64_MAX) {

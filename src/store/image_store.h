@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "base/file.h"
 #include "base/notes.h"
 #include "base/result.h"
 #include "image/image.h"
@@ -24,6 +25,9 @@ struct SearchOptions {
   std::string buildid_dir;                // --buildid-dir. If empty, PERF_BUILDID_DIR or ~/.debug.
   bool trusts_any_owner = false;          // -f: for the files in which runtimes name their code.
   std::shared_ptr<const Bundle> archive;  // The files that came with the recording. They stand in for --symfs.
+  bool is_recorded_here = false;          // The recording has this machine's name.
+  bool is_recorded_elsewhere = false;     // It has another's.
+  uint64_t recorded_until = 0;            // When its file was last written, or 0. See base/wall_time.h.
 };
 
 // What a recording says of its machine's kernel. Any of it may be missing.
@@ -36,7 +40,12 @@ struct RecordedKernel {
 
 struct RecordedFile {
   std::string path;  // Or "[vdso]".
-  BuildId build_id;  // Empty if the recording has none.
+  BuildId build_id;  // Empty if the recording has none, as is the next.
+  BuildId fingerprint;
+  uint64_t inode = 0;
+  int32_t pid = 0;               // Of a process that mapped it.
+  bool is_foreign = false;       // It was a container's.
+  bool shares_build_id = false;  // Another program in the recording has the same.
 };
 
 struct RecordedModule {
@@ -45,10 +54,23 @@ struct RecordedModule {
   RuntimeAddress start{};
 };
 
+// One holder of a process id. The first four are as in perfdata::RuntimeNote, and unset if the recording has none.
+struct RecordedRuntime {
+  int32_t own_pid = 0;
+  bool is_foreign = false;
+  uint64_t born = 0;
+  BuildId copy_id;
+  bool has_ended = false;
+  bool is_superseded = false;  // A later holder of its id generated code too.
+};
+
 struct RecordedJitFile {
   int32_t pid = 0;
   std::string path;
-  BuildId kept_as;  // Empty unless the recorder kept a copy.
+  BuildId listed_as;  // The id of a copy, if the recording lists one among its build ids.
+  RecordedRuntime runtime;
+
+  BuildId kept_as() const;  // What id a copy would have.
 };
 
 // Safe across threads. Each call opens anew, so callers keep what they get. An error says why the code will have no
@@ -69,8 +91,12 @@ class ImageStore {
   Found open_vdso(const RecordedKernel& kernel, const RecordedFile& file);
   Found open_perf_map(const RecordedJitFile& map);   // Null if the process wrote none.
   Found open_jit_dump(const RecordedJitFile& dump);  // An image::JitDump.
+  // Either of the two, of a process that runs. Invalid if it has written none yet.
+  Result<UniqueFd> open_growing_jit_file(const RecordedJitFile& file);
   // For a recorder, which holds the very file that runs. The descriptor may be closed afterwards.
-  Found open_descriptor(int fd, const std::string& recorded_path);
+  Found open_descriptor(int fd, const RecordedFile& file);
+
+  Notes& notes() const;
 
   // Starts reading the kernel's symbols on another thread, as the kernel takes 70 ms to print them. Call at most once.
   void prefetch_kernel(const RecordedKernel& kernel);

@@ -1,14 +1,17 @@
-// Finds the files in which a process named its generated code: a kept copy, the file itself, or a live container's.
+// Finds the file in which a process named its generated code: its own, or the copy that the recorder kept. A process id
+// is used again and again, so a file of the right name may be that of an earlier or a later process.
 #pragma once
-#include "image/jit_dump.h"
-#include "kernel/kernel.h"
 #include "store/file_search.h"
 
 namespace sonde::store {
 
-// Null if the process wrote none.
-ImageStore::Found find_perf_map(const FileSearch& files, kernel::Kernel& running, const RecordedJitFile& map);
+// A path, which is empty if the process wrote no map. A missing jitdump is an error.
+Result<std::string> find_jit_file(const FileSearch& files, const RecordedJitFile& recorded);
 
-Result<std::shared_ptr<const image::JitDump>> find_jit_dump(const FileSearch& files, const RecordedJitFile& dump);
+// As the process is now, without a copy id. Empty if there is none.
+std::optional<RecordedRuntime> describe_running(int32_t pid);
+
+// Allows for the coarse clock by which files are stamped. Both times are as in base/wall_time.h.
+bool was_written_before(uint64_t modified, uint64_t born);
 
 }  // namespace sonde::store

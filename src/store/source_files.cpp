@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "store/containers.h"
 
 namespace sonde::store {
 namespace {
@@ -54,16 +55,17 @@ std::string_view SourceFile::line(size_t number) const {
   return text;
 }
 
-Result<const SourceFile*> SourceFiles::find(std::string_view path, const std::string& binary_path,
-                                            const BuildId& id) const {
+Result<const SourceFile*> SourceFiles::find(std::string_view path, const std::string& binary_path, const BuildId& id,
+                                            const image::SourceRoot& root) const {
   const std::lock_guard lock(mutex_);
-  const auto [known, is_new] = known_.try_emplace({std::string(path), binary_path});
-  if (is_new) known->second = read(path, binary_path, id);
+  const auto [known, is_new] = known_.try_emplace({std::string(path), binary_path, root.container, root.is_foreign});
+  if (is_new) known->second = read(path, binary_path, id, root);
   if (!known->second) return Failure(known->second.error());
   return known->second->get();
 }
 
-std::vector<std::string> SourceFiles::places_of(std::string_view path, const std::string& binary_path) const {
+std::vector<std::string> SourceFiles::places_of(std::string_view path, const std::string& binary_path,
+                                                const image::SourceRoot& root) const {
   std::vector<std::string> places;
   if (!options_.prefix.empty()) {
     std::string_view tail = path.substr(path.starts_with('/') ? 1 : 0);
@@ -78,13 +80,16 @@ std::vector<std::string> SourceFiles::places_of(std::string_view path, const std
     }
   }
   if (!options_.symfs.empty()) places.push_back(fmt::format("{}/{}", options_.symfs, path));
+  if (!root.container.empty()) places.push_back(path_in_container(root.container, std::string(path)));
+  if (root.is_foreign) return places;
   places.emplace_back(path);
   if (!path.starts_with('/')) places.push_back(std::filesystem::path(binary_path).parent_path() / path);
   return places;
 }
 
-SourceFiles::Found SourceFiles::read(std::string_view path, const std::string& binary_path, const BuildId& id) const {
-  const std::vector<std::string> places = places_of(path, binary_path);
+SourceFiles::Found SourceFiles::read(std::string_view path, const std::string& binary_path, const BuildId& id,
+                                     const image::SourceRoot& root) const {
+  const std::vector<std::string> places = places_of(path, binary_path, root);
   std::string why;
   for (const std::string& place : places) {
     Result<std::string> text = read_source_text(place);
@@ -95,6 +100,11 @@ SourceFiles::Found SourceFiles::read(std::string_view path, const std::string& b
     if (auto text = read_source_text(*downloaded)) {
       return std::make_unique<SourceFile>(*downloaded, *std::move(text), false);
     }
+  }
+  if (root.is_foreign) {
+    return fail(fmt::format("the source file {} is missing", path),
+                "the program ran in a container, which is gone or lacks that file",
+                "say where the sources are with --prefix and --prefix-strip; --prefix / means this machine's own");
   }
   return fail("the source file " + places.front() + " is missing", why,
               "if the sources are elsewhere, say where with --prefix and --prefix-strip");

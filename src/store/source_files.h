@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "image/image.h"
 #include "store/debuginfod.h"
 
 namespace sonde::store {
@@ -39,18 +40,24 @@ class SourceFiles {
   SourceFiles(SourceOptions options, Notes& notes) : options_(std::move(options)), debuginfod_(notes) {}
 
   // `path` is from the debug info of the binary. The file lives as long as this object.
-  Result<const SourceFile*> find(std::string_view path, const std::string& binary_path, const BuildId& id) const;
+  Result<const SourceFile*> find(std::string_view path, const std::string& binary_path, const BuildId& id,
+                                 const image::SourceRoot& root = {}) const;
+  Result<const SourceFile*> find(std::string_view path, const image::Image& binary) const {
+    return find(path, binary.path(), binary.build_id(), binary.source_root());
+  }
 
  private:
   using Found = Result<std::unique_ptr<const SourceFile>>;
 
-  std::vector<std::string> places_of(std::string_view path, const std::string& binary_path) const;
-  Found read(std::string_view path, const std::string& binary_path, const BuildId& id) const;
+  std::vector<std::string> places_of(std::string_view path, const std::string& binary_path,
+                                     const image::SourceRoot& root) const;
+  Found read(std::string_view path, const std::string& binary_path, const BuildId& id,
+             const image::SourceRoot& root) const;
 
   SourceOptions options_;
   Debuginfod debuginfod_;
   mutable std::mutex mutex_;
-  mutable std::map<std::pair<std::string, std::string>, Found> known_;
+  mutable std::map<std::tuple<std::string, std::string, std::string, bool>, Found> known_;
 };
 
 // The warning for a file that is newer than its binary.

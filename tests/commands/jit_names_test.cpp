@@ -176,6 +176,61 @@ TEST_F(JitNamesTest, ReadsADumpUpToWhereItWasCut) {
   EXPECT_THAT(names(), ElementsAre("whole", "[unknown]"));
 }
 
+TEST_F(JitNamesTest, AFunctionThatACutRecordReplacedGetsNoLaterSample) {
+  use_monotonic_clock();
+  JitDumpText dump;
+  const size_t whole = dump.load(11, 0x10000, 64, "replaced").load(12, 0x11000, 64, "apart").bytes().size();
+  dump.load(30, 0x10000, 64, "cut");
+  for (const uint64_t time : {20, 40}) {
+    sample(time, 0x10030);
+    sample(time, 0x11000);
+  }
+  for (const size_t left : {100, 58, 40, 32}) {
+    write_dump(dump.bytes().first(whole + left));
+    EXPECT_THAT(names(), ElementsAre("replaced", "apart", "[unknown]", "apart")) << left;
+  }
+  write_dump(dump.bytes().first(whole + 20));  // It has its time, but no address.
+  EXPECT_THAT(names(), ElementsAre("replaced", "apart", "[unknown]", "[unknown]"));
+  write_dump(dump.bytes().first(whole + 6));
+  EXPECT_THAT(names(), ::testing::Each("[unknown]"));
+  EXPECT_THAT(script("ip,sym").err, HasSubstr("ends inside a record"));
+}
+
+TEST_F(JitNamesTest, ALineThatIsCutStillReplacesAnEarlierOne) {
+  sample(20, 0x10010);
+  sample(20, 0x11000);
+  write_map("10000 100 replaced\n11000 100 apart\n10000 1");
+  EXPECT_THAT(names(), ElementsAre("[unknown]", "apart"));
+  const std::string lines = "10000 100 spin\n11000 100 spin";
+  write_map(std::string(4096 - lines.size(), '\n') + lines);
+  EXPECT_THAT(names(), ElementsAre("spin", "spin..."));
+}
+
+TEST_F(JitNamesTest, TellsApartManyFunctionsAtOneAddress) {
+  use_monotonic_clock();
+  JitDumpText dump;
+  std::vector<std::string> expected;
+  for (uint64_t number = 0; number < 1500; ++number) {
+    dump.load(100 + 2 * number, 0x10000, number % 7 == 0 ? 64 : 16, std::to_string(number));
+    sample(101 + 2 * number, 0x10020);
+    expected.push_back(std::to_string(number - number % 7));
+  }
+  write_dump(dump.bytes());
+  EXPECT_EQ(names(), expected);
+}
+
+TEST_F(JitNamesTest, AMapIsThatOfTheLastProcessToHaveItsId) {
+  if (sandbox.run("unshare -Urm mount -t tmpfs none /tmp").status != 0) GTEST_SKIP() << "namespaces cannot be made here";
+  sample(20, 0x10000);
+  recording.fork(30, 1, jit_pid).map(31, jit_pid, 0x10000, 0x10000, "//anon");
+  sample(40, 0x10000);
+  recording.write(sandbox.path("perf.data"));
+  EXPECT_EQ(sandbox.must(fmt::format(R"(unshare -Urm bash -c 'mount -t tmpfs none /tmp
+      echo 10000 100 second >/tmp/perf-{}.map; sonde script -i - -F ip,sym' <perf.data | xargs)",
+                                     jit_pid)),
+            "10000 [unknown] 10000 second\n");
+}
+
 TEST_F(JitNamesTest, SaysWhenADumpIsNotOne) {
   write_dump(as_bytes("text"));
   sample(20, 0x10000);

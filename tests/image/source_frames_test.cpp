@@ -108,6 +108,34 @@ INSTANTIATE_TEST_SUITE_P(SourceFrames, CompilerFlagsTest,
                                            "clang++-19 -gdwarf-5 -fuse-ld=lld", "clang++-19 -g -gsplit-dwarf",
                                            "clang++-19 -gline-tables-only"));
 
+// What the linker drops is left at address 0, 1 or -1, from where it reaches over the code that stays.
+TEST_F(SourceFramesTest, DiscardedFunctionsGiveNoLinesOrInlinesToOthers) {
+  std::string source =
+      "volatile int spare;\n"
+      "static inline __attribute__((always_inline)) void step(int by) { spare += by; }\n"
+      "int main(int count, char** words) { for (int i = 0; i < count; ++i) spare ^= i * 7; return spare; }\n"
+      "void never_called(void) {\n";
+  for (int line = 0; line < 800; ++line) source += fmt::format("step({});\n", line);
+  sandbox.write("a.c", source + "}\n");
+  for (const char* compiler : {"gcc -gdwarf-4", "gcc -gdwarf-5", "clang-19 -gdwarf-4", "clang-19 -gdwarf-5"}) {
+    sandbox.must(fmt::format("{} -O1 -ffunction-sections -fPIE -c a.c", compiler));
+    for (const char* linker : {"bfd", "gold", "lld", "mold"}) {
+      sandbox.must(fmt::format("gcc -pie -fuse-ld={} -Wl,--gc-sections a.o -o a", linker));
+      const ImagePtr image = open("a");
+      const Symbol& main = *image->symbol_at(address_in("a", "main"));
+      size_t with_line = 0;
+      for (uint64_t offset = 0; offset < main.size; ++offset) {
+        const std::vector<SourceFrame> frames = image->source_frames(main.start + offset);
+        ASSERT_EQ(frames.size(), 1) << compiler << " " << linker;
+        ASSERT_THAT(frames[0].line, ::testing::AnyOf(0, 3)) << compiler << " " << linker;
+        with_line += frames[0].line == 3;
+      }
+      EXPECT_GT(with_line, main.size / 2) << compiler << " " << linker;
+      EXPECT_THAT(image->source_frames(address_in("a", "_start")), ::testing::IsEmpty()) << compiler << " " << linker;
+    }
+  }
+}
+
 TEST_F(SourceFramesTest, ReadsEachCompressionOfSections) {
   compile("g++ -g");
   for (const char* method : {"zlib-gnu", "zlib-gabi", "zstd"}) {

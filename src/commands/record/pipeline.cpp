@@ -5,19 +5,18 @@
 #include <fmt/format.h>
 
 #include "base/file_identity.h"
+#include "base/lost_pages.h"
 #include "base/text.h"
+#include "capture/mapping_annotator.h"
 #include "commands/opening_features.h"
 #include "commands/recording_notes.h"
 #include "commands/typed_command.h"
 #include "events/sample_settings.h"
 #include "image/vdso.h"
-#include "store/build_id_cache.h"
 
 namespace sonde::commands {
 namespace {
 
-// Copying the kernel's symbols takes 60 ms, which is out of proportion for a recording of a moment.
-constexpr uint64_t samples_worth_kallsyms = 500;
 // As much as perf's buffers keep under --overwrite.
 constexpr uint64_t held_bytes_per_ring = 512 << 10;
 // All that happened before a request has been drained after one more round, and put in order after two more.
@@ -44,13 +43,8 @@ capture::FollowedThreads followed_threads(const capture::Target& target) {
   return followed;
 }
 
-Result<> copy_kernel_files(const store::BuildIdCache& cache, std::span<const perfdata::BuildIdEntry> files,
-                           bool with_kallsyms) {
-  for (const perfdata::BuildIdEntry& file : files) {
-    if (file.path == image::vdso_name) SONDE_TRY(cache.add_vdso());
-    if (file.path == store::kallsyms_name && with_kallsyms) SONDE_TRY(cache.add_kallsyms(file.build_id));
-  }
-  return {};
+capture::SampledFiles::Which listed_files(const RecordOptions& options) {
+  return options.all_build_ids ? capture::SampledFiles::Which::all : capture::SampledFiles::Which::sampled;
 }
 
 }  // namespace
@@ -88,7 +82,12 @@ Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<con
                                 .compression_level = options_.compression_level};
   if (options_.overwrite)
     series.held_bytes = options_.session.ring_bytes.value_or(held_bytes_per_ring) * session_.ring_count();
+  if (!options_.no_build_ids && !options_.no_build_id_cache) {
+    cache_.emplace(capture::CacheFiller::Options{context_.buildid_dir, series.switches, listed_files(options_)},
+                   binaries_, jit_files_, context_.notes);
+  }
   entrance_ = &files_.emplace(std::move(file), stored_events_, features, series,
+                              std::bind_front(&RecordPipeline::begin_file, this),
                               std::bind_front(&RecordPipeline::complete_file, this));
   SONDE_TRY(files_->start());
 
@@ -108,6 +107,7 @@ Result<> RecordPipeline::connect_stages(perfdata::OutputFile file, std::span<con
   if (capture::UnsampledStage::applies_to(session_)) entrance_ = &unsampled_.emplace(session_, *entrance_);
   entrance_ = &keeping_.emplace(opened, binaries_, &jit_files_, *entrance_);
   keeping_->follow_exits();
+  read_lost_file_pages_as_zeros();
   return {};
 }
 
@@ -123,6 +123,7 @@ void RecordPipeline::set_sampling(bool on) {
 
 Result<> RecordPipeline::end_round(double backlog) {
   SONDE_TRY(entrance_->end_round(backlog));
+  if (cache_) cache_->end_round(files_->sink());
   if (files_->is_full()) {
     ::eventfd_write(full_.get(), 1);
     return {};
@@ -150,7 +151,7 @@ bool RecordPipeline::is_switch_due() {
 
 Result<> RecordPipeline::switch_file() {
   if (waits_) SONDE_TRY(waits_->cut_open_waits());
-  announce(SONDE_TRY(files_->close_file()));
+  announce(SONDE_TRY(close_file()));
   SONDE_TRY(files_->open_next_file(context_.notes));
   jit_files_.drop_ended();
   if (capture::BpfStage* bpf = session_.bpf_programs()) bpf->forget_unloaded();
@@ -175,36 +176,36 @@ void RecordPipeline::release_unused_files() {
   last_release_ = Clock::now();
 }
 
+void RecordPipeline::begin_file(capture::FileSink& sink, const perfdata::OutputFile& file) {
+  sink.annotate_with(capture::MappingAnnotator(binaries_, jit_files_, stored_events_.layout(0)));
+  if (cache_) cache_->begin_file(file);
+}
+
+Result<capture::FileSeries::Finished> RecordPipeline::close_file() {
+  capture::FileSeries::Finished file = SONDE_TRY(files_->close_file());
+  if (cache_ && file.deleted_oldest) cache_->end_oldest_file(*file.deleted_oldest);
+  return file;
+}
+
 Result<> RecordPipeline::complete_file(capture::FileSink& sink) {
   warn_of_losses(sink.tally());
   if (const capture::BpfStage* bpf = session_.bpf_programs()) bpf->describe(sink.writer().features());
   if (options_.no_build_ids) return sink.close({});
-  using Which = capture::SampledFiles::Which;
-  std::vector<perfdata::BuildIdEntry> files =
-      sink.sampled_files().files(options_.all_build_ids ? Which::all : Which::sampled);
+  std::vector<perfdata::BuildIdEntry> files = sink.sampled_files().files(listed_files(options_));
+  if (cache_) cache_->end_file(files, sink.tally().samples);
   for (perfdata::BuildIdEntry& file : files) {
     if (file.path != image::vdso_name) continue;
     if (const auto vdso = image::open_own_vdso()) file.build_id = (*vdso)->build_id();
   }
   keeping_->complete_build_ids(files);
-  if (options_.no_build_id_cache) return sink.close(files);
-
-  // Copies of JIT files are found by ids that the recording lists, so they are made first. The rest can wait.
-  const store::BuildIdCache cache(context_.buildid_dir);
-  Result<> kept = jit_files_.copy_to(cache, files);
-  SONDE_TRY(sink.close(files));
-  if (kept) kept = binaries_.copy_to(cache, files);
-  if (kept)
-    kept = copy_kernel_files(cache, files, options_.switching.is_on || sink.tally().samples >= samples_worth_kallsyms);
-  if (!kept) {
-    context_.notes.warn({"sampled files that are later replaced will have no names", kept.error().summary(),
-                         "name another cache with 'sonde --buildid-dir DIR record', or do without one: -N"});
-  }
-  return {};
+  std::ranges::copy(jit_files_.copies(capture::JitKeeper::Whose::containers), std::back_inserter(files));
+  return sink.close(files);
 }
 
 Result<> RecordPipeline::close() {
-  const capture::FileSeries::Finished file = SONDE_TRY(files_->close_file());
+  const Result<capture::FileSeries::Finished> closed = close_file();
+  if (cache_) cache_->finish();  // What was written before a failure can be read too.
+  const capture::FileSeries::Finished file = SONDE_TRY(closed);
   note_gaps();
   announce(file);
   if (waits_ && waits_->waits_written() > 0)

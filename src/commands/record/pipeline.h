@@ -4,6 +4,7 @@
 #pragma once
 #include <atomic>
 
+#include "capture/cache_filler.h"
 #include "capture/command_line_stage.h"
 #include "capture/file_series.h"
 #include "capture/keeping_stage.h"
@@ -45,12 +46,14 @@ class RecordPipeline : public capture::RecordSink {
       : session_(session),
         options_(options),
         context_(context),
-        jit_files_(context.kernel),
+        jit_files_(!options.no_build_ids && !options.no_build_id_cache),
         left_out_(context.kernel, session.target()) {}
   Result<> connect_stages(perfdata::OutputFile file, std::span<const std::string> command);
   bool is_switch_due();
   Result<> switch_file();
   void release_unused_files();
+  void begin_file(capture::FileSink& sink, const perfdata::OutputFile& file);
+  Result<capture::FileSeries::Finished> close_file();
   Result<> complete_file(capture::FileSink& sink);
   void warn_of_losses(const capture::StreamTally& tally);
   void note_gaps();
@@ -61,6 +64,7 @@ class RecordPipeline : public capture::RecordSink {
   Context& context_;
   capture::BinaryKeeper binaries_;
   capture::JitKeeper jit_files_;
+  std::optional<capture::CacheFiller> cache_;
   capture::LeftOutChildren left_out_;
   perfdata::EventTable unwound_events_, stored_events_;
   // Each feeds one before it.
