@@ -160,7 +160,7 @@ class CopierProgram : private BpfAssembler {
     set(r2, std::ranges::max(argument_registers) + 8);
     load(BPF_DW, r3, context, 0);
     call(BPF_FUNC_probe_read_kernel);
-    const auto keep = [&](const auto& offsets, int width) {
+    const auto keep = [this](std::span<const int> offsets, int width) {
       for (int index = 0; const int offset : offsets) {
         load(width, r1, workspace, bytes_at + offset);
         store(BPF_DW, workspace, 8 * index++, r1);

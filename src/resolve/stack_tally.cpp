@@ -6,31 +6,55 @@
 
 namespace sonde::resolve {
 
+uint64_t StackTally::truncated() const {
+  uint64_t sum = 0;
+  for (const auto& [cause, count] : truncations) sum += count;
+  return sum;
+}
+
 void StackTally::add(const StackTally& other) {
   whole += other.whole;
-  deeper_than_copy += other.deeper_than_copy;
-  without_rule += other.without_rule;
-  not_unwound += other.not_unwound;
-  cut_for_skid += other.cut_for_skid;
   copy_size = std::max(copy_size, other.copy_size);
-  for (const auto& [dso, count] : other.dead_ends) dead_ends[dso] += count;
+  for (const auto& [cause, count] : other.truncations) truncations[cause] += count;
 }
 
 namespace {
 
-std::string describe_dead_end(const StackTally& tally) {
-  const auto rank = [](const auto& entry) { return std::pair(entry.second, entry.first ? entry.first->path() : ""); };
-  const Dso* dso = std::ranges::max_element(tally.dead_ends, {}, rank)->first;
+// The commonest cause, and the code in which it is commonest.
+std::pair<Truncation, const Dso*> main_truncation(const StackTally& tally) {
+  absl::flat_hash_map<Truncation, uint64_t> by_cause;
+  for (const auto& [key, count] : tally.truncations) by_cause[key.first] += count;
+  return std::ranges::max_element(tally.truncations, {},
+                                  [&](const auto& entry) {
+                                    const auto [cause, dso] = entry.first;
+                                    return std::tuple(by_cause.at(cause), cause, entry.second, dso ? dso->path() : "");
+                                  })
+      ->first;
+}
+
+bool is_jvm(const Dso& dso) { return dso.path().ends_with("/libjvm.so"); }
+
+// Whether the options of gcc and clang can change the code.
+bool takes_compiler_flags(const Dso* dso) {
+  if (!dso || dso->kind() != Dso::Kind::file || is_jvm(*dso) || !dso->image()) return false;
+  return dso->image()->unwind_table() && !dso->image()->unwind_table()->is_go();
+}
+
+std::string describe_dead_end(Truncation cause, const Dso* dso) {
   if (!dso)
     return "most were in code that no mapping was recorded for; record again, with a larger -m if records were lost";
-  if (dso->kind() != Dso::Kind::file) {
-    return "most stop in generated code that keeps no frame pointers; record with --jit, or turn them on in the "
-           "runtime";
+  if (dso->kind() != Dso::Kind::file || is_jvm(*dso)) {
+    return "most stop in a runtime's generated code, which keeps no frame pointers; let record --jit start the "
+           "program, or turn them on in the runtime (for Java, -XX:+PreserveFramePointer)";
   }
   const std::string name = printable(dso->path());
   if (!dso->image()) return fmt::format("most stop in {}, which could not be read; make that build available", name);
   if (!dso->image()->unwind_table()) {
     return fmt::format("most stop in {}, and only x86-64 and arm64 code is unwound; use --call-graph fp", name);
+  }
+  if (cause == Truncation::no_caller || !takes_compiler_flags(dso)) {
+    return fmt::format("most stop in {}, at a frame with no caller on its stack, such as the first of a coroutine",
+                       name);
   }
   return fmt::format(
       "most stop at code in {} that has no usable unwind entry; build it with "
@@ -38,20 +62,39 @@ std::string describe_dead_end(const StackTally& tally) {
       name);
 }
 
-std::string describe_main_cause(const StackTally& tally) {
+std::string describe_short_copy(uint32_t copy_size, const Dso* dso) {
   constexpr uint32_t nearly_fullest_copy = 60 << 10;
-  if (tally.cut_for_skid > std::max({tally.deeper_than_copy, tally.without_rule, tally.not_unwound})) {
-    return "a precise event (:p, :P, PEBS or IBS) has its stack copied some instructions after its address, and these "
-           "did not fit together; for whole stacks, record -g with an event that is not precise, such as cycles";
+  std::string text = fmt::format("most go on beyond what the kernel copied (up to {} KB)", copy_size >> 10);
+  const bool can_copy_more = copy_size < nearly_fullest_copy;
+  if (can_copy_more) text += "; record with -g at a lower -F or a larger -m";
+  if (takes_compiler_flags(dso)) {
+    text += can_copy_more ? ", or build with -fno-omit-frame-pointer"
+                          : "; build with -fno-omit-frame-pointer to follow them further";
+  } else if (!can_copy_more) {
+    text += "; --call-graph fp follows frame pointers further, where the runtime keeps them";
   }
-  if (tally.not_unwound > std::max(tally.deeper_than_copy, tally.without_rule)) {
-    return "samples came faster than they could be unwound; lower -F, or use --call-graph fp";
+  return text;
+}
+
+std::string describe_main_cause(const StackTally& tally) {
+  const auto [cause, dso] = main_truncation(tally);
+  switch (cause) {
+    case Truncation::skid:
+      return "a precise event (:p, :P, PEBS or IBS) has its stack copied some instructions after its address, and "
+             "these "
+             "did not fit together; for whole stacks, record -g with an event that is not precise, such as cycles";
+    case Truncation::not_unwound:
+      return "samples came faster than they could be unwound; lower -F, or use --call-graph fp";
+    case Truncation::return_probe:
+      return "most stop at a function that has a return probe, whose return address the kernel has replaced; remove "
+             "the probe, or use --call-graph fp on Linux 6.11 or later";
+    case Truncation::deeper_than_kernel_walk:
+      return "most have more frames than the kernel follows; raise kernel.perf_event_max_stack with sysctl";
+    case Truncation::deeper_than_copy:
+      return describe_short_copy(tally.copy_size, dso);
+    default:
+      return describe_dead_end(cause, dso);
   }
-  if (tally.without_rule > tally.deeper_than_copy) return describe_dead_end(tally);
-  return fmt::format("most go on beyond what the kernel copied (up to {} KB); {}", tally.copy_size >> 10,
-                     tally.copy_size < nearly_fullest_copy
-                         ? "record with -g at a lower -F or a larger -m, or build with -fno-omit-frame-pointer"
-                         : "build with -fno-omit-frame-pointer to follow them further");
 }
 
 }  // namespace

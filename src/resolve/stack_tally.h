@@ -8,17 +8,23 @@
 
 namespace sonde::resolve {
 
+enum class Truncation : uint8_t {
+  deeper_than_copy,
+  deeper_than_kernel_walk,  // Frame pointers led on from the copy, for as many frames as the kernel follows.
+  no_unwind_entry,
+  no_caller,     // The unwind entry led to no return address.
+  return_probe,  // The kernel's trampoline stood in place of one.
+  not_unwound,   // To keep up with the samples.
+  skid,          // Of precise events, whose copy is of a later moment than their address.
+};
+
 struct StackTally {
   uint64_t whole = 0;
-  uint64_t deeper_than_copy = 0;
-  uint64_t without_rule = 0;
-  uint64_t not_unwound = 0;  // To keep up with the samples.
-  uint64_t cut_for_skid = 0;  // Of precise events, whose copy is of a later moment than their address.
-  uint32_t copy_size = 0;    // Of those that were deeper.
-  // The code in which stacks ended for want of a rule. Null stands for an address in no mapping.
-  absl::flat_hash_map<const Dso*, uint64_t> dead_ends;
+  // By cause, and by the code that they stop in. Null stands for an address in no mapping.
+  absl::flat_hash_map<std::pair<Truncation, const Dso*>, uint64_t> truncations;
+  uint32_t copy_size = 0;  // Of those that were deeper.
 
-  uint64_t truncated() const { return deeper_than_copy + without_rule + not_unwound + cut_for_skid; }
+  uint64_t truncated() const;
   uint64_t total() const { return whole + truncated(); }
   void add(const StackTally& other);
 };

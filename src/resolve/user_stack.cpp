@@ -66,7 +66,7 @@ UserStack UserStackUnwinder::first_frame(const perfdata::Sample& sample) {
 
 UserStack UserStackUnwinder::skip(const perfdata::Sample& sample) {
   const UserStack stack = first_frame(sample);
-  tally_.not_unwound += !stack.frames.empty();
+  if (!stack.frames.empty()) ++tally_.truncations[{Truncation::not_unwound, nullptr}];
   return stack;
 }
 
@@ -77,19 +77,38 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   UserStack stack = walk(sample);
   if (has_skid(sample, attr)) [[unlikely]]
     stack = cut_at_first_doubt(stack, sample);
-  if (stack.is_cut_for_skid) {
-    ++tally_.cut_for_skid;
-  } else if (stack.end == image::StackEnd::entry_point) {
+  if (stack.end == image::StackEnd::entry_point) {
     tally_.whole += !stack.frames.empty();
-  } else if (stack.end == image::StackEnd::copy_ended) {
-    ++tally_.deeper_than_copy;
-    tally_.copy_size = std::max(tally_.copy_size, attr.sample_stack_user);
-  } else {
-    ++tally_.without_rule;
-    const Mapping* last = thread.space ? thread.space->find(stack.frames.back().address, moment) : nullptr;
-    ++tally_.dead_ends[last ? last->dso : nullptr];
+    return stack;
   }
+  const Dso* last = dso_at(stack.frames.back().address);
+  const Truncation cause = cause_of_truncation(stack, last);
+  ++tally_.truncations[{cause, last}];
+  if (cause == Truncation::deeper_than_copy) tally_.copy_size = std::max(tally_.copy_size, attr.sample_stack_user);
   return stack;
+}
+
+const Dso* UserStackUnwinder::dso_at(RuntimeAddress address) const {
+  const Mapping* mapping = thread_->space ? thread_->space->find(address, moment_) : nullptr;
+  return mapping ? mapping->dso : nullptr;
+}
+
+Truncation UserStackUnwinder::cause_of_truncation(const UserStack& stack, const Dso* last) const {
+  if (stack.is_cut_for_skid) return Truncation::skid;
+  const bool was_walked = stack.frames.data() != &first_frame_;
+  const auto ending = was_walked ? walker_.ending() : image::StackWalker::Ending();
+  if (stack.end == image::StackEnd::copy_ended) {
+    return ending.used_up_kernel_walk ? Truncation::deeper_than_kernel_walk : Truncation::deeper_than_copy;
+  }
+  // The kernel reports no mapping for the trampoline's page, which it puts last in the address space if it can.
+  constexpr RuntimeAddress x86_64_trampoline{0x7fff'ffff'e000}, arm64_trampoline{0xffff'ffff'f000};
+  const auto is_trampoline_page = [](const Dso* dso) { return dso && dso->path() == "[uprobes]"; };
+  const RuntimeAddress rejected = ending.rejected_address;
+  if (rejected == x86_64_trampoline || rejected == arm64_trampoline || is_trampoline_page(dso_at(rejected)) ||
+      is_trampoline_page(last)) {
+    return Truncation::return_probe;
+  }
+  return ending.has_unwind_entry ? Truncation::no_caller : Truncation::no_unwind_entry;
 }
 
 UserStack UserStackUnwinder::walk(const perfdata::Sample& sample) {
@@ -125,7 +144,8 @@ UserStack UserStackUnwinder::cut_at_first_doubt(UserStack stack, const perfdata:
   using enum image::CallEvidence;
   if (stack.frames.empty() || !thread_->space) return stack;
   const CodePlace sampled = find(stack.frames.front().address);
-  if (sampled.kind == CodePlace::Kind::nothing || (sampled.kind == CodePlace::Kind::file && !sampled.table)) return stack;
+  if (sampled.kind == CodePlace::Kind::nothing || (sampled.kind == CodePlace::Kind::file && !sampled.table))
+    return stack;
   const auto cut = [&](size_t frames) { return UserStack{stack.frames.first(frames), image::StackEnd::no_rule, true}; };
 
   // The interrupt's registers unwind truly from the sampled address only if the thread has kept to that frame.

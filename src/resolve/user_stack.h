@@ -53,6 +53,8 @@ class UserStackUnwinder : private image::CodeMap {
   };
 
   UserStack walk(const perfdata::Sample& sample);
+  const Dso* dso_at(RuntimeAddress address) const;
+  Truncation cause_of_truncation(const UserStack& stack, const Dso* last) const;
   bool has_skid(const perfdata::Sample& sample, const perfdata::Attr& attr) const;
   UserStack cut_at_first_doubt(UserStack stack, const perfdata::Sample& sample);
   bool was_interrupted_in(const image::CodePlace& place, const perfdata::Sample& sample);

@@ -65,6 +65,26 @@ TEST_F(Stacks, GoOnBeyondTheCopyAsFarAsFramePointersAreKept) {
   EXPECT_EQ(share("bottom", maybe_in_handler + R"(((descend;){90}main;.*|(descend;)+\[truncated\];))"), 100);
 }
 
+TEST_F(Stacks, OfGoThatAreTooDeepGetAdviceThatFitsGo) {
+  sandbox.must(R"(cat >deep.go <<END
+package main
+import "time"
+//go:noinline
+func descend(depth int) int {
+  var room [256]int
+  if depth > 0 { room[depth%256] = descend(depth - 1); return room[7] }
+  for start := time.Now(); time.Since(start) < 300*time.Millisecond; {}
+  return 0
+}
+func main() { descend(400) }
+END
+GOCACHE=$PWD/cache go build -o program deep.go)");
+
+  const std::string said = sandbox.must("sonde record -e cpu-clock:u -F 999 -g ./program 2>&1");
+
+  EXPECT_THAT(said, AllOf(HasSubstr("kernel.perf_event_max_stack"), Not(HasSubstr("build with"))));
+}
+
 TEST_F(Stacks, OfPerfsDwarfRecordingAreThoseThatPerfFinds) {
   sandbox.must(
       "gcc -O2 $PROGRAMS/deep_stack.c -o program;"

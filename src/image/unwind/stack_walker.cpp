@@ -38,7 +38,10 @@ class StackWalker::Walk {
       return StackEnd::no_rule;
     }
     while (walker_.frames_.size() < most_frames) {
-      if (const Stop stop = step()) return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
+      if (const Stop stop = step()) {
+        walker_.ending_.has_unwind_entry = rule_->kind == Kind::simple || rule_->kind == Kind::general;
+        return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
+      }
     }
     return StackEnd::no_rule;
   }
@@ -74,7 +77,10 @@ class StackWalker::Walk {
   bool enter(uint64_t address, bool as_caller) {
     const CodePlace place = locate(address, as_caller);
     const FrameRule& rule = walker_.rule_at(place, as_caller);
-    if (rule.kind == Kind::not_code) return false;
+    if (rule.kind == Kind::not_code) {
+      walker_.ending_.rejected_address = RuntimeAddress{address};
+      return false;
+    }
     callee_table_ = place_.table;
     place_ = place;
     rule_ = &rule;
@@ -315,10 +321,12 @@ class StackWalker::Walk {
     const auto first = fp_ != lost_pointer ? place_in_kernel_walk() : std::nullopt;
     if (!first) return StackEnd::copy_ended;
     for (const uint64_t address : thread_.kernel_walk.subspan(*first)) {
-      if (skips_a_frame(address) || !enter(address, !rule_->is_signal_frame)) break;
+      if (skips_a_frame(address) || !enter(address, !rule_->is_signal_frame)) return StackEnd::copy_ended;
       if (rule_->kind == Kind::outermost) return StackEnd::entry_point;
-      if (!rule_->has_frame_record || (rule_->kind == Kind::generated && may_be_python_trampoline())) break;
+      if (!rule_->has_frame_record || (rule_->kind == Kind::generated && may_be_python_trampoline()))
+        return StackEnd::copy_ended;
     }
+    walker_.ending_.used_up_kernel_walk = true;
     return StackEnd::copy_ended;
   }
 
@@ -339,6 +347,7 @@ class StackWalker::Walk {
 StackEnd StackWalker::walk(const ThreadSnapshot& thread, CodeMap& code) {
   frames_.clear();
   past_steps_.clear();
+  ending_ = {};
   return Walk(*this, thread, code).run();
 }
 

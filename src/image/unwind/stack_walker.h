@@ -53,6 +53,14 @@ class StackWalker {
   StackEnd walk(const ThreadSnapshot& thread, CodeMap& code);
   std::span<const StackFrame> frames() const { return frames_; }  // Of the last walk, the innermost first.
 
+  // What else is known of the end of the last walk, to tell the user why a stack is truncated.
+  struct Ending {
+    bool has_unwind_entry = false;      // The last frame has one.
+    bool used_up_kernel_walk = false;   // Frame pointers would have led further.
+    RuntimeAddress rejected_address{};  // What stood in place of a return address.
+  };
+  const Ending& ending() const { return ending_; }
+
  private:
   class Walk;
   static constexpr size_t cache_size = 1 << 14;
@@ -73,6 +81,7 @@ class StackWalker {
   std::vector<CachedRule> cache_;
   std::vector<PastStep> past_steps_;
   std::vector<StackFrame> frames_;
+  Ending ending_;
   FrameRule not_code_{.kind = FrameRule::Kind::not_code};
   FrameRule unreadable_{.kind = FrameRule::Kind::unknown};
   FrameRule generated_{.kind = FrameRule::Kind::generated, .has_frame_record = true};

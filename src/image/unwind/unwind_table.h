@@ -39,6 +39,7 @@ class UnwindTable {
   bool is_linkage_stub(LinkAddress address) const;
   UnwindCpu cpu() const { return sources_.cpu; }
   bool is_python() const { return sources_.is_python; }
+  bool is_go() const { return !sources_.go_functions.empty(); }
 
  private:
   struct State;

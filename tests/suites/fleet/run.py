@@ -209,6 +209,14 @@ def check_unlike_events(folder: Path) -> None:
     check("all code is not compared with user code", "not measured alike" in said, True)
 
 
+def check_released_stores(folder: Path) -> None:
+    for packed in sorted(HERE.parents[1].glob("released/version-*/fleet-store.tar.gz")):
+        unpacked = folder / packed.parent.name
+        shutil.unpack_archive(packed, unpacked)
+        wanted = [json.loads(line) for line in (packed.parent / "expected/fleet-top.jsonl").read_text().splitlines()]
+        check(f"the store of {packed.parent.name} opens", Store("DuckDB", unpacked / "store").rows("top"), wanted)
+
+
 def free_port() -> str:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -307,6 +315,7 @@ def main() -> None:
         check_recovery(fleet, store)
         check_flame(fleet, store)
         check_unlike_events(fleet.folder)
+        check_released_stores(fleet.folder)
     print("all passed")
 
 
