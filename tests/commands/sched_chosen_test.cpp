@@ -18,9 +18,9 @@ TEST(ChosenTask, IsChargedOnlyItsOwnTimeAndHasADelayForEachWakeup) {
       close(open("done", O_WRONLY));
       return pause();
     })");
-  box.must(R"(gcc main.c -o napper; mkfifo go done; ./napper & trap "kill $!" EXIT
+  box.must(R"sh(gcc main.c -o napper; mkfifo go done; ./napper & trap "kill $!" EXIT
               until [ "$(cat /proc/$!/comm)" = napper ]; do sleep 0.01; done
-              sonde sched record -q -o perf.data -p $! -- sh -c ': >go; : <done')");
+              sonde sched record -q -o perf.data -p $! -- sh -c ': >go; : <done')sh");
   // Its naps take 400 ms.
   EXPECT_LT(std::stod(box.must("sonde sched timehist -s | awk '/napper/ { print $4 }'")), 200);
   EXPECT_GE(std::stoi(box.must("sonde sched latency | awk -F'|' '/napper/ { print $3 }'")), 20);
