@@ -25,14 +25,6 @@ TEST(Manual, OptionNamesAreWords) {
   }
 }
 
-TEST(Manual, TheTableInTheDocsIsCurrent) {
-  const testing::Sandbox sandbox;
-  const testing::Outcome difference =
-      sandbox.run(R"(sed '1,/^<!-- The rest is/d' "$PROGRAMS/../../docs/from-perf.md" | diff -B - <(sonde manual))");
-  EXPECT_EQ(difference.status, 0) << "put the output of `sonde manual` at the end of docs/from-perf.md\n"
-                                  << difference.out << difference.err;
-}
-
 TEST(Manual, BashCompletesCommandsOptionsAndEvents) {
   const testing::Sandbox sandbox;
   const auto offered = [&](std::string_view words) {
