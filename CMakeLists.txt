@@ -11,17 +11,15 @@ include(cmake/embed.cmake)
 include(cmake/folders.cmake)
 
 # A folder may use only those before it.
-set(SONDE_FOLDERS
-    base cli perfdata kernel image store tracepoints events probe capture resolve analysis output tui checks commands)
+set(SONDE_FOLDERS base cli perfdata kernel image store tracepoints events probe
+                  stream resolve capture profile text tui web command features)
 foreach(folder IN LISTS SONDE_FOLDERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 sonde_check_folder_order()
 
 add_executable(sonde src/main.cpp)
-target_link_libraries(sonde PRIVATE sonde_commands)
+target_link_libraries(sonde PRIVATE sonde_features)
 
 include(cmake/packaging.cmake)
 

@@ -3,7 +3,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "output/script_formatter.h"
+#include "features/script/script_formatter.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
 
@@ -84,13 +84,14 @@ void print_frames(benchmark::State& state) {
   Output messages;
   Notes notes(messages);
   const store::SourceFiles sources({}, notes);
-  output::ScriptPlan plan{.code = {sources, notes}};
+  features::ScriptPlan plan{.code = {sources, notes}};
   time_window(state, stack_depth, [&](resolve::Recording& recording, resolve::Worker& worker) {
-    plan.fields = output::FieldChoice().for_events(recording.metadata(), true).value();
-    return [formatter = std::make_unique<output::ScriptFormatter>(plan, recording, worker)](resolve::Records records) {
-      formatter->chunk().text.clear();
-      for (const perfdata::OrderedRecord& record : records) formatter->add(record);
-    };
+    plan.fields = features::FieldChoice().for_events(recording.metadata(), true).value();
+    return
+        [formatter = std::make_unique<features::ScriptFormatter>(plan, recording, worker)](resolve::Records records) {
+          formatter->chunk().text.clear();
+          for (const perfdata::OrderedRecord& record : records) formatter->add(record);
+        };
   });
 }
 BENCHMARK(print_frames);

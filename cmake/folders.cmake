@@ -28,12 +28,12 @@ function(sonde_folder)
   sonde_precompile(sonde_${folder})
 endfunction()
 
-# Fails the build if a folder includes a header of one that comes after it.
+# Fails the build if a folder includes one that comes after it, a feature includes another, or a folder is crowded.
 function(sonde_check_folder_order)
   list(JOIN SONDE_FOLDERS "," folders)
   add_custom_target(folder_order
     COMMAND ${CMAKE_COMMAND} -DFOLDERS=${folders} -DSOURCES=${PROJECT_SOURCE_DIR}/src
             -P ${PROJECT_SOURCE_DIR}/cmake/check_folder_order.cmake
     COMMENT "Checking the order of folders")
-  add_dependencies(sonde_commands folder_order)
+  add_dependencies(sonde_features folder_order)
 endfunction()

@@ -7,7 +7,8 @@
 #include "base/file.h"
 #include "base/lost_pages.h"
 #include "cli/config.h"
-#include "commands/command.h"
+#include "command/dispatch.h"
+#include "features/catalog.h"
 
 namespace {
 
@@ -38,12 +39,17 @@ int main(int argc, char** argv) {
   sonde::Output out(STDOUT_FILENO), err(STDERR_FILENO);
   sonde::Notes notes(err);
   const auto kernel = sonde::kernel::make_real_kernel();
-  sonde::commands::Context context{.out = out, .err = err, .notes = notes, .kernel = *kernel, .pager = &pager};
+  sonde::Context context{.out = out,
+                         .err = err,
+                         .notes = notes,
+                         .kernel = *kernel,
+                         .catalog = sonde::features::command_catalog(),
+                         .pager = &pager};
   context.command_line.assign(argv, argv + argc);
   context.config_paths = sonde::cli::config_paths();
   if (context.command_line.empty()) context.command_line.emplace_back("sonde");
 
-  const sonde::commands::Exit exit = sonde::commands::dispatch(context);
+  const sonde::Exit exit = sonde::command::dispatch(context);
   (void)err.flush();
   pager.finish();
   if (exit.signal) {

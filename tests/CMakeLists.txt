@@ -8,7 +8,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O0 -DNDEBUG")
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC sonde_commands GTest::gmock rapidcheck)
+target_link_libraries(test_support PUBLIC sonde_features GTest::gmock rapidcheck)
 if(SONDE_PCH)
   target_precompile_headers(test_support PRIVATE
     <filesystem> <absl/container/flat_hash_map.h> <fmt/format.h> <gmock/gmock.h> ${PROJECT_SOURCE_DIR}/src/base/result.h)

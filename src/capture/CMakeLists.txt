@@ -1,1 +1,1 @@
-sonde_folder(sonde_base sonde_cli sonde_perfdata sonde_kernel sonde_image sonde_store sonde_tracepoints sonde_events)
+sonde_folder(sonde_cli sonde_events sonde_resolve sonde_tracepoints)

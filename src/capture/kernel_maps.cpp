@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "base/lines.h"
-#include "capture/record_sink.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "kernel/symbols.h"
 #include "perfdata/side_band.h"
+#include "stream/record_sink.h"
 
 namespace sonde::capture {
 namespace {
@@ -66,7 +66,7 @@ void append_kernel_map(perfdata::MmapRecord map, const perfdata::SampleLayout& l
   map.cpu_mode = perfdata::CpuMode::kernel;
   map.pid = perfdata::no_task;
   map.has_details = !map.build_id.empty();
-  perfdata::encode_side_band(map, timeless_origin, layout, out);
+  perfdata::encode_side_band(map, stream::timeless_origin, layout, out);
 }
 
 // Cuts a map short where the next module starts. Since Linux 6.4 a module's size also counts data that lies elsewhere.

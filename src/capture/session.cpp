@@ -5,17 +5,17 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/existing_tasks.h"
 #include "capture/kernel_maps.h"
-#include "capture/processes.h"
-#include "capture/ring_budget.h"
+#include "capture/rings/ring_budget.h"
+#include "capture/targets/existing_tasks.h"
+#include "capture/targets/processes.h"
 #include "kernel/loaded_bpf.h"
 
 namespace sonde::capture {
 namespace {
 
 constexpr size_t rings_per_drainer = 16;
-constexpr size_t most_drainers_for_threads = 8;
+constexpr size_t max_drainers_for_threads = 8;
 
 struct SessionPlan {
   events::Targets targets;
@@ -164,7 +164,7 @@ Result<> Session::open_events_and_rings(Notes& notes) {
 
 std::vector<std::vector<Ring*>> Session::drain_groups() const {
   size_t count = (rings_.size() + rings_per_drainer - 1) / rings_per_drainer;
-  if (options_.per_thread) count = std::min(count, most_drainers_for_threads);
+  if (options_.per_thread) count = std::min(count, max_drainers_for_threads);
   std::map<std::string, std::vector<Ring*>> by_name;
   for (size_t i = 0; i < rings_.size(); ++i) {
     const std::string name = options_.drain_unit && !options_.per_thread
@@ -179,7 +179,7 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
   return groups;
 }
 
-Result<> Session::start(RecordSink& sink) {
+Result<> Session::start(stream::RecordSink& sink) {
   sink_ = &sink;
   if (options_.sampling.bpf_events && !combined_tracking(table_).exclude_kernel) {
     using enum BpfStage::Hears;

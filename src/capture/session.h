@@ -1,10 +1,10 @@
 // A live source of records: events opened on a target, their rings, and the threads that drain them.
 #pragma once
-#include "capture/bpf_stage.h"
-#include "capture/cpu_watch.h"
-#include "capture/drain.h"
-#include "capture/target.h"
-#include "events/open.h"
+#include "capture/bpf/bpf_stage.h"
+#include "capture/rings/cpu_watch.h"
+#include "capture/rings/drain.h"
+#include "capture/targets/target.h"
+#include "events/opening/open.h"
 #include "kernel/machine.h"
 
 namespace sonde::capture {
@@ -46,7 +46,7 @@ class Session {
 
   // Describes what already runs, and then sends the sink all that the events record. Release the workload afterwards.
   // The sink must last until stop(), or until this object is gone.
-  Result<> start(RecordSink& sink);
+  Result<> start(stream::RecordSink& sink);
   Result<> set_sampling(bool on);
   // Call now and then. Where whole CPUs are sampled, takes in those that have come online, and may change the two
   // descriptors below. The error is the sink's.
@@ -76,7 +76,7 @@ class Session {
   size_t ring_bytes_ = 0;
   bool is_sampling_ = false;
   std::optional<CpuWatch> cpu_watch_;
-  RecordSink* sink_ = nullptr;
+  stream::RecordSink* sink_ = nullptr;
   std::unique_ptr<BpfStage> bpf_;
   std::unique_ptr<Drain> drain_;
 };

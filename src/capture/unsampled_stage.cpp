@@ -25,7 +25,7 @@ bool UnsampledStage::applies_to(const Session& session) {
   return session.target().kind != Target::Kind::cpus && has_periods && unit_of_cpu_time(attr);
 }
 
-UnsampledStage::UnsampledStage(const Session& session, RecordSink& next)
+UnsampledStage::UnsampledStage(const Session& session, stream::RecordSink& next)
     : session_(session),
       next_(next),
       samples_(session.events().size()),
@@ -39,7 +39,7 @@ UnsampledStage::UnsampledStage(const Session& session, RecordSink& next)
   }
 }
 
-Result<> UnsampledStage::write(const Chunk& chunk) {
+Result<> UnsampledStage::write(const stream::Chunk& chunk) {
   const perfdata::EventTable& events = session_.events();
   perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
     latest_time_ = std::max(latest_time_, events.time_of(record));
@@ -56,7 +56,7 @@ Result<> UnsampledStage::write(const Chunk& chunk) {
 // As it goes, so that each file of a series has its part, and so has that of a recorder that is killed.
 Result<> UnsampledStage::end_round(double backlog) {
   constexpr double slight_backlog = 0.01;
-  constexpr int least_rest_per_reading = 500;  // Thousands of threads take their time to read.
+  constexpr int min_rest_per_reading = 500;  // Thousands of threads take their time to read.
   const Clock::time_point now = Clock::now();
   if (count_ && now >= settled_at_ && backlog < slight_backlog) {
     SONDE_TRY(account(*std::exchange(count_, std::nullopt), total_.missed));
@@ -64,7 +64,7 @@ Result<> UnsampledStage::end_round(double backlog) {
     count_ = read_count();
     settled_at_ = Clock::now() + count_settling_time;
     next_reading_ =
-        now + std::max<Clock::duration>(count_reading_interval, (Clock::now() - now) * least_rest_per_reading);
+        now + std::max<Clock::duration>(count_reading_interval, (Clock::now() - now) * min_rest_per_reading);
   }
   return next_.end_round(backlog);
 }
@@ -89,8 +89,8 @@ std::optional<uint64_t> UnsampledStage::read_count() const {
 }
 
 // Before the end, `sampled_` has samples from after the count too, so the difference is only a lower bound.
-Result<> UnsampledStage::account(uint64_t counted, int64_t least_missed) {
-  const int64_t missed = std::max(static_cast<int64_t>(counted - sampled_), least_missed);
+Result<> UnsampledStage::account(uint64_t counted, int64_t min_missed) {
+  const int64_t missed = std::max(static_cast<int64_t>(counted - sampled_), min_missed);
   const perfdata::Unsampled news{counted - std::min(counted, total_.counted), missed - total_.missed, total_.unit};
   if (news.counted == 0 && news.missed == 0) return {};
   total_.add(news);

@@ -8,13 +8,13 @@
 
 namespace sonde::capture {
 
-class UnsampledStage : public RecordSink {
+class UnsampledStage : public stream::RecordSink {
  public:
   // False for CPUs, whose periods run on from thread to thread, and for events that do not measure CPU time.
   static bool applies_to(const Session& session);
-  UnsampledStage(const Session& session, RecordSink& next);
+  UnsampledStage(const Session& session, stream::RecordSink& next);
 
-  Result<> write(const Chunk& chunk) override;
+  Result<> write(const stream::Chunk& chunk) override;
   Result<> end_round(double backlog) override;
   Result<> finish() override;
 
@@ -25,10 +25,10 @@ class UnsampledStage : public RecordSink {
   using Clock = std::chrono::steady_clock;
 
   std::optional<uint64_t> read_count() const;
-  Result<> account(uint64_t counted, int64_t least_missed);
+  Result<> account(uint64_t counted, int64_t min_missed);
 
   const Session& session_;
-  RecordSink& next_;
+  stream::RecordSink& next_;
   std::vector<bool> is_accounted_;         // By event.
   std::vector<perfdata::Sample> samples_;  // One for each event, to decode into.
   uint64_t sampled_ = 0;                   // The sum of their periods.

@@ -1,6 +1,7 @@
 // An option whose value is one of a few words.
 #pragma once
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/suggest.h"
 #include "base/text.h"

@@ -7,12 +7,12 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "events/builtin_metrics.h"
 #include "events/draft.h"
 #include "events/generic_events.h"
-#include "events/metrics.h"
+#include "events/metrics/builtin_metrics.h"
+#include "events/metrics/metrics.h"
+#include "events/opening/open_event.h"
 #include "events/pfm.h"
-#include "events/open_event.h"
 
 namespace sonde::events {
 namespace {

@@ -10,7 +10,7 @@ namespace sonde::events {
 namespace {
 
 constexpr uint32_t usual_intel_latency = 30;
-constexpr uint32_t least_ibs_latency = 128, most_ibs_latency = 2048;
+constexpr uint32_t min_ibs_latency = 128, max_ibs_latency = 2048;
 
 void add_intel_events(const Pmu& pmu, uint32_t latency, std::vector<MemoryEvent>& events) {
   const std::string term = pmu.format("ldlat") ? fmt::format(",ldlat={}", latency) : "";
@@ -26,11 +26,10 @@ void add_intel_events(const Pmu& pmu, uint32_t latency, std::vector<MemoryEvent>
 
 Result<MemoryEvent> ibs_event(const Pmu& pmu, uint32_t latency) {
   const bool filters = pmu.capability("ldlat") == "1";
-  if (latency != 0 && (!filters || latency < least_ibs_latency || latency > most_ibs_latency)) {
+  if (latency != 0 && (!filters || latency < min_ibs_latency || latency > max_ibs_latency)) {
     return fail_usage(fmt::format("cannot sample only the loads that take {} cycles", latency),
-                      filters
-                          ? fmt::format("AMD's IBS takes a latency from {} to {}", least_ibs_latency, most_ibs_latency)
-                          : "IBS on this CPU or kernel cannot choose loads by latency",
+                      filters ? fmt::format("AMD's IBS takes a latency from {} to {}", min_ibs_latency, max_ibs_latency)
+                              : "IBS on this CPU or kernel cannot choose loads by latency",
                       "leave out --ldlat");
   }
   return MemoryEvent{"mem-ldst", filters ? fmt::format("ibs_op/ldlat={}/", latency) : "ibs_op//", true, true};
@@ -38,12 +37,12 @@ Result<MemoryEvent> ibs_event(const Pmu& pmu, uint32_t latency) {
 
 }  // namespace
 
-Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> least_latency) {
+Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> min_latency) {
   std::vector<MemoryEvent> events;
   for (const Pmu* pmu : catalog.chosen_cores())
-    add_intel_events(*pmu, least_latency.value_or(usual_intel_latency), events);
+    add_intel_events(*pmu, min_latency.value_or(usual_intel_latency), events);
   if (const Pmu* ibs = catalog.pmus().find("ibs_op"))
-    events.push_back(SONDE_TRY(ibs_event(*ibs, least_latency.value_or(0))));
+    events.push_back(SONDE_TRY(ibs_event(*ibs, min_latency.value_or(0))));
   if (!events.empty()) return events;
 
   const std::string what = "cannot sample loads and stores";

@@ -11,8 +11,8 @@ struct MemoryEvent {
   bool has_stores = false;
 };
 
-// `least_latency` is in cycles; loads that are quicker are not sampled.
-Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> least_latency);
+// `min_latency` is in cycles; loads that are quicker are not sampled.
+Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optional<uint32_t> min_latency);
 
 struct AccessKinds {
   bool loads = false;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -220,7 +221,8 @@ Result<> apply_modifiers(std::string_view letters, Draft& draft) {
   perfdata::Attr& attr = draft.attr;
   // The letters add to those of a name of libpfm4's, as in EVENT:u=1:k.
   if (has('u') || has('k') || has('h')) {
-    if (!std::exchange(draft.demands.privilege_levels, true)) attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 1;
+    if (!std::exchange(draft.demands.privilege_levels, true))
+      attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = 1;
     attr.exclude_user &= !has('u');
     attr.exclude_kernel &= !has('k');
     attr.exclude_hv &= !has('h');

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "base/lines.h"
@@ -28,9 +29,11 @@ constexpr std::pair<std::string_view, std::string_view> json_terms[] = {
 constexpr std::pair<uint64_t, std::string_view> extra_register_terms[] = {
     {0x1a6, "offcore_rsp"}, {0x1a7, "offcore_rsp"}, {0x3f6, "ldlat"}, {0x3f7, "frontend"}};
 // The files give the events of Intel's fixed counters no code, or one that older kernels do not know.
-constexpr std::pair<std::string_view, uint64_t> fixed_counter_configs[] = {
-    {"inst_retired.any", 0xc0},         {"cpu_clk_unhalted.thread", 0x3c}, {"cpu_clk_unhalted.thread_any", 0x3c},
-    {"cpu_clk_unhalted.core", 0x3c},    {"cpu_clk_unhalted.ref", 0x300}};
+constexpr std::pair<std::string_view, uint64_t> fixed_counter_configs[] = {{"inst_retired.any", 0xc0},
+                                                                           {"cpu_clk_unhalted.thread", 0x3c},
+                                                                           {"cpu_clk_unhalted.thread_any", 0x3c},
+                                                                           {"cpu_clk_unhalted.core", 0x3c},
+                                                                           {"cpu_clk_unhalted.ref", 0x300}};
 // NO_THRESHOLD_AND_NMI concerns only the events of a threshold, which are not counted.
 constexpr std::pair<std::string_view, Metric::Ungrouped> metric_constraints[] = {
     {"NO_GROUP_EVENTS", Metric::Ungrouped::always},

@@ -1,6 +1,6 @@
 // What an image asks of the world around it, once it turns out to need more than its own file.
 #pragma once
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/image.h"
 
 namespace sonde::image {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "image/libelf_handle.h"
+#include "image/elf/libelf_handle.h"
 
 namespace sonde::image {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/image.h"
 
 namespace sonde::image {

@@ -1,6 +1,6 @@
 // The code that the running kernel maps into every process.
 #pragma once
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 namespace sonde::image {
 

@@ -13,8 +13,8 @@
 namespace sonde::kernel {
 namespace {
 
-constexpr size_t most_followed_tasks = 32768;
-constexpr size_t most_unfinished_calls = 8192;
+constexpr size_t max_followed_tasks = 32768;
+constexpr size_t max_unfinished_calls = 8192;
 
 std::optional<PidNamespace> own_pid_namespace() {
   constexpr ino_t first_namespace = 0xeffffffc;
@@ -33,10 +33,10 @@ class CopierLoader {
     maps.outputs = SONDE_TRY(make_array(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sonde_outputs", settings.outputs));
     maps.workspaces = SONDE_TRY(make_map(BPF_MAP_TYPE_PERCPU_ARRAY, "sonde_workspace", 4, sizeof(CopyWorkspace), 2));
     maps.unfinished =
-        SONDE_TRY(make_map(BPF_MAP_TYPE_HASH, "sonde_calls", 8, sizeof(UnfinishedCopies), most_unfinished_calls));
+        SONDE_TRY(make_map(BPF_MAP_TYPE_HASH, "sonde_calls", 8, sizeof(UnfinishedCopies), max_unfinished_calls));
     if (settings.processes) {
       maps.followed =
-          SONDE_TRY(make_map(BPF_MAP_TYPE_HASH, "sonde_tasks", 8, 8, most_followed_tasks + settings.processes->size()));
+          SONDE_TRY(make_map(BPF_MAP_TYPE_HASH, "sonde_tasks", 8, 8, max_followed_tasks + settings.processes->size()));
       for (const uint64_t pid : *settings.processes) SONDE_TRY(put(maps.followed, &pid, &pid));
     }
     // What removes an entry from a map comes before what adds it.

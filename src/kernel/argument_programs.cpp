@@ -84,8 +84,8 @@ class CopierProgram : private BpfAssembler {
   static constexpr Register context = r6, copies = r7, workspace = r8, kept = r9;
   static constexpr int task_key = -8, other_key = -16, spare_word = -24;  // In the frame.
   static constexpr int slots_at = offsetof(UnfinishedCopies, slots), header_at = offsetof(UnfinishedCopies, header);
-  static constexpr int bytes_at = offsetof(CopyWorkspace, bytes), most_bytes = sizeof(CopyWorkspace::bytes);
-  static constexpr int most_struct_bytes = 128;  // As of any socket address.
+  static constexpr int bytes_at = offsetof(CopyWorkspace, bytes), max_bytes = sizeof(CopyWorkspace::bytes);
+  static constexpr int max_struct_bytes = 128;  // As of any socket address.
   static constexpr int slot_count = std::tuple_size_v<CallCopies>;
 
   std::vector<bpf_insn> end() {
@@ -203,8 +203,8 @@ class CopierProgram : private BpfAssembler {
     call(BPF_FUNC_probe_read_user);
     load(BPF_W, r2, frame, spare_word);
     place(found);
-    jump_if(BPF_JLE, r2, most_struct_bytes, fits);
-    set(r2, most_struct_bytes);
+    jump_if(BPF_JLE, r2, max_struct_bytes, fits);
+    set(r2, max_struct_bytes);
     place(fits);
   }
 
@@ -223,10 +223,10 @@ class CopierProgram : private BpfAssembler {
 
     place(is_string);
     set(r1, workspace, bytes_at);
-    set(r2, most_bytes);
+    set(r2, max_bytes);
     load(BPF_DW, r3, kept, 0);
     call(BPF_FUNC_probe_read_user_str);
-    jump_if(BPF_JGT, r0, most_bytes, failed);  // An errno is a large number here.
+    jump_if(BPF_JGT, r0, max_bytes, failed);  // An errno is a large number here.
     set(kept, r0);
     place(done);
   }

@@ -18,7 +18,7 @@ constexpr int any_thread = -1;
 constexpr int this_thread = 0;
 
 // Where an event counts.
-struct Place {
+struct EventTarget {
   int tid = any_thread;
   int cpu = any_cpu;
   int cgroup_fd = -1;  // Instead of a thread.
@@ -37,7 +37,7 @@ class Kernel {
   virtual ~Kernel() = default;
 
   // The descriptor can be polled, and is closed on exec.
-  virtual SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const Place& place) = 0;
+  virtual SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const EventTarget& place) = 0;
   virtual SysResult<uint64_t> event_id(int fd) = 0;
   virtual SysResult<> set_enabled(int fd, bool enabled) = 0;
   virtual SysResult<> set_filter(int fd, const std::string& filter) = 0;

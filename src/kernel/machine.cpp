@@ -68,8 +68,8 @@ std::vector<int> online_cpus(Kernel& kernel) {
   return cpus;
 }
 
-std::map<int, CpuPlace> read_cpu_places(Kernel& kernel) {
-  std::map<int, CpuPlace> places;
+std::map<int, CpuLocation> read_cpu_places(Kernel& kernel) {
+  std::map<int, CpuLocation> places;
   for (const int cpu : online_cpus(kernel)) {
     const auto number = [&](std::string_view name) {
       const auto read = read_number(kernel, fmt::format("/sys/devices/system/cpu/cpu{}/topology/{}", cpu, name));

@@ -22,7 +22,7 @@ int64_t paranoia_level(Kernel& kernel);
 
 std::vector<int> online_cpus(Kernel& kernel);
 
-struct CpuPlace {
+struct CpuLocation {
   int socket = 0;
   int die = 0;
   int core = 0;  // Unique only within its die.
@@ -30,7 +30,7 @@ struct CpuPlace {
 };
 
 // Of the CPUs that are online, by number.
-std::map<int, CpuPlace> read_cpu_places(Kernel& kernel);
+std::map<int, CpuLocation> read_cpu_places(Kernel& kernel);
 
 enum class CpuUnit { cpu, core, package, node };
 // Equal for the CPUs of one unit.

@@ -44,7 +44,7 @@ class RealKernel : public Kernel {
  public:
   explicit RealKernel(std::string sysfs) : sysfs_(std::move(sysfs)) {}
 
-  SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const Place& place) override {
+  SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const EventTarget& place) override {
     perfdata::Attr copy = attr;  // The kernel writes into it when it finds it too large.
     const bool by_cgroup = place.cgroup_fd >= 0;
     const long fd = ::syscall(SYS_perf_event_open, &copy, by_cgroup ? place.cgroup_fd : place.tid, place.cpu,

@@ -15,7 +15,7 @@ std::optional<CommandLineRecord> decode_command_line(Record record) {
 }
 
 void encode_command_line(const CommandLineRecord& line, const Origin& origin, const SampleLayout& layout, Bytes& out) {
-  const std::string_view words = line.words.substr(0, CommandLineRecord::most_bytes);
+  const std::string_view words = line.words.substr(0, CommandLineRecord::max_bytes);
   Bytes payload;
   ByteWriter writer(payload);
   writer.write<int32_t>(line.pid);

@@ -5,7 +5,7 @@
 namespace sonde::perfdata {
 
 struct CommandLineRecord {
-  static constexpr size_t most_bytes = 32 << 10;
+  static constexpr size_t max_bytes = 32 << 10;
 
   int32_t pid = 0;
   std::string_view words;  // Each ends in a NUL, except the last of a line that was cut.

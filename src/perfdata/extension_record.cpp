@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint64_t extension_magic = 0x54584545444e4f53;  // "SONDEEXT".
 constexpr uint16_t extension_version = 1;
-constexpr size_t least_event_type_body = 72;  // perf warns of a shorter one.
+constexpr size_t min_event_type_body = 72;  // perf warns of a shorter one.
 
 }  // namespace
 
@@ -41,7 +41,7 @@ void encode_extension(ExtensionKind kind, ByteSpan payload, const Origin& origin
   writer.write<uint16_t>(extension_version);
   writer.write<uint32_t>(payload.size());
   writer.append(payload);
-  body.resize(std::max<size_t>(align_up(body.size(), 8), least_event_type_body));
+  body.resize(std::max<size_t>(align_up(body.size(), 8), min_event_type_body));
   layout.encode_trailer(origin, body);
   encode_record(RecordType::event_type, 0, body, out);
 }
@@ -57,8 +57,8 @@ double Unsampled::share() const {
 }
 
 bool Unsampled::matters() const {
-  constexpr int64_t least_nanoseconds = 30'000'000, least_cycles = 100'000'000;
-  return share() >= 0.1 && missed >= (unit == Unit::cycles ? least_cycles : least_nanoseconds);
+  constexpr int64_t min_nanoseconds = 30'000'000, min_cycles = 100'000'000;
+  return share() >= 0.1 && missed >= (unit == Unit::cycles ? min_cycles : min_nanoseconds);
 }
 
 std::optional<Unsampled> decode_unsampled(Record record) {

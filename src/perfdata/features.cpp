@@ -167,7 +167,7 @@ CpuTopology Features::cpu_topology() const {
   while (places.remaining() > 0) topology.places.push_back({places.read<int32_t>(), places.read<int32_t>()});
   topology.die_cpus = read_list(in, read_feature_string);
   if (!topology.die_cpus.empty() && in.remaining() >= 4 * topology.places.size()) {
-    for (CpuTopology::Place& place : topology.places) place.die = in.read<int32_t>();
+    for (CpuTopology::Cpu& place : topology.places) place.die = in.read<int32_t>();
   }
   return topology;
 }
@@ -176,10 +176,10 @@ void Features::set_cpu_topology(const CpuTopology& topology) {
   ByteWriter out = rewrite(Feature::cpu_topology);
   write_string_list(out, topology.socket_cpus);
   write_string_list(out, topology.core_cpus);
-  for (const CpuTopology::Place& place : topology.places) out.write<std::array<int32_t, 2>>({place.core, place.socket});
+  for (const CpuTopology::Cpu& place : topology.places) out.write<std::array<int32_t, 2>>({place.core, place.socket});
   if (topology.die_cpus.empty()) return;
   write_string_list(out, topology.die_cpus);
-  for (const CpuTopology::Place& place : topology.places) out.write<int32_t>(place.die);
+  for (const CpuTopology::Cpu& place : topology.places) out.write<int32_t>(place.die);
 }
 
 std::vector<NumaNode> Features::numa_nodes() const {

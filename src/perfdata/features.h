@@ -65,13 +65,13 @@ struct CpuCount {
 };
 
 struct CpuTopology {
-  struct Place {
+  struct Cpu {
     int32_t core = -1;
     int32_t socket = -1;
     int32_t die = -1;
   };
   std::vector<std::string> socket_cpus, core_cpus, die_cpus;  // CPU lists.
-  std::vector<Place> places;                                  // By CPU number. Old files have none.
+  std::vector<Cpu> places;                                    // By CPU number. Old files have none.
 };
 
 struct NumaNode {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "perfdata/input.h"
+#include "perfdata/reading/input.h"
 
 namespace sonde::perfdata {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 #include "base/notes.h"
 #include "perfdata/metadata.h"
-#include "perfdata/storage.h"
+#include "perfdata/reading/storage.h"
 
 namespace sonde::perfdata {
 

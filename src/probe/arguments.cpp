@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -12,7 +13,7 @@ namespace sonde::probe {
 namespace {
 
 constexpr size_t longest_argument_name = 32;
-constexpr size_t most_arguments = 128;
+constexpr size_t max_arguments = 128;
 
 tl::unexpected<FetchFailure> refuse(std::string why, std::string remedy = {}, bool is_unavailable = false) {
   return tl::unexpected(FetchFailure{{{}, std::move(why), std::move(remedy)}, is_unavailable});
@@ -135,9 +136,9 @@ Result<std::vector<Argument>> ArgumentReader::expand_lists(const Request& reques
             {fmt::format("{} leaves out '{}'", argument.root, name), "a probe cannot read it there"});
     }
   }
-  if (arguments.size() > most_arguments) {
+  if (arguments.size() > max_arguments) {
     return fail(fmt::format("cannot probe '{}'", request.place.text),
-                fmt::format("it has {} arguments, and the kernel takes {}", arguments.size(), most_arguments));
+                fmt::format("it has {} arguments, and the kernel takes {}", arguments.size(), max_arguments));
   }
   return arguments;
 }

@@ -1,6 +1,6 @@
 // The arguments of a probe, at each of its sites.
 #pragma once
-#include "probe/btf_types.h"
+#include "probe/debug_info/btf_types.h"
 #include "probe/fetch.h"
 
 namespace sonde::probe {

@@ -5,6 +5,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/lines.h"
 #include "base/text.h"
@@ -112,7 +113,7 @@ Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const Targe
 }
 
 // The kernel would refuse these, and with them the rest of a glob or of an inlined function.
-Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const Place& place, std::vector<Site>& sites) {
+Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const ProbePoint& place, std::vector<Site>& sites) {
   if (target.kind() == TargetKind::program || target.is_other_build()) return {};
   std::set<std::string_view> forbidden;
   const std::string list = workspace.running().read_file("/sys/kernel/debug/kprobes/blacklist").value_or("");
@@ -140,7 +141,7 @@ Result<> drop_forbidden_sites(Workspace& workspace, Target& target, const Place&
 
 }  // namespace
 
-std::string default_event_name(std::string_view function, const Place& place) {
+std::string default_event_name(std::string_view function, const ProbePoint& place) {
   const std::string ending = place.is_return                             ? "__return"
                              : place.line > 0 && !place.function.empty() ? fmt::format("_L{}", *place.line)
                                                                          : "";
@@ -149,7 +150,7 @@ std::string default_event_name(std::string_view function, const Place& place) {
 }
 
 Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const TargetName& name, const Request& request) {
-  const Place& place = request.place;
+  const ProbePoint& place = request.place;
   if (!place.marker.empty()) return plan_markers(workspace, name, request);
   FoundSites found = SONDE_TRY(find_sites(workspace, name, place));
   Target& target = *found.target;

@@ -16,6 +16,6 @@ struct PlannedEvent {
 Result<std::vector<PlannedEvent>> plan_events(Workspace& workspace, const TargetName& target, const Request& request);
 
 // The name of an event on a function, unless it is given one.
-std::string default_event_name(std::string_view function, const Place& place);
+std::string default_event_name(std::string_view function, const ProbePoint& place);
 
 }  // namespace sonde::probe

@@ -1,6 +1,6 @@
 // From a variable and the members and indexes that follow it, to an argument in the kernel's syntax.
 #pragma once
-#include "probe/variables.h"
+#include "probe/debug_info/variables.h"
 
 namespace sonde::probe {
 

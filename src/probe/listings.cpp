@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "probe/arguments.h"
@@ -13,7 +14,7 @@ namespace sonde::probe {
 namespace {
 
 // Enough to show every line of a function that is inlined thousands of times.
-constexpr size_t most_listed_copies = 64;
+constexpr size_t max_listed_copies = 64;
 
 std::string printable_source(std::string_view line) {
   std::string text;
@@ -24,7 +25,7 @@ std::string printable_source(std::string_view line) {
 }
 
 Result<std::vector<ProbeableLines>> definitions_to_list(Workspace& workspace, FoundFunction& found,
-                                                        const Place& place) {
+                                                        const ProbePoint& place) {
   const std::string what = fmt::format("cannot list '{}'", place.text);
   DebugData& debug = *SONDE_TRY(found.target->debug_for(what));
   std::vector<FunctionCopy>& copies = found.copies;
@@ -35,7 +36,7 @@ Result<std::vector<ProbeableLines>> definitions_to_list(Workspace& workspace, Fo
   if (std::ranges::none_of(copies, is_whole))
     copies = SONDE_TRY(find_function(*found.target, place, Reach::every_copy));
   std::vector<ProbeableLines> all =
-      lines_of_function(debug, std::span(copies).first(std::min(copies.size(), most_listed_copies)));
+      lines_of_function(debug, std::span(copies).first(std::min(copies.size(), max_listed_copies)));
   if (all.empty())
     return fail(what, "the debug info has no lines for it, as happens with assembly code",
                 "its entry and offsets can still be probed");
@@ -49,7 +50,7 @@ Result<std::vector<ProbeableLines>> definitions_to_list(Workspace& workspace, Fo
 }  // namespace
 
 Result<> list_lines(Workspace& workspace, const TargetName& name, const LineRange& range, Output& out) {
-  const Place& place = range.place;
+  const ProbePoint& place = range.place;
   const bool is_function = !place.function.empty();
   FoundFunction found = is_function ? SONDE_TRY(find_function_or_module(workspace, name, place, Reach::any_copy))
                                     : FoundFunction{SONDE_TRY(workspace.open(name))};
@@ -78,7 +79,7 @@ Result<> list_lines(Workspace& workspace, const TargetName& name, const LineRang
   return {};
 }
 
-Result<> list_variables(Workspace& workspace, const TargetName& name, const Place& place, const Filter& filter,
+Result<> list_variables(Workspace& workspace, const TargetName& name, const ProbePoint& place, const Filter& filter,
                         bool with_globals, Output& out) {
   const std::string what = fmt::format("cannot list the variables at {}", place.text);
   if (!place.marker.empty()) return fail(what, "a marker brings its own arguments", "-D shows them");

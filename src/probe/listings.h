@@ -8,7 +8,7 @@
 namespace sonde::probe {
 
 Result<> list_lines(Workspace& workspace, const TargetName& target, const LineRange& range, Output& out);
-Result<> list_variables(Workspace& workspace, const TargetName& target, const Place& place, const Filter& filter,
+Result<> list_variables(Workspace& workspace, const TargetName& target, const ProbePoint& place, const Filter& filter,
                         bool with_globals, Output& out);
 Result<> list_functions(Workspace& workspace, const TargetName& target, const Filter& filter, bool demangle,
                         Output& out);

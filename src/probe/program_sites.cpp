@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "probe/exits.h"
-#include "probe/indirect_jumps.h"
-#include "probe/return_address.h"
+#include "probe/code/exits.h"
+#include "probe/code/indirect_jumps.h"
+#include "probe/code/return_address.h"
 
 namespace sonde::probe {
 namespace {
@@ -57,7 +57,7 @@ std::optional<Error> obstacle_to_exits(const MachineCode& code, const Request& r
 
 }  // namespace
 
-Result<> check_site(MachineCode& code, const Place& place, LinkAddress address) {
+Result<> check_site(MachineCode& code, const ProbePoint& place, LinkAddress address) {
   const std::string what = fmt::format("cannot probe '{}'", place.text);
   // Symbols and lines are where instructions start.
   const bool is_typed = place.offset > 0 || place.address;

@@ -1,14 +1,14 @@
 // Fits the sites of a probe to a program's instructions, so that it counts right and leaves the program unharmed.
 #pragma once
-#include "probe/machine_code.h"
-#include "probe/source_lines.h"
+#include "probe/code/machine_code.h"
+#include "probe/debug_info/source_lines.h"
 #include "probe/syntax.h"
 #include "probe/workspace.h"
 
 namespace sonde::probe {
 
 // The kernel checks this for kprobes, but puts a uprobe anywhere.
-Result<> check_site(MachineCode& code, const Place& place, LinkAddress address);
+Result<> check_site(MachineCode& code, const ProbePoint& place, LinkAddress address);
 
 // A Go function starts again after its stack has grown, so a call passes its entry once only from here on.
 LinkAddress after_stack_check(MachineCode& code, LinkAddress entry);

@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "probe/exits.h"
+#include "probe/code/exits.h"
 #include "probe/program_sites.h"
 #include "probe/sites.h"
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "probe/patterns.h"
@@ -13,9 +14,9 @@ namespace {
 
 using Sites = std::vector<Site>;
 
-std::string cannot_probe(const Place& place) { return fmt::format("cannot probe '{}'", place.text); }
+std::string cannot_probe(const ProbePoint& place) { return fmt::format("cannot probe '{}'", place.text); }
 
-Result<> check_count(const Workspace& workspace, const Place& place, size_t count) {
+Result<> check_count(const Workspace& workspace, const ProbePoint& place, size_t count) {
   if (count <= workspace.settings().max_probes) return {};
   return fail(
       cannot_probe(place),
@@ -25,11 +26,11 @@ Result<> check_count(const Workspace& workspace, const Place& place, size_t coun
 
 // gcc moves the rest of a function into a ".part" after a quick first test. Each call passes that test first, so a
 // probe on the part as well would count it twice.
-bool is_split_part(std::string_view symbol, const Place& place) {
+bool is_split_part(std::string_view symbol, const ProbePoint& place) {
   return symbol.find(".part.") != std::string::npos && symbol != place.function;
 }
 
-void drop_split_parts(const Place& place, std::vector<FunctionCopy>& copies) {
+void drop_split_parts(const ProbePoint& place, std::vector<FunctionCopy>& copies) {
   const auto is_part = [&](const FunctionCopy& copy) { return copy.symbol && is_split_part(copy.symbol->name, place); };
   std::set<std::string> with_heads;
   for (const FunctionCopy& copy : copies) {
@@ -39,7 +40,7 @@ void drop_split_parts(const Place& place, std::vector<FunctionCopy>& copies) {
                 [&](const FunctionCopy& copy) { return is_part(copy) && with_heads.contains(copy.name.qualified); });
 }
 
-Result<> drop_inlined(Workspace& workspace, const Place& place, std::vector<FunctionCopy>& copies) {
+Result<> drop_inlined(Workspace& workspace, const ProbePoint& place, std::vector<FunctionCopy>& copies) {
   const size_t dropped = std::erase_if(copies, [](const FunctionCopy& copy) { return copy.is_inlined(); });
   const char* lack = place.is_return ? "an inlined function does not return" : "an offset counts from a symbol";
   if (copies.empty()) {
@@ -55,7 +56,8 @@ Result<> drop_inlined(Workspace& workspace, const Place& place, std::vector<Func
   return {};
 }
 
-Result<Sites> entry_sites(Workspace& workspace, Target& target, const Place& place, std::vector<FunctionCopy> copies) {
+Result<Sites> entry_sites(Workspace& workspace, Target& target, const ProbePoint& place,
+                          std::vector<FunctionCopy> copies) {
   drop_split_parts(place, copies);
   SONDE_TRY(check_count(workspace, place, copies.size()));
   Sites sites;
@@ -84,7 +86,7 @@ Result<Sites> entry_sites(Workspace& workspace, Target& target, const Place& pla
   return sites;
 }
 
-Failure explain_line_without_code(const Place& place, const ProbeableLines& lines) {
+Failure explain_line_without_code(const ProbePoint& place, const ProbeableLines& lines) {
   const auto spell = [&](const auto& line) {
     return fmt::format("{}{}:{}", place.function,
                        place.file.empty() || place.function.empty() ? place.file : "@" + place.file,
@@ -104,7 +106,7 @@ Failure explain_line_without_code(const Place& place, const ProbeableLines& line
               fmt::format("try {}; -L shows them all", fmt::join(nearest, " or ")));
 }
 
-Result<Sites> line_sites(Workspace& workspace, Target& target, const Place& place,
+Result<Sites> line_sites(Workspace& workspace, Target& target, const ProbePoint& place,
                          const std::vector<ProbeableLines>& all) {
   if (all.empty())
     return fail(cannot_probe(place), "the debug info has no lines for it", "probe the function's entry, or an offset");
@@ -148,7 +150,7 @@ Result<Sites> line_sites(Workspace& workspace, Target& target, const Place& plac
               "a pattern must match a whole line, but for spaces, so it may need a '*' at either end");
 }
 
-Result<Sites> address_sites(Target& target, const Place& place) {
+Result<Sites> address_sites(Target& target, const ProbePoint& place) {
   const uint64_t number = place.address.value_or(0) + place.offset;
   // In a program the number is an offset in the file, as it is for the kernel's uprobes.
   const auto address =
@@ -163,7 +165,7 @@ Result<Sites> address_sites(Target& target, const Place& place) {
   return Sites{site_at(target, *address)};
 }
 
-Result<FoundSites> find_all_sites(Workspace& workspace, const TargetName& name, const Place& place) {
+Result<FoundSites> find_all_sites(Workspace& workspace, const TargetName& name, const ProbePoint& place) {
   if (place.function.empty()) {
     Target& target = *SONDE_TRY(workspace.open(name));
     if (place.address) return FoundSites{&target, SONDE_TRY(address_sites(target, place))};
@@ -194,7 +196,7 @@ Site site_at(Target& target, LinkAddress address) {
   return site;
 }
 
-Result<FoundFunction> find_function_or_module(Workspace& workspace, const TargetName& name, const Place& place,
+Result<FoundFunction> find_function_or_module(Workspace& workspace, const TargetName& name, const ProbePoint& place,
                                               Reach reach) {
   Target* target = SONDE_TRY(workspace.open(name));
   std::vector<FunctionCopy> copies = SONDE_TRY(find_function(*target, place, reach));
@@ -211,7 +213,7 @@ Result<FoundFunction> find_function_or_module(Workspace& workspace, const Target
   return Failure(explain_missing_function(*target, place));
 }
 
-Result<FoundSites> find_sites(Workspace& workspace, const TargetName& target, const Place& place) {
+Result<FoundSites> find_sites(Workspace& workspace, const TargetName& target, const ProbePoint& place) {
   FoundSites found = SONDE_TRY(find_all_sites(workspace, target, place));
   const bool by_function = NamePattern(place.function).is_glob();
   std::set<std::pair<LinkAddress, std::string>> seen;

@@ -1,6 +1,6 @@
 // The addresses that a place stands for.
 #pragma once
-#include "probe/source_lines.h"
+#include "probe/debug_info/source_lines.h"
 #include "probe/workspace.h"
 
 namespace sonde::probe {
@@ -10,14 +10,14 @@ struct FoundSites {
   std::vector<Site> sites;   // Never empty.
 };
 
-Result<FoundSites> find_sites(Workspace& workspace, const TargetName& target, const Place& place);
+Result<FoundSites> find_sites(Workspace& workspace, const TargetName& target, const ProbePoint& place);
 
 struct FoundFunction {
   Target* target = nullptr;
   std::vector<FunctionCopy> copies;  // Never empty.
 };
 
-Result<FoundFunction> find_function_or_module(Workspace& workspace, const TargetName& target, const Place& place,
+Result<FoundFunction> find_function_or_module(Workspace& workspace, const TargetName& target, const ProbePoint& place,
                                               Reach reach);
 
 // For an address that came with no function.

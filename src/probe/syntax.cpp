@@ -95,7 +95,7 @@ Result<int> take_line(std::string_view& rest) {
 
 std::string take_file_name(std::string_view& rest) { return take_name(rest, ":;%"); }
 
-void take_function_or_file(std::string_view& rest, Place& place) {
+void take_function_or_file(std::string_view& rest, ProbePoint& place) {
   // A path may have a '+' or an '@' in it.
   std::string_view after_file = rest;
   std::string file = take_file_name(after_file);
@@ -107,7 +107,7 @@ void take_function_or_file(std::string_view& rest, Place& place) {
   }
 }
 
-Result<> take_modifiers(std::string_view& rest, Place& place) {
+Result<> take_modifiers(std::string_view& rest, ProbePoint& place) {
   int positions = 0;
   while (!rest.empty() && !is_space(rest.front())) {
     if (place.file.empty() && consume(rest, "@")) {
@@ -135,9 +135,9 @@ Result<> take_modifiers(std::string_view& rest, Place& place) {
   return {};
 }
 
-Result<Place> take_place(std::string_view& rest) {
+Result<ProbePoint> take_place(std::string_view& rest) {
   const std::string_view start = rest;
-  Place place;
+  ProbePoint place;
   std::string_view after_word = rest;
   const std::string_view word = take_word(after_word);
   const size_t colon = word.find(':');
@@ -261,7 +261,7 @@ Result<Request> take_request(std::string_view rest) {
 Result<LineRange> take_line_range(std::string_view rest) {
   constexpr const char* forms = "a range is FUNCTION[@FILE] or FILE, then perhaps :FIRST, :FIRST-LAST or :FIRST+COUNT";
   LineRange range{.place = {.text = std::string(rest)}};
-  Place& place = range.place;
+  ProbePoint& place = range.place;
   take_function_or_file(rest, place);
   if (consume(rest, "@")) place.file = take_file_name(rest);
   if (place.function.empty() && place.file.empty()) return fail({}, "it names no function or file", forms);

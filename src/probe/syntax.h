@@ -9,7 +9,7 @@
 
 namespace sonde::probe {
 
-struct Place {
+struct ProbePoint {
   std::string text;      // As typed.
   std::string function;  // Empty for a place in a file, an address or a marker.
   std::string file;
@@ -47,12 +47,12 @@ struct Argument {
 struct Request {
   std::string group;  // These two are empty unless they were given.
   std::string event;
-  Place place;
+  ProbePoint place;
   std::vector<Argument> arguments;
 };
 
 struct LineRange {
-  Place place;  // Its line is the first to show.
+  ProbePoint place;  // Its line is the first to show.
   std::optional<int> last;
 };
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernel/dynamic_events.h"
-#include "probe/debug_data.h"
+#include "probe/debug_info/debug_data.h"
 
 namespace sonde::probe {
 

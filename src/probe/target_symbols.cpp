@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "image/elf_tables.h"
+#include "image/elf/elf_tables.h"
 #include "image/unwind/go_functions.h"
 
 namespace sonde::probe {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "image/elf_symbols.h"
+#include "image/elf/elf_symbols.h"
 #include "kernel/symbols.h"
 #include "probe/program_path.h"
 #include "probe/target_symbols.h"

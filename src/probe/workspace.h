@@ -1,6 +1,6 @@
 // Finds targets and their sources, and keeps them for the length of a command.
 #pragma once
-#include "probe/machine_code.h"
+#include "probe/code/machine_code.h"
 #include "store/kernel_search.h"
 #include "store/source_files.h"
 

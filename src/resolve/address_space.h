@@ -9,7 +9,7 @@
 
 #include "base/address.h"
 #include "image/range_history.h"
-#include "perfdata/batch.h"
+#include "perfdata/reading/batch.h"
 #include "resolve/dso.h"
 
 namespace sonde::resolve {

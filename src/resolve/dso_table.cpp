@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "image/fingerprint.h"
-#include "image/jit_dump.h"
+#include "image/elf/fingerprint.h"
+#include "image/jit/jit_dump.h"
 #include "store/bpf_search.h"
 #include "store/build_id_cache.h"
 

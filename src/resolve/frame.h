@@ -2,7 +2,7 @@
 #pragma once
 #include <atomic>
 
-#include "base/id_table.h"
+#include "base/tables/id_table.h"
 #include "perfdata/record.h"
 #include "resolve/dso.h"
 

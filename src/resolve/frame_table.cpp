@@ -17,30 +17,30 @@ bool follows_a_call(const Dso& dso, LinkAddress address) {
   return table ? table->call_before(address).is_call : dso.image()->symbol_at(address - 1) != nullptr;
 }
 
-struct ImagePlace {
+struct ImageAddress {
   const image::Image* image;
   LinkAddress address;  // What to look up.
   FileOffset offset;    // Of that same byte.
 };
 
-std::optional<ImagePlace> locate_code(const FrameKey& key) {
+std::optional<ImageAddress> locate_code(const FrameKey& key) {
   const image::Image* image = key.dso ? key.dso->image() : nullptr;
   if (!image) return std::nullopt;
   const std::optional<LinkAddress> exact = image->link_address(key.offset);
-  if (exact && !key.is_return) return ImagePlace{image, *exact, key.offset};
+  if (exact && !key.is_return) return ImageAddress{image, *exact, key.offset};
   const image::Symbol* symbol = exact ? image->symbol_at(*exact) : nullptr;
   if (symbol && symbol->start == *exact && !follows_a_call(*key.dso, *exact))
-    return ImagePlace{image, *exact, key.offset};
+    return ImageAddress{image, *exact, key.offset};
   const std::optional<LinkAddress> call = key.is_return ? image->link_address(key.offset - 1) : std::nullopt;
   if (!call) return std::nullopt;
-  return ImagePlace{image, *call, key.offset - 1};
+  return ImageAddress{image, *call, key.offset - 1};
 }
 
 std::optional<Function::Identity> identify_function(const FrameKey& key) {
   if (key.dso && key.dso->kind() == Dso::Kind::kernel_symbol) {
     return Function::Identity{.dso = key.dso, .size = key.dso->identity().size, .stored_name = key.dso->path()};
   }
-  const std::optional<ImagePlace> place = locate_code(key);
+  const std::optional<ImageAddress> place = locate_code(key);
   if (!place) return std::nullopt;
   const auto offset_of = [&](LinkAddress start) { return place->offset - (place->address - start); };
   if (const image::Symbol* symbol = place->image->symbol_at(place->address)) {
@@ -125,7 +125,7 @@ std::span<const Site> FrameTable::sites(FrameId id) const {
 }
 
 const std::vector<Site>* FrameTable::resolve_sites(FrameId id) const {
-  const std::optional<ImagePlace> place = locate_code((*this)[id]);
+  const std::optional<ImageAddress> place = locate_code((*this)[id]);
   const auto source = place ? place->image->source_frames(place->address) : std::vector<image::SourceFrame>();
   if (source.empty()) return entry(id).sites = &no_source_;
 

@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-#include "base/shared_id_table.h"
+#include "base/tables/shared_id_table.h"
 #include "resolve/frame.h"
 
 namespace sonde::resolve {

@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "image/jit_dump.h"
+#include "image/jit/jit_dump.h"
 #include "resolve/growing_jit_file.h"
 
 namespace sonde::resolve {
@@ -79,8 +79,8 @@ void GeneratedCode::keep_only(const std::function<bool(int32_t)>& is_known, absl
   }
 }
 
-std::optional<GeneratedCode::Place> GeneratedCode::find(int32_t pid, const Mapping* mapping, RuntimeAddress address,
-                                                        uint64_t time) const {
+std::optional<GeneratedCode::Location> GeneratedCode::find(int32_t pid, const Mapping* mapping, RuntimeAddress address,
+                                                           uint64_t time) const {
   const Dso* mapped = mapping ? mapping->dso : nullptr;
   if (mapped && mapped->kind() == Dso::Kind::file && (is_known_binary(*mapped) || mapped->image())) return std::nullopt;
   if (const auto place = find_in_process(pid, address, time)) return place;
@@ -89,32 +89,32 @@ std::optional<GeneratedCode::Place> GeneratedCode::find(int32_t pid, const Mappi
   return is_inherited ? find_in_process(mapped->identity().pid, address, time) : std::nullopt;
 }
 
-std::optional<GeneratedCode::Place> GeneratedCode::find_in_process(int32_t pid, RuntimeAddress address,
-                                                                   uint64_t time) const {
+std::optional<GeneratedCode::Location> GeneratedCode::find_in_process(int32_t pid, RuntimeAddress address,
+                                                                      uint64_t time) const {
   const auto found = by_process_.find(pid);
   if (found == by_process_.end()) return std::nullopt;
   const auto later = std::ranges::upper_bound(found->second, time, {}, &Names::born);
   if (later == found->second.begin() || !later[-1].map.dso) return std::nullopt;
   const Names& names = later[-1];
   // Each program that a process executes has one, and only the last few can still name its code.
-  constexpr size_t most_dumps_searched = 16;
+  constexpr size_t max_dumps_searched = 16;
   const auto unannounced = std::ranges::upper_bound(names.dumps, time, {}, &File::announced);
   const auto dumps = std::span(names.dumps.begin(), unannounced);
-  for (const File& dump : dumps.last(std::min(dumps.size(), most_dumps_searched)) | std::views::reverse) {
+  for (const File& dump : dumps.last(std::min(dumps.size(), max_dumps_searched)) | std::views::reverse) {
     if (const auto place = find_in_dump(dump, names.map.dso, address, time)) return place;
   }
   const Dso* map = names.map.growing ? names.map.growing->part_at(address) : names.map.dso;
   if (!map || !map->image() || !map->image()->symbol_at(LinkAddress{raw(address)})) return std::nullopt;
-  return Place{map, FileOffset{raw(address)}};
+  return Location{map, FileOffset{raw(address)}};
 }
 
-std::optional<GeneratedCode::Place> GeneratedCode::find_in_dump(const File& dump, const Dso* map,
-                                                                RuntimeAddress address, uint64_t time) const {
+std::optional<GeneratedCode::Location> GeneratedCode::find_in_dump(const File& dump, const Dso* map,
+                                                                   RuntimeAddress address, uint64_t time) const {
   if (dump.growing) {
     const Dso* part = dump.growing->part_at(address);
     const auto place =
         part ? static_cast<const image::JitDump*>(part->image())->latest_place_of(address) : std::nullopt;
-    return place ? std::optional(Place{part, *place}) : std::nullopt;
+    return place ? std::optional(Location{part, *place}) : std::nullopt;
   }
   const auto* file = static_cast<const image::JitDump*>(dump.dso->image());
   if (!file) return std::nullopt;
@@ -124,8 +124,8 @@ std::optional<GeneratedCode::Place> GeneratedCode::find_in_dump(const File& dump
   if (!place) return std::nullopt;
   // The CPU's timestamps cannot be compared with those of samples.
   const bool is_in_doubt = file->has_cpu_timestamps() && !place->is_only_owner;
-  if (!place->offset || is_in_doubt) return Place{map, FileOffset{raw(address)}, false};
-  return Place{dump.dso, *place->offset, place->is_only_owner};
+  if (!place->offset || is_in_doubt) return Location{map, FileOffset{raw(address)}, false};
+  return Location{dump.dso, *place->offset, place->is_only_owner};
 }
 
 }  // namespace sonde::resolve

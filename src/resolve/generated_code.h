@@ -13,7 +13,7 @@ class GrowingJitFile;
 
 class GeneratedCode {
  public:
-  struct Place {
+  struct Location {
     const Dso* dso = nullptr;
     FileOffset offset{};
     bool is_lasting = true;  // False if other code was at the address at other times.
@@ -31,7 +31,7 @@ class GeneratedCode {
   void keep_only(const std::function<bool(int32_t pid)>& is_known, absl::flat_hash_set<const Dso*>& dsos);
 
   // `mapping` is what the process has at the address, or null. Empty if that is a binary, or nothing names the address.
-  std::optional<Place> find(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
+  std::optional<Location> find(int32_t pid, const Mapping* mapping, RuntimeAddress address, uint64_t time) const;
 
  private:
   struct File {
@@ -48,8 +48,8 @@ class GeneratedCode {
     bool has_exited = false;
   };
 
-  std::optional<Place> find_in_process(int32_t pid, RuntimeAddress address, uint64_t time) const;
-  std::optional<Place> find_in_dump(const File& dump, const Dso* map, RuntimeAddress address, uint64_t time) const;
+  std::optional<Location> find_in_process(int32_t pid, RuntimeAddress address, uint64_t time) const;
+  std::optional<Location> find_in_dump(const File& dump, const Dso* map, RuntimeAddress address, uint64_t time) const;
 
   DsoTable& dsos_;
   store::ImageStore& store_;

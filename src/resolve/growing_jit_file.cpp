@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/wall_time.h"
-#include "image/jit_dump.h"
-#include "image/perf_map.h"
+#include "image/jit/jit_dump.h"
+#include "image/jit/perf_map.h"
 
 namespace sonde::resolve {
 
@@ -37,8 +37,8 @@ std::string GrowingJitFile::bytes_before(uint64_t end) const {
 }
 
 bool GrowingJitFile::read_more_lines(uint64_t size, DsoTable& dsos, Notes& notes) {
-  constexpr uint64_t most_at_once = 256 << 20;
-  std::string text(std::min(size - std::min(size, read_until_), most_at_once), '\0');
+  constexpr uint64_t max_at_once = 256 << 20;
+  std::string text(std::min(size - std::min(size, read_until_), max_at_once), '\0');
   text.resize(read_fully_at(fd_.get(), std::as_writable_bytes(std::span(text)), read_until_).value_or(0));
   text.resize(text.rfind('\n') + 1);
   if (text.empty()) return false;

@@ -3,7 +3,7 @@
 // The tables are larger than a CPU's near caches, and a frame that misses the resolver's own takes three waits for
 // memory, one after another. Those of a whole group overlap.
 #pragma once
-#include "perfdata/batch.h"
+#include "perfdata/reading/batch.h"
 #include "resolve/resolver.h"
 
 namespace sonde::resolve {

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
+
 #include "base/text.h"
 
 namespace sonde::resolve {
@@ -244,7 +245,7 @@ void Machine::add(const perfdata::CommRecord& comm, Moment moment) {
 
 void Machine::add(const perfdata::CommandLineRecord& line, Moment moment) {
   std::string text(line.words);
-  if (!text.ends_with('\0') && text.size() >= perfdata::CommandLineRecord::most_bytes) text += "...";
+  if (!text.ends_with('\0') && text.size() >= perfdata::CommandLineRecord::max_bytes) text += "...";
   text.erase(text.find_last_not_of('\0') + 1);  // A program that sets its title leaves many.
   std::ranges::replace(text, '\0', ' ');
   if (!text.empty()) change_command(line.pid, names_.intern(text), moment);
@@ -322,8 +323,8 @@ Thread Machine::thread_at(int32_t pid, int32_t tid, Moment moment) const {
   return thread;
 }
 
-std::optional<image::CodePlace> Machine::generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
-                                                         uint64_t time) const {
+std::optional<image::MappedCode> Machine::generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
+                                                          uint64_t time) const {
   if (live_jit_rules_) return live_jit_rules_->find(pid, address);
   const auto place = generated_code_.find(pid, mapping, address, time);
   return place ? std::optional(recorded_jit_rules_.find(*place)) : std::nullopt;

@@ -5,13 +5,13 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "base/string_pool.h"
+#include "base/tables/string_pool.h"
 #include "image/unwind/registers.h"
 #include "perfdata/command_line_record.h"
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"
-#include "resolve/jit_rules.h"
+#include "resolve/unwinding/jit_rules.h"
 
 namespace sonde::resolve {
 
@@ -68,8 +68,8 @@ class Machine {
   const DsoTable& dsos() const { return dsos_; }
   const GeneratedCode& generated_code() const { return generated_code_; }
   // The unwind rules for an address of a process that no binary is mapped at. Empty if no runtime speaks of it.
-  std::optional<image::CodePlace> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
-                                                  uint64_t time) const;
+  std::optional<image::MappedCode> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
+                                                   uint64_t time) const;
 
   // How many of the profiled threads were running, by their SWITCH records. At least 1.
   uint32_t parallelism_at(Moment moment) const;

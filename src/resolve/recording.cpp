@@ -5,9 +5,10 @@
 
 #include <future>
 
+#include "base/lost_pages.h"
 #include "base/text.h"
 #include "base/wall_time.h"
-#include "resolve/live_input.h"
+#include "stream/live_input.h"
 
 namespace sonde::resolve {
 
@@ -102,11 +103,11 @@ Result<> Recording::run(const Pass& pass) {
 
 // Such stacks look whole, as they do in perf. A few are usual, and not worth a line.
 void Recording::note_unfinished_stacks() {
-  StackTally tally;
+  UnwindStats stats;
   for (const auto& worker : workers_) {
-    if (worker) tally.add(worker->resolver.unwound_stacks());
+    if (worker) stats.add(worker->resolver.unwound_stacks());
   }
-  if (tally.truncated() * 100 > tally.total()) notes_.note(*describe_truncation(tally, "lack their outer frames"));
+  if (stats.truncated() * 100 > stats.total()) notes_.note(*describe_truncation(stats, "lack their outer frames"));
 }
 
 Result<bool> Recording::run_batch(const perfdata::Batch& batch, const Pass& pass) {

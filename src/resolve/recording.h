@@ -1,8 +1,8 @@
 // A recording opened for analysis: its reader, its machine, its frames and the workers, wired together.
 #pragma once
 #include "base/worker_pool.h"
-#include "perfdata/reader.h"
-#include "perfdata/sample_decoder.h"
+#include "perfdata/reading/reader.h"
+#include "perfdata/reading/sample_decoder.h"
 #include "resolve/lookahead.h"
 
 namespace sonde::resolve {

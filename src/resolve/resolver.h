@@ -2,7 +2,7 @@
 #pragma once
 #include "perfdata/sample.h"
 #include "resolve/frame_table.h"
-#include "resolve/user_stack.h"
+#include "resolve/unwinding/user_stack.h"
 
 namespace sonde::resolve {
 
@@ -47,7 +47,7 @@ class Resolver {
   // The sample's call stack, of at most `most` frames.
   Stack stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most = SIZE_MAX);
   // Of the stacks that were unwound from a copy.
-  StackTally unwound_stacks() const { return unwinder_ ? unwinder_->tally() : StackTally(); }
+  UnwindStats unwound_stacks() const { return unwinder_ ? unwinder_->stats() : UnwindStats(); }
 
   // For Lookahead.
   struct Expected {

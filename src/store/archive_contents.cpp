@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "image/dwarf/debug_sections.h"
-#include "image/elf_image.h"
-#include "image/fingerprint.h"
-#include "image/jit_dump.h"
-#include "perfdata/archive_layout.h"
+#include "image/elf/elf_image.h"
+#include "image/elf/fingerprint.h"
+#include "image/jit/jit_dump.h"
+#include "perfdata/reading/archive_layout.h"
 
 namespace sonde::store {
 namespace {

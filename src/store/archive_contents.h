@@ -2,7 +2,7 @@
 #pragma once
 #include <map>
 
-#include "base/tar_writer.h"
+#include "base/archives/tar_writer.h"
 #include "store/file_search.h"
 
 namespace sonde::store {

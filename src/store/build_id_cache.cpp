@@ -13,8 +13,8 @@
 #include "base/draft_file.h"
 #include "base/file.h"
 #include "base/lines.h"
-#include "image/elf_file.h"
-#include "image/fingerprint.h"
+#include "image/elf/elf_file.h"
+#include "image/elf/fingerprint.h"
 #include "image/vdso.h"
 
 namespace sonde::store {

@@ -7,8 +7,8 @@
 
 #include "base/byte_reader.h"
 #include "image/dwarf/debug_sections.h"
-#include "image/elf_symbols.h"
-#include "image/fingerprint.h"
+#include "image/elf/elf_symbols.h"
+#include "image/elf/fingerprint.h"
 #include "store/containers.h"
 
 namespace sonde::store {

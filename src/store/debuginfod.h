@@ -5,7 +5,7 @@
 
 #include "base/lazy.h"
 #include "base/notes.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 namespace sonde::store {
 

@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "base/wall_time.h"
 #include "image/dwarf/debug_sections.h"
-#include "image/elf_image.h"
-#include "image/fingerprint.h"
-#include "perfdata/archive_layout.h"
+#include "image/elf/elf_image.h"
+#include "image/elf/fingerprint.h"
+#include "perfdata/reading/archive_layout.h"
 #include "store/containers.h"
 
 namespace sonde::store {

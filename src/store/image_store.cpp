@@ -3,9 +3,10 @@
 #include <thread>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "image/jit_dump.h"
-#include "image/perf_map.h"
+#include "image/jit/jit_dump.h"
+#include "image/jit/perf_map.h"
 #include "image/vdso.h"
 #include "store/jit_search.h"
 #include "store/kernel_search.h"

@@ -10,7 +10,7 @@
 
 #include "base/lines.h"
 #include "base/wall_time.h"
-#include "image/jit_dump.h"
+#include "image/jit/jit_dump.h"
 #include "store/containers.h"
 
 namespace sonde::store {

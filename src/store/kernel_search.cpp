@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "image/dwarf/debug_sections.h"
-#include "image/elf_symbols.h"
+#include "image/elf/elf_symbols.h"
 #include "image/kernel_core.h"
-#include "perfdata/archive_layout.h"
+#include "perfdata/reading/archive_layout.h"
 #include "store/borrowed_code.h"
 
 namespace sonde::store {

@@ -1,6 +1,7 @@
 #include "tracepoints/field.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/byte_reader.h"
 #include "base/text.h"
@@ -33,14 +34,14 @@ int64_t Field::with_sign(uint64_t number) const {
 std::optional<ByteSpan> Field::bytes(ByteSpan raw) const {
   uint64_t start = offset;
   uint64_t length = size;
-  if (place != Place::fixed) {
+  if (place != Storage::fixed) {
     const auto location = number(raw);
     if (!location) return std::nullopt;
-    start = (*location & 0xffff) + (place == Place::relative ? offset + size : 0);
+    start = (*location & 0xffff) + (place == Storage::relative ? offset + size : 0);
     length = *location >> 16;
   }
   if (start + length > raw.size()) return std::nullopt;
-  return raw.subspan(start, length == 0 && place == Place::fixed ? std::dynamic_extent : length);
+  return raw.subspan(start, length == 0 && place == Storage::fixed ? std::dynamic_extent : length);
 }
 
 std::string Field::plain_text(ByteSpan raw) const {

@@ -9,12 +9,12 @@ namespace sonde::tracepoints {
 
 struct Field {
   // A variable field holds the 16-bit offset and length of its bytes. A relative offset counts from the field's end.
-  enum class Place { fixed, variable, relative };
+  enum class Storage { fixed, variable, relative };
 
   std::string name;
   uint32_t offset = 0;
   uint32_t size = 0;
-  Place place = Place::fixed;
+  Storage place = Storage::fixed;
   bool is_array = false;
   bool is_text = false;
   bool is_signed = false;

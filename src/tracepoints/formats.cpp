@@ -14,11 +14,11 @@ namespace {
 
 Field field_from(const tep_format_field& field, ByteOrder order) {
   const auto has = [&](unsigned long flags) { return (field.flags & flags) != 0; };
-  const auto variable = has(TEP_FIELD_IS_RELATIVE) ? Field::Place::relative : Field::Place::variable;
+  const auto variable = has(TEP_FIELD_IS_RELATIVE) ? Field::Storage::relative : Field::Storage::variable;
   return {.name = field.name,
           .offset = static_cast<uint32_t>(field.offset),
           .size = static_cast<uint32_t>(field.size),
-          .place = has(TEP_FIELD_IS_DYNAMIC) ? variable : Field::Place::fixed,
+          .place = has(TEP_FIELD_IS_DYNAMIC) ? variable : Field::Storage::fixed,
           .is_array = has(TEP_FIELD_IS_ARRAY),
           .is_text = has(TEP_FIELD_IS_STRING),
           .is_signed = has(TEP_FIELD_IS_SIGNED),

@@ -1,1 +1,1 @@
-sonde_folder(sonde_output sonde_analysis dep::ncurses)
+sonde_folder(sonde_text dep::ncurses)

@@ -3,15 +3,15 @@
 
 #include <fmt/format.h>
 
-#include "analysis/annotation.h"
 #include "base/text.h"
+#include "profile/annotation/annotation.h"
 #include "tui/short_names.h"
 #include "tui/views.h"
 
 namespace sonde::tui {
 namespace {
 
-using analysis::ListingLine;
+using profile::ListingLine;
 
 bool is_instruction(const ListingLine& line) { return line.kind == ListingLine::Kind::instruction; }
 
@@ -23,7 +23,7 @@ std::string_view flow_sign(const ListingLine& line, size_t index) {
 
 class AnnotationView : public View {
  public:
-  AnnotationView(Browser& browser, analysis::Listing listing)
+  AnnotationView(Browser& browser, profile::Listing listing)
       : browser_(browser),
         scene_(browser.scene()),
         style_(browser.settings().annotation),
@@ -36,19 +36,19 @@ class AnnotationView : public View {
   std::string title() const override {
     return shorten_name(whole_name(), std::max(20, width_ / 2)) + " · " + scene_.table_name(scene_.table_index);
   }
-  std::string whole_name() const override { return analysis::listed_name(*annotation_.listing().function); }
+  std::string whole_name() const override { return profile::listed_name(*annotation_.listing().function); }
 
   void update() override {
     const resolve::Function::Identity& function = annotation_.listing().function->identity();
-    const auto place_of = [](const analysis::SampledCode& code) { return std::pair(code.dso, code.offset); };
-    const std::vector<analysis::SampledCode>& code = scene_.loaded->code;
+    const auto place_of = [](const profile::SampledCode& code) { return std::pair(code.dso, code.offset); };
+    const std::vector<profile::SampledCode>& code = scene_.loaded->code;
     const auto end =
         std::ranges::lower_bound(code, std::pair(function.dso, function.offset + function.size), {}, place_of);
-    std::vector<analysis::SampledPlace> places;
+    std::vector<profile::SampledOffset> places;
     for (auto at = std::ranges::lower_bound(code, std::pair(function.dso, function.offset), {}, place_of); at < end;
          ++at)
       places.push_back({at->offset - function.offset, at->event, {at->weight.samples, at->weight.period}});
-    std::vector<analysis::Hits> totals(scene_.loaded->event_names.size());
+    std::vector<profile::Hits> totals(scene_.loaded->event_names.size());
     for (size_t member = 0; member < events().size(); ++member)
       totals[events()[member]] = {scene_.table().totals[member].samples, scene_.table().totals[member].period};
     annotation_.count(places, totals);
@@ -252,7 +252,7 @@ class AnnotationView : public View {
 
   void draw_figures(Canvas& canvas, int y, size_t index) const {
     for (size_t member = 0; member < events().size(); ++member) {
-      const analysis::Hits hits = annotation_.hits(index, events()[member]);
+      const profile::Hits hits = annotation_.hits(index, events()[member]);
       if (hits.samples == 0 && hits.period == 0) continue;
       const double percent = annotation_.percent(index, events()[member], style_.percent_type);
       const std::string text = style_.shows_period    ? fmt::to_string(hits.period)
@@ -310,12 +310,12 @@ class AnnotationView : public View {
 
   Browser& browser_;
   const Scene& scene_;
-  output::AnnotationStyle& style_;
-  analysis::Annotation annotation_;
+  text::AnnotationStyle& style_;
+  profile::Annotation annotation_;
   std::vector<size_t> shown_;  // Indices of lines.
   std::vector<size_t> hottest_;
   std::vector<size_t> jumps_followed_;
-  ListPlace place_;
+  ListCursor place_;
   std::string search_;
   int width_ = 80;
   int widest_bytes_ = 0;
@@ -329,7 +329,7 @@ class AnnotationView : public View {
 
 }  // namespace
 
-std::unique_ptr<View> make_annotation_view(Browser& browser, analysis::Listing listing) {
+std::unique_ptr<View> make_annotation_view(Browser& browser, profile::Listing listing) {
   return std::make_unique<AnnotationView>(browser, std::move(listing));
 }
 

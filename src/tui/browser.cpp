@@ -6,23 +6,23 @@
 
 namespace sonde::tui {
 
-Browser::Browser(ProfileSource& source, BrowserSettings settings, std::optional<analysis::Snapshot> first)
+Browser::Browser(ProfileSource& source, BrowserSettings settings, std::optional<profile::Snapshot> first)
     : source_(source), settings_(std::move(settings)), jobs_(settings_.wake) {
   if (first) adopt(std::make_shared<const LoadedProfile>(*std::move(first)));
   if (source_.live()) next_interval_ = Clock::now() + std::min(first_interval, source_.live()->interval());
   open(make_rows_view(*this));
 }
 
-void Browser::start_with(analysis::Listing listing) {
+void Browser::start_with(profile::Listing listing) {
   // A function may have samples of only some events.
   const resolve::Function::Identity& function = listing.function->identity();
-  const auto has_samples = [&](const analysis::Table& table) {
-    return std::ranges::any_of(scene_.loaded->code, [&](const analysis::SampledCode& code) {
+  const auto has_samples = [&](const profile::Table& table) {
+    return std::ranges::any_of(scene_.loaded->code, [&](const profile::SampledCode& code) {
       return code.dso == function.dso && code.offset - function.offset < function.size &&
              std::ranges::count(table.events, code.event);
     });
   };
-  const std::vector<analysis::Table>& tables = scene_.profile().tables;
+  const std::vector<profile::Table>& tables = scene_.profile().tables;
   if (const auto found = std::ranges::find_if(tables, has_samples); found != tables.end())
     scene_.table_index = found - tables.begin();
   views_.clear();
@@ -145,17 +145,17 @@ std::vector<Binding> Browser::live_bindings(LiveControls& live) {
     live.set_decays(!live.decays());
     say(live.decays() ? "Older samples fade" : "Each screen shows only its own samples");
   };
-  const auto toggle = [this](bool analysis::Arrangement::* setting) {
+  const auto toggle = [this](bool profile::Arrangement::* setting) {
     return [this, setting] {
-      analysis::Arrangement changed = settings_.arrangement;
+      profile::Arrangement changed = settings_.arrangement;
       changed.*setting = !(changed.*setting);
       rearrange(std::move(changed), hidden_keys_);
     };
   };
   return {{{'f'}, "f", "Freeze, or go on", is_frozen_ ? "go on" : "freeze", freeze},
           {{'z'}, "z", "Start each screen from zero, or let samples fade", "", zero},
-          {{'K'}, "K U", "Hide or show the kernel, or user code", "", toggle(&analysis::Arrangement::hides_kernel)},
-          {{'U'}, "", "", "", toggle(&analysis::Arrangement::hides_user)}};
+          {{'K'}, "K U", "Hide or show the kernel, or user code", "", toggle(&profile::Arrangement::hides_kernel)},
+          {{'U'}, "", "", "", toggle(&profile::Arrangement::hides_user)}};
 }
 
 void Browser::show_help() {
@@ -171,7 +171,7 @@ void Browser::show_help() {
 
 void Browser::switch_event(int step) {
   if (!scene_.loaded) return;
-  const std::vector<analysis::Table>& tables = scene_.profile().tables;
+  const std::vector<profile::Table>& tables = scene_.profile().tables;
   for (size_t tried = 1, index = scene_.table_index; tried < tables.size(); ++tried) {
     index = (index + tables.size() + step) % tables.size();
     if (tables[index].samples == 0) continue;
@@ -187,7 +187,7 @@ void Browser::set_zooms(std::vector<Zoom> zooms) {
   ++revision_;
 }
 
-void Browser::annotate(const analysis::CodeStart& code) {
+void Browser::annotate(const profile::CodeStart& code) {
   if (!code.dso) return say("Nothing was mapped at this address, so there is no code to show");
   source_.keep(*code.dso);
   jobs_.add("Disassembling", [this, code]() -> Jobs::Finish {
@@ -213,24 +213,24 @@ void Browser::open_flame_graph() {
   });
 }
 
-void Browser::open_callers(const analysis::Cell& function) {
+void Browser::open_callers(const profile::Cell& function) {
   if (has_stacks()) open(make_callers_view(*this, function));
 }
 
-void Browser::rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+void Browser::rearrange(profile::Arrangement arrangement, std::vector<std::string> hidden_keys,
                         std::function<void()> then) {
   jobs_.add("Sorting", arranging(std::move(arrangement), std::move(hidden_keys), false, std::move(then)));
 }
 
-Jobs::Work Browser::arranging(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+Jobs::Work Browser::arranging(profile::Arrangement arrangement, std::vector<std::string> hidden_keys,
                               bool ends_interval, std::function<void()> then) {
   const bool needs_order = views_[main_view()].view->needs_stack_order();
   return [=, this, arrangement = std::move(arrangement), hidden_keys = std::move(hidden_keys),
           then = std::move(then)]() -> Jobs::Finish {
-    analysis::Arrangement whole = arrangement;
+    profile::Arrangement whole = arrangement;
     for (const std::string& name : hidden_keys) whole.sort.append(whole.sort.empty() ? "+" : ",").append(name);
     const Result<> ended = ends_interval ? source_.live()->end_interval() : Result<>();
-    Result<analysis::Snapshot> made = ended ? source_.arrange(whole) : Failure(ended.error());
+    Result<profile::Snapshot> made = ended ? source_.arrange(whole) : Failure(ended.error());
     if (!made) {
       return [this, ends_interval, error = made.error()] {
         if (!ends_interval) return explain(error);

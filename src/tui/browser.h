@@ -3,8 +3,8 @@
 #include <chrono>
 #include <deque>
 
-#include "output/annotation_text.h"
-#include "output/report_text.h"
+#include "text/annotation_text.h"
+#include "text/report_text.h"
 #include "tui/jobs.h"
 #include "tui/profile_source.h"
 #include "tui/scene.h"
@@ -14,10 +14,10 @@ namespace sonde::tui {
 
 struct BrowserSettings {
   std::string name;  // Such as "sonde report".
-  analysis::Arrangement arrangement;
-  output::ReportStyle style;
-  size_t most_rows = SIZE_MAX;
-  output::AnnotationStyle annotation;
+  profile::Arrangement arrangement;
+  text::ReportStyle style;
+  size_t max_rows = SIZE_MAX;
+  text::AnnotationStyle annotation;
   bool shows_source = true;
   std::string header;                                                    // What `i` shows.
   std::function<std::string()> messages = [] { return std::string(); };  // The notes and warnings so far.
@@ -29,9 +29,9 @@ class Browser {
   using Clock = std::chrono::steady_clock;
 
   // `first` may be left out for a live source.
-  Browser(ProfileSource& source, BrowserSettings settings, std::optional<analysis::Snapshot> first);
+  Browser(ProfileSource& source, BrowserSettings settings, std::optional<profile::Snapshot> first);
   // Shows the function alone: leaving it leaves the browser.
-  void start_with(analysis::Listing listing);
+  void start_with(profile::Listing listing);
 
   void press(Key pressed);
   // Takes in finished work, and starts what is due. Returns when it should next be called, even without a wake.
@@ -59,11 +59,11 @@ class Browser {
   };
   void ask(Prompt prompt);
 
-  void annotate(const analysis::CodeStart& code);
+  void annotate(const profile::CodeStart& code);
   void open_flame_graph();
-  void open_callers(const analysis::Cell& function);
+  void open_callers(const profile::Cell& function);
   // Makes the profile anew. Its rows are also told apart by `hidden_keys`, which zooms need.
-  void rearrange(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys,
+  void rearrange(profile::Arrangement arrangement, std::vector<std::string> hidden_keys,
                  std::function<void()> then = {});
   void set_zooms(std::vector<Zoom> zooms);
   const std::vector<std::string>& hidden_keys() const { return hidden_keys_; }
@@ -83,7 +83,7 @@ class Browser {
   void edit_prompt(Key pressed);
   void show_help();
   bool has_stacks();
-  Jobs::Work arranging(analysis::Arrangement arrangement, std::vector<std::string> hidden_keys, bool ends_interval,
+  Jobs::Work arranging(profile::Arrangement arrangement, std::vector<std::string> hidden_keys, bool ends_interval,
                        std::function<void()> then);
   void adopt(std::shared_ptr<const LoadedProfile> loaded);
 

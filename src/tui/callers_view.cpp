@@ -9,15 +9,15 @@ namespace {
 
 // A function, in terms that outlast a profile.
 struct Centre {
-  analysis::CodeStart code;
+  profile::CodeStart code;
   std::string name;
   bool is_inlined = false;
 
-  explicit Centre(const analysis::Cell& cell)
+  explicit Centre(const profile::Cell& cell)
       : code(cell.code), name(cell.is_unnamed ? cell_name(cell) : cell.text), is_inlined(cell.is_inlined) {}
 
   // A label may have the source line after the name.
-  bool is_named_by(const analysis::Cell& label) const {
+  bool is_named_by(const profile::Cell& label) const {
     if (label.is_inlined != is_inlined || label.code.dso != code.dso) return false;
     if (!is_inlined) return label.code == code;
     return label.text.starts_with(name) && (label.text.size() == name.size() || label.text[name.size()] == ' ');
@@ -26,7 +26,7 @@ struct Centre {
 
 class CallersView : public View {
  public:
-  CallersView(Browser& browser, const analysis::Cell& function)
+  CallersView(Browser& browser, const profile::Cell& function)
       : browser_(browser), scene_(browser.scene()), trail_{Centre(function)} {}
 
   std::string title() const override { return "callers and callees · " + scene_.table_name(scene_.table_index); }
@@ -90,21 +90,21 @@ class CallersView : public View {
   struct Line {
     Role role;
     uint32_t label;
-    analysis::Weight weight;
+    profile::Weight weight;
   };
   // The weights of one side, by label. A stack counts once for each, however often it recurses.
   struct Side {
     explicit Side(size_t labels) : weights(labels), last_paths(labels, UINT32_MAX) {}
 
-    void add(uint32_t label, uint32_t path, const analysis::Weight& weight) {
+    void add(uint32_t label, uint32_t path, const profile::Weight& weight) {
       if (std::exchange(last_paths[label], path) != path) weights[label] += weight;
     }
 
-    std::vector<analysis::Weight> weights;
+    std::vector<profile::Weight> weights;
     std::vector<uint32_t> last_paths;
   };
 
-  const analysis::Cell* selected() const {
+  const profile::Cell* selected() const {
     return lines_.empty() ? nullptr : &scene_.profile().labels[lines_[place_.selected].label];
   }
   uint64_t identity(const Line& line) const {
@@ -112,18 +112,18 @@ class CallersView : public View {
   }
 
   void count() {
-    const analysis::Profile& profile = scene_.profile();
+    const profile::Profile& profile = scene_.profile();
     std::vector<uint8_t> is_centre(profile.labels.size());
     std::ranges::transform(profile.labels, is_centre.begin(),
-                           [&](const analysis::Cell& label) { return trail_.back().is_named_by(label); });
+                           [&](const profile::Cell& label) { return trail_.back().is_named_by(label); });
     const auto own = static_cast<uint32_t>(std::ranges::find(is_centre, 1) - is_centre.begin());
     Side callers(is_centre.size()), callees(is_centre.size());
-    analysis::Weight self;
+    profile::Weight self;
     total_ = {};
     for (uint32_t path = 0; path < profile.paths.size(); ++path) {
       if (!zoomed_[path]) continue;
       const RootedStack stack(*scene_.loaded, path);
-      const analysis::Weight& weight = profile.paths[path].weight;
+      const profile::Weight& weight = profile.paths[path].weight;
       bool is_counted_already = false;
       for (size_t depth = 0; depth < stack.size(); ++depth) {
         if (!is_centre[stack[depth]]) continue;
@@ -176,7 +176,7 @@ class CallersView : public View {
       canvas.put(x, y, "its own code", Ink::faint);
       return;
     }
-    const analysis::Cell& label = scene_.profile().labels[line.label];
+    const profile::Cell& label = scene_.profile().labels[line.label];
     const Ink ink = line.role == Role::centre ? Ink::strong : in_kernel(label) ? Ink::kernel : Ink::plain;
     const int end = canvas.put(x, y, fitted_name(label, canvas.width() - 1 - x), ink);
     const std::string dso = label.code.dso ? printable(label.code.dso->short_name()) : "";
@@ -188,15 +188,15 @@ class CallersView : public View {
   std::vector<Centre> trail_;
   std::vector<bool> zoomed_;
   std::vector<Line> lines_;
-  analysis::Weight total_;
-  ListPlace place_;
+  profile::Weight total_;
+  ListCursor place_;
   std::optional<uint64_t> followed_;
   bool wants_centring_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<View> make_callers_view(Browser& browser, const analysis::Cell& function) {
+std::unique_ptr<View> make_callers_view(Browser& browser, const profile::Cell& function) {
   return std::make_unique<CallersView>(browser, function);
 }
 

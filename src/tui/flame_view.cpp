@@ -86,7 +86,7 @@ class FlameView : public View {
   std::string detail() const override {
     if (paths_.empty()) return {};
     const std::string matched = search_.empty() ? "" : fmt::format("{:.2f}% match · ", scene_.percent(matched_period_));
-    const analysis::Cell* cell = label();
+    const profile::Cell* cell = label();
     return fmt::format("{}{:.2f}% {}{}", matched, scene_.percent(period(selected_)),
                        cell ? fitted_name(*cell, width_ * 2 / 3) : "all",
                        cell && cell->code.dso ? " in " + printable(cell->code.dso->short_name()) : "");
@@ -145,10 +145,10 @@ class FlameView : public View {
 
   RootedStack stack(size_t index) const { return {*scene_.loaded, paths_[index]}; }
   uint64_t period(const Box& box) const { return starts_[box.end] - starts_[box.begin]; }
-  const analysis::Cell& label_at(size_t index, size_t depth) const {
+  const profile::Cell& label_at(size_t index, size_t depth) const {
     return scene_.profile().labels[stack(index)[depth - 1]];
   }
-  const analysis::Cell* label() const {
+  const profile::Cell* label() const {
     return selected_.depth == 0 ? nullptr : &label_at(selected_.begin, selected_.depth);
   }
 
@@ -205,16 +205,16 @@ class FlameView : public View {
   }
 
   void count_matches() {
-    const std::vector<analysis::Cell>& labels = scene_.profile().labels;
+    const std::vector<profile::Cell>& labels = scene_.profile().labels;
     matches_.assign(labels.size(), 0);
     matched_period_ = 0;
     if (search_.empty()) return;
     for (size_t i = 0; i < labels.size(); ++i)
       matches_[i] = ::strcasestr(labels[i].text.c_str(), search_.c_str()) != nullptr;
     for (const uint32_t index : paths_) {
-      const analysis::Path& path = scene_.profile().paths[index];
+      const profile::Path& path = scene_.profile().paths[index];
       if (std::ranges::any_of(scene_.profile().stacks[path.stack],
-                              [&](analysis::Label label) { return matches_[label] != 0; }))
+                              [&](profile::Label label) { return matches_[label] != 0; }))
         matched_period_ += path.weight.period;
     }
   }
@@ -225,7 +225,7 @@ class FlameView : public View {
     if (depth == 0) {
       canvas.put(x + 1, y, "all");
     } else {
-      const analysis::Cell& cell = label_at(index, depth);
+      const profile::Cell& cell = label_at(index, depth);
       if (width > 2)
         canvas.put(x + 1, y, cell.is_unnamed ? fitted_name(cell, width - 1) : shorten_name(cell.text, width - 1));
       const auto shade =
@@ -244,7 +244,7 @@ class FlameView : public View {
   Box selected_;
   std::vector<uint64_t> zoom_trail_;  // What stands for each label down to the box, also in the next profile.
   std::vector<uint64_t> selected_trail_;
-  ListPlace rows_;
+  ListCursor rows_;
   int width_ = 80;
   std::string search_;
   std::vector<uint8_t> matches_;  // By label.

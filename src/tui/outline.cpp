@@ -16,20 +16,20 @@ bool Outline::is_node_open(uint64_t node, bool usually) const {
   return found == chosen_.end() ? usually : found->second;
 }
 
-void Outline::set_rows(std::span<const analysis::Row* const> rows) {
+void Outline::set_rows(std::span<const profile::Row* const> rows) {
   opened_.clear();
   entries_.clear();
   nested_keys_.clear();
-  for (const analysis::Column& column : scene_.layout().shown) {
+  for (const profile::Column& column : scene_.layout().shown) {
     if (style_.hierarchy && std::holds_alternative<size_t>(column)) nested_keys_.push_back(std::get<size_t>(column));
   }
   if (nested_keys_.empty()) {
     entries_.reserve(rows.size());
-    for (const analysis::Row* row : rows) entries_.push_back({row, &row->measures});
+    for (const profile::Row* row : rows) entries_.push_back({row, &row->measures});
   } else {
     nested_table_.rows.clear();
-    for (const analysis::Row* row : rows) nested_table_.rows.push_back(*row);
-    hierarchy_ = analysis::build_hierarchy(nested_table_, nested_keys_, scene_.layout());
+    for (const profile::Row* row : rows) nested_table_.rows.push_back(*row);
+    hierarchy_ = profile::build_hierarchy(nested_table_, nested_keys_, scene_.layout());
     list_nested(hierarchy_, 0, 0);
   }
   if (entries_.empty()) {
@@ -39,8 +39,8 @@ void Outline::set_rows(std::span<const analysis::Row* const> rows) {
   const auto found =
       followed_ ? std::ranges::find(entries_, *followed_, [&](const TableLine& entry) { return identity(entry); })
                 : entries_.end();
-  selected_ = found != entries_.end() ? Place{static_cast<size_t>(found - entries_.begin()), selected_.line}
-                                      : Place{std::min(selected_.entry, entries_.size() - 1)};
+  selected_ = found != entries_.end() ? Cursor{static_cast<size_t>(found - entries_.begin()), selected_.line}
+                                      : Cursor{std::min(selected_.entry, entries_.size() - 1)};
   selected_.line = std::min(selected_.line, stack_lines(selected_.entry).size());
 }
 
@@ -49,9 +49,9 @@ void Outline::select_first() {
   followed_.reset();
 }
 
-void Outline::list_nested(std::span<const analysis::HierarchyNode> nodes, uint32_t level, uint64_t parent) {
-  for (const analysis::HierarchyNode& node : nodes) {
-    if (scene_.percent(node.measures.front().self.period) < style_.least_percent) continue;
+void Outline::list_nested(std::span<const profile::HierarchyNode> nodes, uint32_t level, uint64_t parent) {
+  for (const profile::HierarchyNode& node : nodes) {
+    if (scene_.percent(node.measures.front().self.period) < style_.min_percent) continue;
     const uint64_t own = identity(entries_.emplace_back(TableLine{node.row, &node.measures, level, parent}));
     if (is_node_open(own, are_all_open_)) list_nested(node.children, level + 1, own);
   }
@@ -66,13 +66,13 @@ void Outline::relist() {
 
 std::span<const StackTree::Line> Outline::stack_lines(size_t index) {
   const TableLine& entry = entries_[index];
-  if (!is_leaf(entry) || entry.row->graph == analysis::Row::no_graph || !is_open({index})) return {};
+  if (!is_leaf(entry) || entry.row->graph == profile::Row::no_graph || !is_open({index})) return {};
   const uint64_t own = identity(entry);
   auto found = opened_.find(entry.row);
   if (found == opened_.end()) {
     // The threshold is of the row, not of the whole profile, or most rows would open on nothing.
     const uint64_t weight = entry.measures->front().with_children.period;
-    const auto least = static_cast<uint64_t>(static_cast<double>(weight) * style_.graph.least_percent / 100);
+    const auto least = static_cast<uint64_t>(static_cast<double>(weight) * style_.graph.min_percent / 100);
     found = opened_.emplace(entry.row, Opened{StackTree(scene_.profile(), *entry.row, own, least)}).first;
   }
   std::optional<std::vector<StackTree::Line>>& lines = found->second.lines;
@@ -83,38 +83,38 @@ std::span<const StackTree::Line> Outline::stack_lines(size_t index) {
   return *lines;
 }
 
-const StackTree::Line* Outline::stack_line(Place place) {
+const StackTree::Line* Outline::stack_line(Cursor place) {
   return place.line == 0 ? nullptr : &stack_lines(place.entry)[place.line - 1];
 }
 
-bool Outline::can_open(Place place) {
+bool Outline::can_open(Cursor place) {
   if (entries_.empty()) return false;
   if (place.line > 0) return stack_line(place)->can_open;
-  return !is_leaf(entries_[place.entry]) || entries_[place.entry].row->graph != analysis::Row::no_graph;
+  return !is_leaf(entries_[place.entry]) || entries_[place.entry].row->graph != profile::Row::no_graph;
 }
 
-bool Outline::is_open(Place place) {
+bool Outline::is_open(Cursor place) {
   if (!can_open(place)) return false;
   return place.line > 0 ? stack_line(place)->is_open : is_node_open(identity(entries_[place.entry]), are_all_open_);
 }
 
-bool Outline::step(Place& place, bool down) {
+bool Outline::step(Cursor& place, bool down) {
   if (down ? place.line < stack_lines(place.entry).size() : place.line > 0) {
     place.line += down ? 1 : -1;
   } else if (down ? place.entry + 1 == entries_.size() : place.entry == 0) {
     return false;
   } else {
-    place = down ? Place{place.entry + 1} : Place{place.entry - 1, stack_lines(place.entry - 1).size()};
+    place = down ? Cursor{place.entry + 1} : Cursor{place.entry - 1, stack_lines(place.entry - 1).size()};
   }
   return true;
 }
 
-std::vector<Outline::Place> Outline::screenful(int height) {
+std::vector<Outline::Cursor> Outline::screenful(int height) {
   if (entries_.empty() || height <= 0) return {};
   const auto size = static_cast<size_t>(height);
-  std::vector<Place> places{selected_};
-  const auto extend = [&](bool down, Place limit) {
-    Place place = down ? places.back() : places.front();
+  std::vector<Cursor> places{selected_};
+  const auto extend = [&](bool down, Cursor limit) {
+    Cursor place = down ? places.back() : places.front();
     while (places.size() < size && (down || limit < place) && step(place, down))
       places.insert(down ? places.end() : places.begin(), place);
   };

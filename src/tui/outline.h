@@ -3,8 +3,8 @@
 #pragma once
 #include <absl/container/node_hash_map.h>
 
-#include "analysis/hierarchy.h"
-#include "output/report_text.h"
+#include "profile/tables/hierarchy.h"
+#include "text/report_text.h"
 #include "tui/row_columns.h"
 #include "tui/stack_tree.h"
 
@@ -12,26 +12,26 @@ namespace sonde::tui {
 
 class Outline {
  public:
-  struct Place {
+  struct Cursor {
     size_t entry = 0;
     size_t line = 0;  // 0 is the entry's own; those of its stacks follow.
-    auto operator<=>(const Place&) const = default;
+    auto operator<=>(const Cursor&) const = default;
   };
 
-  Outline(const Scene& scene, const output::ReportStyle& style) : scene_(scene), style_(style) {}
+  Outline(const Scene& scene, const text::ReportStyle& style) : scene_(scene), style_(style) {}
 
   // The selection stays on its row, if that is still there and the user had moved it.
-  void set_rows(std::span<const analysis::Row* const> rows);
+  void set_rows(std::span<const profile::Row* const> rows);
   void select_first();
 
   std::span<const TableLine> entries() const { return entries_; }
   std::span<const size_t> nested_keys() const { return nested_keys_; }  // Empty unless it is a hierarchy.
-  Place selected() const { return selected_; }
-  const StackTree::Line* stack_line(Place place);  // Null for an entry's own line.
-  bool can_open(Place place);
-  bool is_open(Place place);
+  Cursor selected() const { return selected_; }
+  const StackTree::Line* stack_line(Cursor place);  // Null for an entry's own line.
+  bool can_open(Cursor place);
+  bool is_open(Cursor place);
   // The places on a screen of this height, which holds the selection.
-  std::vector<Place> screenful(int height);
+  std::vector<Cursor> screenful(int height);
 
   void move(int64_t lines);
   void set_open(bool open);        // What is selected, by one level.
@@ -48,26 +48,26 @@ class Outline {
   uint64_t identity(const TableLine& entry) const;
   bool is_leaf(const TableLine& entry) const { return entry.level + 1 >= nested_keys_.size(); }
   bool is_node_open(uint64_t node, bool usually) const;
-  void list_nested(std::span<const analysis::HierarchyNode> nodes, uint32_t level, uint64_t parent);
+  void list_nested(std::span<const profile::HierarchyNode> nodes, uint32_t level, uint64_t parent);
   void relist();
   std::span<const StackTree::Line> stack_lines(size_t entry);
-  bool step(Place& place, bool down);
+  bool step(Cursor& place, bool down);
   void remember_selection();
 
   const Scene& scene_;
-  const output::ReportStyle& style_;
+  const text::ReportStyle& style_;
   std::vector<size_t> nested_keys_;
-  analysis::Table nested_table_;
-  std::vector<analysis::HierarchyNode> hierarchy_;
+  profile::Table nested_table_;
+  std::vector<profile::HierarchyNode> hierarchy_;
   std::vector<TableLine> entries_;
-  absl::node_hash_map<const analysis::Row*, Opened> opened_;
+  absl::node_hash_map<const profile::Row*, Opened> opened_;
 
   // By identity, so they outlast the profile.
   bool are_all_open_ = false;
   absl::flat_hash_map<uint64_t, bool> chosen_;
   absl::flat_hash_map<uint64_t, bool> wholly_open_;
-  Place selected_;
-  Place top_;
+  Cursor selected_;
+  Cursor top_;
   std::optional<uint64_t> followed_;
 };
 

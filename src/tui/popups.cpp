@@ -60,7 +60,7 @@ class Menu : public View {
   Browser& browser_;
   std::string title_;
   std::vector<Choice> choices_;
-  ListPlace place_;
+  ListCursor place_;
 };
 
 // Breaks after a space where there is one in the second half of the line.

@@ -2,8 +2,8 @@
 #pragma once
 #include <chrono>
 
-#include "analysis/listing.h"
-#include "analysis/sample_counts.h"
+#include "profile/annotation/listing.h"
+#include "profile/tables/snapshot.h"
 
 namespace sonde::tui {
 
@@ -30,11 +30,11 @@ class ProfileSource {
   virtual ~ProfileSource() = default;
 
   // May be slow. One call at a time, on any thread.
-  virtual Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) = 0;
+  virtual Result<profile::Snapshot> arrange(const profile::Arrangement& arrangement) = 0;
   // The keys that `arrange` takes, beside those that are about code.
   virtual std::vector<std::string> counted_keys() const = 0;
   // As slow, and on the same terms, as `arrange`.
-  virtual Result<analysis::Listing> list(const analysis::CodeStart& code) = 0;
+  virtual Result<profile::Listing> list(const profile::CodeStart& code) = 0;
   // Says that the Dso must last, even once nothing runs or counts in it. Never waits.
   virtual void keep(const resolve::Dso&) {}
   virtual LiveControls* live() { return nullptr; }

@@ -26,10 +26,10 @@ bool remove_zoom_by(Browser& browser, std::span<const std::string_view> keys) {
 
 // Zooms into the key's value in the first row that `is_wanted`, after adding the key to the profile if it lacks it.
 void zoom_into_first(Browser& browser, const std::string& name,
-                     const std::function<bool(const analysis::Row&)>& is_wanted) {
+                     const std::function<bool(const profile::Row&)>& is_wanted) {
   const auto add_zoom = [&browser, name, is_wanted] {
     const Scene& scene = browser.scene();
-    for (const analysis::Row* row : scene.zoomed_rows()) {
+    for (const profile::Row* row : scene.zoomed_rows()) {
       if (!is_wanted(*row)) continue;
       std::vector<Zoom> zooms = scene.zooms;
       zooms.push_back({name, scene.cell(*row, scene.layout().find_key(name).value()).text});
@@ -46,7 +46,7 @@ void zoom_into_first(Browser& browser, const std::string& name,
 }
 
 void sort_by(Browser& browser, const std::string& keys, const std::function<void()>& on_change) {
-  analysis::Arrangement arrangement = browser.settings().arrangement;
+  profile::Arrangement arrangement = browser.settings().arrangement;
   arrangement.sort = keys;
   std::vector<std::string> hidden;
   std::ranges::transform(browser.scene().zooms, std::back_inserter(hidden), &Zoom::key);
@@ -55,14 +55,14 @@ void sort_by(Browser& browser, const std::string& keys, const std::function<void
 
 }  // namespace
 
-void toggle_zoom(Browser& browser, const analysis::Row* row, std::span<const std::string_view> keys) {
+void toggle_zoom(Browser& browser, const profile::Row* row, std::span<const std::string_view> keys) {
   if (remove_zoom_by(browser, keys) || !row) return;
   const Scene& scene = browser.scene();
   std::vector<std::pair<std::string, uint64_t>> cells;
   cells.reserve(row->cells.size());
   for (size_t key = 0; key < row->cells.size(); ++key)
     cells.emplace_back(scene.layout().keys[key].name, cell_identity(scene.cell(*row, key), 0));
-  const auto is_part_of_row = [&scene, cells](const analysis::Row& other) {
+  const auto is_part_of_row = [&scene, cells](const profile::Row& other) {
     return std::ranges::all_of(cells, [&](const auto& cell) {
       const auto key = scene.layout().find_key(cell.first);
       return !key || cell_identity(scene.cell(other, *key), 0) == cell.second;
@@ -75,7 +75,7 @@ void toggle_zoom(Browser& browser, const analysis::Row* row, std::span<const std
 
 void toggle_kernel_zoom(Browser& browser) {
   if (remove_zoom_by(browser, std::array{std::string_view("dso")})) return;
-  zoom_into_first(browser, "dso", [&scene = browser.scene()](const analysis::Row& row) {
+  zoom_into_first(browser, "dso", [&scene = browser.scene()](const profile::Row& row) {
     const resolve::Dso* dso = scene.cell(row, scene.layout().find_key("dso").value()).code.dso;
     return dso && dso->kind() == resolve::Dso::Kind::kernel;
   });

@@ -6,7 +6,7 @@ namespace sonde::tui {
 
 // Into the row's value of the first of `keys` that is a column. If none is, into the value of the first key that has
 // most of the row's samples. Zooms out again if that key has been zoomed into.
-void toggle_zoom(Browser& browser, const analysis::Row* row, std::span<const std::string_view> keys);
+void toggle_zoom(Browser& browser, const profile::Row* row, std::span<const std::string_view> keys);
 void toggle_kernel_zoom(Browser& browser);
 // Undoes the latest zoom. False if there is none.
 bool zoom_out(Browser& browser);

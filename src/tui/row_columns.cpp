@@ -1,13 +1,14 @@
 #include "tui/row_columns.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 
 namespace sonde::tui {
 namespace {
 
-using analysis::Metric;
+using profile::Metric;
 
 constexpr int marker_width = 2;
 constexpr int column_gap = 2;
@@ -17,10 +18,10 @@ bool is_counted(Metric metric) { return metric == Metric::samples || metric == M
 
 }  // namespace
 
-RowColumns::RowColumns(const Scene& scene, const output::ColumnStyle& style, std::span<const size_t> nested_keys,
+RowColumns::RowColumns(const Scene& scene, const text::ColumnStyle& style, std::span<const size_t> nested_keys,
                        std::span<const TableLine> sample, size_t skipped_keys, int width)
     : scene_(scene), nested_keys_(nested_keys) {
-  const analysis::Layout& layout = scene.layout();
+  const profile::Layout& layout = scene.layout();
   for (size_t i = 0; i < layout.shown.size(); ++i) {
     const size_t* key = std::get_if<size_t>(&layout.shown[i]);
     if (!key) {
@@ -48,9 +49,9 @@ RowColumns::RowColumns(const Scene& scene, const output::ColumnStyle& style, std
 }
 
 void RowColumns::add_figures(Metric metric, std::span<const TableLine> sample) {
-  const bool has_children = std::ranges::count(scene_.layout().shown, analysis::Column(Metric::children)) > 0;
+  const bool has_children = std::ranges::count(scene_.layout().shown, profile::Column(Metric::children)) > 0;
   for (size_t member = 0; member < scene_.table().events.size(); ++member) {
-    Column column{metric, member, member ? "" : std::string(output::metric_heading(metric, has_children))};
+    Column column{metric, member, member ? "" : std::string(text::metric_heading(metric, has_children))};
     column.width = std::max(percent_width, text_width(column.heading));
     for (const TableLine& line : is_counted(metric) ? sample : std::span<const TableLine>())
       column.width = std::max(column.width, text_width(fmt::to_string((*line.measures)[member].get(metric))));
@@ -69,7 +70,7 @@ void RowColumns::add_key(size_t key, std::span<const TableLine> sample) {
 
 // The widest columns give way first, but a function's name needs more room than other things do.
 void RowColumns::fit(int width) {
-  constexpr int least_key_width = 10, name_advantage = 3;
+  constexpr int min_key_width = 10, name_advantage = 3;
   const auto is_name = [&](const Column& column) {
     const std::string& name = scene_.layout().keys[*column.key()].name;
     return name.starts_with("sym") || name.starts_with("src") || name == "trace" || !nested_keys_.empty();
@@ -81,8 +82,7 @@ void RowColumns::fit(int width) {
   if (bar_width_) spare -= bar_width_ + 1;
   for (; spare < 0; ++spare) {
     const auto slack = [&](const Column& column) {
-      return !column.key() || column.width <= least_key_width ? 0
-                                                              : column.width * (is_name(column) ? 1 : name_advantage);
+      return !column.key() || column.width <= min_key_width ? 0 : column.width * (is_name(column) ? 1 : name_advantage);
     };
     const auto widest = std::ranges::max_element(columns_, {}, slack);
     if (widest == columns_.end() || slack(*widest) == 0) break;
@@ -95,7 +95,7 @@ void RowColumns::fit(int width) {
 }
 
 std::string RowColumns::key_text(const TableLine& line, size_t key) const {
-  const analysis::Cell& cell = scene_.cell(*line.row, key);
+  const profile::Cell& cell = scene_.cell(*line.row, key);
   if (scene_.layout().keys[key].scales_by_samples)
     return fmt::to_string(cell.rank * line.measures->front().self.samples);
   std::string text;
@@ -112,7 +112,7 @@ void RowColumns::draw_headings(Canvas& canvas, int y) const {
 }
 
 void RowColumns::draw_key(Canvas& canvas, int x, int y, int width, const TableLine& line, size_t key) const {
-  const analysis::Cell& cell = scene_.cell(*line.row, key);
+  const profile::Cell& cell = scene_.cell(*line.row, key);
   const Ink ink = cell.mode == 'k' || in_kernel(cell) ? Ink::kernel : cell.is_unnamed ? Ink::faint : Ink::plain;
   if (!cell.mode) {
     canvas.put(x, y, cut_text(key_text(line, key), width), ink);
@@ -122,7 +122,7 @@ void RowColumns::draw_key(Canvas& canvas, int x, int y, int width, const TableLi
   canvas.put(name_x, y, fitted_name(cell, width - (name_x - x)), ink);
 }
 
-void RowColumns::draw(Canvas& canvas, int y, const TableLine& line, const analysis::Table& totals) const {
+void RowColumns::draw(Canvas& canvas, int y, const TableLine& line, const profile::Table& totals) const {
   for (const Column& column : columns_) {
     if (column.key()) {
       const int indent = 2 * static_cast<int>(line.level);
@@ -136,7 +136,7 @@ void RowColumns::draw(Canvas& canvas, int y, const TableLine& line, const analys
       canvas.put(column.x, y, fmt::format("{:>{}}", value, column.width));
       continue;
     }
-    const double percent = output::percent_of(*line.measures, metric, totals, column.member);
+    const double percent = text::percent_of(*line.measures, metric, totals, column.member);
     const Ink ink = value ? ink_of_percent(percent) : Ink::faint;
     canvas.put(column.x, y, fmt::format("{:>{}.2f}%", percent, column.width - 1), ink);
     if (&column == &columns_.front()) canvas.put_bar(marker_width, y, bar_width_, percent / 100, ink);

@@ -1,6 +1,6 @@
 // The columns of the browser's table, fitted to the width of the screen.
 #pragma once
-#include "output/report_columns.h"
+#include "text/report_columns.h"
 #include "tui/canvas.h"
 #include "tui/scene.h"
 
@@ -8,8 +8,8 @@ namespace sonde::tui {
 
 // One line of the table. In a hierarchy it stands for several rows, and shows one key of them.
 struct TableLine {
-  const analysis::Row* row;
-  const analysis::Measures* measures;
+  const profile::Row* row;
+  const profile::Measures* measures;
   uint32_t level = 0;
   uint64_t parent = 0;  // Stands for the line that it is under.
 };
@@ -17,16 +17,16 @@ struct TableLine {
 class RowColumns {
  public:
   // The widths suit `sample`. With `nested_keys`, those share one column. The first `skipped_keys` are scrolled away.
-  RowColumns(const Scene& scene, const output::ColumnStyle& style, std::span<const size_t> nested_keys,
+  RowColumns(const Scene& scene, const text::ColumnStyle& style, std::span<const size_t> nested_keys,
              std::span<const TableLine> sample, size_t skipped_keys, int width);
 
   void draw_headings(Canvas& canvas, int y) const;
   // `totals` gives what the percentages are of.
-  void draw(Canvas& canvas, int y, const TableLine& line, const analysis::Table& totals) const;
+  void draw(Canvas& canvas, int y, const TableLine& line, const profile::Table& totals) const;
 
  private:
   struct Column {
-    analysis::Column source;
+    profile::Column source;
     size_t member = 0;
     std::string heading;
     int width = 0;
@@ -35,7 +35,7 @@ class RowColumns {
     const size_t* key() const { return std::get_if<size_t>(&source); }
   };
 
-  void add_figures(analysis::Metric metric, std::span<const TableLine> sample);
+  void add_figures(profile::Metric metric, std::span<const TableLine> sample);
   void add_key(size_t key, std::span<const TableLine> sample);
   void fit(int width);
   std::string key_text(const TableLine& line, size_t key) const;

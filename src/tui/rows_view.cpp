@@ -29,19 +29,19 @@ class RowsView : public View {
   }
 
   void update() override {
-    std::vector<const analysis::Row*> rows = scene_.zoomed_rows();
+    std::vector<const profile::Row*> rows = scene_.zoomed_rows();
     if (!search_.empty()) keep_matches(rows);
     totals_.totals = scene_.table().totals;
-    if (is_relative_) std::ranges::fill(totals_.totals, analysis::Weight());
+    if (is_relative_) std::ranges::fill(totals_.totals, profile::Weight());
     for (size_t member = 0; is_relative_ && member < totals_.totals.size(); ++member) {
-      for (const analysis::Row* row : rows) totals_.totals[member] += row->measures[member].self;
+      for (const profile::Row* row : rows) totals_.totals[member] += row->measures[member].self;
     }
-    const auto metric = scene_.layout().has_children() ? analysis::Metric::children : analysis::Metric::overhead;
-    if (style_.least_percent > 0 && !style_.hierarchy)
-      std::erase_if(rows, [&](const analysis::Row* row) {
-        return output::percent_of(row->measures, metric, totals_) < style_.least_percent;
+    const auto metric = scene_.layout().has_children() ? profile::Metric::children : profile::Metric::overhead;
+    if (style_.min_percent > 0 && !style_.hierarchy)
+      std::erase_if(rows, [&](const profile::Row* row) {
+        return text::percent_of(row->measures, metric, totals_) < style_.min_percent;
       });
-    rows.resize(std::min(rows.size(), browser_.settings().most_rows));
+    rows.resize(std::min(rows.size(), browser_.settings().max_rows));
     outline_.set_rows(rows);
     columns_.reset();
   }
@@ -53,12 +53,12 @@ class RowsView : public View {
     int y = 0;
     if (shows_headings_) columns_->draw_headings(canvas, y++);
     const int first_y = y;
-    const std::vector<Outline::Place> places = outline_.screenful(canvas.height() - y);
+    const std::vector<Outline::Cursor> places = outline_.screenful(canvas.height() - y);
     if (places.empty()) {
       canvas.put(2, y + 1, scene_.table().rows.empty() ? "No samples" : "No rows match", Ink::faint);
       return;
     }
-    for (const Outline::Place place : places) {
+    for (const Outline::Cursor place : places) {
       const std::string_view marker = !outline_.can_open(place) ? " " : outline_.is_open(place) ? "▾" : "▸";
       if (const StackTree::Line* line = outline_.stack_line(place)) {
         draw_stack_line(canvas, y, *line, marker);
@@ -74,7 +74,7 @@ class RowsView : public View {
   }
 
   std::string detail() const override {
-    const analysis::Cell* cell = function();
+    const profile::Cell* cell = function();
     if (!cell || !cell->code.dso) return {};
     return fmt::format("{} in {}", fitted_name(*cell, width_ / 2), printable(cell->code.dso->path()));
   }
@@ -149,12 +149,12 @@ class RowsView : public View {
   }
 
  private:
-  const analysis::Row* row() const {
+  const profile::Row* row() const {
     return outline_.entries().empty() ? nullptr : outline_.entries()[outline_.selected().entry].row;
   }
 
   // The cell that names the selected function, or null.
-  const analysis::Cell* function() const {
+  const profile::Cell* function() const {
     if (!row()) return nullptr;
     if (const StackTree::Line* line = outline_.stack_line(outline_.selected()))
       return &scene_.profile().labels[line->label];
@@ -168,15 +168,15 @@ class RowsView : public View {
     return nullptr;
   }
 
-  const analysis::Cell* needed_function() {
+  const profile::Cell* needed_function() {
     if (row() && !function()) browser_.say("This row is not of one function; s sorts by function");
     return function();
   }
   void annotate() {
-    if (const analysis::Cell* cell = needed_function()) browser_.annotate(cell->code);
+    if (const profile::Cell* cell = needed_function()) browser_.annotate(cell->code);
   }
   void show_callers() {
-    if (const analysis::Cell* cell = needed_function()) browser_.open_callers(*cell);
+    if (const profile::Cell* cell = needed_function()) browser_.open_callers(*cell);
   }
 
   void zoom_into_cpu() {
@@ -186,7 +186,7 @@ class RowsView : public View {
   }
 
   // Each distinct name is searched once.
-  void keep_matches(std::vector<const analysis::Row*>& rows) const {
+  void keep_matches(std::vector<const profile::Row*>& rows) const {
     std::vector<size_t> keys;
     std::vector<std::vector<int8_t>> matches;
     const std::optional<size_t> symbol = scene_.layout().find_key("symbol");
@@ -196,10 +196,10 @@ class RowsView : public View {
       matches.emplace_back(scene_.profile().cells[key].size(), -1);
     }
     const bool may_be_address = search_.find_first_not_of("0123456789abcdefx") == std::string::npos;
-    std::erase_if(rows, [&](const analysis::Row* row) {
+    std::erase_if(rows, [&](const profile::Row* row) {
       for (size_t i = 0; i < keys.size(); ++i) {
         int8_t& match = matches[i][row->cells[keys[i]]];
-        const analysis::Cell& cell = scene_.cell(*row, keys[i]);
+        const profile::Cell& cell = scene_.cell(*row, keys[i]);
         if (match < 0)
           match = cell.is_unnamed ? may_be_address && cell_name(cell).find(search_) != std::string::npos
                                   : ::strcasestr(cell.text.c_str(), search_.c_str()) != nullptr;
@@ -233,7 +233,7 @@ class RowsView : public View {
     browser_.ask({"Least percentage", {}, [this](const std::string& text) {
                     const auto percent = cli::parse_percent(trim(text));
                     if (!percent) return browser_.say("That is not a percentage");
-                    style_.least_percent = style_.graph.least_percent = *percent;
+                    style_.min_percent = style_.graph.min_percent = *percent;
                     update();
                   }});
   }
@@ -250,7 +250,7 @@ class RowsView : public View {
     };
     outline_.move(0);
     std::vector<Choice> choices;
-    if (const analysis::Cell* cell = function()) {
+    if (const profile::Cell* cell = function()) {
       choices.push_back(choice("Annotate " + fitted_name(*cell, 50), 'a'));
       if (scene_.loaded->query.graphs) choices.push_back(choice("Show its callers and callees", 'x'));
     }
@@ -265,7 +265,7 @@ class RowsView : public View {
 
   void fit_columns(int width) {
     constexpr size_t rows_measured = 200;
-    output::ColumnStyle style = style_.columns;
+    text::ColumnStyle style = style_.columns;
     for (const Zoom& zoom : scene_.zooms) {
       const auto key = scene_.layout().find_key(zoom.key);
       if (key && style.hidden.size() + 1 < scene_.layout().keys.size()) style.hidden.push_back(*key);
@@ -279,7 +279,7 @@ class RowsView : public View {
   }
 
   void draw_stack_line(Canvas& canvas, int y, const StackTree::Line& line, std::string_view marker) const {
-    using Style = output::GraphStyle;
+    using Style = text::GraphStyle;
     // A deep tree keeps its innermost guides.
     int x = canvas.put(3, y, text_tail(line.guides, canvas.width() / 2), Ink::faint);
     x = canvas.put(x, y, marker, Ink::accent);
@@ -293,17 +293,17 @@ class RowsView : public View {
                           style_.graph.value == Style::Value::count ? line.weight.samples : line.weight.period);
     if (line.starts_node) canvas.put(x, y, figure, ink_of_percent(percent));
     x += text_width(figure);
-    const analysis::Cell& label = scene_.profile().labels[line.label];
+    const profile::Cell& label = scene_.profile().labels[line.label];
     canvas.put(x, y, fitted_name(label, canvas.width() - 1 - x), in_kernel(label) ? Ink::kernel : Ink::plain);
   }
 
   Browser& browser_;
   const Scene& scene_;
-  output::ReportStyle style_;
+  text::ReportStyle style_;
   mutable Outline outline_;  // It works out stacks on demand.
   std::optional<RowColumns> columns_;
   int width_ = 0;
-  analysis::Table totals_;  // What percentages are of.
+  profile::Table totals_;  // What percentages are of.
   std::string search_;
   int skipped_keys_ = 0;
   bool is_relative_ = false;

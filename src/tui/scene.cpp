@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tui/canvas.h"
 #include "tui/short_names.h"
@@ -41,52 +42,52 @@ double Scene::percent(uint64_t period) const {
   return total ? 100.0 * static_cast<double>(period) / static_cast<double>(total) : 0;
 }
 
-std::vector<const analysis::Row*> Scene::zoomed_rows() const {
-  std::vector<const analysis::Row*> rows;
+std::vector<const profile::Row*> Scene::zoomed_rows() const {
+  std::vector<const profile::Row*> rows;
   rows.reserve(table().rows.size());
-  for (const analysis::Row& row : table().rows) rows.push_back(&row);
+  for (const profile::Row& row : table().rows) rows.push_back(&row);
   for (const Zoom& zoom : zooms) {
     if (const auto key = layout().find_key(zoom.key))
-      std::erase_if(rows, [&](const analysis::Row* row) { return cell(*row, *key).text != zoom.text; });
+      std::erase_if(rows, [&](const profile::Row* row) { return cell(*row, *key).text != zoom.text; });
   }
   return rows;
 }
 
 std::vector<bool> Scene::zoomed_paths() const {
   const bool is_all = zooms.empty() && loaded->query.symbol_part.empty() &&
-                      std::ranges::all_of(profile().tables, [&](const analysis::Table& other) {
+                      std::ranges::all_of(profile().tables, [&](const profile::Table& other) {
                         return &other == &table() || other.rows.empty();
                       });
   std::vector<bool> is_zoomed(profile().paths.size(), is_all);
   if (is_all) return is_zoomed;
-  for (const analysis::Row* row : zoomed_rows()) {
-    if (row->graph == analysis::Row::no_graph) continue;
-    for (const analysis::PathTail tail : profile().graphs[row->graph]) is_zoomed[tail.path] = true;
+  for (const profile::Row* row : zoomed_rows()) {
+    if (row->graph == profile::Row::no_graph) continue;
+    for (const profile::PathTail tail : profile().graphs[row->graph]) is_zoomed[tail.path] = true;
   }
   return is_zoomed;
 }
 
-std::string cell_name(const analysis::Cell& cell) {
+std::string cell_name(const profile::Cell& cell) {
   std::string text;
   cell.append_to(text);
   return cell.mode ? text.substr(4) : text;
 }
 
-std::string fitted_name(const analysis::Cell& cell, int width) {
+std::string fitted_name(const profile::Cell& cell, int width) {
   constexpr std::string_view mark = " (inlined)";
-  constexpr int least_for_name = 12;
+  constexpr int min_for_name = 12;
   if (cell.is_unnamed)
     return cut_text(text_width(cell_name(cell)) <= width ? cell_name(cell) : fmt::format("{:#x}", cell.address), width);
   const int room = width - static_cast<int>(mark.size());
-  if (!cell.is_inlined || room < least_for_name) return shorten_name(cell.text, width);
+  if (!cell.is_inlined || room < min_for_name) return shorten_name(cell.text, width);
   return shorten_name(cell.text, room).append(mark);
 }
 
-uint64_t cell_identity(const analysis::Cell& cell, uint64_t seed) {
+uint64_t cell_identity(const profile::Cell& cell, uint64_t seed) {
   const uint64_t own = cell.is_unnamed ? cell.address : std::hash<std::string>()(cell.text) + cell.is_inlined;
   return (std::rotl(seed, 23) ^ own) * 0x9e3779b97f4a7c15 + 1;
 }
 
-bool in_kernel(const analysis::Cell& cell) { return cell.code.dso && cell.code.dso->in_kernel(); }
+bool in_kernel(const profile::Cell& cell) { return cell.code.dso && cell.code.dso->in_kernel(); }
 
 }  // namespace sonde::tui

@@ -2,29 +2,29 @@
 #pragma once
 #include <memory>
 
-#include "analysis/sample_counts.h"
 #include "base/lazy.h"
+#include "profile/tables/snapshot.h"
 
 namespace sonde::tui {
 
 // A stack, read from its outermost caller inwards, whichever way it is stored.
 class RootedStack {
  public:
-  RootedStack(const analysis::Snapshot& snapshot, uint32_t path)
+  RootedStack(const profile::Snapshot& snapshot, uint32_t path)
       : labels_(snapshot.profile.stacks[snapshot.profile.paths[path].stack]), from_root_(snapshot.query.from_root) {}
 
   size_t size() const { return labels_.size(); }
-  analysis::Label operator[](size_t depth) const { return labels_[from_root_ ? depth : size() - 1 - depth]; }
+  profile::Label operator[](size_t depth) const { return labels_[from_root_ ? depth : size() - 1 - depth]; }
   // How many labels the two start with in common.
   size_t shared_depth(const RootedStack& other) const;
 
  private:
-  std::span<const analysis::Label> labels_;
+  std::span<const profile::Label> labels_;
   bool from_root_;
 };
 
-struct LoadedProfile : analysis::Snapshot {
-  explicit LoadedProfile(analysis::Snapshot snapshot) : analysis::Snapshot(std::move(snapshot)) {}
+struct LoadedProfile : profile::Snapshot {
+  explicit LoadedProfile(profile::Snapshot snapshot) : profile::Snapshot(std::move(snapshot)) {}
 
   // All paths, sorted by their labels from the root. Slow the first time, and safe across threads.
   const std::vector<uint32_t>& stack_order() const;
@@ -45,27 +45,25 @@ struct Scene {
   size_t table_index = 0;
   std::vector<Zoom> zooms;
 
-  const analysis::Profile& profile() const { return loaded->profile; }
-  const analysis::Layout& layout() const { return loaded->query.layout; }
-  const analysis::Table& table() const { return profile().tables[table_index]; }
-  const analysis::Cell& cell(const analysis::Row& row, size_t key) const {
-    return profile().cells[key][row.cells[key]];
-  }
+  const profile::Profile& profile() const { return loaded->profile; }
+  const profile::Layout& layout() const { return loaded->query.layout; }
+  const profile::Table& table() const { return profile().tables[table_index]; }
+  const profile::Cell& cell(const profile::Row& row, size_t key) const { return profile().cells[key][row.cells[key]]; }
   std::string table_name(size_t index) const;
   // Of the first event's total.
   double percent(uint64_t period) const;
 
-  std::vector<const analysis::Row*> zoomed_rows() const;
+  std::vector<const profile::Row*> zoomed_rows() const;
   // For each path, whether it belongs to one of those rows.
   std::vector<bool> zoomed_paths() const;
 };
 
 // Without its "[k] ".
-std::string cell_name(const analysis::Cell& cell);
+std::string cell_name(const profile::Cell& cell);
 // Shortened to fit, with the mark of an inlined function kept.
-std::string fitted_name(const analysis::Cell& cell, int width);
+std::string fitted_name(const profile::Cell& cell, int width);
 // Equal for cells that read the same, also across profiles.
-uint64_t cell_identity(const analysis::Cell& cell, uint64_t seed);
-bool in_kernel(const analysis::Cell& cell);
+uint64_t cell_identity(const profile::Cell& cell, uint64_t seed);
+bool in_kernel(const profile::Cell& cell);
 
 }  // namespace sonde::tui

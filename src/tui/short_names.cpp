@@ -38,9 +38,9 @@ void walk_name(std::string_view name, Visit visit) {
   }
 }
 
-// Empties the brackets of one kind that are in at least `least_depth` others. Rust's `<Type as Trait>::method` and Go's
+// Empties the brackets of one kind that are in at least `min_depth` others. Rust's `<Type as Trait>::method` and Go's
 // `pkg.(*Type).method` hold the name itself, so those stay.
-std::string fold_brackets(std::string_view name, char kind, int least_depth) {
+std::string fold_brackets(std::string_view name, char kind, int min_depth) {
   std::string out;
   int folded_depth = -1;
   bool has_ellipsis = false;
@@ -50,7 +50,7 @@ std::string fold_brackets(std::string_view name, char kind, int least_depth) {
       return;
     }
     const bool is_qualifier = depth == 0 && (out.empty() || out.back() == '.');
-    folded_depth = opens && text.front() == kind && depth >= least_depth && !is_qualifier ? depth : -1;
+    folded_depth = opens && text.front() == kind && depth >= min_depth && !is_qualifier ? depth : -1;
     has_ellipsis = false;
     out += text;
   });
@@ -132,8 +132,8 @@ std::string shorten_name(std::string_view name, int width) {
   }
   text.erase(0, start);
   if (!fits(text)) absl::StrReplaceAll({{"<…>", ""}, {"(…) const", ""}, {"(…)", ""}}, &text);
-  constexpr int least_for_both_ends = 14;
-  if (fits(text) || width < least_for_both_ends) return cut_text(text, width);
+  constexpr int min_for_both_ends = 14;
+  if (fits(text) || width < min_for_both_ends) return cut_text(text, width);
   const int head = width / 2;
   return std::string(text_head(text, head)).append("…").append(text_tail(text, width - head - 1));
 }

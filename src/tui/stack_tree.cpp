@@ -7,14 +7,13 @@
 
 namespace sonde::tui {
 
-StackTree::StackTree(const analysis::Profile& profile, const analysis::Row& row, uint64_t identity,
-                     uint64_t least_period)
-    : profile_(profile), least_period_(least_period), walkers_(row, profile), nodes_{{walkers_.root(), identity}} {}
+StackTree::StackTree(const profile::Profile& profile, const profile::Row& row, uint64_t identity, uint64_t min_period)
+    : profile_(profile), min_period_(min_period), walkers_(row, profile), nodes_{{walkers_.root(), identity}} {}
 
 std::vector<uint32_t> StackTree::children_of(uint32_t index) {
   if (const auto& known = nodes_[index].children) return *known;
   std::vector<uint32_t> children;
-  for (const analysis::Branch& branch : walkers_.split(nodes_[index], {least_period_}).branches) {
+  for (const profile::Branch& branch : walkers_.split(nodes_[index], {min_period_}).branches) {
     children.push_back(nodes_.size());
     nodes_.push_back({branch, cell_identity(profile_.labels[branch.labels().front()], nodes_[index].identity)});
   }

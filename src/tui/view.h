@@ -44,7 +44,7 @@ class View {
 };
 
 // The selected line of a list, and the first one that shows.
-struct ListPlace {
+struct ListCursor {
   size_t selected = 0;
   size_t first = 0;
 

@@ -1,4 +1,4 @@
-#include "base/bundle.h"
+#include "base/archives/bundle.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

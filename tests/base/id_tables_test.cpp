@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "base/run_interner.h"
-#include "base/shared_id_table.h"
+#include "base/tables/run_interner.h"
+#include "base/tables/shared_id_table.h"
 #include "base/worker_pool.h"
 
 namespace sonde {

@@ -1,4 +1,4 @@
-#include "capture/bpf_stage.h"
+#include "capture/bpf/bpf_stage.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

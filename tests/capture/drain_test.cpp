@@ -1,4 +1,4 @@
-#include "capture/drain.h"
+#include "capture/rings/drain.h"
 
 #include <linux/perf_event.h>
 #include <sys/eventfd.h>

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "capture/existing_tasks.h"
+#include "capture/files/sampled_files.h"
 #include "capture/kernel_maps.h"
-#include "capture/sampled_files.h"
+#include "capture/targets/existing_tasks.h"
 #include "support/machines.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"

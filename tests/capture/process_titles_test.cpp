@@ -1,4 +1,4 @@
-#include "capture/process_titles.h"
+#include "capture/command_lines/process_titles.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "capture/target.h"
+#include "capture/targets/target.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "events/catalog.h"
-#include "events/open.h"
+#include "events/opening/open.h"
 #include "kernel/machine.h"
 #include "support/machines.h"
 

@@ -1,5 +1,5 @@
 // Rules of particular CPUs and kernels that a plan has to follow.
-#include "capture/ring_budget.h"
+#include "capture/rings/ring_budget.h"
 #include "events/planned.h"
 #include "support/sandbox.h"
 
@@ -20,7 +20,8 @@ TEST(CopiedStacks, ComeFromCyclesThatAreNotPrecise) {
   for (const testing::FakeMachine& machine : machines::all()) {
     Rig rig(machine);
     rig.sampling.call_graph.mode = CallGraph::Mode::dwarf;
-    for (const OpenedEvent& event : must_have(rig.sample("")).events) EXPECT_EQ(event.attr.precise_ip, 0U) << machine.name;
+    for (const OpenedEvent& event : must_have(rig.sample("")).events)
+      EXPECT_EQ(event.attr.precise_ip, 0U) << machine.name;
   }
 }
 
@@ -58,8 +59,7 @@ TEST(CopiedStacks, StayWithinWhatTheKernelAllowsACountersInterrupt) {
 
 TEST(WeakGroups, KeepTopdownEventsWithSlots) {
   Rig rig(machines::sapphire_rapids());
-  const OpenedEvents opened =
-      must_have(rig.count("{r1,topdown-retiring,r2,r3,r4,r5,r6,r7,r8,topdown-be-bound,r9}:W"));
+  const OpenedEvents opened = must_have(rig.count("{r1,topdown-retiring,r2,r3,r4,r5,r6,r7,r8,topdown-be-bound,r9}:W"));
   EXPECT_THAT(names_of(opened), ElementsAre("slots", "+topdown-retiring", "+topdown-be-bound", "r1", "r2", "r3", "r4",
                                             "r5", "r6", "r7", "r8", "r9"));
 }
@@ -88,8 +88,9 @@ TEST(BigLittle, HasGenericEventsOnAKernelThatCannotNameTheirPmu) {
   };
   EXPECT_THAT(as_opened(must_have(rig.sample(""))), ElementsAre("armv8_cortex_a55 0x11", "armv8_cortex_a76 0x11"));
   rig.targets.cpus.clear();
-  EXPECT_THAT(as_opened(must_have(rig.count("{instructions,L1-dcache-load-misses}"))),
-              ElementsAre("armv8_cortex_a55 0x8", "armv8_cortex_a55 0x3", "armv8_cortex_a76 0x8", "armv8_cortex_a76 0x3"));
+  EXPECT_THAT(
+      as_opened(must_have(rig.count("{instructions,L1-dcache-load-misses}"))),
+      ElementsAre("armv8_cortex_a55 0x8", "armv8_cortex_a55 0x3", "armv8_cortex_a76 0x8", "armv8_cortex_a76 0x3"));
 }
 
 TEST(Refusals, SayThatAnOldKernelsIbsFollowsOnlyCpus) {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "events/formula.h"
+#include "events/metrics/formula.h"
 #include "events/planned.h"
 #include "support/sandbox.h"
 
@@ -119,7 +119,8 @@ TEST(VendorEventsDeathTest, ComeFromLibpfm) {
   EXPECT_EXIT(exit_with_pfm_verdict("MEM_LOAD_RETIRED:L3_MISS:c=1:u", 0x10020d1), ::testing::ExitedWithCode(0), "");
   for (const auto& [modifiers, levels] : {std::pair("", "uk"), {":u=1:k=0", "u"}, {":k=1", "k"}, {":u:k", "uk"}}) {
     EXPECT_EXIT(exit_with_pfm_verdict(std::string("MEM_LOAD_RETIRED:L3_MISS") + modifiers, 0x20d1, levels),
-                ::testing::ExitedWithCode(0), "") << modifiers;
+                ::testing::ExitedWithCode(0), "")
+        << modifiers;
   }
 }
 

@@ -1,8 +1,8 @@
 #include "base/byte_reader.h"
 #include "fuzz/targets.h"
-#include "image/jit_elf.h"
+#include "image/jit/jit_elf.h"
+#include "image/jit/perf_map.h"
 #include "image/kallsyms.h"
-#include "image/perf_map.h"
 #include "image/unwind/frame_expression.h"
 #include "image/unwind/stack_walker.h"
 
@@ -13,8 +13,8 @@ namespace {
 class WholeMap : public image::CodeMap {
  public:
   explicit WholeMap(const image::UnwindTable& table) : table_(table) {}
-  image::CodePlace find(RuntimeAddress address) override {
-    return {image::CodePlace::Kind::file, &table_, LinkAddress{raw(address)}};
+  image::MappedCode find(RuntimeAddress address) override {
+    return {image::MappedCode::Kind::file, &table_, LinkAddress{raw(address)}};
   }
 
  private:
@@ -59,7 +59,7 @@ void unwind(ByteSpan input) {
   for (uint64_t step = 0; step < 256; step += 7) {
     thread.registers.set(image::register_roles(cpu).program_counter, instruction + step);
     walker.walk(thread, map);
-    require(walker.frames().size() <= image::StackWalker::most_frames);
+    require(walker.frames().size() <= image::StackWalker::max_frames);
     table.function_at(LinkAddress{instruction + step});
   }
 }

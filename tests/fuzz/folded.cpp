@@ -1,19 +1,19 @@
-#include "analysis/stack_folding.h"
+#include "features/flame/flame_graph.h"
 #include "fuzz/targets.h"
-#include "output/export/exporters.h"
-#include "output/flame/flame.h"
+#include "profile/stacks/stack_folding.h"
+#include "text/folded_text.h"
 
 namespace sonde::fuzz {
 
 // Whatever can be read as folded stacks can be drawn.
 void folded(ByteSpan input) {
-  const auto profile = analysis::parse_folded(as_text(input), "stacks");
+  const auto profile = profile::parse_folded(as_text(input), "stacks");
   if (!profile) return;
-  const std::vector<analysis::StackMeasure> measures = analysis::list_measures(profile->events);
+  const std::vector<profile::StackMeasure> measures = profile::list_measures(profile->events);
   Output out;
-  output::write_folded(out, *profile, measures.front(), true);
-  output::write_flame_svg(out, *profile, measures.front());
-  output::write_flame_page(out, *profile, measures, {});
+  text::write_folded(out, *profile, measures.front(), true);
+  features::write_flame_svg(out, *profile, measures.front());
+  features::write_flame_page(out, *profile, measures, {});
 }
 
 }  // namespace sonde::fuzz

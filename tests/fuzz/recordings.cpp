@@ -1,5 +1,5 @@
 #include "fuzz/targets.h"
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 #include "support/sandbox.h"
 
 namespace sonde::fuzz {

@@ -1,5 +1,5 @@
 #include "cli/config.h"
-#include "events/formula.h"
+#include "events/metrics/formula.h"
 #include "events/plan.h"
 #include "fuzz/targets.h"
 #include "support/machines.h"

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "base/lines.h"

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/lines.h"
 #include "base/worker_pool.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "support/image_fixture.h"
 
 namespace sonde::image {

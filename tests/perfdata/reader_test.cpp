@@ -1,9 +1,9 @@
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "perfdata/sample_decoder.h"
+#include "perfdata/reading/sample_decoder.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
 #include "support/shuffled_recording.h"

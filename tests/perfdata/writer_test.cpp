@@ -1,11 +1,11 @@
-#include "perfdata/writer.h"
+#include "perfdata/writing/writer.h"
 
 #include <filesystem>
 #include <random>
 
 #include <gmock/gmock.h>
 
-#include "perfdata/reader.h"
+#include "perfdata/reading/reader.h"
 #include "support/recording_builder.h"
 #include "support/sandbox.h"
 

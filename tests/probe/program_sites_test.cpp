@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "probe/return_address.h"
+#include "probe/code/return_address.h"
 #include "support/abilities.h"
 #include "support/sandbox.h"
 

@@ -33,7 +33,7 @@ TEST(ProbeSyntax, SplitsPlacesIntoTheirParts) {
        }) {
     const auto request = parse_request(text);
     ASSERT_TRUE(request) << request.error().summary();
-    const Place& place = request->place;
+    const ProbePoint& place = request->place;
     EXPECT_EQ(fmt::format("{}|{}|{}|{}|{}|{}|{}|{:d}|{}|{}", request->group, request->event, place.function, place.file,
                           place.line.value_or(-1), place.offset, place.pattern, place.is_return, place.marker,
                           request->arguments.size()),

@@ -100,7 +100,7 @@ REAL int ends_thread(int n) {
 }
 
 template <typename Call>
-void tally(const char* name, Call call) {
+void histogram(const char* name, Call call) {
   static int count, sum, n;
   for (n = 0; n < 20; ++n) {
     if (setjmp(way_back)) continue;
@@ -114,17 +114,17 @@ void tally(const char* name, Call call) {
 }
 
 int main() {
-  tally("catches", [](int n) { return catches(n); });
-  tally("passes_on", [](int n) { return passes_on(throws, n); });
-  tally("has_cold_part", [](int n) { return has_cold_part(n); });
-  tally("switches", [](int n) { return switches(n); });
-  tally("interprets", [](int n) { return interprets(n); });
-  tally("ends_in_shared", [](int n) { return ends_in_shared(n) + 0 * shared(n); });
-  tally("ends_in_library", [](int n) { return ends_in_library(n); });
-  tally("ends_in_own", [](int n) { return ends_in_own(n); });
-  tally("jumps_back", [](int n) { return jumps_back(n); });
-  tally("ends_in_thrower", [](int n) { return ends_in_thrower(n); });
-  tally("ends_in_pointer", [](int n) { return ends_in_pointer(throws, n); });
+  histogram("catches", [](int n) { return catches(n); });
+  histogram("passes_on", [](int n) { return passes_on(throws, n); });
+  histogram("has_cold_part", [](int n) { return has_cold_part(n); });
+  histogram("switches", [](int n) { return switches(n); });
+  histogram("interprets", [](int n) { return interprets(n); });
+  histogram("ends_in_shared", [](int n) { return ends_in_shared(n) + 0 * shared(n); });
+  histogram("ends_in_library", [](int n) { return ends_in_library(n); });
+  histogram("ends_in_own", [](int n) { return ends_in_own(n); });
+  histogram("jumps_back", [](int n) { return jumps_back(n); });
+  histogram("ends_in_thrower", [](int n) { return ends_in_thrower(n); });
+  histogram("ends_in_pointer", [](int n) { return ends_in_pointer(throws, n); });
   for (int n = 0; n < 20; ++n) sink = pointer(n * 4);
 
   static char stacks[2][1 << 16];

@@ -66,7 +66,7 @@ size_t FakeKernel::open_descriptors() {
   return by_descriptor_.size();
 }
 
-SysResult<UniqueFd> FakeKernel::open_event(const perfdata::Attr& attr, const kernel::Place& place) {
+SysResult<UniqueFd> FakeKernel::open_event(const perfdata::Attr& attr, const kernel::EventTarget& place) {
   const std::lock_guard lock(mutex_);
   if (open_descriptors() >= machine_.soft_file_limit) return tl::unexpected(EMFILE);
   auto event = std::make_unique<FakeEvent>(FakeEvent{.attr = attr, .place = place, .id = events_.size() + 1});

@@ -13,7 +13,7 @@ struct FakePmu;
 
 struct FakeEvent {
   perfdata::Attr attr;
-  kernel::Place place;
+  kernel::EventTarget place;
   uint64_t id = 0;
   const FakePmu* pmu = nullptr;
   uint64_t config = 0;              // In the PMU's own encoding, also for a generic event.
@@ -34,7 +34,7 @@ struct FakePmu {
   bool is_hardware = false;  // A group may have events of only one such PMU.
   bool can_exclude = true;
   bool can_sample = true;
-  uint64_t whole_core_config = 0;  // Bits that take the permission to measure whole CPUs.
+  uint64_t whole_core_config = 0;               // Bits that take the permission to measure whole CPUs.
   std::map<uint64_t, uint64_t> generic_events;  // From a hardware event's config to the PMU's own.
   // The driver's own checks. `group` holds the events already in the group, leader first. Returns an errno, or 0.
   std::function<int(const FakeEvent& event, const std::vector<const FakeEvent*>& group)> check;
@@ -89,7 +89,7 @@ class FakeKernel : public kernel::Kernel {
   // Writes the machine's /sys into a folder, as a user would copy theirs.
   void copy_sysfs_to(const std::string& folder) const;
 
-  kernel::SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const kernel::Place& place) override;
+  kernel::SysResult<UniqueFd> open_event(const perfdata::Attr& attr, const kernel::EventTarget& place) override;
   kernel::SysResult<uint64_t> event_id(int fd) override;
   kernel::SysResult<> set_enabled(int fd, bool enabled) override;
   kernel::SysResult<> set_filter(int fd, const std::string& filter) override;

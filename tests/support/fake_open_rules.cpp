@@ -44,7 +44,7 @@ int check_settings(const FakeMachine& machine, const Attr& attr) {
 
 int check_place(const FakeMachine& machine, const FakeEvent& event) {
   const Attr& attr = event.attr;
-  const kernel::Place& place = event.place;
+  const kernel::EventTarget& place = event.place;
   if (machine.ended_threads.contains(place.tid)) return ESRCH;
   if (place.tid != kernel::any_thread && event.leader && event.leader->attr.inherit != attr.inherit) return EINVAL;
   if (place.cpu >= machine.cpu_count || (place.cpu == kernel::any_cpu && place.tid == kernel::any_thread))
@@ -95,7 +95,7 @@ int find_pmu(const FakeMachine& machine, FakeEvent& event) {
 
 int check_with_pmu(const FakeMachine& machine, const FakeEvent& event) {
   const Attr& attr = event.attr;
-  const kernel::Place& place = event.place;
+  const kernel::EventTarget& place = event.place;
   if (event.pmu->is_uncore && (place.tid != kernel::any_thread || place.cgroup_fd >= 0)) return EINVAL;
   if (!machine.is_privileged && machine.paranoid >= 1 && event.config & event.pmu->whole_core_config) return EACCES;
   const bool is_ibs = event.pmu->name.starts_with("ibs_");

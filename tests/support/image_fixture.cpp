@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 
 namespace sonde::testing {
 

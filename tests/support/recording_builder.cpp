@@ -8,7 +8,7 @@
 
 #include <gtest/gtest.h>
 
-#include "perfdata/writer.h"
+#include "perfdata/writing/writer.h"
 
 namespace sonde::testing {
 namespace {

@@ -10,7 +10,8 @@
 #include <gtest/gtest.h>
 
 #include "base/file.h"
-#include "commands/command.h"
+#include "command/dispatch.h"
+#include "features/catalog.h"
 
 namespace sonde::testing {
 
@@ -60,10 +61,10 @@ Outcome run_in_process(std::vector<std::string> words) {
 Outcome run_in_process(kernel::Kernel& kernel, std::vector<std::string> words) {
   Output out, err;
   Notes notes(err);
-  commands::Context context{.out = out, .err = err, .notes = notes, .kernel = kernel};
+  Context context{.out = out, .err = err, .notes = notes, .kernel = kernel, .catalog = features::command_catalog()};
   words.insert(words.begin(), "sonde");
   context.command_line = std::move(words);
-  const commands::Exit exit = commands::dispatch(context);
+  const Exit exit = command::dispatch(context);
   return {exit.signal ? 128 + exit.signal : exit.status, out.text(), err.text()};
 }
 

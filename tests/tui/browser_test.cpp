@@ -4,6 +4,7 @@
 #include <random>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "base/text.h"
@@ -36,13 +37,13 @@ class Browsing : public ::testing::Test, public ProfileSource, protected testing
     add_sample(built, {.pid = pid, .tid = pid, .time = 10 + built.records.size()}, std::move(stack), period, event);
   }
 
-  analysis::Query query_for(const std::string& sort) {
-    return {.layout = analysis::make_layout({.sort = sort, .default_sort = "comm,sym", .children = children},
-                                            *recording, notes)
+  profile::Query query_for(const std::string& sort) {
+    return {.layout = profile::make_layout({.sort = sort, .default_sort = "comm,sym", .children = children}, *recording,
+                                           notes)
                           .value(),
             .graphs = true,
             .from_root = children,
-            .graph_label = analysis::graph_label_aspect(analysis::GraphKey::function, {})};
+            .graph_label = profile::graph_label_aspect(profile::GraphKey::function, {})};
   }
 
   void start(const BrowserSettings& settings = {}) {
@@ -50,20 +51,20 @@ class Browsing : public ::testing::Test, public ProfileSource, protected testing
     recording = resolve::Recording::open(built.write(sandbox.path("perf.data")),
                                          {.search = {.kallsyms = sandbox.path("kallsyms")}, .threads = 1}, notes)
                     .value();
-    const analysis::Query counting = query_for("comm,pid");
-    analysis::Tally tally(counting, *recording);
+    const profile::Query counting = query_for("comm,pid");
+    profile::Histogram histogram(counting, *recording);
     ASSERT_TRUE(recording->run(
-        {.take = [&](resolve::Records records, resolve::Worker& worker) { tally.add(records, worker); }}));
-    counts.emplace(std::move(tally), counting.layout);
+        {.take = [&](resolve::Records records, resolve::Worker& worker) { histogram.add(records, worker); }}));
+    counts.emplace(std::move(histogram), counting.layout);
     browser.emplace(*this, settings, arrange(settings.arrangement).value());
   }
 
-  Result<analysis::Snapshot> arrange(const analysis::Arrangement& arrangement) override {
-    return analysis::make_snapshot(std::array{analysis::SharedCounts{&*counts}}, query_for(arrangement.sort),
-                                   arrangement, *recording);
+  Result<profile::Snapshot> arrange(const profile::Arrangement& arrangement) override {
+    return profile::make_snapshot(std::array{profile::SharedCounts{&*counts}}, query_for(arrangement.sort), arrangement,
+                                  *recording);
   }
   std::vector<std::string> counted_keys() const override { return counts->key_names(); }
-  Result<analysis::Listing> list(const analysis::CodeStart&) override {
+  Result<profile::Listing> list(const profile::CodeStart&) override {
     return fail("cannot annotate", "no code", "get some");
   }
 
@@ -99,7 +100,7 @@ class Browsing : public ::testing::Test, public ProfileSource, protected testing
   Notes notes{messages};
   bool children = false;
   std::unique_ptr<resolve::Recording> recording;
-  std::optional<analysis::SampleCounts> counts;
+  std::optional<profile::SampleCounts> counts;
   std::optional<Browser> browser;
 };
 

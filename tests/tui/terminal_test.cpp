@@ -1,5 +1,5 @@
 // The real program in a real terminal, which is tmux's.
-#include "commands/recording_fixture.h"
+#include "support/recording_fixture.h"
 
 namespace sonde::tui {
 namespace {

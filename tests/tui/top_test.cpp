@@ -1,10 +1,10 @@
 // `top --stdio` on processes that the tests start, and the bounds on what it remembers.
-#include "analysis/recent_samples.h"
-#include "commands/recording_fixture.h"
-#include "resolve/live_input.h"
+#include "features/top/recent_samples.h"
+#include "stream/live_input.h"
 #include "support/recording_builder.h"
+#include "support/recording_fixture.h"
 
-namespace sonde::commands {
+namespace sonde::features {
 namespace {
 
 using ::testing::AllOf;
@@ -80,13 +80,13 @@ TEST(TopOptions, SayWhatIsWrong) {
 
 class RecentSamples : public ::testing::Test {
  protected:
-  void add_interval(const testing::RecordingBuilder& built, const analysis::Query& query) {
+  void add_interval(const testing::RecordingBuilder& built, const profile::Query& query) {
     for (const Bytes& record : built.records)
-      resolve::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
-    analysis::Tally tally(query, *recording);
-    ASSERT_TRUE(
-        recording->take(sequencer.take_rest().value(), {.take = std::bind_front(&analysis::Tally::add, &tally)}));
-    recent.add_interval({analysis::SampleCounts(std::move(tally), query.layout)});
+      stream::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
+    profile::Histogram histogram(query, *recording);
+    ASSERT_TRUE(recording->take(sequencer.take_rest().value(),
+                                {.take = std::bind_front(&profile::Histogram::add, &histogram)}));
+    recent.add_interval({profile::SampleCounts(std::move(histogram), query.layout)});
   }
 
   Output unused;
@@ -95,12 +95,12 @@ class RecentSamples : public ::testing::Test {
   const std::unique_ptr<resolve::Recording> recording = resolve::Recording::live(
       {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
   perfdata::Sequencer sequencer{events};
-  analysis::RecentSamples recent;
+  features::RecentSamples recent;
 };
 
 TEST_F(RecentSamples, KeepTheirOwnCallersAsTheyFade) {
-  const analysis::Query query{.layout =
-                                  analysis::make_layout({.sort = "dso", .children = true}, *recording, notes).value()};
+  const profile::Query query{.layout =
+                                 profile::make_layout({.sort = "dso", .children = true}, *recording, notes).value()};
   for (int32_t pid = 1; pid <= 2; ++pid) {
     const uint64_t time = 10 * static_cast<uint64_t>(pid);
     testing::RecordingBuilder built({events[0]});
@@ -110,16 +110,16 @@ TEST_F(RecentSamples, KeepTheirOwnCallersAsTheyFade) {
         .sample(time + 3, pid, {0x1010, 0x2010}, 1000);
     add_interval(built, query);
   }
-  const analysis::Profile profile = analysis::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
+  const profile::Profile profile = profile::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
   std::map<std::string, uint64_t> totals;
-  for (const analysis::Row& row : profile.tables[0].rows)
+  for (const profile::Row& row : profile.tables[0].rows)
     totals[profile.cells[0][row.cells[0]].text] += row.measures[0].with_children.period;
   EXPECT_EQ(totals, (decltype(totals){{"leaf", 1858}, {"caller1", 858}, {"caller2", 1000}}));
   EXPECT_EQ(profile.tables[0].totals[0].period, 1858U);
 }
 
 TEST_F(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
-  const analysis::Query query{.layout = analysis::make_layout({.sort = "pid,dso"}, *recording, notes).value()};
+  const profile::Query query{.layout = profile::make_layout({.sort = "pid,dso"}, *recording, notes).value()};
   size_t files = 0;
   for (int32_t pid = 1; pid <= 100; ++pid) {
     const uint64_t time = 10 * static_cast<uint64_t>(pid);
@@ -130,17 +130,17 @@ TEST_F(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
     built.add(perfdata::TaskRecord{.is_exit = true, .pid = pid, .tid = pid},
               {.pid = pid, .tid = pid, .time = time + 3});
     add_interval(built, query);
-    recent.keep_only(analysis::RecentSamples::most_intervals);
+    recent.keep_only(features::RecentSamples::max_intervals);
     recording->machine().forget_dead({time + 4});
     files = recording->machine().forget_unused_files(recent.compact_frames(*recording)).size();
   }
-  EXPECT_EQ(files, analysis::RecentSamples::most_intervals);
-  EXPECT_EQ(recording->frames().size(), analysis::RecentSamples::most_intervals);
+  EXPECT_EQ(files, features::RecentSamples::max_intervals);
+  EXPECT_EQ(recording->frames().size(), features::RecentSamples::max_intervals);
   EXPECT_THAT(recording->machine().tasks(), ::testing::IsEmpty());
 
-  const analysis::Profile profile = analysis::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
-  const std::vector<analysis::Row>& rows = profile.tables[0].rows;
-  ASSERT_EQ(rows.size(), analysis::RecentSamples::most_intervals);
+  const profile::Profile profile = profile::make_snapshot(recent.parts(), query, {}, *recording).value().profile;
+  const std::vector<profile::Row>& rows = profile.tables[0].rows;
+  ASSERT_EQ(rows.size(), features::RecentSamples::max_intervals);
   EXPECT_EQ(profile.cells[0][rows[1].cells[0]].text + " " + profile.cells[1][rows[1].cells[1]].text,
             "     99:job job99");
   EXPECT_EQ(rows[0].measures[0].self.period, 1000U);
@@ -148,4 +148,4 @@ TEST_F(RecentSamples, LeaveNothingOfProcessesThatHaveEnded) {
 }
 
 }  // namespace
-}  // namespace sonde::commands
+}  // namespace sonde::features

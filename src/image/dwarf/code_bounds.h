@@ -3,7 +3,7 @@
 #pragma once
 #include <elfutils/libdw.h>
 
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/range_map.h"
 
 namespace sonde::image {

@@ -31,7 +31,7 @@ struct Session {
 };
 
 // libdw frees nothing before its session ends, so one that has read this many lines is not used again.
-constexpr size_t most_rows_per_session = 30'000;
+constexpr size_t max_rows_per_session = 30'000;
 
 std::optional<Dwarf_Die> split_unit_of(Dwarf* dwarf, Dwarf_Off skeleton_offset) {
   Dwarf_Die skeleton;
@@ -154,7 +154,7 @@ class DebugInfo::Units {
   }
 
   void put_back(std::unique_ptr<Session> session) {
-    if (session->rows_read > most_rows_per_session) {
+    if (session->rows_read > max_rows_per_session) {
       file().release_pages();
       return;
     }

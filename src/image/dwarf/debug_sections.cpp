@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "base/byte_reader.h"
-#include "image/elf_tables.h"
+#include "image/elf/elf_tables.h"
 
 namespace sonde::image {
 namespace {

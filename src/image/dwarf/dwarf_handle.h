@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "image/dwarf/debug_sections.h"
-#include "image/libelf_handle.h"
+#include "image/elf/libelf_handle.h"
 
 namespace sonde::image {
 

@@ -31,7 +31,7 @@ std::optional<FrameRule> signal_return_rule(LinkedBytes code, LinkAddress addres
   rule.is_signal_frame = true;
   rule.return_register = register_roles(cpu).program_counter;
   for (uint8_t number = 0; number < followed_registers; ++number) {
-    rule.saved.push_back({number, SavedRegister::Place::at_offset, first_register + 8 * number});
+    rule.saved.push_back({number, SavedRegister::RegisterRule::at_offset, first_register + 8 * number});
   }
   return rule;
 }

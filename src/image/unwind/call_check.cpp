@@ -24,7 +24,7 @@ bool has_jump_into(ByteSpan code, LinkAddress start, CodeRange callee) {
 
 }  // namespace
 
-CallEvidence check_call(const CodePlace& return_address, const CodePlace& callee) {
+CallEvidence check_call(const MappedCode& return_address, const MappedCode& callee) {
   const UnwindTable* table = return_address.table;
   const auto target = table ? table->call_before(return_address.address).target : std::nullopt;
   if (!target) return CallEvidence::unknown;

@@ -12,6 +12,6 @@ enum class CallEvidence : uint8_t {
 };
 
 // `callee` is any instruction of the function.
-CallEvidence check_call(const CodePlace& return_address, const CodePlace& callee);
+CallEvidence check_call(const MappedCode& return_address, const MappedCode& callee);
 
 }  // namespace sonde::image

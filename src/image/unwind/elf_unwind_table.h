@@ -1,6 +1,6 @@
 // Finds the parts of an ELF file that unwinding uses.
 #pragma once
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/unwind/unwind_table.h"
 
 namespace sonde::image {

@@ -60,7 +60,7 @@ class ExpressionMachine {
   std::optional<uint64_t> run(std::optional<uint64_t> first) {
     if (first) push(first);
     for (size_t steps = 0; reader_.remaining() != 0; ++steps) {
-      if (steps == most_steps) return std::nullopt;
+      if (steps == max_steps) return std::nullopt;
       const auto opcode = reader_.read<uint8_t>();
       if (!run_load(opcode) && !run_stack_change(opcode)) run_arithmetic(opcode);
     }
@@ -69,7 +69,7 @@ class ExpressionMachine {
   }
 
  private:
-  static constexpr size_t most_steps = 256;
+  static constexpr size_t max_steps = 256;
 
   bool run_load(uint8_t opcode) {
     switch (opcode) {

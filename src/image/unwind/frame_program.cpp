@@ -33,7 +33,7 @@ class FrameProgram {
   }
 
  private:
-  using Place = SavedRegister::Place;
+  using RegisterRule = SavedRegister::RegisterRule;
   static constexpr size_t deepest_remembering = 32;
   static constexpr uint8_t negate_signing_with_pc = 0x2c;  // Newer than Debian's dwarf.h.
 
@@ -55,7 +55,7 @@ class FrameProgram {
           advance(operand);
           break;
         case DW_CFA_offset:
-          save(operand, Place::at_offset, scaled(read_uleb128(reader_)));
+          save(operand, RegisterRule::at_offset, scaled(read_uleb128(reader_)));
           break;
         case DW_CFA_restore:
           restore(operand);
@@ -129,31 +129,31 @@ class FrameProgram {
     const uint64_t number = read_uleb128(reader_);
     switch (opcode) {
       case DW_CFA_offset_extended:
-        save(number, Place::at_offset, scaled(read_uleb128(reader_)));
+        save(number, RegisterRule::at_offset, scaled(read_uleb128(reader_)));
         break;
       case DW_CFA_offset_extended_sf:
-        save(number, Place::at_offset, scaled(read_sleb128(reader_)));
+        save(number, RegisterRule::at_offset, scaled(read_sleb128(reader_)));
         break;
       case DW_CFA_GNU_negative_offset_extended:
-        save(number, Place::at_offset, -scaled(read_uleb128(reader_)));
+        save(number, RegisterRule::at_offset, -scaled(read_uleb128(reader_)));
         break;
       case DW_CFA_val_offset:
-        save(number, Place::is_offset, scaled(read_uleb128(reader_)));
+        save(number, RegisterRule::is_offset, scaled(read_uleb128(reader_)));
         break;
       case DW_CFA_val_offset_sf:
-        save(number, Place::is_offset, scaled(read_sleb128(reader_)));
+        save(number, RegisterRule::is_offset, scaled(read_sleb128(reader_)));
         break;
       case DW_CFA_register:
-        save(number, Place::in_register, read_uleb128(reader_));
+        save(number, RegisterRule::in_register, read_uleb128(reader_));
         break;
       case DW_CFA_expression:
-        save(number, Place::at_expression, 0, read_expression());
+        save(number, RegisterRule::at_expression, 0, read_expression());
         break;
       case DW_CFA_val_expression:
-        save(number, Place::is_expression, 0, read_expression());
+        save(number, RegisterRule::is_expression, 0, read_expression());
         break;
       case DW_CFA_undefined:
-        save(number, Place::lost, 0);
+        save(number, RegisterRule::lost, 0);
         break;
       case DW_CFA_same_value:
         row_.saved_mask &= ~bit_of(number);
@@ -172,7 +172,7 @@ class FrameProgram {
   std::string_view read_expression() { return as_text(reader_.take(read_uleb128(reader_))); }
   void advance(uint64_t steps) { location_ = location_ + steps * entry_.common.code_alignment; }
 
-  void save(uint64_t number, Place place, uint64_t operand, std::string_view expression = {}) {
+  void save(uint64_t number, RegisterRule place, uint64_t operand, std::string_view expression = {}) {
     if (number >= followed_registers) return;
     row_.saved[number] = {static_cast<uint8_t>(number), place, operand, expression};
     row_.saved_mask |= bit_of(number);

@@ -12,13 +12,13 @@ const SavedRegister* FrameRule::find_saved(unsigned number) const {
 void FrameRule::classify(UnwindCpu cpu) {
   const RegisterRoles roles = register_roles(cpu);
   const SavedRegister* return_address = find_saved(return_register);
-  if (return_address && return_address->place == SavedRegister::Place::lost) {
+  if (return_address && return_address->place == SavedRegister::RegisterRule::lost) {
     kind = Kind::outermost;
     return;
   }
   const auto is_simple = [&](const SavedRegister& entry) {
     const auto offset = static_cast<int64_t>(entry.operand);
-    return entry.place == SavedRegister::Place::at_offset && entry.number != roles.stack_pointer && offset < 0 &&
+    return entry.place == SavedRegister::RegisterRule::at_offset && entry.number != roles.stack_pointer && offset < 0 &&
            offset >= INT32_MIN;
   };
   const bool from_frame_pointer = cfa_register == roles.frame_pointer;
@@ -41,7 +41,8 @@ FrameRule fixed_frame_rule(UnwindCpu cpu, uint64_t size, int64_t return_offset, 
   const RegisterRoles roles = register_roles(cpu);
   FrameRule rule{.cfa_register = roles.stack_pointer, .return_register = roles.return_address, .cfa_offset = size};
   const auto save = [&](uint8_t number, int64_t offset) {
-    if (offset != 0) rule.saved.push_back({number, SavedRegister::Place::at_offset, static_cast<uint64_t>(offset)});
+    if (offset != 0)
+      rule.saved.push_back({number, SavedRegister::RegisterRule::at_offset, static_cast<uint64_t>(offset)});
   };
   save(roles.frame_pointer, frame_pointer_offset);
   save(roles.return_address, return_offset);

@@ -12,10 +12,10 @@ namespace sonde::image {
 
 // Where the caller's value of a register is. A register without one of these still holds that value.
 struct SavedRegister {
-  enum class Place : uint8_t { lost, at_offset, is_offset, in_register, at_expression, is_expression };
+  enum class RegisterRule : uint8_t { lost, at_offset, is_offset, in_register, at_expression, is_expression };
 
   uint8_t number = 0;
-  Place place = Place::lost;
+  RegisterRule place = RegisterRule::lost;
   uint64_t operand = 0;  // An offset from the CFA, in two's complement, or a register.
   std::string_view expression;
 

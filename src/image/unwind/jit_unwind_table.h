@@ -1,7 +1,7 @@
 // The unwind record that a jitdump file has for one function.
 #pragma once
 #include "base/lazy.h"
-#include "image/jit_dump.h"
+#include "image/jit/jit_dump.h"
 #include "image/unwind/unwind_table.h"
 
 namespace sonde::image {

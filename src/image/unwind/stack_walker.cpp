@@ -4,9 +4,9 @@
 
 namespace sonde::image {
 
-const FrameRule& StackWalker::rule_at(const CodePlace& place, bool is_caller) {
-  const bool is_generated = place.kind == CodePlace::Kind::generated;
-  if (!place.table) return is_generated ? generated_ : place.kind == CodePlace::Kind::file ? unreadable_ : not_code_;
+const FrameRule& StackWalker::rule_at(const MappedCode& place, bool is_caller) {
+  const bool is_generated = place.kind == MappedCode::Kind::generated;
+  if (!place.table) return is_generated ? generated_ : place.kind == MappedCode::Kind::file ? unreadable_ : not_code_;
 
   const uint64_t key = raw(place.address) << 1 | uint64_t{is_caller};
   const uint64_t hash = (key ^ reinterpret_cast<uintptr_t>(place.table) << 16) * 0x9e3779b97f4a7c15;
@@ -37,7 +37,7 @@ class StackWalker::Walk {
       walker_.frames_.push_back({RuntimeAddress{*pc}, false});
       return StackEnd::no_rule;
     }
-    while (walker_.frames_.size() < most_frames) {
+    while (walker_.frames_.size() < max_frames) {
       if (const Stop stop = step()) {
         walker_.ending_.has_unwind_entry = rule_->kind == Kind::simple || rule_->kind == Kind::general;
         return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
@@ -55,27 +55,27 @@ class StackWalker::Walk {
   bool is_caller() const { return walker_.frames_.back().is_caller; }
 
   // A call can be the last instruction of its mapping.
-  CodePlace find(uint64_t address, bool as_caller) const {
-    CodePlace place = code_.find(RuntimeAddress{address - uint64_t{as_caller}});
+  MappedCode find(uint64_t address, bool as_caller) const {
+    MappedCode place = code_.find(RuntimeAddress{address - uint64_t{as_caller}});
     place.address = place.address + uint64_t{as_caller};
     return place;
   }
 
   // On arm64 a return address can carry a signature above the address, whose width depends on the kernel's build.
-  CodePlace locate(uint64_t& address, bool as_caller = true) const {
-    CodePlace place = find(address, as_caller);
-    if (place.kind != CodePlace::Kind::nothing || thread_.cpu != UnwindCpu::arm64 || !as_caller) return place;
+  MappedCode locate(uint64_t& address, bool as_caller = true) const {
+    MappedCode place = find(address, as_caller);
+    if (place.kind != MappedCode::Kind::nothing || thread_.cpu != UnwindCpu::arm64 || !as_caller) return place;
     for (const unsigned bits : {52, 48, 47, 42, 39}) {
       address &= (1ULL << bits) - 1;
       place = find(address, true);
-      if (place.kind != CodePlace::Kind::nothing) break;
+      if (place.kind != MappedCode::Kind::nothing) break;
     }
     return place;
   }
 
   // Adds the next frame, unless no frame can stand at that address.
   bool enter(uint64_t address, bool as_caller) {
-    const CodePlace place = locate(address, as_caller);
+    const MappedCode place = locate(address, as_caller);
     const FrameRule& rule = walker_.rule_at(place, as_caller);
     if (rule.kind == Kind::not_code) {
       walker_.ending_.rejected_address = RuntimeAddress{address};
@@ -162,17 +162,17 @@ class StackWalker::Walk {
   }
 
   std::optional<uint64_t> callers_value(const SavedRegister& saved, uint64_t cfa) const {
-    using Place = SavedRegister::Place;
+    using RegisterRule = SavedRegister::RegisterRule;
     switch (saved.place) {
-      case Place::at_offset:
+      case RegisterRule::at_offset:
         return saved_at(cfa + saved.operand, registers_.get(saved.number));
-      case Place::is_offset:
+      case RegisterRule::is_offset:
         return cfa + saved.operand;
-      case Place::in_register:
+      case RegisterRule::in_register:
         return registers_.get(saved.operand);
-      case Place::is_expression:
+      case RegisterRule::is_expression:
         return evaluate_frame_expression(saved.expression, registers_, stack_, cfa);
-      case Place::at_expression: {
+      case RegisterRule::at_expression: {
         const auto slot = evaluate_frame_expression(saved.expression, registers_, stack_, cfa);
         // gcc keeps "saved at the frame pointer" in force after an epilogue has restored that register.
         const bool is_stale = saved.number == roles_.frame_pointer && slot == fp_ && !is_caller() &&
@@ -237,7 +237,7 @@ class StackWalker::Walk {
   // when the call that made it went straight to a function which has an unwind entry.
   bool skips_a_frame(uint64_t return_address) const {
     if (rule_->kind != Kind::undescribed) return false;
-    const CodePlace caller = locate(return_address);
+    const MappedCode caller = locate(return_address);
     const auto target = caller.table ? caller.table->call_before(caller.address).target : std::nullopt;
     return target && !caller.table->is_linkage_stub(*target) && caller.table->function_at(*target);
   }
@@ -246,7 +246,7 @@ class StackWalker::Walk {
   std::optional<uint64_t> return_address_of_frameless_leaf() const {
     if (is_caller()) return std::nullopt;
     auto address = thread_.cpu == UnwindCpu::x86_64 ? read(sp_) : registers_.get(roles_.return_address);
-    const CodePlace caller = address ? locate(*address) : CodePlace();
+    const MappedCode caller = address ? locate(*address) : MappedCode();
     const auto target = caller.table == place_.table ? caller.table->call_before(caller.address).target : std::nullopt;
     if (!target || *target < rule_->frameless_from || *target > place_.address) return std::nullopt;
     const bool is_from_own_call = caller.address > *target && caller.address <= place_.address;
@@ -276,7 +276,7 @@ class StackWalker::Walk {
 
   std::optional<uint64_t> python_return_address_at(uint64_t slot) const {
     auto address = read(slot);
-    const CodePlace caller = address ? locate(*address) : CodePlace();
+    const MappedCode caller = address ? locate(*address) : MappedCode();
     if (!caller.table || !caller.table->is_python()) return std::nullopt;
     return caller.table->call_before(caller.address).is_call ? address : std::nullopt;
   }
@@ -339,7 +339,7 @@ class StackWalker::Walk {
   uint64_t fp_;
   bool sp_is_exact_ = true;  // Otherwise it is a lower bound.
   StackCopy stack_;
-  CodePlace place_;
+  MappedCode place_;
   const FrameRule* rule_ = nullptr;
   const UnwindTable* callee_table_ = nullptr;
 };

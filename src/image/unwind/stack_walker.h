@@ -8,7 +8,7 @@
 namespace sonde::image {
 
 // What a process has at an address.
-struct CodePlace {
+struct MappedCode {
   enum class Kind : uint8_t { nothing, file, generated };
   Kind kind = Kind::nothing;
   const UnwindTable* table = nullptr;  // Null if the file cannot be read, or the generated code has no records.
@@ -19,7 +19,7 @@ struct CodePlace {
 class CodeMap {
  public:
   virtual ~CodeMap() = default;
-  virtual CodePlace find(RuntimeAddress address) = 0;
+  virtual MappedCode find(RuntimeAddress address) = 0;
 };
 
 struct ThreadSnapshot {
@@ -46,7 +46,7 @@ enum class StackEnd : uint8_t {
 // Keep one for each thread: it caches rules.
 class StackWalker {
  public:
-  static constexpr size_t most_frames = 5000;  // More than the largest copy holds, and fewer than a record does.
+  static constexpr size_t max_frames = 5000;  // More than the largest copy holds, and fewer than a record does.
 
   StackWalker() : cache_(cache_size) {}
 
@@ -76,7 +76,7 @@ class StackWalker {
     uint64_t cfa;
   };
 
-  const FrameRule& rule_at(const CodePlace& place, bool is_caller);
+  const FrameRule& rule_at(const MappedCode& place, bool is_caller);
 
   std::vector<CachedRule> cache_;
   std::vector<PastStep> past_steps_;

@@ -46,7 +46,7 @@ std::optional<FrameRule> signal_return_rule(LinkedBytes code, LinkAddress addres
   FrameRule rule = fixed_frame_rule(cpu, 0, 0);
   rule.is_signal_frame = true;
   for (const uint8_t number : order) {
-    rule.saved.push_back({number, SavedRegister::Place::at_offset, offset});
+    rule.saved.push_back({number, SavedRegister::RegisterRule::at_offset, offset});
     offset += 8;
   }
   return rule;
@@ -82,11 +82,11 @@ std::optional<FrameRule> frame_edge_rule(LinkedBytes code, LinkAddress address) 
 std::optional<TracedFrame> trace_frame(LinkedBytes code, LinkAddress address) {
   using Effect = Instruction::Effect;
   using FramePointer = TracedFrame::FramePointer;
-  constexpr size_t most_instructions = 2000;
+  constexpr size_t max_instructions = 2000;
 
   std::vector<std::pair<LinkAddress, TracedFrame>> ways = {{address, {}}};
   absl::flat_hash_set<LinkAddress> seen;
-  while (!ways.empty() && seen.size() < most_instructions) {
+  while (!ways.empty() && seen.size() < max_instructions) {
     auto [at, frame] = ways.back();
     ways.pop_back();
     if (!seen.insert(at).second) continue;

@@ -1,6 +1,7 @@
 #include "image/unwind/assembled_code.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "image/unwind/elf_unwind_table.h"
@@ -27,11 +28,11 @@ void AssembledCode::replace_table(std::unique_ptr<image::UnwindTable> table) {
   table_ = std::move(table);
 }
 
-image::CodePlace AssembledCode::find(RuntimeAddress address) {
-  if (raw(address) + 1 - generated < (1 << 20)) return {image::CodePlace::Kind::generated};
+image::MappedCode AssembledCode::find(RuntimeAddress address) {
+  if (raw(address) + 1 - generated < (1 << 20)) return {image::MappedCode::Kind::generated};
   const LinkAddress linked{raw(address)};
-  return file_->file_offset(linked) ? image::CodePlace{image::CodePlace::Kind::file, table_.get(), linked}
-                                    : image::CodePlace{};
+  return file_->file_offset(linked) ? image::MappedCode{image::MappedCode::Kind::file, table_.get(), linked}
+                                    : image::MappedCode{};
 }
 
 std::string AssembledCode::walk(const Thread& thread) {

@@ -2,7 +2,7 @@
 #pragma once
 #include <map>
 
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/unwind/stack_walker.h"
 #include "support/sandbox.h"
 
@@ -32,7 +32,7 @@ class AssembledCode : private image::CodeMap {
   std::string walk(const Thread& thread);
 
  private:
-  image::CodePlace find(RuntimeAddress address) override;
+  image::MappedCode find(RuntimeAddress address) override;
 
   Sandbox sandbox_;
   image::UnwindCpu cpu_;

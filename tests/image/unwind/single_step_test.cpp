@@ -92,11 +92,11 @@ class InstalledProgram : public ::testing::TestWithParam<std::vector<std::string
 // After each system call, until the program ends, a run of consecutive instructions.
 TEST_P(InstalledProgram, HasTheFramesThatLibdwFinds) {
   constexpr size_t run_length = 40;
-  constexpr size_t most_stops = 3000;
+  constexpr size_t max_stops = 3000;
   TracedProcess process(GetParam());
   size_t stops = 0;
   size_t whole = 0;
-  while (stops < most_stops && process.run_to_system_call() && process.run_to_system_call()) {
+  while (stops < max_stops && process.run_to_system_call() && process.run_to_system_call()) {
     process.read_maps();
     for (size_t index = 0; index < run_length && process.step(); ++index, ++stops) {
       StackEnd end{};

@@ -121,14 +121,14 @@ void TracedProcess::read_maps() {
   dwfl_linux_proc_attach(dwfl_, pid_, true);
 }
 
-image::CodePlace TracedProcess::find(RuntimeAddress address) {
+image::MappedCode TracedProcess::find(RuntimeAddress address) {
   auto mapped = maps_.upper_bound(raw(address));
   if (mapped == maps_.begin()) return {};
   --mapped;
   if (raw(address) >= mapped->second.end) return {};
   const Opened& opened = files_.at(mapped->second.path);
   const auto linked = opened.file->link_address(FileOffset{raw(address) - mapped->first + mapped->second.offset});
-  return linked ? image::CodePlace{image::CodePlace::Kind::file, opened.table.get(), *linked} : image::CodePlace{};
+  return linked ? image::MappedCode{image::MappedCode::Kind::file, opened.table.get(), *linked} : image::MappedCode{};
 }
 
 std::vector<uint64_t> TracedProcess::our_frames(image::StackEnd& end, size_t copy_size) {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "image/elf_file.h"
+#include "image/elf/elf_file.h"
 #include "image/unwind/stack_walker.h"
 
 struct Dwfl;
@@ -44,7 +44,7 @@ class TracedProcess : private image::CodeMap {
     std::unique_ptr<image::UnwindTable> table;
   };
 
-  image::CodePlace find(RuntimeAddress address) override;
+  image::MappedCode find(RuntimeAddress address) override;
   bool wait_for_stop();
   Bytes read_memory(uint64_t address, size_t size) const;
 

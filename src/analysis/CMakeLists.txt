@@ -1,1 +1,0 @@
-sonde_folder(sonde_events sonde_resolve sonde_tracepoints)

@@ -1,0 +1,11 @@
+// Text as a JSON string.
+#pragma once
+#include <string>
+#include <string_view>
+
+namespace sonde {
+
+// With its quotes. Bytes that are not UTF-8 become U+FFFD.
+std::string json_string(std::string_view text);
+
+}  // namespace sonde

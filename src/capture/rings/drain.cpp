@@ -1,0 +1,134 @@
+#include "capture/rings/drain.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace sonde::capture {
+namespace {
+
+constexpr size_t min_pool_bytes = 64 << 20;
+constexpr size_t pool_bytes_per_ring = 4 << 20;
+
+Result<UniqueFd> make_event_fd() {
+  UniqueFd fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!fd) return fail_errno("cannot start recording", errno, "raise the limit on open files: ulimit -n");
+  return fd;
+}
+
+}  // namespace
+
+// A ring of stack copies fills in 15 ms, so its reader must not wait its turn behind a busy workload. A short time
+// slice needs no privilege, and since Linux 6.12 it lets a waking thread run at once. Both requests may be refused.
+void ask_to_run_promptly() {
+  struct SchedulingRequest {
+    uint32_t size = sizeof(SchedulingRequest);
+    uint32_t policy = SCHED_OTHER;
+    uint64_t flags = 0;
+    int32_t nice = 0;
+    uint32_t priority = 0;
+    uint64_t slice_ns = 100'000;
+    uint64_t deadline = 0;
+    uint64_t period = 0;
+  };
+  if (::sched_getscheduler(0) != SCHED_OTHER) return;
+  SchedulingRequest request{.nice = ::getpriority(PRIO_PROCESS, 0)};
+  ::syscall(SYS_sched_setattr, 0, &request, 0);
+  ::setpriority(PRIO_PROCESS, 0, std::min(request.nice, -10));  // On Linux, of this thread alone.
+}
+
+Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events, std::chrono::milliseconds interval)
+    : events_(events),
+      interval_(interval),
+      drainers_(groups),
+      queue_(groups, std::max(min_pool_bytes, ring_count * pool_bytes_per_ring)),
+      live_rings_(ring_count) {}
+
+Result<std::unique_ptr<Drain>> Drain::start(const std::vector<std::vector<Ring*>>& groups,
+                                            const perfdata::EventTable& events, std::chrono::milliseconds interval) {
+  size_t ring_count = 0;
+  for (const auto& rings : groups) ring_count += rings.size();
+  std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events, interval));
+  drain->stopping_ = true;  // Until there are threads to stop.
+  drain->ended_ = SONDE_TRY(make_event_fd());
+  drain->failed_ = SONDE_TRY(make_event_fd());
+  for (size_t i = 0; i < groups.size(); ++i) drain->drainers_[i] = {groups[i], SONDE_TRY(make_event_fd())};
+  drain->stopping_ = false;
+  for (size_t i = 0; i < groups.size(); ++i) drain->drainers_[i].thread = std::thread(&Drain::serve, drain.get(), i);
+  return drain;
+}
+
+void Drain::deliver_to(stream::RecordSink& sink) { delivery_ = std::thread(&Drain::deliver, this, &sink); }
+
+Result<> Drain::stop() {
+  if (stopping_.exchange(true)) return delivered_;
+  for (const Drainer& drainer : drainers_) ::eventfd_write(drainer.nudge.get(), 1);
+  if (delivery_.joinable()) {
+    delivery_.join();
+  } else {
+    deliver(nullptr);
+  }
+  for (Drainer& drainer : drainers_) drainer.thread.join();
+  return delivered_;
+}
+
+void Drain::serve(size_t index) {
+  ::pthread_setname_np(::pthread_self(), "sonde-drain");
+  ask_to_run_promptly();
+  for (bool is_last = false; !is_last;) {
+    wait_for_records(drainers_[index]);
+    is_last = stopping_;
+    pass(index);
+  }
+  queue_.close_drainer();
+}
+
+void Drain::wait_for_records(Drainer& drainer) {
+  std::vector<pollfd> watched;
+  watched.reserve(drainer.rings.size() + 1);
+  for (const Ring* ring : drainer.rings) watched.push_back({.fd = ring->event_to_poll(), .events = POLLIN});
+  watched.push_back({.fd = drainer.nudge.get(), .events = POLLIN});
+  ::poll(watched.data(), watched.size(), static_cast<int>(interval_.count()));
+
+  if (eventfd_t nudges = 0; watched.back().revents) ::eventfd_read(drainer.nudge.get(), &nudges);
+  for (size_t i = 0; i < drainer.rings.size(); ++i) {
+    if (!(watched[i].revents & (POLLHUP | POLLERR))) continue;
+    Ring& ring = *drainer.rings[i];
+    ring.drop_polled_event();
+    if (ring.event_to_poll() < 0 && --live_rings_ == 0) ::eventfd_write(ended_.get(), 1);
+  }
+}
+
+void Drain::pass(size_t index) {
+  const uint64_t round = queue_.begin_pass();
+  const std::vector<Ring*>& rings = drainers_[index].rings;
+  size_t expected = 0;
+  for (const Ring* ring : rings) expected += ring->unread_bytes();
+  Bytes records;
+  records.reserve(expected);
+  for (Ring* ring : rings) ring->drain(events_, records);
+  // The pool counts bytes in use, so a chunk whose stack copies were trimmed must not hold on to the rest.
+  if (records.size() < records.capacity() / 2) records.shrink_to_fit();
+
+  if (!queue_.end_pass(index, round, records.empty() ? nullptr : std::make_shared<const Bytes>(std::move(records)))) {
+    return;
+  }
+  // Idle drainers would hold up the round, and with it all that waits for records to be in order.
+  for (size_t other = 0; other < drainers_.size(); ++other) {
+    if (other != index) ::eventfd_write(drainers_[other].nudge.get(), 1);
+  }
+}
+
+// Without a sink, or after its failure, the records are dropped so that the drainers can go on.
+void Drain::deliver(stream::RecordSink* sink) {
+  while (const auto item = queue_.take()) {
+    if (!sink || !delivered_) continue;
+    if (item->chunk) delivered_ = sink->write(item->chunk);
+    if (delivered_ && item->ends_round) delivered_ = sink->end_round(item->backlog);
+    if (!delivered_) ::eventfd_write(failed_.get(), 1);
+  }
+}
+
+}  // namespace sonde::capture

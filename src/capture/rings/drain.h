@@ -1,0 +1,64 @@
+// Threads that empty the rings and do nothing else, and one more that hands their records to a sink.
+#pragma once
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "base/file.h"
+#include "capture/rings/ring.h"
+#include "capture/rings/round_queue.h"
+
+namespace sonde::capture {
+
+// Raises the calling thread's claim to a CPU, as far as it may.
+void ask_to_run_promptly();
+
+class Drain {
+ public:
+  static constexpr std::chrono::milliseconds usual_interval{50};
+
+  // Each group of rings gets a thread, which starts at once. It drains them as they fill, and at least once in each
+  // `interval`. The rings and events must outlive this object.
+  static Result<std::unique_ptr<Drain>> start(const std::vector<std::vector<Ring*>>& groups,
+                                              const perfdata::EventTable& events,
+                                              std::chrono::milliseconds interval = usual_interval);
+  Drain(const Drain&) = delete;
+  Drain& operator=(const Drain&) = delete;
+  ~Drain() { std::ignore = stop(); }
+
+  // Until now the records have waited. From now until stop(), the sink is in use on another thread.
+  void deliver_to(stream::RecordSink& sink);
+
+  // These become readable when every followed thread has ended, and when the sink has failed.
+  int ended_fd() const { return ended_.get(); }
+  int failed_fd() const { return failed_.get(); }
+
+  // Drains once more, and waits until the sink has had everything. The error is the sink's.
+  Result<> stop();
+
+ private:
+  struct Drainer {
+    std::vector<Ring*> rings;
+    UniqueFd nudge;
+    std::thread thread;
+  };
+
+  Drain(size_t groups, size_t ring_count, const perfdata::EventTable& events, std::chrono::milliseconds interval);
+  void serve(size_t index);
+  void wait_for_records(Drainer& drainer);
+  void pass(size_t index);
+  void deliver(stream::RecordSink* sink);
+
+  const perfdata::EventTable& events_;
+  const std::chrono::milliseconds interval_;
+  std::vector<Drainer> drainers_;
+  RoundQueue queue_;
+  std::atomic<size_t> live_rings_;
+  std::atomic<bool> stopping_ = false;
+  UniqueFd ended_;
+  UniqueFd failed_;
+  std::thread delivery_;
+  Result<> delivered_;
+};
+
+}  // namespace sonde::capture

@@ -1,0 +1,83 @@
+#include "capture/stacks/unwinding_stage.h"
+
+#include "base/lost_pages.h"
+#include "stream/live_input.h"
+
+namespace sonde::capture {
+namespace {
+
+// One thread keeps up with a hundred CPUs at the default rate.
+constexpr size_t max_unwinding_threads = 8;
+// With the pool this full, it is better to lose the samples' callers than the samples.
+constexpr double backlog_to_shed_at = 0.5;
+constexpr uint64_t afterlife_ns = 250'000'000;
+
+}  // namespace
+
+UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output,
+                               const store::SearchOptions& search, resolve::DsoTable::KeptFile kept_file, Notes& notes,
+                               stream::RecordSink& next)
+    : input_(std::move(input)),
+      output_(std::move(output)),
+      next_(next),
+      search_(search),
+      kept_file_(std::move(kept_file)),
+      notes_(notes) {
+  for (uint32_t event = 0; event < input_.size(); ++event) unwinds_ |= input_[event].attr != output_[event].attr;
+  unwinder_.emplace(*this);
+  if (kept_file_) read_lost_file_pages_as_zeros();
+}
+
+UnwindingStage::Unwinder::Unwinder(const UnwindingStage& stage)
+    : store(stage.search_, stage.notes_),
+      rewriter(machine, stage.input_, stage.output_,
+               stage.unwinds_ ? std::min(WorkerPool::default_size(), max_unwinding_threads) : 1) {
+  if (stage.kept_file_) machine.follow_live(stage.kept_file_);
+}
+
+void UnwindingStage::learn(const perfdata::Features& features) {
+  features_ = features;
+  unwinder_->machine.learn(features);
+}
+
+void UnwindingStage::restart(ByteSpan living) {
+  if (!unwinds_) return;
+  resolve::Machine& machine = unwinder_.emplace(*this).machine;
+  machine.learn(features_);
+  resolve::Moment moment;
+  perfdata::for_each_record(living, [&](perfdata::Record record) {
+    ++moment.position;
+    if (const auto decoded = perfdata::decode_side_band(record, input_.layout(0))) machine.apply(*decoded, moment);
+  });
+}
+
+Result<> UnwindingStage::write(const stream::Chunk& chunk) {
+  stream::add_chunk(chunk, input_, sequencer_);
+  return {};
+}
+
+Result<> UnwindingStage::end_round(double backlog) {
+  using Effort = resolve::ChainRewriter::Effort;
+  sequencer_.end_round();
+  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_settled()),
+                    backlog < backlog_to_shed_at ? Effort::unwind : Effort::first_frame_only));
+  return next_.end_round(backlog);
+}
+
+Result<> UnwindingStage::finish() {
+  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_rest()), resolve::ChainRewriter::Effort::unwind));
+  return next_.finish();
+}
+
+Result<> UnwindingStage::pass_on(const perfdata::Batch& batch, resolve::ChainRewriter::Effort effort) {
+  // Samples come from a thread for a while after its EXIT.
+  if (kept_file_ && !batch.blocks.empty()) {
+    const uint64_t time = std::ranges::min_element(batch.blocks, {}, &perfdata::Block::first)->first.time;
+    unwinder_->machine.forget_dead({std::max(time, afterlife_ns) - afterlife_ns, 0});
+  }
+  if (unwinds_) unwinder_->machine.apply(batch, input_);
+  return unwinder_->rewriter.rewrite(
+      batch, effort, [&](Bytes records) { return next_.write(std::make_shared<const Bytes>(std::move(records))); });
+}
+
+}  // namespace sonde::capture

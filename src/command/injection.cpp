@@ -1,0 +1,203 @@
+#include "command/injection.h"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/binaries/keeping_stage.h"
+#include "capture/files/file_sink.h"
+#include "capture/jit/jit_injecting_stage.h"
+#include "cli/progress.h"
+#include "command/result_file.h"
+#include "command/typed_command.h"
+#include "resolve/unwinding/chain_rewriter.h"
+
+namespace sonde::command {
+namespace {
+
+// The recorder's own records that are copied as they are. The writer makes the others anew.
+bool is_copied_unchanged(perfdata::RecordType type) {
+  using enum perfdata::RecordType;
+  constexpr std::array remade = {attr,           event_type, tracing_data, build_id,
+                                 finished_round, feature,    compressed,   compressed2};
+  return !is_from_kernel(type) && !record_type_name(type).empty() && std::ranges::count(remade, type) == 0;
+}
+
+Bytes without_command_lines(ByteSpan records) {
+  Bytes rest;
+  perfdata::for_each_record(records, [&](perfdata::Record record) {
+    if (!perfdata::decode_command_line(record)) ByteWriter(rest).append(record.bytes());
+  });
+  return rest;
+}
+
+class Injection {
+ public:
+  Injection(const InjectOptions& options, Context& context) : options_(options), context_(context) {}
+
+  Result<> run() {
+    SONDE_TRY(open_input());
+    SONDE_TRY(check_is_no_input(options_.output + ".old", options_.input.files()));
+    perfdata::OutputFile file = SONDE_TRY(perfdata::OutputFile::create(options_.output));
+    SONDE_TRY(connect_stages(file));
+    SONDE_TRY(copy_batches());
+    SONDE_TRY(close_output());
+    SONDE_TRY(
+        file.commit(context_.notes));  // Last, so that a failure costs nothing, and the output may replace the input.
+    if (const auto line = rewriter_ ? resolve::describe_truncation(rewriter_->stats()) : std::nullopt) {
+      context_.notes.note(*line);
+    }
+    if (jit_) context_.notes.note(fmt::format("wrote {} of generated code", counted(jit_->files_written(), "file")));
+    return {};
+  }
+
+ private:
+  const perfdata::Metadata& metadata() const { return reader_->metadata(); }
+  bool adds_build_ids() const { return options_.build_ids || options_.all_build_ids; }
+  Failure cannot_copy(std::string why, std::string remedy) const {
+    return fail(fmt::format("cannot rewrite '{}'", options_.input.path()), std::move(why), std::move(remedy));
+  }
+
+  Result<> open_input() {
+    perfdata::ReadOptions reading = options_.input.recording.reading;
+    reading.samples_as_stored = true;
+    reading.observer = [this](perfdata::Record record, uint64_t, const perfdata::Metadata&) {
+      if (is_copied_unchanged(record.type())) ByteWriter(unchanged_).append(record.bytes());
+    };
+    reader_.emplace(SONDE_TRY(perfdata::Reader::open(options_.input.path(), context_.notes, std::move(reading))));
+    machine_.emplace(store_.emplace(resolve::search_options_for(metadata(), options_.input.recording), context_.notes));
+    if (metadata().features.byte_order() != ByteOrder::native) {
+      return cannot_copy("it has another byte order than this machine", "report and script read it as it is");
+    }
+    const auto has_copies = [](const perfdata::Event& event) { return resolve::copies_stacks(event.attr); };
+    if (options_.convert_chains && std::ranges::none_of(metadata().events.all(), has_copies)) {
+      return cannot_copy("it has no copies of stacks to convert", "only recordings made with --call-graph dwarf have");
+    }
+    return {};
+  }
+
+  Result<> connect_stages(const perfdata::OutputFile& file) {
+    std::vector<perfdata::Event> events = metadata().events.all();
+    if (options_.convert_chains) {
+      for (perfdata::Event& event : events) event.attr = resolve::unwound_attr(event.attr);
+    }
+    events_ = perfdata::EventTable(events);
+    perfdata::Features features = metadata().features;
+    features.erase(perfdata::Feature::directory_format);
+    if (options_.drops_arguments && features.has(perfdata::Feature::command_line)) {
+      features.set_command_line(TypedCommand(context_.catalog, features.command_line(), false).words());
+    }
+    entrance_ = &file_sink_.emplace(SONDE_TRY(perfdata::Writer::start(file, events, std::move(features))), events);
+    if (adds_build_ids()) entrance_ = &keeping_.emplace(events_, binaries_, nullptr, *entrance_);
+    if (options_.jit) {
+      entrance_ = &jit_.emplace(events_, std::bind_front(&Injection::open_dump, this), context_.notes, *entrance_);
+    }
+    if (options_.convert_chains) {
+      machine_->learn(metadata().features);
+      if (!machine_->unwind_cpu()) return cannot_copy("the stacks of its kind of CPU cannot be unwound", {});
+      rewriter_.emplace(*machine_, metadata().events, events_, WorkerPool::default_size());
+    }
+    return {};
+  }
+
+  Result<std::shared_ptr<const image::JitDump>> open_dump(const perfdata::MmapRecord& mmap,
+                                                          const perfdata::RuntimeNote& note) {
+    store::RecordedJitFile dump{
+        mmap.pid, std::string(mmap.path), {}, {note.own_pid, note.is_foreign, note.born, note.copy_id}};
+    for (const perfdata::BuildIdEntry& entry : metadata().features.build_ids()) {
+      if (entry.path == store::kept_jit_name(mmap.pid, true)) dump.listed_as = entry.build_id;
+    }
+    return std::static_pointer_cast<const image::JitDump>(SONDE_TRY(store_->open_jit_dump(dump)));
+  }
+
+  Result<> copy_batches() {
+    cli::Progress progress(context_.notes, "rewriting");
+    while (const auto batch = SONDE_TRY(reader_->next_batch())) {
+      if (reader_->counts().by_type.contains(perfdata::RecordType::auxtrace_info)) {
+        return cannot_copy("it holds a hardware trace, which would be lost", "report and script read its samples");
+      }
+      SONDE_TRY(file_sink_->writer().write(std::exchange(unchanged_, {})));
+      SONDE_TRY(rewriter_ ? convert_batch(*batch) : copy_batch(*batch));
+      progress.update(reader_->bytes_read(), reader_->total_bytes());
+    }
+    return entrance_->finish();
+  }
+
+  Result<> convert_batch(const perfdata::Batch& batch) {
+    machine_->apply(batch, metadata().events);
+    return rewriter_->rewrite(batch, resolve::ChainRewriter::Effort::unwind, std::bind_front(&Injection::emit, this));
+  }
+
+  Result<> copy_batch(const perfdata::Batch& batch) {
+    constexpr size_t window_bytes = 4 << 20;
+    perfdata::WindowReader reader;
+    for (const perfdata::Window& window : batch.ordered_windows(window_bytes)) {
+      Bytes records;
+      for (const perfdata::OrderedRecord& ordered : SONDE_TRY(reader.read(window, events_))) {
+        records.insert(records.end(), ordered.record.bytes().begin(), ordered.record.bytes().end());
+      }
+      SONDE_TRY(emit(std::move(records)));
+    }
+    return {};
+  }
+
+  // The records are in order, so a round may end anywhere, and short rounds save readers memory.
+  Result<> emit(Bytes records) {
+    if (options_.drops_arguments) records = without_command_lines(records);
+    SONDE_TRY(entrance_->write(std::make_shared<const Bytes>(std::move(records))));
+    return entrance_->end_round(0);
+  }
+
+  Result<> close_output() {
+    std::vector<perfdata::BuildIdEntry> entries = metadata().features.build_ids();
+    if (!keeping_) return file_sink_->close(entries);
+
+    using Which = capture::SampledFiles::Which;
+    std::vector<perfdata::BuildIdEntry> found =
+        file_sink_->sampled_files().files(options_.all_build_ids ? Which::all : Which::sampled);
+    // What the recorder listed stands: the file at that path may have changed since.
+    std::set<std::string_view> listed;
+    for (const perfdata::BuildIdEntry& entry : entries) listed.insert(entry.path);
+    std::erase_if(found, [&](const auto& file) { return listed.contains(file.path); });
+    keep_copies(found);
+    const size_t wanted = std::ranges::count_if(found, [](const auto& file) { return file.path.starts_with('/'); });
+    keeping_->complete_build_ids(found);
+    const size_t missing =
+        wanted - std::ranges::count_if(found, [](const auto& file) { return file.path.starts_with('/'); });
+    if (missing > 0) {
+      context_.notes.note(
+          fmt::format("no build id for {} that lacks one, is gone or was replaced", counted(missing, "file")));
+    }
+    entries.insert(entries.end(), found.begin(), found.end());
+    return file_sink_->close(entries);
+  }
+
+  void keep_copies(std::span<const perfdata::BuildIdEntry> files) const {
+    const store::BuildIdCache cache(context_.buildid_dir);
+    for (const capture::BinaryKeeper::Binary& binary : binaries_.find(files)) {
+      const Result<> kept = binary->build_id.empty() ? Result<>() : binary->copy_to(cache);
+      if (!kept) return context_.notes.warn(kept.error());
+    }
+  }
+
+  const InjectOptions& options_;
+  Context& context_;
+  Bytes unchanged_;
+  std::optional<perfdata::Reader> reader_;
+  perfdata::EventTable events_;  // Of the output.
+  std::optional<store::ImageStore> store_;
+  std::optional<resolve::Machine> machine_;
+  std::optional<resolve::ChainRewriter> rewriter_;
+  capture::BinaryKeeper binaries_;
+  std::optional<capture::FileSink> file_sink_;
+  std::optional<capture::KeepingStage> keeping_;
+  std::optional<capture::JitInjectingStage> jit_;
+  stream::RecordSink* entrance_ = nullptr;
+};
+
+}  // namespace
+
+Result<> run_injection(const InjectOptions& options, Context& context) { return Injection(options, context).run(); }
+
+}  // namespace sonde::command

@@ -1,0 +1,19 @@
+// Copies a recording in the order of time, and adds to it or shrinks it on the way.
+#pragma once
+#include "command/input_options.h"
+
+namespace sonde::command {
+
+struct InjectOptions {
+  InputOptions input;
+  std::string output = "-";
+  bool build_ids = false;
+  bool all_build_ids = false;
+  bool jit = false;
+  bool convert_chains = false;
+  bool drops_arguments = false;  // The workload's in the header, and every process's command line.
+};
+
+Result<> run_injection(const InjectOptions& options, Context& context);
+
+}  // namespace sonde::command

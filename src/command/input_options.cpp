@@ -1,0 +1,39 @@
+#include "command/input_options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file_identity.h"
+
+namespace sonde::command {
+
+cli::OptionTable InputOptions::table() {
+  return {
+      {'i', "input=FILE", &input, "Read this recording instead of perf.data; - is standard input"},
+      {'f', "force", &recording.reading.force, "Read a recording that belongs to another user"},
+      {'k', "vmlinux=FILE", &recording.search.vmlinux, "Name kernel code from this kernel image"},
+      {0, "kallsyms=FILE", &recording.search.kallsyms, "Name kernel code from this copy of /proc/kallsyms"},
+      {0, "symfs=DIR", &recording.search.symfs, "Look for programs and libraries under this folder"},
+      {0, "demangle", &recording.demangle, "Show C++ and Rust names as they are written (the default)"},
+      {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
+      {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
+  };
+}
+
+std::string InputOptions::path() const {
+  if (input && !input->empty()) return *input;
+  struct stat status{};
+  return ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
+}
+
+Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context) {
+  if (is_same_file(path(), "/dev/stdout"))
+    return fail("cannot read " + path(), "it is also standard output", "send the output to another file");
+  recording.search.buildid_dir = context.buildid_dir;
+  std::shared_ptr<resolve::Recording> opened = SONDE_TRY(resolve::Recording::open(path(), recording, context.notes));
+  context.leftovers.push_back(opened);
+  return opened;
+}
+
+}  // namespace sonde::command

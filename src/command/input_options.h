@@ -1,0 +1,21 @@
+// The options that every command which resolves a recording shares.
+#pragma once
+#include "command/command.h"
+#include "resolve/recording.h"
+
+namespace sonde::command {
+
+struct InputOptions {
+  std::optional<std::string> input;
+  resolve::RecordingOptions recording;
+
+  // -i, -f, -k, --kallsyms, --symfs, --demangle and --no-itrace.
+  cli::OptionTable table();
+  // That of -i; else standard input if it is a pipe; else perf.data.
+  std::string path() const;
+  // All that these options name to be read.
+  std::vector<std::string> files() const { return {path(), recording.search.vmlinux, recording.search.kallsyms}; }
+  Result<std::shared_ptr<resolve::Recording>> open(Context& context);
+};
+
+}  // namespace sonde::command

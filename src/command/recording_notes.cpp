@@ -1,0 +1,152 @@
+#include "command/recording_notes.h"
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "profile/missing_symbols.h"
+
+namespace sonde::command {
+
+namespace {
+
+uint64_t sum_over_events(const std::vector<uint64_t>& values) { return std::reduce(values.begin(), values.end()); }
+
+// A recorder's closing count covers the same losses as the kernel's records do.
+uint64_t lost_samples_of(const perfdata::RecordCounts& counts) {
+  return std::max(counts.lost_records, sum_over_events(counts.lost_samples_by_event));
+}
+
+std::optional<Error> explain_recorded_loss(const perfdata::RecordCounts& counts) {
+  const uint64_t lost = lost_samples_of(counts), all = lost + sum_over_events(counts.samples_by_event);
+  if (lost == 0) return std::nullopt;
+  const std::string what = fmt::format("{} ({:.2f}%) did not reach the recording", counted(lost, "sample"),
+                                       100.0 * static_cast<double>(lost) / static_cast<double>(all));
+  // Only LOST records speak of a buffer. LOST_SAMPLES also count what a PMU or a filter dropped.
+  if (counts.lost_records * 2 >= lost)
+    return Error{what, {}, "record with larger buffers (-m) or at a lower rate (-F)"};
+  return Error{what, "the kernel or the PMU dropped them, without reporting a full buffer",
+               "record at a lower rate (-F)"};
+}
+
+bool samples_only_user_code(const resolve::Recording& recording) {
+  bool is_so = false;
+  const std::vector<uint64_t>& samples = recording.counts().samples_by_event;
+  for (uint32_t index = 0; index < samples.size(); ++index) {
+    const perfdata::Attr& attr = recording.metadata().events[index].attr;
+    const bool is_wait =
+        attr.type == perfdata::event_type::software && attr.config == perfdata::software_event::bpf_output;
+    if (samples[index] == 0 || is_wait || attr.type == perfdata::event_type::tracepoint) continue;
+    if (!attr.exclude_kernel) return false;
+    is_so = true;
+  }
+  return is_so;
+}
+
+}  // namespace
+
+bool has_samples(const resolve::Recording& recording) {
+  return recording.counts().by_type.contains(perfdata::RecordType::sample);
+}
+
+Error explain_unsampled(const perfdata::Unsampled& unsampled, const UnsampledClues& clues) {
+  constexpr uint64_t many_threads = 20;
+  const auto missed = static_cast<double>(unsampled.missed);
+  const bool is_time = unsampled.unit == perfdata::Unsampled::Unit::nanoseconds;
+  const std::string what = fmt::format(
+      "{} ({:.0f}%) has no samples",
+      is_time ? fmt::format("{:.2f} s of CPU time", missed / 1e9) : fmt::format("the work of {:.0f} cycles", missed),
+      100 * unsampled.share());
+  // A timer runs on while the thread is in the kernel. A counter does not.
+  const bool has_kernel_time = clues.is_user_only && is_time;
+  if (static_cast<double>(clues.lost) * 2 > unsampled.share() * static_cast<double>(clues.lost + clues.samples))
+    return {what, "its samples were lost"};
+  if (clues.threads >= many_threads) {
+    return {what,
+            fmt::format("a thread is first sampled after it has run for a whole period, and there were {}{}",
+                        counted(clues.threads, "thread"), has_kernel_time ? "; nor was the kernel sampled" : ""),
+            "sample more often with -F, or use -a, which samples by CPU"};
+  }
+  if (has_kernel_time) return {what, "the kernel was not sampled"};
+  return {what, "the kernel took none then, as when it throttles sampling or a virtual machine is kept waiting"};
+}
+
+Error explain_live_loss(uint64_t lost, uint64_t kept, bool has_filled_a_ring) {
+  const std::string what = loss_text(lost, kept, "sample");
+  if (!has_filled_a_ring) {
+    return {what, "the kernel or the PMU dropped them, although no buffer was full", "sample less often with -F or -c"};
+  }
+  return {what, "the buffers filled faster than they could be emptied",
+          "enlarge them with -m, or sample less often with -F or -c"};
+}
+
+std::vector<Error> list_caveats(const resolve::Recording& recording) {
+  const perfdata::RecordCounts& counts = recording.counts();
+  const auto count_of = [&](perfdata::RecordType type) {
+    return counts.by_type.contains(type) ? counts.by_type.at(type) : 0;
+  };
+  std::vector<Error> caveats;
+  if (const auto loss = explain_recorded_loss(counts)) caveats.push_back(*loss);
+  if (counts.unsampled.matters()) {
+    caveats.push_back(explain_unsampled(
+        counts.unsampled,
+        {recording.metadata().events[0].attr.exclude_kernel != 0, count_of(perfdata::RecordType::fork),
+         sum_over_events(counts.samples_by_event), lost_samples_of(counts)}));
+  }
+  if (samples_only_user_code(recording)) {
+    caveats.push_back({"only user code was sampled", "time in the kernel is not in this profile",
+                       "to see it, record without :u, as root or with kernel.perf_event_paranoid at 1"});
+  }
+  return caveats;
+}
+
+void note_caveats(const resolve::Recording& recording, Notes& notes) {
+  note_gaps(recording, notes);
+  for (const Error& caveat : list_caveats(recording)) notes.warn(caveat);
+}
+
+void note_missing_command_lines(const resolve::Recording& recording, Notes& notes) {
+  if (!recording.counts().has_command_lines)
+    notes.note("the recording has no command lines, so names stand in for them; record with --cmdline");
+}
+
+void note_gaps(const resolve::Recording& recording, Notes& notes) {
+  const perfdata::RecordCounts& counts = recording.counts();
+  if (const auto loss = explain_recorded_loss(counts)) notes.warn(*loss);
+  if (counts.by_type.contains(perfdata::RecordType::auxtrace)) {
+    notes.note("the recording holds a hardware trace, which is not decoded; only its ordinary samples are used");
+  }
+}
+
+std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun) {
+  return fmt::format("lost {} ({:.2f}%)", counted(lost, noun),
+                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + kept));
+}
+
+void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes) {
+  constexpr double min_share = 0.01;
+  constexpr size_t max_problems = 3;
+  std::vector<std::string> stripped;
+  size_t problems = 0;
+  for (const auto& [dso, share] : missing_symbols) {
+    if (share < min_share && notes.verbosity() <= 0) break;
+    if (dso->problem() && (++problems <= max_problems || notes.verbosity() > 0)) notes.warn(*dso->problem());
+    if (dso->image() && dso->image()->is_stripped()) stripped.push_back(dso->path());
+  }
+  if (problems > max_problems && notes.verbosity() <= 0) {
+    notes.note(fmt::format("{} more could not be read either; -v lists them", problems - max_problems));
+  }
+  if (!stripped.empty()) notes.warn(store::explain_stripped_files(stripped));
+}
+
+void explain_unread_files(const resolve::FrameTable& frames, Notes& notes) {
+  absl::flat_hash_map<const resolve::Dso*, uint64_t> counts;
+  for (uint32_t id = 0; id < frames.size(); ++id) {
+    const resolve::Dso* dso = frames[resolve::FrameId{id}].dso;
+    if (dso && dso->has_failed()) ++counts[dso];
+  }
+  explain_missing_symbols(profile::rank_missing_symbols(counts, frames.size()), notes);
+}
+
+}  // namespace sonde::command

@@ -1,8 +1,0 @@
-sonde_folder()
-foreach(folder IN LISTS SONDE_FOLDERS)
-  if(TARGET sonde_${folder} AND NOT folder STREQUAL commands)
-    target_link_libraries(sonde_commands PUBLIC sonde_${folder})
-  endif()
-endforeach()
-configure_file(version.h.in generated/commands/version.h)
-target_include_directories(sonde_commands PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

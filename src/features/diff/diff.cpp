@@ -1,0 +1,206 @@
+// `diff`: what changed between recordings, and whether it is a regression.
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "cli/quantities.h"
+#include "command/input_options.h"
+#include "command/recording_notes.h"
+#include "command/viewing/view_options.h"
+#include "features/diff/difference_text.h"
+#include "profile/tables/build_tables.h"
+
+namespace sonde::features {
+namespace {
+
+Result<Comparison> parse_comparison(std::string_view text) {
+  using Kind = Comparison::Kind;
+  const std::string name = lower_case(trim(take_until(text, ':')));
+  if (name == "wdiff") {
+    const std::vector<std::string_view> weights = split_list(text);
+    const int64_t first = weights.size() == 2 ? parse_signed(weights[0]).value_or(0) : 0;
+    const int64_t second = weights.size() == 2 ? parse_signed(weights[1]).value_or(0) : 0;
+    if (first == 0 || second == 0) return cli::bad_value("wdiff needs two weights other than 0", "write wdiff:1,2");
+    return Comparison{Kind::weighted, first, second};
+  }
+  if (name == "delta" && text.empty()) return Comparison{Kind::delta};
+  if (name == "delta-abs" && text.empty()) return Comparison{Kind::delta_abs};
+  if (name == "ratio" && text.empty()) return Comparison{Kind::ratio};
+  return cli::bad_value(name == "cycles" ? "perf's 'cycles' is not supported" : "it is not a way to compare",
+                        "use delta, delta-abs, ratio or wdiff:W1,W2");
+}
+
+class Diff : public Command {
+ public:
+  cli::OptionTable options() override {
+    const auto set_limit = [this](std::string_view text) -> Result<> {
+      limit_ = cli::parse_percent(trim(text), INFINITY);
+      if (!limit_) return cli::bad_value("it is not a percentage such as 5%");
+      return {};
+    };
+    cli::OptionTable reading = input_.table();
+    std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
+    return cli::OptionTable{
+               {'c', "compute=HOW", cli::parsed_into(&style_.comparison, parse_comparison),
+                "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
+               {0, "fail-above=PERCENT", cli::with_value(set_limit),
+                "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
+               {'b', "baseline-only", &wanted_.baseline_only, "Only rows that the baseline shares with another file"},
+               {'p', "period", &style_.periods, "Add each file's sum of periods"},
+               {'F', "formula", &style_.formulas, "Add how each figure was computed"},
+               {'s', "sort=KEYS", &sort_, "Tell rows apart by these keys of report; dso,sym by default"},
+               {'o', "order=N", &order_, "Sort by the comparison with file N, or with 0 by the baseline; 1 by default"},
+               {'t', "field-separator=TEXT", &style_.separator, "Put this between columns"},
+               {'d', "dsos=LIST", &names_.dsos, "Only samples in these programs and libraries"},
+               {'C', "comms=LIST", &names_.comms, "Only samples of these commands"},
+               {'S', "symbols=LIST", &names_.symbols, "Only samples in these functions"},
+               {0, "pid=LIST", &scope_.pids, "Only samples of these processes"},
+               {0, "tid=LIST", &scope_.tids, "Only samples of these threads"},
+               {0, "cpu=LIST", &scope_.cpus, "Only samples from these CPUs"},
+               {0, "time=SPANS", &times_, "Only samples in these spans, as for report; colons part those of each file"},
+               {0, "percentage=BASE", command::percentage_base_action(&wanted_.relative),
+                "absolute: of all samples; relative: of those that pass the filters"},
+           } +
+           reading + cli::refused_options("D:dump-raw-trace m:modules cycles-hist stream");
+  }
+
+  cli::OptionTable config_keys() override {
+    return {{0, "diff.compute", cli::parsed_into(&style_.comparison, parse_comparison), "The default of -c"},
+            {0, "diff.order", &order_, "The default of -o"}};
+  }
+
+  Result<Exit> run(std::span<const std::string> operands, Context& context) override {
+    std::vector<std::string> files(operands.begin(), operands.end());
+    if (files.empty()) files.emplace_back("perf.data.old");
+    if (files.size() == 1) files.emplace_back("perf.data");
+    if (order_ >= files.size())
+      return fail_usage(fmt::format("cannot sort by file {}", order_), fmt::format("the last is {}", files.size() - 1));
+    if (style_.separator == ".")
+      return fail_usage("cannot use '.' for -t", "it stands in for the separator inside names");
+
+    std::vector<ComparedProfile> profiles;
+    profiles.reserve(files.size());
+    std::string_view times = times_;
+    for (const std::string& file : files) {
+      scope_.times = times_.find(':') == std::string::npos ? times : take_until(times, ':');
+      profiles.push_back(SONDE_TRY(read_profile(file, context)));
+    }
+    Difference difference = compare_profiles(profiles, wanted_);
+    SONDE_TRY(review(difference, files, context.notes));
+
+    style_.quiet = context.notes.verbosity() < 0;
+    if (files.size() > 2 || context.notes.verbosity() > 0) style_.files = files;
+    if (!limit_) context.page();
+    for (DifferenceTable& table : difference.tables) {
+      if (&table != &difference.tables.front() && !style_.quiet) context.out.line();
+      sort_difference(table, style_.comparison, order_);
+      print_difference(context.out, table, style_);
+    }
+    if (!limit_) return {};
+    // The verdict must not depend on whether anyone reads the table to its end.
+    if (const Result<> flushed = context.out.flush(); !flushed && !context.out.reader_left())
+      return Failure(flushed.error());
+    return judge(difference, files, *limit_, context.notes);
+  }
+
+ private:
+  Result<ComparedProfile> read_profile(const std::string& file, Context& context) {
+    input_.input = file;
+    input_.recording.names_kernel = true;
+    const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
+    const auto names = SONDE_TRY(resolve::SampleFilter::make(names_, recording->metadata()));
+    wanted_.comms = names.comms();
+    wanted_.dsos = names.dsos();
+    wanted_.symbols = names.symbols();
+
+    profile::Query query{.grouping = profile::Query::Grouping::none, .relative = wanted_.relative};
+    query.filter = SONDE_TRY(resolve::SampleFilter::make(scope_, recording->metadata()));
+    query.layout =
+        SONDE_TRY(profile::make_layout({.sort = sort_, .default_sort = "dso,symbol"}, *recording, context.notes));
+    for (const profile::SortKey& key : query.layout.keys) {
+      if (key.needs_branch || key.event)
+        return fail_usage(fmt::format("cannot compare by {}", key.heading), "diff has no rows for branches or fields");
+    }
+    if (query.layout.keys.empty()) return fail_usage("--sort names no key", {}, "use keys such as dso,sym");
+    SONDE_TRY(add_matching_keys(query.layout, *recording, context.notes));
+
+    std::vector<profile::Histogram> histograms = SONDE_TRY(profile::count_samples(*recording, query));
+    if (!command::has_samples(*recording))
+      return fail("cannot compare " + printable(file), "it has no samples", command::more_samples_remedy);
+    profile::Profile profile = profile::build_tables(std::move(histograms), query, *recording);
+    command::note_gaps(*recording, context.notes);
+    for (const auto& [dso, share] : profile.missing_symbols) {
+      if (share >= 0.01 && dso->problem()) context.notes.warn(*dso->problem());
+    }
+    return ComparedProfile{&recording->metadata(), &recording->counts(), std::move(query.layout), std::move(profile)};
+  }
+
+  Result<> review(const Difference& difference, std::span<const std::string> files, Notes& notes) const {
+    const std::string unmatched = printable(fmt::to_string(fmt::join(difference.unmatched_events, ", ")));
+    // A check must not pass on the waits alone, with the running unseen.
+    const bool has_running = !std::ranges::all_of(difference.tables, &DifferenceTable::is_waiting);
+    if (!unmatched.empty() && (difference.tables.empty() || (limit_ && !has_running))) {
+      return fail(
+          fmt::format("the recordings have no event in common{}", difference.tables.empty() ? "" : " but the waits"),
+          fmt::format("only some have {}", unmatched), "record each with the same -e");
+    }
+    if (!unmatched.empty()) notes.note("not in every recording, and so left out: " + unmatched);
+    for (const std::string& remark : difference.remarks) notes.note(remark);
+    for (size_t side = 1; side < files.size(); ++side) {
+      for (const auto& [old_name, new_name] : difference.renamed[side])
+        notes.note(fmt::format("{} in {} is taken to be {}", new_name, printable(files[side]), old_name));
+    }
+    const auto has_rows = [](const DifferenceTable& table) { return !table.rows.empty(); };
+    if (std::ranges::any_of(difference.tables, has_rows)) return {};
+    // A mistyped filter must not pass a check for ever after.
+    if (limit_) return fail("cannot check for a regression", "no sample passes the filters");
+    notes.note("no sample passes the filters");
+    return {};
+  }
+
+  static Result<Exit> judge(const Difference& difference, std::span<const std::string> files, double limit,
+                            Notes& notes) {
+    using Verdict = Regression::Verdict;
+    std::vector<std::string> certain;
+    bool depends_on_lost = false;
+    for (const DifferenceTable& table : difference.tables) {
+      for (const Regression& growth : find_growth(table, limit)) {
+        const std::vector<profile::Measured>& sides = growth.row ? growth.row->sides : table.totals;
+        std::string text =
+            fmt::format("{} grew from {} to {} of {} in {}, by {:.1f}% of the old total",
+                        growth.row ? fmt::to_string(fmt::join(growth.row->cells, " ")) : "the total",
+                        amount_text(table, sides[0].period), amount_text(table, sides[growth.side].period),
+                        printable(table.event), printable(files[growth.side]), growth.percent);
+        depends_on_lost |= growth.verdict == Verdict::depends_on_lost;
+        if (growth.verdict == Verdict::certain) {
+          certain.push_back(std::move(text));
+        } else if (growth.verdict == Verdict::within_noise) {
+          notes.warn({text, "that is within sampling noise", "record for longer, or at a higher rate (-F), to tell"});
+        }
+      }
+    }
+    if (certain.empty() && depends_on_lost) {
+      return fail("cannot compare the recordings", "so many samples were lost that they could change the answer",
+                  "record again with larger buffers (-m) or at a lower rate (-F)");
+    }
+    if (certain.empty()) return {};
+    return fail(fmt::format("regression above {}%", limit), fmt::to_string(fmt::join(certain, "; ")));
+  }
+
+  command::InputOptions input_;
+  resolve::FilterOptions names_, scope_;
+  DifferenceOptions wanted_;
+  DifferenceStyle style_;
+  std::string sort_, times_;
+  size_t order_ = 1;
+  std::optional<double> limit_;
+};
+
+}  // namespace
+
+extern const CommandInfo diff_command{"diff", "[OLD [NEW...]]", "Show what changed between recordings",
+                                      make_command<Diff>};
+
+}  // namespace sonde::features

@@ -1,0 +1,141 @@
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "command/dump.h"
+#include "command/recording_notes.h"
+#include "command/viewing/browsing.h"
+#include "command/viewing/view_options.h"
+#include "features/report/report_command.h"
+#include "features/report/task_text.h"
+#include "profile/tables/build_tables.h"
+#include "text/header_text.h"
+#include "text/record_counts.h"
+
+namespace sonde::features {
+namespace {
+
+void add_thread_counts(resolve::Records records, const perfdata::EventTable& events, ThreadCounts& counts) {
+  for (const perfdata::OrderedRecord& record : records) {
+    if (record.record.type() != perfdata::RecordType::read || record.event >= events.size()) continue;
+    const auto decoded = perfdata::decode_side_band(record.record, events.layout(record.event));
+    if (!decoded) continue;
+    const auto& read = std::get<perfdata::ReadRecord>(*decoded);
+    for (size_t i = 0; i < read.counters.size(); ++i) {
+      const uint32_t event = events.index_of_id(read.counters[i].id);
+      counts[{read.pid, read.tid}][event == perfdata::EventTable::unknown ? record.event : event] +=
+          read.counters[i].value;
+    }
+  }
+}
+
+}  // namespace
+
+cli::OptionTable ReportCommand::config_keys() {
+  const auto set_limit = [this](double least) {
+    options_.style.min_percent = options_.style.graph.min_percent = least;
+  };
+  const cli::OptionTable own = {
+      {0, "report.children", &options_.children, "As --children"},
+      {0, "report.group", cli::without_value([] {}, [this] { options_.group = false; }), "false: as --no-group"},
+      {0, "report.percent-limit", command::percent_action(set_limit), "As --percent-limit"},
+      {0, "report.sort_order", &options_.usual_sort, "The default of --sort"},
+      {0, "tui.report", &may_browse_, "false: as --stdio"},
+  };
+  return own + options_.config_keys();
+}
+
+Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& context) {
+  if (operands.size() > 1)
+    return fail_usage(fmt::format("unexpected word '{}'", operands[1]), "only one symbol can be named");
+  if (!operands.empty()) options_.query.symbol_part = operands.front();
+  if (options_.dump) {
+    SONDE_TRY(command::dump_recording(options_.input, context));
+    return {};
+  }
+  options_.input.recording.names_kernel = options_.may_name_functions();
+  SONDE_TRY(options_.listing.check());
+  const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
+  // These options are about text, and so they ask for it.
+  const bool is_text =
+      is_listing || options_.header || options_.thread_counts || !options_.style.columns.separator.empty();
+  const std::unique_ptr<tui::Screen> screen =
+      is_text || !options_.browser.value_or(may_browse_) ? nullptr : command::choose_screen(options_.browser, context);
+  const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(options_.input.open(context));
+  if (screen) {
+    SONDE_TRY(SONDE_TRY(command::RecordedProfile::read(options_, *recording, *screen, context))->browse("report"));
+    return {};
+  }
+  SONDE_TRY(is_listing ? print_listing(*recording, context) : print_profile(*recording, context));
+  return {};
+}
+
+Result<> ReportCommand::print_listing(resolve::Recording& recording, Context& context) const {
+  if (!options_.header_only) SONDE_TRY(recording.run({}));
+  context.page();
+  if (options_.header || options_.header_only)
+    text::print_header(context.out, recording.metadata(), options_.extended_header);
+  if (options_.header_only) return {};
+  if (options_.stats) {
+    text::print_record_counts(context.out, recording.metadata(), recording.counts());
+  } else {
+    print_tasks(context.out, recording.machine(), options_.mappings);
+  }
+  return {};
+}
+
+Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& context) {
+  SONDE_TRY(options_.settle(recording, context));
+  const perfdata::Metadata& metadata = recording.metadata();
+  ThreadCounts thread_counts;
+  std::mutex thread_counts_mutex;
+  std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
+  resolve::Pass pass{.progress = std::bind_front(&cli::Progress::update, &*progress)};
+  if (options_.thread_counts) {
+    pass.take = [&](resolve::Records records, resolve::Worker&) {
+      const std::lock_guard lock(thread_counts_mutex);
+      add_thread_counts(records, metadata.events, thread_counts);
+    };
+  }
+  std::vector<profile::Histogram> histograms = SONDE_TRY(profile::count_samples(recording, options_.query, pass));
+  options_.review(recording.counts());
+  const profile::HiddenThreads hidden = profile::hide_idle_threads(histograms, options_.query);
+  if (hidden.count > 0) {
+    context.notes.note(fmt::format("left out {} that hardly ran, with {:.0f}% of all waiting",
+                                   counted(hidden.count, "thread"), 100 * hidden.share_of_waiting));
+  }
+  progress->announce("naming functions");
+  const auto built =
+      std::make_shared<profile::Profile>(profile::build_tables(std::move(histograms), options_.query, recording));
+  const profile::Profile& profile = *built;
+  context.leftovers.push_back(built);
+  progress.reset();
+
+  context.page();
+  command::note_caveats(recording, context.notes);
+  if ((options_.layout.sort + options_.layout.fields).find("cmdline") != std::string::npos)
+    command::note_missing_command_lines(recording, context.notes);
+  command::explain_missing_symbols(profile.missing_symbols, context.notes);
+  if (options_.header) {
+    text::print_header(context.out, metadata, options_.extended_header);
+  } else if (!options_.style.quiet) {
+    context.out.line("# To display the perf.data header info, please use --header/--header-only options.\n#");
+  }
+  if (!command::has_samples(recording)) {
+    context.notes.warn({metadata.path + " has no samples", {}, command::more_samples_remedy});
+    return {};
+  }
+  if (std::ranges::all_of(profile.tables, [](const profile::Table& table) { return table.rows.empty(); })) {
+    context.notes.note("no sample passes the filters");
+  }
+  text::print_report(context.out, profile, options_.query, options_.style, recording);
+  if (options_.thread_counts) print_thread_counts(context.out, thread_counts, metadata.events);
+  return {};
+}
+
+extern const CommandInfo report_command{"report", "[SYMBOL]", "Show where a recording's time went",
+                                        make_command<ReportCommand>};
+
+}  // namespace sonde::features

@@ -1,0 +1,160 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <deque>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "command/dump.h"
+#include "command/recording_notes.h"
+#include "features/script/script_options.h"
+#include "features/script/script_report.h"
+#include "text/header_text.h"
+#include "text/record_text.h"
+
+namespace sonde::features {
+namespace {
+
+// Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
+class RoundEnds {
+ public:
+  void observe(perfdata::Record record, const perfdata::Metadata& metadata) {
+    if (record.type() == perfdata::RecordType::finished_round) ends_.push_back(latest_);
+    if (is_from_kernel(record.type()) && metadata.events.size() > 0) {
+      latest_ = std::max(latest_, text::layout_of(record, metadata.events).origin_of(record).time);
+    }
+  }
+  void add_those_before(uint64_t time, TextBuffer& out) {
+    for (; !ends_.empty() && ends_.front() < time; ends_.pop_front()) out.add("PERF_RECORD_FINISHED_ROUND\n");
+  }
+
+ private:
+  std::deque<uint64_t> ends_;
+  uint64_t latest_ = 0;
+};
+
+// A window's text should take a few megabytes. With its inlines, a frame's eight bytes can become a thousand.
+size_t script_window_bytes(const perfdata::EventTable& events, const ScriptStyle& style) {
+  const auto copies_stack = [](const perfdata::Event& event) { return event.attr.sample_stack_user > 0; };
+  if (std::ranges::any_of(events.all(), copies_stack)) return 2 << 20;
+  return style.shows_stacks && style.inlines ? 32 << 10 : 192 << 10;
+}
+
+// Anywhere else, a line of progress would get in the way of the text or of a pager.
+bool output_goes_to_a_file() {
+  struct stat status{};
+  return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+class Script : public Command {
+ public:
+  cli::OptionTable options() override { return options_.table(); }
+
+  Result<Exit> run(std::span<const std::string> operands, Context& context) override {
+    if (!operands.empty() && operands[0].starts_with("rep")) {  // After options of its own, as in `-i FILE report`.
+      std::vector<std::string> words(operands.begin() + 1, operands.end());
+      if (!words.empty()) words.insert(words.begin() + 1, {"-i", options_.input.path()});
+      return run_script_report(words, context);
+    }
+    SONDE_TRY(settle_options(operands, context));
+    context.page();
+    const auto recording = SONDE_TRY(options_.input.open(context));
+    const perfdata::Metadata& metadata = recording->metadata();
+    if (options_.header_only) {
+      text::print_header(context.out, metadata, options_.extended_header);
+      return {};
+    }
+    auto fields = SONDE_TRY(options_.fields.for_events(metadata, options_.style.shows_stacks));
+    auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, metadata));
+    const resolve::RecordingOptions& reading = options_.input.recording;
+    const store::SourceFiles sources({.symfs = reading.search.symfs}, context.notes);
+    const ScriptPlan plan{options_.style,
+                          std::move(fields),
+                          std::move(filter),
+                          {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes},
+                          metadata.features.build_ids(),
+                          {sources, context.notes, reading.demangle, options_.style.full_source_path}};
+    if (options_.header) text::print_header(context.out, metadata, options_.extended_header);
+    SONDE_TRY(print_records(*recording, plan, context));
+    if (!context.out.flush()) return {};
+    command::note_gaps(*recording, context.notes);
+    command::explain_unread_files(recording->frames(), context.notes);
+    return {};
+  }
+
+ private:
+  Result<> settle_options(std::span<const std::string> operands, Context& context) {
+    if (!operands.empty() && operands[0].starts_with("rec")) {
+      return fail_usage(fmt::format("'script {}' is not supported", printable(operands[0])), "sonde runs no scripts",
+                        "use 'sonde record -g', and then 'sonde flame' or 'sonde export'");
+    }
+    if (!operands.empty()) {
+      return fail_usage(fmt::format("unexpected word '{}'", printable(operands[0])), "sonde runs no scripts",
+                        "name a recording with -i FILE");
+    }
+    if (options_.relative_time && options_.delta_time)
+      return fail_usage("--reltime and --deltatime exclude each other");
+    if (options_.relative_time) options_.style.time.since = TimeStyle::Since::first_sample;
+    if (options_.delta_time) options_.style.time.since = TimeStyle::Since::previous_sample;
+    options_.style.shows_stacks = !options_.hide_stacks;
+
+    resolve::RecordingOptions& recording = options_.input.recording;
+    recording.names_kernel = !options_.header_only && options_.fields.may_show(ScriptField::sym);
+    if (options_.dump) {
+      dump_.emplace(options_.input, context.out);
+    } else if (options_.show_rounds) {
+      recording.threads = 1;
+      recording.reading.observer = [this](perfdata::Record record, uint64_t, const perfdata::Metadata& metadata) {
+        rounds_.observe(record, metadata);
+      };
+    }
+    return {};
+  }
+
+  Result<> print_records(resolve::Recording& recording, const ScriptPlan& plan, Context& context) {
+    std::vector<std::unique_ptr<ScriptFormatter>> formatters(recording.worker_count());
+    ScriptWriter writer(context.out, plan.style.time);
+    std::optional<cli::Progress> progress;
+    if (output_goes_to_a_file()) progress.emplace(context.notes, "printing");
+    resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
+    pass.take = [&](resolve::Records records, resolve::Worker& worker) {
+      auto& formatter = formatters[worker.index];
+      if (!formatter) {
+        formatter = std::make_unique<ScriptFormatter>(plan, recording, worker);
+        formatter->prepare_first(records);
+      }
+      formatter->for_each_fetched(records, [&](const perfdata::OrderedRecord& record) {
+        if (options_.show_rounds) rounds_.add_those_before(record.order.time, formatter->chunk().text);
+        if (dump_) dump_->print(record, recording, worker);
+        formatter->add(record);
+        if (dump_) writer.write(formatter->chunk());
+      });
+    };
+    pass.finish_in_order = [&](resolve::Worker& worker) {
+      writer.write(formatters[worker.index]->chunk());
+      return !context.out.failed();
+    };
+    if (progress) pass.progress = std::bind_front(&cli::Progress::update, &*progress);
+    SONDE_TRY(recording.run(pass));
+
+    ScriptChunk rest;
+    rounds_.add_those_before(UINT64_MAX, rest.text);
+    writer.write(rest);
+    if (dump_) dump_->finish(recording);
+    return {};
+  }
+
+  ScriptOptions options_;
+  std::optional<command::Dump> dump_;
+  RoundEnds rounds_;
+};
+
+}  // namespace
+
+// The blank operands let those of perf, such as "record NAME", through to be refused by name.
+extern const CommandInfo script_command{"script", " ", "Print each sample of a recording as text",
+                                        make_command<Script>};
+
+}  // namespace sonde::features

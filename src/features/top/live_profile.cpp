@@ -1,0 +1,203 @@
+#include "features/top/live_profile.h"
+
+#include <poll.h>
+
+#include <fmt/format.h>
+
+#include "command/recording/opening_features.h"
+#include "command/recording_notes.h"
+#include "stream/live_input.h"
+
+namespace sonde::features {
+namespace {
+
+// One thread keeps up with dozens of CPUs, and each has caches and a histogram of its own.
+constexpr size_t max_top_threads = 4;
+
+bool has_fired(int fd) {
+  pollfd watched{.fd = fd, .events = POLLIN};
+  return ::poll(&watched, 1, 0) > 0;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Context& context) {
+  const capture::Target target = SONDE_TRY(options.settle(context));
+  std::unique_ptr<LiveProfile> self(new LiveProfile(options, context));
+  self->decays_ = !options.zeroes;
+  self->target_text_ = options.describe_target(target);
+  // Each waking starts with cold caches, so there are only enough for a few rounds to a screen.
+  options.session.drain_interval =
+      std::max(capture::Drain::usual_interval, std::min(options.interval, tui::first_interval) / 4);
+  self->session_ = SONDE_TRY(capture::Session::open(context.kernel, options.session, target, 0, context.notes));
+  const perfdata::EventTable& events = self->session_->events();
+
+  resolve::RecordingOptions settings = options.view.input.recording;
+  settings.threads = std::min(settings.threads, max_top_threads);
+  const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &self->binaries_);
+  self->recording_ = resolve::Recording::live(
+      {.events = events,
+       .groups = self->session_->opened().groups(),
+       .features = SONDE_TRY(command::opening_features(*self->session_, events.all(), context))},
+      settings, kept_file, context.notes);
+  SONDE_TRY(options.view.settle(*self->recording_, context));
+  SONDE_TRY(self->prepare_counting());
+  for (const profile::SortKey& key : self->counting_.layout.keys) {
+    if (!key.code) self->counted_keys_.push_back(key.name);
+  }
+
+  self->sequencer_.emplace(events);
+  self->interval_start_ = Clock::now();
+  stream::RecordSink& sink = *self;
+  self->keeping_.emplace(events, self->binaries_, nullptr, sink).follow_exits();
+  SONDE_TRY(self->session_->start(*self->keeping_));
+  return self;
+}
+
+LiveProfile::~LiveProfile() { is_frozen_ = true; }
+
+Result<> LiveProfile::prepare_counting() {
+  histograms_.clear();
+  counting_ = SONDE_TRY(options_.view.counting_query(*recording_, context_));
+  for (size_t i = 0; i < recording_->worker_count(); ++i) histograms_.emplace_back(counting_, *recording_);
+  return {};
+}
+
+Result<> LiveProfile::write(const stream::Chunk& chunk) {
+  stream::add_chunk(chunk, recording_->metadata().events, *sequencer_);
+  return {};
+}
+
+Result<> LiveProfile::end_round(double) {
+  sequencer_->end_round();
+  return take(SONDE_TRY(sequencer_->take_settled()));
+}
+
+Result<> LiveProfile::finish() { return take(SONDE_TRY(sequencer_->take_rest())); }
+
+Result<> LiveProfile::take(const perfdata::Batch& batch) {
+  if (batch.blocks.empty()) return {};
+  const std::lock_guard lock(mutex_);
+  for (const perfdata::OrderedRecord& record : batch.side_band) {
+    if (record.record.type() != perfdata::RecordType::lost) continue;
+    if (const auto lost = perfdata::decode_side_band(record.record, recording_->metadata().events.layout(0)))
+      lost_ += std::get<perfdata::LostRecord>(*lost).count;
+  }
+  latest_time_ = sequencer_->settled_time();
+  resolve::Pass pass;
+  if (is_frozen_) {
+    forget_dead();
+  } else {
+    pass.take = [this](resolve::Records records, resolve::Worker& worker) {
+      histograms_[worker.index].add(records, worker);
+    };
+  }
+  return recording_->take(batch, pass);
+}
+
+bool LiveProfile::has_ended() const { return has_fired(session_->ended_fd()); }
+
+void LiveProfile::keep(const resolve::Dso& dso) {
+  const std::lock_guard lock(kept_mutex_);
+  kept_.insert(&dso);
+}
+
+Result<> LiveProfile::end_interval() {
+  // Stopping delivers the last samples, or the error that ended the stream.
+  if (!has_stopped_ && (has_ended() || has_fired(session_->failed_fd()))) {
+    has_stopped_ = true;
+    SONDE_TRY(session_->stop());
+  }
+  const std::lock_guard lock(mutex_);
+  measure_activity();
+  std::vector<profile::SampleCounts> counts;
+  counts.reserve(histograms_.size());
+  for (profile::Histogram& histogram : std::exchange(histograms_, {})) {
+    counts.emplace_back(std::move(histogram), counting_.layout);
+    histograms_.emplace_back(counting_, *recording_);
+  }
+  recent_.add_interval(std::move(counts));
+  forget_dead();
+  // Before the oldest interval goes, as the profile that is on the screen refers to its files.
+  ++intervals_;
+  if (intervals_ % RecentSamples::max_intervals == 0) SONDE_TRY(drop_the_past());
+  recent_.keep_only(decays_ ? RecentSamples::max_intervals : 1);
+  return {};
+}
+
+void LiveProfile::measure_activity() {
+  uint64_t samples = 0, in_kernel = 0;
+  for (const profile::Histogram& histogram : histograms_) {
+    for (const auto& [kind, weight] : histogram.kinds.entries()) {
+      samples += weight.samples;
+      if (recording_->frames()[kind.sampled].mode == perfdata::CpuMode::kernel) in_kernel += weight.samples;
+    }
+  }
+  samples_ += samples;
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> length = now - std::exchange(interval_start_, now);
+  activity_ = {static_cast<double>(samples) / std::max(length.count(), 1e-3),
+               samples ? 100.0 * static_cast<double>(in_kernel) / static_cast<double>(samples) : 0, lost_};
+}
+
+// A thread is still sampled for a moment after its exit.
+void LiveProfile::forget_dead() {
+  constexpr uint64_t second = 1'000'000'000;
+  if (latest_time_ > second) recording_->machine().forget_dead({latest_time_ - second});
+}
+
+Result<> LiveProfile::drop_the_past() {
+  absl::flat_hash_set<const resolve::Dso*> in_use = recent_.compact_frames(*recording_);
+  if (const std::lock_guard lock(kept_mutex_); !kept_.empty()) in_use.insert(kept_.begin(), kept_.end());
+  recording_->machine().forget_unused_files(std::move(in_use));
+  return prepare_counting();  // Some keys remember the functions and texts that they have met.
+}
+
+Result<profile::Snapshot> LiveProfile::arrange(const profile::Arrangement& arrangement) {
+  const std::lock_guard lock(mutex_);
+  profile::Query query = SONDE_TRY(options_.view.query_sorted_by(arrangement.sort, *recording_, context_));
+  profile::Snapshot snapshot =
+      SONDE_TRY(profile::make_snapshot(recent_.parts(), std::move(query), arrangement, *recording_));
+  snapshot.caption = fmt::format("{}, {:.0f} samples/s, {:.0f}% kernel", target_text_, activity_.samples_per_second,
+                                 activity_.kernel_percent);
+  if (lost_ > 0) snapshot.caption += fmt::format(", {} lost", lost_);
+  explain_new_missing_symbols(snapshot.profile.missing_symbols);
+  return snapshot;
+}
+
+// Each file once, and only so many: a build machine runs new programs all day.
+void LiveProfile::explain_new_missing_symbols(std::vector<profile::MissingSymbols> missing_symbols) {
+  constexpr double min_share = 0.05;
+  constexpr size_t max_files = 20;
+  std::erase_if(missing_symbols, [&](const profile::MissingSymbols& entry) {
+    return entry.share < min_share || explained_.size() >= max_files || !explained_.insert(entry.dso->path()).second;
+  });
+  command::explain_missing_symbols(missing_symbols, context_.notes);
+}
+
+Result<profile::Listing> LiveProfile::list(const profile::CodeStart& code) {
+  const std::lock_guard lock(mutex_);
+  profile::Listing listing = SONDE_TRY(lister_.list(code, recording_->machine()));
+  for (const profile::ListingLine& line : listing.lines) {
+    if (line.callee && line.callee->identity().dso) keep(*line.callee->identity().dso);
+  }
+  return listing;
+}
+
+std::string LiveProfile::rate_text() const {
+  const perfdata::Attr& attr = session_->events()[0].attr;
+  return fmt::format("{}{}", attr.sample_period, attr.freq ? "Hz" : "");
+}
+
+void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>& use) {
+  const std::lock_guard lock(mutex_);
+  use(*recording_);
+}
+
+void LiveProfile::summarize() {
+  const std::lock_guard lock(mutex_);
+  if (lost_ == 0) return;
+  context_.notes.warn(command::explain_live_loss(lost_, samples_, session_->has_filled_a_ring()));
+}
+
+}  // namespace sonde::features

@@ -1,0 +1,89 @@
+// `trace` and `trace record`.
+
+#include <fmt/format.h>
+
+#include "capture/targets/joined_cgroups.h"
+#include "command/recording/record_command.h"
+#include "command/result_file.h"
+#include "features/trace/recorded_trace.h"
+#include "features/trace/syscall_capture.h"
+
+namespace sonde::features {
+namespace {
+
+class TraceRecord : public command::RecordCommand {
+ public:
+  TraceRecord() = default;
+  explicit TraceRecord(TraceRequests requests) : requests_(std::move(requests)) {}
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    capture::SessionOptions& session = settings().session;
+    if (session.per_thread) return fail_usage("--per-thread is not supported here", "paths are copied on each CPU");
+    requests_.lists.insert(requests_.lists.end(), session.selection.requests.begin(), session.selection.requests.end());
+    if (!requests_.syscalls) requests_.syscalls = true;
+    capture::join_cgroups(settings().target);
+    SyscallCapture calls(context.kernel, context.notes);
+    calls.kernel_frames = true;
+    SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), SyscallCapture::Purpose::recording));
+    return command::RecordCommand::run(command, context);
+  }
+
+ private:
+  TraceRequests requests_;
+};
+
+class Trace : public Command {
+ public:
+  cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable config_keys() override { return options_.config_keys(); }
+
+  Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    if (!command.empty() && command.front() == "record") return record(command.subspan(1), context);
+    SONDE_TRY(options_.settle(!command.empty()));
+    if (options_.input.input) SONDE_TRY(options_.target.check_suits_recording());
+    const auto open = [&] { return open_output(context); };
+    const Exit exit = SONDE_TRY(options_.input.input ? trace_recording(options_, open, context)
+                                                     : trace_live(options_, command, open, context));
+    if (const Result<> written = out_->flush(); !written && !out_->reader_left()) return Failure(written.error());
+    return exit;
+  }
+
+ private:
+  // As in `trace -F all record COMMAND`, since -F means something else to `record`.
+  Result<Exit> record(std::span<const std::string> words, Context& context) {
+    const capture::TargetOptions& target = options_.target;
+    if (options_.output || options_.call_graph || options_.ring_bytes || target.all_cpus || target.cpus ||
+        target.names_tasks() || !target.cgroups.empty()) {
+      return fail_usage("only -e, --filter, -F and --syscalls may come before 'record'", {},
+                        "put the other options after it");
+    }
+    TraceRecord recorder(options_.requests);
+    return recorder.run(SONDE_TRY(cli::parse_options(recorder.options(), words, cli::Operands::end_the_options)),
+                        context);
+  }
+
+  Result<Output*> open_output(Context& context) {
+    if (!options_.output || options_.output == "-") return out_ = options_.output ? &context.out : &context.err;
+    const std::vector<std::string> inputs = options_.input.input ? options_.input.files() : std::vector<std::string>();
+    file_.emplace(
+        SONDE_TRY(command::ResultFile::open(*options_.output, inputs, command::ResultFile::Previous::keep_as_old)));
+    SONDE_TRY(file_->start());
+    return out_ = &to_file_.emplace(file_->fd());
+  }
+
+  TraceOptions options_;
+  std::optional<command::ResultFile> file_;
+  std::optional<Output> to_file_;
+  Output* out_ = nullptr;
+};
+
+}  // namespace
+
+extern const CommandInfo trace_command{"trace", "[--] [COMMAND...]",
+                                       "Show system calls, tracepoints and page faults as they happen",
+                                       make_command<Trace>, cli::Operands::end_the_options};
+extern const CommandInfo trace_record_command{"trace record", "[--] [COMMAND...]",
+                                              "Record system calls and their paths into a file, for 'trace -i'",
+                                              make_command<TraceRecord>, cli::Operands::end_the_options};
+
+}  // namespace sonde::features

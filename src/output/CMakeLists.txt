@@ -1,5 +1,0 @@
-sonde_folder(sonde_analysis sonde_resolve sonde_tracepoints dep::json dep::deflate)
-foreach(file page.html page.css picture.css profile.js selection.js graph.js panels.js app.js)
-  string(MAKE_C_IDENTIFIER flame_${file} name)
-  sonde_embed(sonde_output ${name} flame/${file})
-endforeach()

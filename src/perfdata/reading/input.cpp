@@ -1,0 +1,99 @@
+#include "perfdata/reading/input.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/byte_writer.h"
+
+namespace sonde::perfdata {
+namespace {
+
+class FileInput : public Input {
+ public:
+  FileInput(std::shared_ptr<const Storage> file, uint64_t begin, uint64_t end)
+      : file_(std::move(file)), offset_(std::min(begin, end)), end_(end) {}
+
+  Result<ByteSpan> peek(size_t size) override {
+    size = std::min(size, end_ - offset_);
+    if (seen_.size() < size) {
+      seen_ = SONDE_TRY(file_->view(offset_, size, hold_));
+      seen_ = seen_.first(std::min(seen_.size(), end_ - offset_));
+    }
+    return seen_;
+  }
+  void advance(size_t size) override {
+    offset_ += size;
+    seen_ = seen_.subspan(std::min(size, seen_.size()));
+  }
+  uint64_t offset() const override { return offset_; }
+  std::shared_ptr<const Storage> storage() const override { return file_; }
+
+ private:
+  std::shared_ptr<const Storage> file_;
+  uint64_t offset_;
+  uint64_t end_;
+  Storage::Hold hold_;
+  ByteSpan seen_;
+};
+
+class PipeInput : public Input {
+ public:
+  PipeInput(UniqueFd fd, std::string name) : fd_(std::move(fd)), name_(std::move(name)) {}
+
+  Result<ByteSpan> peek(size_t size) override {
+    if (filled_ - taken_ < size) {
+      std::memmove(buffer_.data(), buffer_.data() + taken_, filled_ - taken_);
+      filled_ -= std::exchange(taken_, 0);
+    }
+    while (filled_ - taken_ < size) {
+      const ssize_t count = ::read(fd_.get(), buffer_.data() + filled_, buffer_.size() - filled_);
+      if (count == 0) break;
+      if (count < 0 && errno != EINTR) return fail_errno("cannot read " + name_, errno);
+      filled_ += std::max<ssize_t>(count, 0);
+    }
+    return ByteSpan(buffer_).subspan(taken_, filled_ - taken_);
+  }
+  void advance(size_t size) override {
+    taken_ += size;
+    offset_ += size;
+  }
+  uint64_t offset() const override { return offset_; }
+  bool would_wait() const override {
+    pollfd waiting{.fd = fd_.get(), .events = POLLIN};
+    return taken_ == filled_ && ::poll(&waiting, 1, 0) == 0;
+  }
+
+ private:
+  UniqueFd fd_;
+  std::string name_;
+  Bytes buffer_ = Bytes(256 << 10);
+  size_t taken_ = 0;
+  size_t filled_ = 0;
+  uint64_t offset_ = 0;
+};
+
+}  // namespace
+
+Result<bool> Input::skip(uint64_t size, Bytes* kept) {
+  while (size > 0) {
+    ByteSpan bytes = SONDE_TRY(peek(1));
+    if (bytes.empty()) return false;
+    bytes = bytes.first(std::min(bytes.size(), size));
+    if (kept) ByteWriter(*kept).append(bytes);
+    advance(bytes.size());
+    size -= bytes.size();
+  }
+  return true;
+}
+
+std::unique_ptr<Input> file_input(std::shared_ptr<const Storage> file, uint64_t begin, uint64_t end) {
+  return std::make_unique<FileInput>(std::move(file), begin, end);
+}
+
+std::unique_ptr<Input> pipe_input(UniqueFd fd, std::string name) {
+  return std::make_unique<PipeInput>(std::move(fd), std::move(name));
+}
+
+}  // namespace sonde::perfdata

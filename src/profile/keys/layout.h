@@ -1,0 +1,39 @@
+// Which columns a report has, and what its rows are sorted by: the meaning of --sort and --fields.
+#pragma once
+#include <variant>
+
+#include "profile/keys/sort_key.h"
+
+namespace sonde::profile {
+
+enum class Metric { overhead, children, latency, children_latency, kernel, user, samples, period };
+
+using Column = std::variant<Metric, size_t>;  // The number is an index into Layout::keys.
+
+struct Layout {
+  std::vector<SortKey> keys;
+  std::vector<Column> shown;
+  std::vector<Column> order;
+
+  bool has(Metric metric) const { return std::ranges::count(order, Column(metric)) > 0; }
+  bool has_children() const { return has(Metric::children) || has(Metric::children_latency); }
+  bool has_latency() const { return has(Metric::latency) || has(Metric::children_latency); }
+  std::optional<size_t> find_key(std::string_view name) const;
+};
+
+struct LayoutRequest {
+  std::string sort;    // As typed. A leading '+' adds to the default.
+  std::string fields;  // Likewise.
+  std::string default_sort;
+  bool children = false;
+  enum class Latency { unknown, shown, first } latency = Latency::unknown;
+  bool cpu_utilization = false;
+  bool samples = false;
+  bool period = false;
+  bool parent = false;
+  KeyOptions key_options;
+};
+
+Result<Layout> make_layout(const LayoutRequest& request, resolve::Recording& recording, Notes& notes);
+
+}  // namespace sonde::profile

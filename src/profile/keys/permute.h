@@ -1,0 +1,22 @@
+// Large items are sorted through small keys, and then moved just once.
+#pragma once
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace sonde::profile {
+
+// In place. Afterwards the item at `i` is the one that was at `order[i]`.
+template <typename T>
+void permute(std::vector<T>& items, std::vector<uint32_t> order) {
+  for (uint32_t start = 0; start < order.size(); ++start) {
+    if (order[start] == start) continue;
+    T first = std::move(items[start]);
+    uint32_t at = start;
+    for (; order[at] != start; at = std::exchange(order[at], at)) items[at] = std::move(items[order[at]]);
+    order[at] = at;
+    items[at] = std::move(first);
+  }
+}
+
+}  // namespace sonde::profile

@@ -1,0 +1,284 @@
+// The table of sort keys.
+#include "profile/keys/sort_key.h"
+
+#include <fmt/format.h>
+
+#include "base/regex.h"
+#include "base/text.h"
+#include "profile/keys/code_aspects.h"
+#include "profile/keys/memory_access.h"
+#include "profile/keys/trace_keys.h"
+#include "profile/keys/wait_keys.h"
+
+namespace sonde::profile {
+namespace {
+
+struct KeyMaker {
+  const KeyOptions& options;
+  resolve::Recording& recording;
+
+  const resolve::Machine& machine() const { return recording.machine(); }
+};
+
+using Value = std::function<uint64_t(const Observation&)>;
+
+const resolve::Thread& thread_of(const Observation& seen) { return seen.worker.resolver.thread(); }
+
+SortKey number_key(Value value, std::function<std::string(int64_t)> text, size_t width = 0) {
+  const auto describe = [text = std::move(text)](uint64_t number) {
+    return Cell{static_cast<int64_t>(number), text(static_cast<int64_t>(number))};
+  };
+  return {.min_width = width, .value = std::move(value), .describe = describe};
+}
+
+std::string decimal(int64_t number) { return fmt::to_string(number); }
+
+SortKey comm_key(const KeyMaker& maker) {
+  // A thread can be sampled before its first name is recorded. It then goes by that name, which is known only later.
+  const auto value = [](const Observation& seen) -> uint64_t {
+    const resolve::Thread& thread = thread_of(seen);
+    return thread.is_named ? reinterpret_cast<uintptr_t>(thread.name)
+                           : uint64_t{static_cast<uint32_t>(thread.tid)} << 1 | 1;
+  };
+  const auto describe = [&machine = maker.machine()](uint64_t name) {
+    return Cell{0, printable(name & 1 ? *machine.first_name(name >> 1) : *reinterpret_cast<const std::string*>(name))};
+  };
+  return {.value = value, .describe = describe};
+}
+
+template <int32_t resolve::Thread::* id>
+SortKey task_key(const KeyMaker& maker) {
+  return number_key([](const Observation& seen) { return thread_of(seen).*id; },
+                    [&machine = maker.machine()](int64_t task) {
+                      return fmt::format("{:7}:{}", task, printable(*machine.last_name(task)));
+                    });
+}
+
+// As `ps` does, a process without one goes by its name in brackets.
+SortKey command_line_key(const KeyMaker& maker) {
+  const auto value = [&machine = maker.machine()](const Observation& seen) -> uint64_t {
+    const resolve::Thread& thread = thread_of(seen);
+    const std::string* line = machine.command_line(thread.pid, seen.worker.resolver.moment());
+    return line ? reinterpret_cast<uintptr_t>(line) : reinterpret_cast<uintptr_t>(thread.name) | 1;
+  };
+  const auto describe = [](uint64_t text) {
+    const std::string shown = printable(*reinterpret_cast<const std::string*>(text & ~uint64_t{1}));
+    return Cell{0, text & 1 ? fmt::format("[{}]", shown) : shown};
+  };
+  return {.is_padded_at_end = false, .value = value, .describe = describe};
+}
+
+std::string three_digits(int64_t number) { return number < 0 ? "-001" : fmt::format("{:03}", number); }
+
+SortKey cpu_key(const KeyMaker&) {
+  SortKey key = number_key([](const Observation& seen) { return static_cast<int32_t>(seen.sample.cpu); }, three_digits);
+  key.has_fixed_width = true;
+  return key;
+}
+
+SortKey socket_key(const KeyMaker& maker) {
+  const auto value = [places = maker.recording.metadata().features.cpu_topology().places](const Observation& seen) {
+    return seen.sample.cpu < places.size() ? places[seen.sample.cpu].socket : -1;
+  };
+  SortKey key = number_key(value, three_digits);
+  key.aligns_right = true;
+  return key;
+}
+
+SortKey time_key(const KeyMaker& maker) {
+  const bool fine = maker.options.nanoseconds;
+  SortKey key = number_key(
+      [quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
+      [fine](uint64_t time) {
+        constexpr uint64_t second = 1'000'000'000;
+        return fmt::format("{}.{:0{}}", time / second, time % second / (fine ? 1 : 1000), fine ? 9 : 6);
+      },
+      fine ? 16 : 12);
+  key.is_padded_at_end = false;
+  key.next_change = [quantum = maker.options.time_quantum](const perfdata::Sample&, uint64_t time) {
+    return time + std::min(quantum - time % quantum, UINT64_MAX - time);
+  };
+  return key;
+}
+
+SortKey cgroup_key(const KeyMaker& maker) {
+  return number_key([](const Observation& seen) { return seen.sample.cgroup; },
+                    [&machine = maker.machine()](uint64_t id) {
+                      const std::string* path = machine.cgroup_path(id);
+                      return path ? printable(*path) : id ? "unknown" : "N/A";
+                    });
+}
+
+template <auto field, bool is_total>
+SortKey weight_key(const KeyMaker&) {
+  SortKey key = number_key([](const Observation& seen) { return seen.sample.*field; }, decimal, 12);
+  key.scales_by_samples = is_total;
+  return key;
+}
+
+SortKey parallelism_key(const KeyMaker& maker) {
+  SortKey key =
+      number_key([&machine = maker.machine()](
+                     const Observation& seen) { return machine.parallelism_at(seen.worker.resolver.moment()); },
+                 decimal);
+  key.aligns_right = true;
+  return key;
+}
+
+Result<SortKey> parent_key(const KeyMaker& maker) {
+  struct Matcher {
+    Regex pattern;
+    std::vector<absl::flat_hash_map<const resolve::Function*, bool>> known;  // By worker.
+  };
+  const std::optional<Regex> pattern = Regex::compile(maker.options.parent_pattern);
+  if (!pattern) {
+    return fail_usage(fmt::format("cannot use '{}' for --parent", maker.options.parent_pattern),
+                      "it is not an extended regular expression");
+  }
+  const auto matcher = std::make_shared<Matcher>(Matcher{*pattern});
+  matcher->known.resize(maker.recording.worker_count());
+  const auto value = [matcher, &frames = maker.recording.frames(),
+                      from_root = maker.options.parent_from_root](const Observation& seen) -> uint64_t {
+    for (size_t i = 0; i < seen.stack.size(); ++i) {
+      const resolve::Function* function = frames.function(seen.stack[from_root ? seen.stack.size() - 1 - i : i]);
+      if (!function || !function->has_name()) continue;
+      const auto [matches, is_new] = matcher->known[seen.worker.index].try_emplace(function);
+      if (is_new) matches->second = matcher->pattern.is_found_in(function->name());
+      if (matches->second) return reinterpret_cast<uintptr_t>(function);
+    }
+    return 0;
+  };
+  const auto describe = [](uint64_t function) {
+    return function ? Cell{0, reinterpret_cast<const resolve::Function*>(function)->name()} : Cell{1, "[other]"};
+  };
+  return SortKey{.value = value, .describe = describe, .needs_stack = true, .drops_zero = maker.options.require_parent};
+}
+
+template <CodeAspect (*aspect)(const KeyOptions&), bool is_padded>
+SortKey code_key(const KeyMaker& maker) {
+  return {.is_padded_at_end = is_padded, .code = aspect(maker.options)};
+}
+
+enum class Subject { branch_source, branch_target, data };
+
+// A code key, turned on another address than the sampled one.
+template <CodeAspect (*make_aspect)(const KeyOptions&), bool is_padded, Subject subject>
+SortKey address_key(const KeyMaker& maker) {
+  const auto value = [](const Observation& seen) {
+    const uint64_t address = subject == Subject::data            ? seen.sample.addr
+                             : subject == Subject::branch_source ? seen.branch.from
+                                                                 : seen.branch.to;
+    return static_cast<uint64_t>(seen.worker.resolver.frame_in_any_mode(RuntimeAddress{address}));
+  };
+  const auto describe = [aspect = make_aspect(maker.options), &frames = maker.recording.frames()](uint64_t frame) {
+    const CodeSite place =
+        place_of(static_cast<resolve::FrameId>(frame), frames, aspect.needs_function, aspect.needs_source);
+    Cell cell = aspect.describe(place);
+    cell.code = place.start();
+    return cell;
+  };
+  return {
+      .is_padded_at_end = is_padded, .value = value, .describe = describe, .needs_branch = subject != Subject::data};
+}
+
+SortKey branch_key(Value value, std::function<std::string(int64_t)> text) {
+  SortKey key = number_key(std::move(value), std::move(text));
+  key.needs_branch = true;
+  return key;
+}
+
+SortKey mispredict_key(const KeyMaker&) {
+  return branch_key(
+      [](const Observation& seen) { return seen.branch.predicted      ? 1
+                                           : seen.branch.mispredicted ? 2
+                                                                      : 0; },
+      [](int64_t outcome) { return std::array{"N/A", "N", "Y"}[outcome]; });
+}
+
+SortKey cycles_key(const KeyMaker&) {
+  return branch_key([](const Observation& seen) { return seen.branch.cycles; },
+                    [](int64_t cycles) { return cycles ? decimal(cycles) : "-"; });
+}
+
+template <std::string (MemoryAccess::*text)() const, size_t width>
+SortKey memory_key(const KeyMaker&) {
+  return {.min_width = width,
+          .value = [](const Observation& seen) { return seen.sample.data_src; },
+          .describe = [](uint64_t source) { return Cell{0, (MemoryAccess::from(source).*text)()}; }};
+}
+
+struct KeyEntry {
+  std::string_view name;
+  std::string_view heading;
+  std::function<Result<SortKey>(const KeyMaker&)> make;
+};
+
+// A name may be cut short, and then means the first that it fits.
+std::vector<KeyEntry> key_table() {
+  using enum Subject;
+  using perfdata::Sample;
+  return {
+      {"pid", "    Pid:Command", task_key<&resolve::Thread::tid>},
+      {"comm", "Command", comm_key},
+      {"dso", "Shared Object", code_key<dso_aspect, true>},
+      {"symbol", "Symbol", code_key<symbol_aspect, false>},
+      {"parent", "Parent symbol", parent_key},
+      {"cpu", "CPU", cpu_key},
+      {"socket", "Socket", socket_key},
+      {"srcline", "Source:Line", code_key<source_line_aspect, false>},
+      {"srcfile", "Source File", code_key<source_file_aspect, false>},
+      {"local_weight", "Local Weight", weight_key<&Sample::weight, false>},
+      {"weight", "Weight", weight_key<&Sample::weight, true>},
+      {"cgroup", "Cgroup", cgroup_key},
+      {"time", "Time", time_key},
+      {"local_ins_lat", "Local INSTR Latency", weight_key<&Sample::weight2, false>},
+      {"local_p_stage_cyc", "Local Retire Latency", weight_key<&Sample::weight3, false>},
+      {"local_retire_lat", "Local Retire Latency", weight_key<&Sample::weight3, false>},
+      {"symoff", "Symbol Offset", code_key<symbol_offset_aspect, false>},
+      {"parallelism", "Parallelism", parallelism_key},
+      {"tgid", "   Tgid:Command", task_key<&resolve::Thread::pid>},
+      {"dso_from", "Source Shared Object", address_key<dso_aspect, true, branch_source>},
+      {"dso_to", "Target Shared Object", address_key<dso_aspect, true, branch_target>},
+      {"symbol_from", "Source Symbol", address_key<symbol_aspect, false, branch_source>},
+      {"symbol_to", "Target Symbol", address_key<symbol_aspect, false, branch_target>},
+      {"mispredict", "Branch Mispredicted", mispredict_key},
+      {"cycles", "Basic Block Cycles", cycles_key},
+      {"srcline_from", "From Source:Line", address_key<source_line_aspect, true, branch_source>},
+      {"srcline_to", "To Source:Line", address_key<source_line_aspect, true, branch_target>},
+      {"addr_from", "Source Address", address_key<symbol_offset_aspect, false, branch_source>},
+      {"addr_to", "Target Address", address_key<symbol_offset_aspect, false, branch_target>},
+      {"symbol_daddr", "Data Symbol", address_key<symbol_offset_aspect, false, data>},
+      {"dso_daddr", "Data Object", address_key<dso_aspect, true, data>},
+      {"locked", "Locked", memory_key<&MemoryAccess::lock_text, 6>},
+      {"tlb", "TLB access", memory_key<&MemoryAccess::tlb_text, 22>},
+      {"mem", "Memory access", memory_key<&MemoryAccess::level_text, 39>},
+      {"snoop", "Snoop", memory_key<&MemoryAccess::snoop_text, 12>},
+      {"blocked", "Blocked", memory_key<&MemoryAccess::blocked_text, 10>},
+      {"cmdline", "Command Line", command_line_key},
+      {"waker", "Woken by", [](const KeyMaker& maker) { return make_waker_key(maker.recording); }},
+      {"state", "State", [](const KeyMaker& maker) { return make_state_key(maker.recording); }},
+  };
+}
+
+}  // namespace
+
+std::vector<std::string> sort_key_names() {
+  std::vector<std::string> names{"sym", "trace", "trace_fields"};
+  for (const KeyEntry& entry : key_table()) names.emplace_back(entry.name);
+  return names;
+}
+
+Result<std::vector<SortKey>> make_sort_keys(std::string_view name, const KeyOptions& options,
+                                            resolve::Recording& recording, Notes& notes) {
+  if (name == "trace" || name == "trace_fields") return make_trace_keys(name == "trace_fields", recording, notes);
+  for (const KeyEntry& entry : key_table()) {
+    if (!entry.name.starts_with(name)) continue;
+    SortKey key = SONDE_TRY(entry.make({options, recording}));
+    key.name = entry.name;
+    key.heading = entry.heading;
+    return std::vector{std::move(key)};
+  }
+  return std::vector<SortKey>();
+}
+
+}  // namespace sonde::profile

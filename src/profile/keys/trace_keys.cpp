@@ -1,0 +1,107 @@
+#include "profile/keys/trace_keys.h"
+
+#include <fmt/format.h>
+
+#include "base/tables/string_pool.h"
+#include "base/text.h"
+
+namespace sonde::profile {
+namespace {
+
+// Prints samples on any worker. A text's value is its pooled copy's address, and 0 stands for none.
+class TraceTexts {
+ public:
+  TraceTexts(resolve::Recording& recording, Notes& notes)
+      : recording_(recording),
+        formats_(recording.metadata().features.bytes(perfdata::Feature::tracing_data), notes),
+        workers_(recording.worker_count()) {}
+
+  const tracepoints::Tracepoint* tracepoint_of(uint32_t event) const {
+    const perfdata::Attr& attr = recording_.metadata().events[event].attr;
+    return attr.type == perfdata::event_type::tracepoint ? formats_.find(attr.config) : nullptr;
+  }
+
+  uint64_t whole(const Observation& seen) {
+    const tracepoints::Tracepoint* tracepoint = tracepoint_of(seen.event);
+    return tracepoint ? keep(printer_for(seen).text(*tracepoint, seen.sample.raw)) : 0;
+  }
+
+  uint64_t field(const Observation& seen, size_t index) {
+    PerWorker& state = workers_[seen.worker.index];
+    if (std::exchange(state.moment, seen.worker.resolver.moment()) != seen.worker.resolver.moment() ||
+        index >= state.fields.size()) {
+      state.fields = printer_for(seen).field_texts(*tracepoint_of(seen.event), seen.sample.raw);
+    }
+    return keep(state.fields[index]);
+  }
+
+  static Cell describe(uint64_t value) {
+    return {0, value ? printable(*reinterpret_cast<const std::string*>(value)) : "N/A"};
+  }
+
+ private:
+  struct PerWorker {
+    std::optional<tracepoints::Printer> printer;
+    resolve::Moment moment = resolve::end_of_time;
+    std::vector<std::string> fields;  // Of the sample at that moment.
+  };
+
+  tracepoints::Printer& printer_for(const Observation& seen) {
+    std::optional<tracepoints::Printer>& printer = workers_[seen.worker.index].printer;
+    if (!printer)
+      printer.emplace(formats_.machine(), kernel_function_finder(seen.worker.resolver, recording_.frames()));
+    return *printer;
+  }
+
+  uint64_t keep(std::string_view text) { return reinterpret_cast<uintptr_t>(texts_.intern(text)); }
+
+  const resolve::Recording& recording_;
+  tracepoints::Formats formats_;
+  std::vector<PerWorker> workers_;
+  StringPool texts_;
+};
+
+}  // namespace
+
+Result<std::vector<SortKey>> make_trace_keys(bool by_field, resolve::Recording& recording, Notes& notes) {
+  const auto texts = std::make_shared<TraceTexts>(recording, notes);
+  if (!by_field) {
+    return std::vector{SortKey{.name = "trace",
+                               .heading = "Trace output",
+                               .is_padded_at_end = false,
+                               .value = [texts](const Observation& seen) { return texts->whole(seen); },
+                               .describe = TraceTexts::describe}};
+  }
+  std::vector<SortKey> keys;
+  for (uint32_t event = 0; event < recording.metadata().events.size(); ++event) {
+    const tracepoints::Tracepoint* tracepoint = texts->tracepoint_of(event);
+    for (size_t i = 0; tracepoint && i < tracepoint->fields.size(); ++i) {
+      const tracepoints::Field& field = tracepoint->fields[i];
+      const auto value = [texts, event, i](const Observation& seen) {
+        return seen.event == event ? texts->field(seen, i) : 0;
+      };
+      keys.push_back({.name = fmt::format("{}.{}", event, field.name),
+                      .heading = printable(field.name),
+                      .min_width = std::min<size_t>(field.is_text ? field.size : 2 * size_t{field.size} + 2, 256),
+                      .aligns_right = true,
+                      .value = value,
+                      .describe = TraceTexts::describe,
+                      .event = event});
+    }
+  }
+  if (keys.empty()) return fail("cannot sort by trace_fields", "the recording has no tracepoint with fields");
+  return keys;
+}
+
+tracepoints::KernelFunctionFinder kernel_function_finder(resolve::Resolver& resolver,
+                                                         const resolve::FrameTable& frames) {
+  return [&](uint64_t address) -> std::optional<tracepoints::KernelFunction> {
+    const resolve::FrameId frame = resolver.frame_at(RuntimeAddress{address}, perfdata::CpuMode::kernel);
+    const resolve::Function* function = frames.function(frame);
+    if (!function || !function->has_name()) return std::nullopt;
+    return tracepoints::KernelFunction{function->name(),
+                                       address - (frames[frame].offset - function->identity().offset)};
+  };
+}
+
+}  // namespace sonde::profile

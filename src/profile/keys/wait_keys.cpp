@@ -1,0 +1,192 @@
+#include "profile/keys/wait_keys.h"
+
+#include <absl/container/node_hash_set.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "perfdata/wait_sample.h"
+#include "profile/keys/wait_causes.h"
+#include "profile/wall_time.h"
+
+namespace sonde::profile {
+namespace {
+
+using WakerKind = perfdata::Waker::Kind;
+
+struct WakingThread {
+  int32_t tid = 0;
+  const std::string* name = nullptr;  // Null for no thread.
+
+  bool operator==(const WakingThread&) const = default;
+  std::string text() const { return fmt::format("{}:{}", tid, *name); }
+};
+
+struct SeenWaker {
+  WakerKind kind = WakerKind::unknown;
+  WakingThread thread;
+  WakingThread held_up_by;
+  bool is_own_process = false;
+  std::vector<resolve::FrameId> frames;  // The waker's. If none was reported, the kernel's frames of the wait.
+
+  bool operator==(const SeenWaker&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const SeenWaker& waker) {
+    return Hash::combine(std::move(hash), waker.kind, waker.thread.tid, waker.thread.name, waker.held_up_by.tid,
+                         waker.frames);
+  }
+};
+
+// One worker's wakers. It has its own resolver, as the worker's is about the waiting thread.
+class WakerTable {
+ public:
+  const SeenWaker& intern(const perfdata::Sample& wait, resolve::Recording& recording, StringPool& names) {
+    if (!resolver_) resolver_ = std::make_unique<resolve::Resolver>(recording.machine(), recording.frames());
+    const perfdata::WaitPart part = perfdata::decode_wait_part(wait, wait.time);
+    const perfdata::Waker& waker = part.waker;
+    seen_.kind = waker.kind;
+    seen_.held_up_by = enter(part.held_up_by.pid, part.held_up_by.tid, part.until);
+    seen_.thread = enter(waker.pid, waker.tid, waker.time);
+    if (waker.name.front()) seen_.thread.name = names.intern(waker.name.data());
+    seen_.is_own_process = waker.pid == wait.pid;
+    seen_.frames.clear();
+
+    const bool is_reported = waker.kind == WakerKind::thread || waker.kind == WakerKind::interrupt;
+    if (!is_reported && waker.kind != WakerKind::timer && waker.kind != WakerKind::outside)
+      return *wakers_.insert(seen_).first;
+    if (!is_reported) enter(wait.pid, wait.tid, wait.time);
+    perfdata::Sample sample;
+    sample.callchain = is_reported ? waker.callchain : wait.callchain;
+    const auto frames = resolver_->stack(sample, {}).frames;
+    const auto user = std::ranges::find_if(
+        frames, [&](resolve::FrameId frame) { return recording.frames()[frame].mode == perfdata::CpuMode::user; });
+    // The kernel's part of a thread's stack is much the same for every lock.
+    seen_.frames.assign(waker.kind == WakerKind::thread && user != frames.end() ? user : frames.begin(),
+                        is_reported ? frames.end() : user);
+    return *wakers_.insert(seen_).first;
+  }
+
+ private:
+  // A thread outside the recorder's pid namespace has the id 0.
+  WakingThread enter(int32_t pid, int32_t tid, uint64_t time) {
+    const resolve::Thread& thread = resolver_->enter(pid, tid, {time, UINT64_MAX});
+    return tid > 0 ? WakingThread{tid, thread.name} : WakingThread();
+  }
+
+  std::unique_ptr<resolve::Resolver> resolver_;
+  absl::node_hash_set<SeenWaker> wakers_;
+  SeenWaker seen_;
+};
+
+// The innermost first.
+struct WakerFunctions {
+  std::vector<std::string_view> kernel, user;
+};
+
+WakerFunctions name_waker_frames(const SeenWaker& waker, const resolve::FrameTable& frames) {
+  WakerFunctions named;
+  for (const resolve::FrameId frame : waker.frames) {
+    const bool is_kernel = frames[frame].mode == perfdata::CpuMode::kernel;
+    std::vector<std::string_view>& functions = is_kernel ? named.kernel : named.user;
+    const resolve::Function* function = frames.function(frame);
+    for (const resolve::Site& site : function && !is_kernel ? frames.sites(frame) : std::span<const resolve::Site>()) {
+      if (site.function && site.function->is_inlined()) functions.emplace_back(site.function->name());
+    }
+    const resolve::Dso* dso = frames[frame].dso;
+    functions.push_back(function && function->has_name() ? std::string_view(function->name())
+                        : dso                            ? std::string_view(dso->short_name())
+                                                         : "[unknown]");
+    // All that is nearer is the tracepoint's own machinery.
+    if (is_kernel && functions.back() == "try_to_wake_up") functions.clear();
+  }
+  return named;
+}
+
+std::string with_functions(const std::string& who, std::span<const std::string_view> functions) {
+  return functions.empty() ? who : fmt::format("{}  {}", who, fmt::join(functions, " <- "));
+}
+
+std::string cause_text(WaitCause cause) {
+  switch (cause) {
+    case WaitCause::timer:
+      return "[timer]";
+    case WaitCause::disk:
+      return "[disk I/O]";
+    case WaitCause::network:
+    case WaitCause::local_packet:
+      return "[network I/O]";
+    case WaitCause::process:
+    case WaitCause::child:
+      return "[another process]";
+    default:
+      return "[another process, or I/O]";
+  }
+}
+
+std::string unreported_waker_text(const SeenWaker& waker, WaitCause waited_for) {
+  if (waker.kind == WakerKind::timer) return cause_text(waited_for == WaitCause::disk ? waited_for : WaitCause::timer);
+  // An exit ends a wait for that child, a join of that thread, and a wait for what the child had open or signals.
+  const bool is_by_exit =
+      waited_for == WaitCause::process ||
+      (!waker.is_own_process && (waited_for == WaitCause::child || waited_for == WaitCause::unknown));
+  return waker.thread.name && is_by_exit ? waker.thread.text() + "  [exit]" : cause_text(waited_for);
+}
+
+std::string waker_text(const SeenWaker& waker, const resolve::FrameTable& frames) {
+  if (waker.kind == WakerKind::unknown) return "[unknown]";
+  if (waker.kind == WakerKind::preempted) return "[waiting for a CPU]";
+  if (waker.kind == WakerKind::unfinished) return "[still waiting]";
+  const auto [kernel, user] = name_waker_frames(waker, frames);
+  if (waker.kind == WakerKind::timer || waker.kind == WakerKind::outside)
+    return unreported_waker_text(waker, cause_waited_for(kernel));
+  if (waker.kind == WakerKind::interrupt) {
+    const WaitCause cause = cause_of_interrupt(kernel);
+    if (cause == WaitCause::unknown) return with_functions("[interrupt]", kernel);
+    return cause == WaitCause::local_packet && waker.thread.name ? with_functions(waker.thread.text(), user)
+                                                                 : cause_text(cause);
+  }
+  std::string who = waker.thread.name ? waker.thread.text() : cause_text(WaitCause::process);
+  if (waker.held_up_by.name) who += fmt::format(" [held up by {}]", waker.held_up_by.text());
+  return with_functions(who, user.empty() ? kernel : user);
+}
+
+Result<uint32_t> find_wait_event(const resolve::Recording& recording, std::string_view key) {
+  if (const auto wall = WallTime::of(recording.metadata().events)) return wall->wait_event();
+  return fail(fmt::format("cannot sort by {}", key), "the recording has no waits", "record with --off-cpu");
+}
+
+}  // namespace
+
+Result<SortKey> make_waker_key(resolve::Recording& recording) {
+  struct Tables {
+    std::vector<WakerTable> by_worker;
+    StringPool names;
+  };
+  const uint32_t waits = SONDE_TRY(find_wait_event(recording, "waker"));
+  const auto tables = std::make_shared<Tables>();
+  tables->by_worker.resize(recording.worker_count());
+  const auto value = [waits, tables, &recording](const Observation& seen) -> uint64_t {
+    if (seen.event != waits) return 0;
+    return reinterpret_cast<uintptr_t>(
+        &tables->by_worker[seen.worker.index].intern(seen.sample, recording, tables->names));
+  };
+  const auto describe = [tables, &frames = recording.frames()](uint64_t waker) {
+    return Cell{0, waker ? printable(waker_text(*reinterpret_cast<const SeenWaker*>(waker), frames)) : "[running]"};
+  };
+  const auto next_change = [](const perfdata::Sample& wait, uint64_t time) {
+    return perfdata::decode_wait_part(wait, time).until;
+  };
+  return SortKey{.is_padded_at_end = false, .value = value, .describe = describe, .next_change = next_change};
+}
+
+Result<SortKey> make_state_key(resolve::Recording& recording) {
+  const uint32_t waits = SONDE_TRY(find_wait_event(recording, "state"));
+  const auto value = [waits](const Observation& seen) -> uint64_t {
+    return seen.event != waits ? 0 : perfdata::decode_waker(seen.sample).kind == WakerKind::preempted ? 1 : 2;
+  };
+  return SortKey{.value = value, .describe = [](uint64_t state) {
+                   return Cell{0, std::array{"running", "runnable", "waiting"}[state]};
+                 }};
+}
+
+}  // namespace sonde::profile

@@ -1,0 +1,23 @@
+// Finds the files whose missing symbols show in a profile.
+#pragma once
+#include "profile/histogram.h"
+
+namespace sonde::profile {
+
+class MissingSymbolCount {
+ public:
+  void add(resolve::FrameId sampled, uint64_t samples, const resolve::FrameTable& frames);
+  std::vector<MissingSymbols> shares() const;  // The largest first.
+
+ private:
+  absl::flat_hash_map<const resolve::Dso*, uint64_t> samples_;
+  uint64_t total_ = 0;
+};
+
+std::vector<MissingSymbols> find_missing_symbols(std::span<const Histogram> histograms,
+                                                 const resolve::FrameTable& frames);
+// The same, from the number of nameless samples in each file.
+std::vector<MissingSymbols> rank_missing_symbols(const absl::flat_hash_map<const resolve::Dso*, uint64_t>& samples,
+                                                 uint64_t total);
+
+}  // namespace sonde::profile

@@ -1,0 +1,42 @@
+// All that decides what goes into a profile.
+#pragma once
+#include "profile/keys/code_aspects.h"
+#include "profile/keys/layout.h"
+#include "profile/wall_time.h"
+#include "resolve/sample_filter.h"
+
+namespace sonde::profile {
+
+struct Query {
+  enum class Unit {
+    sample,
+    branch,  // Each branch of a sample counts once.
+    weight,  // A sample counts by its weight, such as the latency of a load.
+  };
+  enum class Grouping { as_recorded, none, all };
+
+  Layout layout;
+  resolve::SampleFilter filter;
+  Unit unit = Unit::sample;
+  Grouping grouping = Grouping::as_recorded;
+  std::string symbol_part;  // Only rows whose symbol holds this.
+  bool hide_unresolved = false;
+  bool relative = false;  // Percentages are of what passes the filters.
+
+  std::optional<WallTime> wall_time;  // For the next two.
+  bool adds_up_wall_time = false;     // Running goes into the table of the waits, and other events nowhere.
+  std::optional<double> idle_share;   // See hardly_ran and hide_idle_threads.
+
+  bool graphs = false;
+  double min_graph_share = 0;  // A smaller row needs no graph.
+  bool from_root = false;      // Graphs run from callers to callees.
+  bool inlines = true;
+  bool branch_history = false;  // A stack starts with the sample's last branches.
+  size_t max_stack = SIZE_MAX;
+  CodeAspect graph_label;
+
+  bool keeps_stacks() const { return graphs || layout.has_children(); }
+  bool reads_stacks() const { return keeps_stacks() || std::ranges::any_of(layout.keys, &SortKey::needs_stack); }
+};
+
+}  // namespace sonde::profile

@@ -1,0 +1,13 @@
+// The per-kind half of making a profile: from the workers' histograms to sorted rows.
+#pragma once
+#include "profile/histogram.h"
+
+namespace sonde::profile {
+
+// One for each event or group, without rows.
+std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Grouping grouping);
+
+// The result does not depend on how the samples were shared out among the histograms.
+Profile build_tables(std::vector<Histogram> histograms, const Query& query, resolve::Recording& recording);
+
+}  // namespace sonde::profile

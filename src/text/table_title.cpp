@@ -1,0 +1,26 @@
+#include "text/table_title.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+
+namespace sonde::text {
+
+std::string events_title(const profile::Table& table, const perfdata::EventTable& events) {
+  if (table.is_wall_time) return "wall-time";
+  std::vector<std::string> names;
+  names.reserve(table.events.size());
+  for (const uint32_t event : table.events) names.push_back(printable(events[event].name));
+  if (table.group_name.empty()) return fmt::to_string(fmt::join(names, ", "));
+  return fmt::format("{} {{ {} }}", printable(table.group_name), fmt::join(names, ", "));
+}
+
+std::string samples_title(uint64_t samples, const profile::Table& table, const perfdata::EventTable& events) {
+  size_t unit = 0;
+  for (; samples > 1000 && unit < 3; ++unit) samples /= 1000;
+  return fmt::format("Samples: {}{} of event{} '{}'", samples, " KMG"[unit], table.events.size() > 1 ? "s" : "",
+                     events_title(table, events));
+}
+
+}  // namespace sonde::text

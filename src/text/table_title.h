@@ -1,0 +1,13 @@
+// The words that say which events a table or a listing counts.
+#pragma once
+#include "perfdata/event_table.h"
+#include "profile/tables/tables.h"
+
+namespace sonde::text {
+
+// "cycles", or "anon group { cycles, instructions }".
+std::string events_title(const profile::Table& table, const perfdata::EventTable& events);
+// "Samples: 12K of event 'cycles'".
+std::string samples_title(uint64_t samples, const profile::Table& table, const perfdata::EventTable& events);
+
+}  // namespace sonde::text

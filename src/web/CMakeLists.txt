@@ -1,0 +1,6 @@
+sonde_folder()
+foreach(file page.html page.css picture.css profile.js selection.js graph.js panels.js app.js)
+  string(MAKE_C_IDENTIFIER flame_${file} name)
+  sonde_embed(sonde_web ${name} ${file})
+endforeach()
+target_include_directories(sonde_web PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
