@@ -93,18 +93,15 @@ def list_folder(folder: Path, settings: Settings) -> Iterator[Source]:
 
 def sample_row(line: bytes, common: dict[str, str]) -> dict[str, Any]:
     row = json.loads(line)
-    frames = row["stack"]
-    # As in `sonde report`, a sample belongs to the real function, and not to one that is inlined into it.
-    leaf = next((frame for frame in reversed(frames) if not frame.get("inlined")), frames[-1])
     if not 0 <= row["period"] < 2**63:
         raise ValueError(f"a sum of periods is {row['period']}")
     return {
         **common,
         **{key: row[key] for key in ("host", "time", "event", "unit", "comm", "pid", "tid", "samples", "period")},
         "day": datetime.fromtimestamp(row["time"], UTC).date().isoformat(),
-        "function": leaf["function"],
-        "dso": leaf["dso"],
-        "stack": [frame["function"] for frame in frames],
+        "function": row["function"],
+        "dso": row["dso"],
+        "stack": [frame["function"] for frame in row["stack"]],
     }
 
 

@@ -146,7 +146,13 @@ void explain_unread_files(const resolve::FrameTable& frames, Notes& notes) {
     const resolve::Dso* dso = frames[resolve::FrameId{id}].dso;
     if (dso && dso->has_failed()) ++counts[dso];
   }
-  explain_missing_symbols(profile::rank_missing_symbols(counts, frames.size()), notes);
+  std::vector<profile::MissingSymbols> files;
+  files.reserve(counts.size());
+  for (const auto& [dso, count] : counts)
+    files.push_back({dso, static_cast<double>(count) / static_cast<double>(frames.size())});
+  std::ranges::sort(files, {},
+                    [](const auto& file) { return std::pair(-file.share, std::string_view(file.dso->path())); });
+  explain_missing_symbols(files, notes);
 }
 
 }  // namespace sonde::command

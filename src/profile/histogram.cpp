@@ -6,6 +6,12 @@
 
 namespace sonde::profile {
 
+void TimeSlicer::include(uint64_t from, uint64_t to) {
+  first = std::min(first, from);
+  last = std::max(last, to);
+  while (slice_at(last) - slice_at(first) >= max_slices) ++shift;
+}
+
 Histogram::Histogram(const Query& query, const resolve::Recording& recording)
     : events(recording.metadata().events.size()),
       query_(query),
@@ -13,37 +19,34 @@ Histogram::Histogram(const Query& query, const resolve::Recording& recording)
       keeps_stacks_(query.keeps_stacks()),
       reads_stacks_(query.reads_stacks()),
       has_latency_(query.layout.has_latency()) {
+  if (const auto wall = WallTime::of(recording.metadata().events)) wait_event_ = wall->wait_event();
+  if (query.merges_frames) merger_.emplace(query, recording.frames());
   for (const SortKey& key : query.layout.keys) {
     if (!key.code) sample_keys_.push_back(&key);
-    if (const auto wall = key.next_change ? WallTime::of(recording.metadata().events) : std::nullopt)
-      cut_event_ = wall->wait_event();
+    if (key.next_change) cut_event_ = wait_event_;
   }
-  context_.resize(1 + sample_keys_.size() + query.idle_share.has_value(), UINT64_MAX);
+  context_.resize(1 + sample_keys_.size() + query.idle_share.has_value() + (query.time == Query::Time::in_slices));
 }
 
 void Histogram::add(resolve::Records records, resolve::Worker& worker) {
   using Reach = resolve::Lookahead::Reach;
-  const Reach reach = reads_stacks_ ? Reach::whole_stack : Reach::sampled_frame;
-  worker.lookahead.for_each_group(records, reach, [&](resolve::Records group) {
-    for (const perfdata::OrderedRecord& record : group) {
-      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        query_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
-          event == cut_event_ ? add_wait(part, record.order, worker) : add_sample(event, part, record.order, worker);
-        });
-      });
-    }
-    count_pending();
-  });
+  resolve::for_each_sample_view(
+      records, worker, query_.filter, reads_stacks_ ? Reach::whole_stack : Reach::sampled_frame,
+      [this](resolve::SampleView& view) { view.event == cut_event_ ? add_in_parts(view) : add_sample(view); },
+      [this] { count_pending(); });
 }
 
 void Histogram::count_pending() {
   const std::span<const uint32_t> ids = stacks.intern_all(pending_stacks_);
-  for (auto& [kind, weight] : pending_) {
-    if (kind.callers != no_stack) kind.callers = ids[kind.callers];
+  for (auto& [key, weight] : pending_) {
+    if (key.callers != no_stack) key.callers = ids[key.callers];
   }
-  kinds.add_all(pending_);
+  weights.add_all(pending_);
+  for (size_t i = 0; i < pending_times_.size(); ++i)
+    timed_entries.push_back({pending_times_[i], pending_[i].second.period, pending_[i].first});
   pending_.clear();
   pending_stacks_.clear();
+  pending_times_.clear();
 }
 
 bool Histogram::is_resolved(resolve::FrameId frame) const {
@@ -51,95 +54,160 @@ bool Histogram::is_resolved(resolve::FrameId frame) const {
   return function && function->has_name();
 }
 
-[[gnu::always_inline]] inline void Histogram::count(const Observation& seen, EntryKey& kind, uint64_t period,
+[[gnu::always_inline]] inline void Histogram::count(const resolve::SampleView& view, EntryKey key, uint64_t period,
                                                     bool is_wanted) {
   Weight weight{period, 1};
-  if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(seen.worker.resolver.moment());
-  const uint32_t event = table_event(seen.event);
+  if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(view.worker.resolver.moment());
+  const uint32_t event = table_event(view.event);
   if (is_wanted) {
-    bool changed = std::exchange(context_[0], event) != event;
-    if (query_.idle_share) [[unlikely]] {
-      const auto tid = static_cast<uint32_t>(seen.sample.tid);
-      changed |= std::exchange(context_.back(), tid) != tid;
-    }
+    set_context(0, event);
+    if (query_.idle_share) [[unlikely]]
+      set_context(1 + sample_keys_.size(), static_cast<uint32_t>(view.sample.tid));
     for (size_t i = 0; i < sample_keys_.size(); ++i) {
-      const uint64_t value = sample_keys_[i]->value(seen);
-      changed |= std::exchange(context_[i + 1], value) != value;
+      const uint64_t value = sample_keys_[i]->value(view);
+      set_context(i + 1, value);
       is_wanted &= value != 0 || !sample_keys_[i]->drops_zero;
     }
-    if (changed) context_id_ = contexts.intern(context_);
+    if (query_.time != Query::Time::ignored && is_wanted) return count_in_time(view, key, weight);
+    key.context = context_id();
   }
-  kind.context = context_id_;
   if (is_wanted) {
-    pending_.emplace_back(kind, weight);
+    pending_.emplace_back(key, weight);
   } else {
     events[event].filtered_out += weight;
   }
 }
 
-void Histogram::add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment,
-                           resolve::Worker& worker) {
+void Histogram::add_sample(resolve::SampleView& view) {
+  const perfdata::Sample& sample = view.sample;
   uint64_t period = query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
   if (const std::optional<WallTime>& wall = query_.wall_time) [[unlikely]] {
-    const uint64_t time = wall->nanoseconds(event, sample);
+    const uint64_t time = wall->nanoseconds(view.event, sample);
     if (query_.idle_share) {
       ThreadTime& sums = thread_times[sample.tid];
-      (wall->is_waiting(event) ? sums.waiting : sums.running) += time;
+      (wall->is_waiting(view.event) ? sums.waiting : sums.running) += time;
     }
-    if (query_.adds_up_wall_time && !wall->counts(event)) return;
+    if (query_.adds_up_wall_time && !wall->counts(view.event)) return;
     if (query_.adds_up_wall_time) period = time;
   }
-  const resolve::Thread& thread = worker.resolver.enter(sample.pid, sample.tid, moment);
-  const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(thread);
-  EntryKey kind{.sampled = worker.resolver.sampled_frame(sample), .callers = no_stack};
-  if (query_.hide_unresolved && !is_resolved(kind.sampled)) return;
-  ++events[table_event(event)].samples;
+  const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(view.thread);
+  EntryKey key{.sampled = view.sampled_frame(), .callers = no_stack};
+  if (query_.hide_unresolved && !is_resolved(key.sampled)) return;
+  ++events[table_event(view.event)].samples;
+  if (query_.unit == Query::Unit::branch) return add_branches(view, is_wanted);
 
-  Observation seen{sample, event, worker};
-  if (query_.unit == Query::Unit::branch) {
-    for (size_t i = 0; i < sample.branches.size(); ++i) {
-      seen.branch = sample.branches[i];
-      kind.sampled = worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch.to});
-      const resolve::FrameId source = worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch.from});
-      if (!query_.hide_unresolved || (is_resolved(kind.sampled) && is_resolved(source)))
-        count(seen, kind, 1, is_wanted);
-    }
-    return;
+  if (merger_) {
+    if (!is_wanted || !merge_frames(view, key)) return;
+  } else if (reads_stacks_ && is_wanted) {
+    view.stack = stack_of(view);
   }
-  if (reads_stacks_ && is_wanted) seen.stack = stack_of(seen);
-  if (keeps_stacks_ && !seen.stack.empty()) {
-    kind.innermost = seen.stack.front();
-    kind.callers = pending_stacks_.add(seen.stack.subspan(1));
+  if (query_.time != Query::Time::ignored) make_room_in_time(view);
+  if (keeps_stacks_ && !view.stack.empty()) {
+    key.innermost = view.stack.front();
+    key.callers = pending_stacks_.add(view.stack.subspan(1));
   }
-  count(seen, kind, period, is_wanted);
+  count(view, key, period, is_wanted);
+}
+
+void Histogram::add_branches(resolve::SampleView& view, bool is_wanted) {
+  for (size_t i = 0; i < view.sample.branches.size(); ++i) {
+    view.branch = view.sample.branches[i];
+    const resolve::FrameId target = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.to});
+    const resolve::FrameId source = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.from});
+    if (!query_.hide_unresolved || (is_resolved(target) && is_resolved(source)))
+      count(view, {.sampled = target, .callers = no_stack}, 1, is_wanted);
+  }
 }
 
 // The keys see each part as a sample, at the time that it starts.
-void Histogram::add_wait(const perfdata::Sample& wait, resolve::Moment moment, resolve::Worker& worker) {
+void Histogram::add_in_parts(const resolve::SampleView& wait) {
   constexpr size_t group_size = 1024;
-  perfdata::Sample part = wait;
-  part.time = perfdata::wait_start(wait);
-  if (part.time == wait.time) return add_sample(cut_event_, wait, moment, worker);
-  for (size_t parts = 1; part.time < wait.time && !has_overlong_wait; part.time += part.period, ++parts) {
-    part.period = wait.time - part.time;
+  perfdata::Sample part = wait.sample;
+  resolve::SampleView view{part, wait.event, wait.thread, wait.worker};
+  const uint64_t end = wait.sample.time;
+  part.time = perfdata::wait_start(wait.sample);
+  if (part.time == end) return add_sample(view);
+  for (size_t parts = 1; part.time < end && !has_overlong_wait; part.time += part.period, ++parts) {
+    part.period = end - part.time;
     for (const SortKey* key : sample_keys_) {
-      if (key->next_change) part.period = std::min(part.period, key->next_change(wait, part.time) - part.time);
+      if (key->next_change) part.period = std::min(part.period, key->next_change(wait.sample, part.time) - part.time);
     }
-    add_sample(cut_event_, part, moment, worker);
+    add_sample(view);
     if (parts % group_size == 0) count_pending();
     has_overlong_wait = parts > max_parts_of_wait;
   }
 }
 
-std::span<const resolve::FrameId> Histogram::stack_of(const Observation& seen) {
-  resolve::Resolver& resolver = seen.worker.resolver;
+// False if a filter leaves the sample out.
+bool Histogram::merge_frames(resolve::SampleView& view, EntryKey& key) {
+  const std::optional<resolve::FrameId> sampled = merger_->merge_sampled(key.sampled);
+  const auto stack = sampled ? merger_->merge_stack(stack_of(view), key.sampled) : std::nullopt;
+  if (!stack) return false;
+  key.sampled = *sampled;
+  view.stack = *stack;
+  return true;
+}
+
+std::optional<perfdata::TimeSpan> Histogram::span_of(const resolve::SampleView& view) const {
+  const perfdata::Sample& sample = view.sample;
+  if (sample.time == 0 || sample.time >= perfdata::first_made_up_time) return std::nullopt;
+  return perfdata::TimeSpan{view.event == wait_event_ ? perfdata::wait_start(sample) : sample.time, sample.time};
+}
+
+// Where the slices have to grow, those that are counted already are joined.
+void Histogram::make_room_in_time(const resolve::SampleView& view) {
+  const std::optional<perfdata::TimeSpan> span = span_of(view);
+  if (!span) return;
+  const int old_shift = slicer.shift;
+  slicer.include(span->first, span->last);
+  if (slicer.shift == old_shift || query_.time != Query::Time::in_slices) return;
+
+  count_pending();
+  const auto old_contexts = std::exchange(contexts, {});
+  std::vector<uint32_t> ids(old_contexts.size());
+  for (uint32_t id = 0; id < ids.size(); ++id) {
+    std::ranges::copy(old_contexts[id], context_.begin());
+    if (context_.back() != TimeSlicer::no_slice) context_.back() >>= slicer.shift - old_shift;
+    ids[id] = contexts.intern(context_);
+  }
+  has_new_context_ = true;
+  for (auto [key, weight] : weights.take_entries()) {
+    key.context = ids[key.context];
+    weights[key] += weight;
+  }
+}
+
+void Histogram::count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight) {
+  EventCount& event = events[view.event];
+  event.min_period = std::min(event.min_period, weight.period);
+  event.max_period = std::max(event.max_period, weight.period);
+  const std::optional<perfdata::TimeSpan> span = span_of(view);
+  if (query_.time == Query::Time::of_each_sample) pending_times_.push_back(span ? span->first : 0);
+  if (query_.time == Query::Time::in_slices) {
+    // A wait is shared among the slices that it spans, and is one sample in the last.
+    uint64_t slice = span ? slicer.slice_at(span->first) : TimeSlicer::no_slice;
+    for (uint64_t from = span ? span->first : 0; span && slice < slicer.slice_at(span->last); ++slice) {
+      const uint64_t end = (slice + 1) << slicer.shift;
+      set_context(context_.size() - 1, slice);
+      key.context = context_id();
+      pending_.emplace_back(key, Weight{end - from, 0});
+      weight.period -= end - std::exchange(from, end);
+    }
+    set_context(context_.size() - 1, slice);
+  }
+  key.context = context_id();
+  pending_.emplace_back(key, weight);
+}
+
+std::span<const resolve::FrameId> Histogram::stack_of(const resolve::SampleView& view) {
+  resolve::Resolver& resolver = view.worker.resolver;
   const auto stack =
-      resolver.stack(seen.sample, recording_.metadata().events[seen.event].attr, query_.max_stack).frames;
+      resolver.stack(view.sample, recording_.metadata().events[view.event].attr, query_.max_stack).frames;
   if (!query_.branch_history) return stack;
 
   history_.clear();
-  for (size_t i = 0; i < seen.sample.branches.size() && history_.size() < query_.max_stack; ++i) {
-    const perfdata::Branch branch = seen.sample.branches[i];
+  for (size_t i = 0; i < view.sample.branches.size() && history_.size() < query_.max_stack; ++i) {
+    const perfdata::Branch branch = view.sample.branches[i];
     if (branch.from == 0) continue;  // A slot that the hardware has not filled.
     history_.push_back(resolver.frame_in_any_mode(RuntimeAddress{branch.to}));
     history_.push_back(resolver.frame_in_any_mode(RuntimeAddress{branch.from}));
@@ -180,13 +248,13 @@ HiddenThreads hide_idle_threads(std::span<Histogram> histograms, const Query& qu
   }
   const absl::flat_hash_set<int32_t> idle = threads_that_hardly_ran(times, *query.idle_share);
   for (Histogram& histogram : histograms) {
-    const auto kinds = std::exchange(histogram.kinds, {});
-    for (const auto& [kind, weight] : kinds.entries()) {
-      const std::span<const uint64_t> context = histogram.contexts[kind.context];
+    const auto weights = std::exchange(histogram.weights, {});
+    for (const auto& [key, weight] : weights.entries()) {
+      const std::span<const uint64_t> context = histogram.contexts[key.context];
       if (idle.contains(static_cast<int32_t>(context.back()))) {
         histogram.events[context.front()].samples -= weight.samples;
       } else {
-        histogram.kinds[kind] = weight;
+        histogram.weights[key] = weight;
       }
     }
   }

@@ -1,11 +1,25 @@
-// The per-sample half of making a profile: one worker's count of each distinct kind of sample.
-// It handles only numbers, and looks up no name unless a filter or key needs one.
+// The one aggregator: a worker's sum for each distinct event, key values and stack. Tables, call trees, flame graphs,
+// exports and annotations are all made from it. It handles only numbers, and looks up no symbol unless the query has
+// to.
 #pragma once
-#include "base/tables/run_interner.h"
-#include "profile/query.h"
-#include "profile/tables/tables.h"
+#include <deque>
+
+#include "profile/frame_merger.h"
 
 namespace sonde::profile {
+
+struct Weight {
+  uint64_t period = 0;
+  uint64_t samples = 0;
+  uint64_t latency = 0;  // The period, divided among the threads that ran at the time.
+
+  Weight& operator+=(const Weight& more) {
+    period += more.period;
+    samples += more.samples;
+    latency += more.latency;
+    return *this;
+  }
+};
 
 // Sums over the times that one branch instruction was seen.
 struct BranchOutcomes {
@@ -20,6 +34,20 @@ struct BranchOutcomes {
   }
 };
 
+// Cuts time into slices whose length is the least power of two that makes them few enough.
+struct TimeSlicer {
+  static constexpr uint32_t max_slices = 128;
+  static constexpr uint64_t no_slice = UINT64_MAX;
+
+  bool empty() const { return first > last; }
+  void include(uint64_t from, uint64_t to);
+  uint64_t slice_at(uint64_t time) const { return time >> shift; }
+
+  uint64_t first = UINT64_MAX;
+  uint64_t last = 0;
+  int shift = 10;
+};
+
 class alignas(64) Histogram {
  public:
   static constexpr uint32_t no_stack = UINT32_MAX;
@@ -27,8 +55,8 @@ class alignas(64) Histogram {
 
   // A stack's innermost frame is kept apart from its callers, which vary far less.
   struct EntryKey {
-    uint32_t context;  // In `contexts`.
-    resolve::FrameId sampled;
+    uint32_t context;          // In `contexts`.
+    resolve::FrameId sampled;  // Its function gets the Self.
     resolve::FrameId innermost;
     uint32_t callers;  // In `stacks`, or no_stack.
 
@@ -41,44 +69,66 @@ class alignas(64) Histogram {
   struct EventCount {
     uint64_t samples = 0;
     Weight filtered_out;
+    uint64_t min_period = UINT64_MAX;  // These two only if the query heeds time.
+    uint64_t max_period = 0;
+  };
+  struct TimedEntry {
+    uint64_t time;  // For a wait, its start.
+    uint64_t period;
+    EntryKey key;
   };
 
   Histogram(const Query& query, const resolve::Recording& recording);
 
   void add(resolve::Records records, resolve::Worker& worker);
 
-  RunInterner<uint64_t> contexts;  // The event, and then the value of each key that is not about the code.
+  // Each is the event, and then the value of each key that is not about the code. The thread follows under
+  // Query::idle_share, and the slice under Time::in_slices.
+  RunInterner<uint64_t> contexts;
   RunInterner<resolve::FrameId> stacks;
-  DenseMap<EntryKey, Weight> kinds;
+  DenseMap<EntryKey, Weight> weights;
   std::vector<EventCount> events;
-  ThreadTimes thread_times;  // Under Query::idle_share, for which a context also ends in the thread.
+  TimeSlicer slicer;
+  std::deque<TimedEntry> timed_entries;                            // Under Time::of_each_sample.
+  ThreadTimes thread_times;                                        // Under Query::idle_share.
   absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
   bool has_overlong_wait = false;  // One that the keys cut into more than max_parts_of_wait.
 
  private:
-  void add_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Worker& worker);
-  void add_wait(const perfdata::Sample& wait, resolve::Moment moment, resolve::Worker& worker);
-  void count(const Observation& seen, EntryKey& kind, uint64_t period, bool is_wanted);
-  std::span<const resolve::FrameId> stack_of(const Observation& seen);
-  uint32_t table_event(uint32_t event) const {
-    return query_.adds_up_wall_time ? query_.wall_time->wait_event() : event;
-  }
+  void add_sample(resolve::SampleView& view);
+  void add_branches(resolve::SampleView& view, bool is_wanted);
+  void add_in_parts(const resolve::SampleView& wait);
+  bool merge_frames(resolve::SampleView& view, EntryKey& key);
+  void count(const resolve::SampleView& view, EntryKey key, uint64_t period, bool is_wanted);
+  void count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight);
+  void make_room_in_time(const resolve::SampleView& view);
+  std::optional<perfdata::TimeSpan> span_of(const resolve::SampleView& view) const;
+  std::span<const resolve::FrameId> stack_of(const resolve::SampleView& view);
+  uint32_t table_event(uint32_t event) const { return query_.adds_up_wall_time ? wait_event_ : event; }
   bool is_resolved(resolve::FrameId frame) const;
+  void set_context(size_t index, uint64_t value) { has_new_context_ |= std::exchange(context_[index], value) != value; }
+  uint32_t context_id() {
+    return std::exchange(has_new_context_, false) ? context_id_ = contexts.intern(context_) : context_id_;
+  }
   void count_pending();
 
   const Query& query_;
   const resolve::Recording& recording_;
   std::vector<const SortKey*> sample_keys_;
+  std::optional<FrameMerger> merger_;
+  uint32_t wait_event_ = UINT32_MAX;
   uint32_t cut_event_ = UINT32_MAX;  // That of the waits, if a key changes in their course.
   bool keeps_stacks_;
   bool reads_stacks_;
   bool has_latency_;
+  bool has_new_context_ = true;
   std::vector<uint64_t> context_;  // The last one, which the next mostly repeats.
   uint32_t context_id_ = 0;
   std::vector<resolve::FrameId> history_;
   // A group of samples is counted together, so that its look-ups wait for memory together.
   std::vector<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;
+  std::vector<uint64_t> pending_times_;  // Under Time::of_each_sample.
 };
 
 // Goes through the recording, and returns each worker's histogram. `pass` can add its own `take`, and its `progress`.

@@ -4,6 +4,11 @@
 
 namespace sonde::profile {
 
+struct MissingSymbols {
+  const resolve::Dso* dso;
+  double share;  // Of all samples, those that landed in its code without symbols.
+};
+
 class MissingSymbolCount {
  public:
   void add(resolve::FrameId sampled, uint64_t samples, const resolve::FrameTable& frames);
@@ -16,8 +21,5 @@ class MissingSymbolCount {
 
 std::vector<MissingSymbols> find_missing_symbols(std::span<const Histogram> histograms,
                                                  const resolve::FrameTable& frames);
-// The same, from the number of nameless samples in each file.
-std::vector<MissingSymbols> rank_missing_symbols(const absl::flat_hash_map<const resolve::Dso*, uint64_t>& samples,
-                                                 uint64_t total);
 
 }  // namespace sonde::profile

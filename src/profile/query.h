@@ -14,6 +14,8 @@ struct Query {
     weight,  // A sample counts by its weight, such as the latency of a load.
   };
   enum class Grouping { as_recorded, none, all };
+  enum class Time { ignored, first_and_last, in_slices, of_each_sample };
+  using NameTest = std::function<bool(const std::string& name)>;
 
   Layout layout;
   resolve::SampleFilter filter;
@@ -34,6 +36,12 @@ struct Query {
   bool branch_history = false;  // A stack starts with the sample's last branches.
   size_t max_stack = SIZE_MAX;
   CodeAspect graph_label;
+
+  // For whole stacks, as opposed to rows. Samples that fail a filter then count for nothing.
+  bool merges_frames = false;    // See FrameMerger.
+  bool keeps_addresses = false;  // Frames are instructions, with their source lines, rather than functions.
+  NameTest caller;               // If set, only stacks with a function that passes it. Called on many threads.
+  Time time = Time::ignored;
 
   bool keeps_stacks() const { return graphs || layout.has_children(); }
   bool reads_stacks() const { return keeps_stacks() || std::ranges::any_of(layout.keys, &SortKey::needs_stack); }

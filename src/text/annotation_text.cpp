@@ -57,7 +57,7 @@ class AnnotationPrinter {
 
   void add_figures(size_t line, std::string_view before, std::string_view after) {
     for (const uint32_t event : table_.events) {
-      const profile::Hits hits = annotation_.hits(line, event);
+      const profile::Weight hits = annotation_.hits(line, event);
       const double percent = annotation_.percent(line, event, style_.percent_type);
       const std::string figure = style_.shows_period    ? std::to_string(hits.period)
                                  : style_.shows_samples ? std::to_string(hits.samples)

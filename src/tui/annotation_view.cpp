@@ -47,8 +47,8 @@ class AnnotationView : public View {
     std::vector<profile::SampledOffset> places;
     for (auto at = std::ranges::lower_bound(code, std::pair(function.dso, function.offset), {}, place_of); at < end;
          ++at)
-      places.push_back({at->offset - function.offset, at->event, {at->weight.samples, at->weight.period}});
-    std::vector<profile::Hits> totals(scene_.loaded->event_names.size());
+      places.push_back({at->offset - function.offset, at->event, at->weight});
+    std::vector<profile::Weight> totals(scene_.loaded->event_names.size());
     for (size_t member = 0; member < events().size(); ++member)
       totals[events()[member]] = {scene_.table().totals[member].samples, scene_.table().totals[member].period};
     annotation_.count(places, totals);
@@ -252,7 +252,7 @@ class AnnotationView : public View {
 
   void draw_figures(Canvas& canvas, int y, size_t index) const {
     for (size_t member = 0; member < events().size(); ++member) {
-      const profile::Hits hits = annotation_.hits(index, events()[member]);
+      const profile::Weight hits = annotation_.hits(index, events()[member]);
       if (hits.samples == 0 && hits.period == 0) continue;
       const double percent = annotation_.percent(index, events()[member], style_.percent_type);
       const std::string text = style_.shows_period    ? fmt::to_string(hits.period)

@@ -195,14 +195,14 @@ class App {
     const { isTime, name: measure } = selection.choices.measure;
     const { name, binary, kind, isInlined } = this.profile.frames[box.frame];
     const amount = (/** @type {number} */ number) => amountText(number, isTime) + (isTime ? "" : ` ${measure}`);
-    const own = box.now - selection.childrenOf(box).reduce((sum, child) => sum + child.now, 0);
+    const own = box.stacks.reduce((sum, stack) => sum + (selection.selfNode(stack.node) === box.node ? stack.now : 0), 0);
     const change = box.before ? `${box.now > box.before ? "+" : ""}${percent(box.now / box.before - 1)}` : "new";
     const facts = [
       `${percent(selection.width(box) / selection.width(selection.root))} of all`,
       amount(box.now),
       this.profile.isComparison &&
         `before ${amount(box.before)} (${change}${selection.isNoise(box) ? ", within noise" : ""})`,
-      !this.inverted && !this.profile.isComparison && `self ${amount(Math.max(own, 0))}`,
+      !this.inverted && !this.profile.isComparison && !isInlined && `self ${amount(own)}`,
       box.waiting && `waiting ${amount(box.waiting)}`,
       binary,
       kind === "kernel" && "kernel",

@@ -171,6 +171,23 @@ class StackSelection {
     return sum / (this.width(this.root) || 1);
   }
 
+  /**
+   * The node that has a stack's Self, as in `report`: the innermost that is not inlined and, for a wait, not the kernel's.
+   * @param {number} leaf
+   */
+  selfNode(leaf) {
+    const { parents, nodeFrames, frames } = this.profile;
+    const isWaiting = frames[nodeFrames[leaf]].kind === "waiting";
+    let inKernel = 0;
+    for (let node = isWaiting ? parents[leaf] : leaf; node > 0; node = parents[node]) {
+      const { kind, isInlined } = frames[nodeFrames[node]];
+      if (isInlined) continue;
+      if (!isWaiting || kind !== "kernel") return node;
+      inKernel ||= node;
+    }
+    return inKernel || leaf;
+  }
+
   /** Each function's own amounts, and those of the stacks that it is in. Recursion counts once. */
   functions() {
     const { parents, ends, nodeFrames, frames } = this.profile;
@@ -178,7 +195,7 @@ class StackSelection {
     /** @type {(Amounts | undefined)[]} */
     const totals = new Array(parents.length);
     for (const stack of this.root.stacks) {
-      rows[nodeFrames[stack.node]].self.add(stack);
+      rows[nodeFrames[this.selfNode(stack.node)]].self.add(stack);
       (totals[stack.node] ??= new Amounts()).add(stack);
     }
     for (let node = parents.length - 1; node > 0; node--) {

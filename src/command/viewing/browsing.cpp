@@ -103,11 +103,7 @@ Result<profile::Snapshot> RecordedProfile::arrange(const profile::Arrangement& a
 
 profile::CodeSamples RecordedProfile::code_samples() const {
   profile::CodeSamples samples;
-  for (const profile::SampleCounts& counts : counts_) {
-    const profile::Histogram& histogram = counts.histogram();
-    for (const auto& [kind, weight] : histogram.kinds.entries())
-      samples.add(kind.sampled, histogram.contexts[kind.context].front(), {weight.samples, weight.period});
-  }
+  for (const profile::SampleCounts& counts : counts_) samples.add(counts.histogram());
   return samples;
 }
 

@@ -9,13 +9,12 @@
 #include "cli/quantities.h"
 #include "command/recording_notes.h"
 #include "command/typed_command.h"
-#include "profile/stacks/stack_collection.h"
 #include "text/folded_text.h"
 
 namespace sonde::command {
 namespace {
 
-Result<profile::StackQuery::NameTest> compile_caller_pattern(const std::string& pattern) {
+Result<profile::Query::NameTest> compile_caller_pattern(const std::string& pattern) {
   const auto regex = Regex::compile(pattern);
   if (!regex)
     return fail_usage(fmt::format("cannot use '{}' for --parent", pattern), "it is not an extended regular expression");
@@ -61,7 +60,7 @@ cli::OptionTable StackOptions::table() {
                                           {"none", Roots::none}}),
               "Start each stack of a graph or of folded text with its comm (the default), cmdline or thread, or with "
               "none"},
-             {0, "cmdline", &query.command_lines, "Include processes' arguments, which can hold passwords"},
+             {0, "cmdline", &details.command_lines, "Include processes' arguments, which can hold passwords"},
              {0, "weight=KIND",
               cli::choice<Weight>(&weight, {{"samples", Weight::samples}, {"period", Weight::period}}),
               "What folded text counts: samples or period. By default samples, unless their periods differ"},
@@ -71,7 +70,7 @@ cli::OptionTable StackOptions::table() {
 }
 
 Result<profile::StackProfile> StackOptions::read_recording(const std::string& path, Context& context) const {
-  profile::StackQuery settled = query;
+  profile::Query settled = query;
   if (caller_pattern || needs_caller)
     settled.caller = SONDE_TRY(compile_caller_pattern(caller_pattern.value_or(profile::KeyOptions().parent_pattern)));
   InputOptions source = input;
@@ -80,12 +79,12 @@ Result<profile::StackProfile> StackOptions::read_recording(const std::string& pa
   const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(source.open(context));
   const perfdata::Metadata& metadata = recording->metadata();
   const TypedCommand typed(context.catalog, metadata.features.command_line(), wants_command_lines());
-  settled.command_lines = typed.has_arguments();
   settled.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
 
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
   profile::CollectedStacks collected =
-      SONDE_TRY(profile::collect_stacks(*recording, settled, std::bind_front(&cli::Progress::update, &*progress)));
+      SONDE_TRY(profile::collect_stacks(*recording, std::move(settled), {details.marks_waiting, typed.has_arguments()},
+                                        {.progress = std::bind_front(&cli::Progress::update, &*progress)}));
   progress.reset();
 
   profile::StackProfile::Origin& origin = collected.profile.origin;

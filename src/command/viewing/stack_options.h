@@ -1,7 +1,7 @@
 // The options by which `flame` and `export` choose their stacks, and the reading of those stacks.
 #pragma once
 #include "command/input_options.h"
-#include "profile/stacks/stack_counter.h"
+#include "profile/stacks/stack_collection.h"
 #include "profile/stacks/stack_measure.h"
 #include "profile/stacks/stack_views.h"
 
@@ -12,7 +12,8 @@ struct StackOptions {
 
   InputOptions input;
   resolve::FilterOptions filter;
-  profile::StackQuery query;
+  profile::Query query;
+  profile::StackDetails details;
   std::optional<std::string> caller_pattern;
   bool needs_caller = false;
   std::optional<double> idle_share;  // If set, threads that ran for less than this of their time are hidden.
@@ -21,7 +22,7 @@ struct StackOptions {
   Weight weight = Weight::automatic;
   bool marks_kinds = false;
 
-  bool wants_command_lines() const { return query.command_lines || roots == profile::StackRoots::command_line; }
+  bool wants_command_lines() const { return details.command_lines || roots == profile::StackRoots::command_line; }
 
   // All but -e, whose meaning each command has to explain.
   cli::OptionTable table();

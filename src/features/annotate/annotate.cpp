@@ -59,21 +59,19 @@ class ListingTroubles {
 
 Result<profile::CodeSamples> count_code_samples(resolve::Recording& recording, const resolve::SampleFilter& filter,
                                                 Notes& notes) {
-  std::vector<profile::CodeSamples> counts(recording.worker_count());
-  const auto take = [&](resolve::Records records, resolve::Worker& worker) {
-    counts[worker.index].add_samples(records, worker, filter);
-  };
+  const profile::Query query{.filter = filter};
   cli::Progress progress(notes, "reading " + recording.metadata().path);
-  SONDE_TRY(recording.run(
-      {.take = take, .progress = std::bind_front(&cli::Progress::update, &progress), .reads_stacks = false}));
-  for (; counts.size() > 1; counts.pop_back()) counts.front().merge(counts.back());
+  profile::CodeSamples samples;
+  const auto histograms = SONDE_TRY(
+      profile::count_samples(recording, query, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
+  for (const profile::Histogram& histogram : histograms) samples.add(histogram);
 
   const resolve::FrameTable& frames = recording.frames();
   recording.pool().for_each_of(frames.size(), [&](size_t index) {
     const resolve::FrameId frame{static_cast<uint32_t>(index)};
     if (filter.accepts(frames[frame].dso)) frames.function(frame);
   });
-  return std::move(counts.front());
+  return samples;
 }
 
 class Annotate : public Command {
@@ -215,7 +213,7 @@ class Annotate : public Command {
   command::AnnotateOptions options_;
   bool may_browse_ = true;
   std::vector<profile::SampledFunction> functions_;
-  std::vector<profile::Hits> totals_;
+  std::vector<profile::Weight> totals_;
   std::vector<AnnotatedTable> tables_;
 };
 

@@ -19,7 +19,7 @@ bool is_listed_before(const RankedFunction& a, const RankedFunction& b) {
 }
 
 AnnotatedTable fill_table(profile::Table table, std::span<const profile::SampledFunction> functions,
-                          std::span<const profile::Hits> totals, double min_percent) {
+                          std::span<const profile::Weight> totals, double min_percent) {
   std::vector<RankedFunction> ranked;
   for (const profile::SampledFunction& function : functions) {
     RankedFunction each{&function, std::vector<uint64_t>(table.events.size())};
@@ -45,7 +45,7 @@ AnnotatedTable fill_table(profile::Table table, std::span<const profile::Sampled
 
 std::vector<AnnotatedTable> fill_tables(std::vector<profile::Table> tables,
                                         std::span<const profile::SampledFunction> functions,
-                                        std::span<const profile::Hits> totals, double min_percent) {
+                                        std::span<const profile::Weight> totals, double min_percent) {
   std::vector<AnnotatedTable> filled;
   for (profile::Table& table : tables) {
     AnnotatedTable one = fill_table(std::move(table), functions, totals, min_percent);

@@ -1,6 +1,7 @@
 // Which functions `annotate` shows for each event or group, and in what order.
 #pragma once
 #include "profile/annotation/code_samples.h"
+#include "profile/tables/tables.h"
 
 namespace sonde::features {
 
@@ -12,6 +13,6 @@ struct AnnotatedTable {
 // `totals` are by event. Leaves out functions below `min_percent` of them, and tables that then have none.
 std::vector<AnnotatedTable> fill_tables(std::vector<profile::Table> tables,
                                         std::span<const profile::SampledFunction> functions,
-                                        std::span<const profile::Hits> totals, double min_percent);
+                                        std::span<const profile::Weight> totals, double min_percent);
 
 }  // namespace sonde::features

@@ -80,9 +80,9 @@ class Export : public Command {
     if (format_ != folded &&
         (stacks_.roots || stacks_.marks_kinds || stacks_.weight != command::StackOptions::Weight::automatic))
       return fail_usage("--root, --weight and --mark-kinds are only for --format folded");
-    stacks_.query.addresses = format_ == pprof;
-    stacks_.query.marks_waiting = !holds_all_events();
-    if (format_ == speedscope || format_ == firefox) stacks_.query.time = profile::StackQuery::Time::of_each_sample;
+    stacks_.query.keeps_addresses = format_ == pprof;
+    stacks_.details.marks_waiting = !holds_all_events();
+    if (format_ == speedscope || format_ == firefox) stacks_.query.time = profile::Query::Time::of_each_sample;
     return {};
   }
 

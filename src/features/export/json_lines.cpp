@@ -47,8 +47,10 @@ void write_json_lines(Output& out, const profile::StackProfile& profile,
   for (const profile::StackCount& count : profile.counts) {
     if (out.failed()) return;
     if (events[count.event].empty()) continue;
-    out.print(R"({},{},"samples":{},"period":{},"stack":[)", events[count.event], threads[count.thread], count.samples,
-              count.period);
+    const profile::StackFrame& self = profile.self_frame(count);
+    out.print(R"({},{},"samples":{},"period":{},"function":{},"dso":{},"stack":[)", events[count.event],
+              threads[count.thread], count.samples, count.period, json_string(self.name),
+              json_string(self.binary.empty() ? "[unknown]" : self.binary));
     out.write(text.of(count.node));
     out.line("]}");
   }

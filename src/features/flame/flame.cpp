@@ -128,8 +128,8 @@ class Flame : public Command {
       return fail_usage("-i and a command or -a exclude each other", {}, "to keep the recording, use --save FILE");
     if (!command.empty() && path_ == "-")
       return fail_usage("cannot write to standard output", "the command does so too", "name a file with -o");
-    stacks_.query.marks_waiting = true;
-    if (format_ == FlameFormat::html && !baseline_) stacks_.query.time = profile::StackQuery::Time::in_slices;
+    stacks_.details.marks_waiting = true;
+    if (format_ == FlameFormat::html && !baseline_) stacks_.query.time = profile::Query::Time::in_slices;
     return {};
   }
 

@@ -8,7 +8,6 @@
 namespace sonde::features {
 
 PlaceColumn place_column(Aggregation kind) {
-  using Aggregation;
   switch (kind) {
     case Aggregation::cpu:
       return {"cpu", "cpu", 6};

@@ -128,9 +128,9 @@ Result<> LiveProfile::end_interval() {
 void LiveProfile::measure_activity() {
   uint64_t samples = 0, in_kernel = 0;
   for (const profile::Histogram& histogram : histograms_) {
-    for (const auto& [kind, weight] : histogram.kinds.entries()) {
+    for (const auto& [key, weight] : histogram.weights.entries()) {
       samples += weight.samples;
-      if (recording_->frames()[kind.sampled].mode == perfdata::CpuMode::kernel) in_kernel += weight.samples;
+      if (recording_->frames()[key.sampled].mode == perfdata::CpuMode::kernel) in_kernel += weight.samples;
     }
   }
   samples_ += samples;

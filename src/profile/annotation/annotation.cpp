@@ -35,7 +35,7 @@ size_t Annotation::line_at(uint64_t offset) const {
 }
 
 // The kernel patches its code as it boots, so a sample can lie inside an instruction of the file. It counts there.
-void Annotation::count(std::span<const SampledOffset> places, std::span<const Hits> totals) {
+void Annotation::count(std::span<const SampledOffset> places, std::span<const Weight> totals) {
   totals_.assign(totals.begin(), totals.end());
   sums_.assign(totals.size(), {});
   hits_.assign(lines().size() * totals.size(), {});
@@ -48,7 +48,7 @@ void Annotation::count(std::span<const SampledOffset> places, std::span<const Hi
 
 double Annotation::percent(size_t line, uint32_t event, PercentType type) const {
   if (event >= totals_.size()) return 0;
-  const auto measure = type.by_period ? &Hits::period : &Hits::samples;
+  const auto measure = type.by_period ? &Weight::period : &Weight::samples;
   const uint64_t whole = (type.is_global ? totals_ : sums_)[event].*measure;
   return whole == 0 ? 0 : 100.0 * static_cast<double>(hits(line, event).*measure) / static_cast<double>(whole);
 }

@@ -38,13 +38,13 @@ class Annotation {
   size_t line_at(uint64_t offset) const;
 
   // Replaces all counts. `totals` has, for each event, its hits in all code.
-  void count(std::span<const SampledOffset> places, std::span<const Hits> totals);
+  void count(std::span<const SampledOffset> places, std::span<const Weight> totals);
 
   // Zero for a line that is no instruction, and for an event that was not counted.
-  Hits hits(size_t line, uint32_t event) const {
-    return event < totals_.size() ? hits_[line * totals_.size() + event] : Hits();
+  Weight hits(size_t line, uint32_t event) const {
+    return event < totals_.size() ? hits_[line * totals_.size() + event] : Weight();
   }
-  Hits function_hits(uint32_t event) const { return event < totals_.size() ? sums_[event] : Hits(); }
+  Weight function_hits(uint32_t event) const { return event < totals_.size() ? sums_[event] : Weight(); }
   double percent(size_t line, uint32_t event, PercentType type = {}) const;
 
   // These go by the highest share among the events, the hottest first, and leave out what has no samples.
@@ -54,9 +54,9 @@ class Annotation {
  private:
   Listing listing_;
   std::vector<uint32_t> instructions_;  // Their indices among the lines.
-  std::vector<Hits> hits_;              // By line, then event.
-  std::vector<Hits> sums_;
-  std::vector<Hits> totals_;
+  std::vector<Weight> hits_;            // By line, then event.
+  std::vector<Weight> sums_;
+  std::vector<Weight> totals_;
 };
 
 }  // namespace sonde::profile

@@ -2,28 +2,15 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "profile/missing_symbols.h"
-
 namespace sonde::profile {
 
-void CodeSamples::add_samples(resolve::Records records, resolve::Worker& worker, const resolve::SampleFilter& filter) {
-  std::vector<std::pair<Key, Hits>> pending;
-  worker.lookahead.for_each_group(records, resolve::Lookahead::Reach::sampled_frame, [&](resolve::Records group) {
-    pending.clear();
-    for (const perfdata::OrderedRecord& record : group) {
-      worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-        filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
-          worker.resolver.enter(part.pid, part.tid, record.order);
-          pending.emplace_back(Key{worker.resolver.sampled_frame(part), event}, Hits{1, part.period});
-        });
-      });
-    }
-    counts_.add_all(pending);
-  });
+void CodeSamples::add(const Histogram& histogram) {
+  for (const auto& [key, weight] : histogram.weights.entries())
+    counts_[{key.sampled, static_cast<uint32_t>(histogram.contexts[key.context].front())}] += weight;
 }
 
-std::vector<Hits> CodeSamples::totals(size_t event_count) const {
-  std::vector<Hits> sums(event_count);
+std::vector<Weight> CodeSamples::totals(size_t event_count) const {
+  std::vector<Weight> sums(event_count);
   for (const auto& [key, hits] : counts_.entries()) {
     if (key.event < event_count) sums[key.event] += hits;
   }
@@ -42,7 +29,8 @@ std::vector<SampledOffset> CodeSamples::places_in(const resolve::Function& funct
   return places;
 }
 
-std::vector<MissingSymbols> CodeSamples::missing_symbols(const resolve::FrameTable& frames, const DsoTest& is_wanted) const {
+std::vector<MissingSymbols> CodeSamples::missing_symbols(const resolve::FrameTable& frames,
+                                                         const DsoTest& is_wanted) const {
   MissingSymbolCount count;
   for (const auto& [key, hits] : counts_.entries()) {
     if (const resolve::Dso* dso = frames[key.frame].dso; dso && is_wanted(*dso))

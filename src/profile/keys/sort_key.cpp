@@ -20,9 +20,7 @@ struct KeyMaker {
   const resolve::Machine& machine() const { return recording.machine(); }
 };
 
-using Value = std::function<uint64_t(const Observation&)>;
-
-const resolve::Thread& thread_of(const Observation& seen) { return seen.worker.resolver.thread(); }
+using Value = std::function<uint64_t(const resolve::SampleView&)>;
 
 SortKey number_key(Value value, std::function<std::string(int64_t)> text, size_t width = 0) {
   const auto describe = [text = std::move(text)](uint64_t number) {
@@ -35,8 +33,8 @@ std::string decimal(int64_t number) { return fmt::to_string(number); }
 
 SortKey comm_key(const KeyMaker& maker) {
   // A thread can be sampled before its first name is recorded. It then goes by that name, which is known only later.
-  const auto value = [](const Observation& seen) -> uint64_t {
-    const resolve::Thread& thread = thread_of(seen);
+  const auto value = [](const resolve::SampleView& seen) -> uint64_t {
+    const resolve::Thread& thread = seen.thread;
     return thread.is_named ? reinterpret_cast<uintptr_t>(thread.name)
                            : uint64_t{static_cast<uint32_t>(thread.tid)} << 1 | 1;
   };
@@ -48,7 +46,7 @@ SortKey comm_key(const KeyMaker& maker) {
 
 template <int32_t resolve::Thread::* id>
 SortKey task_key(const KeyMaker& maker) {
-  return number_key([](const Observation& seen) { return thread_of(seen).*id; },
+  return number_key([](const resolve::SampleView& seen) { return seen.thread.*id; },
                     [&machine = maker.machine()](int64_t task) {
                       return fmt::format("{:7}:{}", task, printable(*machine.last_name(task)));
                     });
@@ -56,8 +54,8 @@ SortKey task_key(const KeyMaker& maker) {
 
 // As `ps` does, a process without one goes by its name in brackets.
 SortKey command_line_key(const KeyMaker& maker) {
-  const auto value = [&machine = maker.machine()](const Observation& seen) -> uint64_t {
-    const resolve::Thread& thread = thread_of(seen);
+  const auto value = [&machine = maker.machine()](const resolve::SampleView& seen) -> uint64_t {
+    const resolve::Thread& thread = seen.thread;
     const std::string* line = machine.command_line(thread.pid, seen.worker.resolver.moment());
     return line ? reinterpret_cast<uintptr_t>(line) : reinterpret_cast<uintptr_t>(thread.name) | 1;
   };
@@ -71,13 +69,15 @@ SortKey command_line_key(const KeyMaker& maker) {
 std::string three_digits(int64_t number) { return number < 0 ? "-001" : fmt::format("{:03}", number); }
 
 SortKey cpu_key(const KeyMaker&) {
-  SortKey key = number_key([](const Observation& seen) { return static_cast<int32_t>(seen.sample.cpu); }, three_digits);
+  SortKey key =
+      number_key([](const resolve::SampleView& seen) { return static_cast<int32_t>(seen.sample.cpu); }, three_digits);
   key.has_fixed_width = true;
   return key;
 }
 
 SortKey socket_key(const KeyMaker& maker) {
-  const auto value = [places = maker.recording.metadata().features.cpu_topology().places](const Observation& seen) {
+  const auto value = [places =
+                          maker.recording.metadata().features.cpu_topology().places](const resolve::SampleView& seen) {
     return seen.sample.cpu < places.size() ? places[seen.sample.cpu].socket : -1;
   };
   SortKey key = number_key(value, three_digits);
@@ -87,13 +87,14 @@ SortKey socket_key(const KeyMaker& maker) {
 
 SortKey time_key(const KeyMaker& maker) {
   const bool fine = maker.options.nanoseconds;
-  SortKey key = number_key(
-      [quantum = maker.options.time_quantum](const Observation& seen) { return seen.sample.time / quantum * quantum; },
-      [fine](uint64_t time) {
-        constexpr uint64_t second = 1'000'000'000;
-        return fmt::format("{}.{:0{}}", time / second, time % second / (fine ? 1 : 1000), fine ? 9 : 6);
-      },
-      fine ? 16 : 12);
+  SortKey key =
+      number_key([quantum = maker.options.time_quantum](
+                     const resolve::SampleView& seen) { return seen.sample.time / quantum * quantum; },
+                 [fine](uint64_t time) {
+                   constexpr uint64_t second = 1'000'000'000;
+                   return fmt::format("{}.{:0{}}", time / second, time % second / (fine ? 1 : 1000), fine ? 9 : 6);
+                 },
+                 fine ? 16 : 12);
   key.is_padded_at_end = false;
   key.next_change = [quantum = maker.options.time_quantum](const perfdata::Sample&, uint64_t time) {
     return time + std::min(quantum - time % quantum, UINT64_MAX - time);
@@ -102,7 +103,7 @@ SortKey time_key(const KeyMaker& maker) {
 }
 
 SortKey cgroup_key(const KeyMaker& maker) {
-  return number_key([](const Observation& seen) { return seen.sample.cgroup; },
+  return number_key([](const resolve::SampleView& seen) { return seen.sample.cgroup; },
                     [&machine = maker.machine()](uint64_t id) {
                       const std::string* path = machine.cgroup_path(id);
                       return path ? printable(*path) : id ? "unknown" : "N/A";
@@ -111,7 +112,7 @@ SortKey cgroup_key(const KeyMaker& maker) {
 
 template <auto field, bool is_total>
 SortKey weight_key(const KeyMaker&) {
-  SortKey key = number_key([](const Observation& seen) { return seen.sample.*field; }, decimal, 12);
+  SortKey key = number_key([](const resolve::SampleView& seen) { return seen.sample.*field; }, decimal, 12);
   key.scales_by_samples = is_total;
   return key;
 }
@@ -119,7 +120,7 @@ SortKey weight_key(const KeyMaker&) {
 SortKey parallelism_key(const KeyMaker& maker) {
   SortKey key =
       number_key([&machine = maker.machine()](
-                     const Observation& seen) { return machine.parallelism_at(seen.worker.resolver.moment()); },
+                     const resolve::SampleView& seen) { return machine.parallelism_at(seen.worker.resolver.moment()); },
                  decimal);
   key.aligns_right = true;
   return key;
@@ -138,7 +139,7 @@ Result<SortKey> parent_key(const KeyMaker& maker) {
   const auto matcher = std::make_shared<Matcher>(Matcher{*pattern});
   matcher->known.resize(maker.recording.worker_count());
   const auto value = [matcher, &frames = maker.recording.frames(),
-                      from_root = maker.options.parent_from_root](const Observation& seen) -> uint64_t {
+                      from_root = maker.options.parent_from_root](const resolve::SampleView& seen) -> uint64_t {
     for (size_t i = 0; i < seen.stack.size(); ++i) {
       const resolve::Function* function = frames.function(seen.stack[from_root ? seen.stack.size() - 1 - i : i]);
       if (!function || !function->has_name()) continue;
@@ -164,7 +165,7 @@ enum class Subject { branch_source, branch_target, data };
 // A code key, turned on another address than the sampled one.
 template <CodeAspect (*make_aspect)(const KeyOptions&), bool is_padded, Subject subject>
 SortKey address_key(const KeyMaker& maker) {
-  const auto value = [](const Observation& seen) {
+  const auto value = [](const resolve::SampleView& seen) {
     const uint64_t address = subject == Subject::data            ? seen.sample.addr
                              : subject == Subject::branch_source ? seen.branch.from
                                                                  : seen.branch.to;
@@ -189,21 +190,21 @@ SortKey branch_key(Value value, std::function<std::string(int64_t)> text) {
 
 SortKey mispredict_key(const KeyMaker&) {
   return branch_key(
-      [](const Observation& seen) { return seen.branch.predicted      ? 1
-                                           : seen.branch.mispredicted ? 2
-                                                                      : 0; },
+      [](const resolve::SampleView& seen) { return seen.branch.predicted      ? 1
+                                                   : seen.branch.mispredicted ? 2
+                                                                              : 0; },
       [](int64_t outcome) { return std::array{"N/A", "N", "Y"}[outcome]; });
 }
 
 SortKey cycles_key(const KeyMaker&) {
-  return branch_key([](const Observation& seen) { return seen.branch.cycles; },
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch.cycles; },
                     [](int64_t cycles) { return cycles ? decimal(cycles) : "-"; });
 }
 
 template <std::string (MemoryAccess::*text)() const, size_t width>
 SortKey memory_key(const KeyMaker&) {
   return {.min_width = width,
-          .value = [](const Observation& seen) { return seen.sample.data_src; },
+          .value = [](const resolve::SampleView& seen) { return seen.sample.data_src; },
           .describe = [](uint64_t source) { return Cell{0, (MemoryAccess::from(source).*text)()}; }};
 }
 

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "profile/keys/cell.h"
-#include "resolve/recording.h"
+#include "resolve/sample_view.h"
 
 namespace sonde::profile {
 
@@ -17,15 +17,6 @@ struct CodeSite {
   resolve::Site site;
 
   CodeStart start() const { return {frame->dso, site.function ? site.function->identity().offset : frame->offset}; }
-};
-
-// One sample, or in branch mode one branch of it.
-struct Observation {
-  const perfdata::Sample& sample;
-  uint32_t event;
-  resolve::Worker& worker;
-  std::span<const resolve::FrameId> stack;  // Only if some key needs it.
-  perfdata::Branch branch;
 };
 
 struct CodeAspect {
@@ -45,7 +36,7 @@ struct SortKey {
   bool aligns_right = false;
   bool has_fixed_width = false;  // Longer cells stick out.
 
-  std::function<uint64_t(const Observation&)> value;  // With `describe`; or else `code`.
+  std::function<uint64_t(const resolve::SampleView&)> value;  // With `describe`; or else `code`.
   std::function<Cell(uint64_t value)> describe;
   std::optional<CodeAspect> code;
 

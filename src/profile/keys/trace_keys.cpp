@@ -21,12 +21,12 @@ class TraceTexts {
     return attr.type == perfdata::event_type::tracepoint ? formats_.find(attr.config) : nullptr;
   }
 
-  uint64_t whole(const Observation& seen) {
+  uint64_t whole(const resolve::SampleView& seen) {
     const tracepoints::Tracepoint* tracepoint = tracepoint_of(seen.event);
     return tracepoint ? keep(printer_for(seen).text(*tracepoint, seen.sample.raw)) : 0;
   }
 
-  uint64_t field(const Observation& seen, size_t index) {
+  uint64_t field(const resolve::SampleView& seen, size_t index) {
     PerWorker& state = workers_[seen.worker.index];
     if (std::exchange(state.moment, seen.worker.resolver.moment()) != seen.worker.resolver.moment() ||
         index >= state.fields.size()) {
@@ -46,7 +46,7 @@ class TraceTexts {
     std::vector<std::string> fields;  // Of the sample at that moment.
   };
 
-  tracepoints::Printer& printer_for(const Observation& seen) {
+  tracepoints::Printer& printer_for(const resolve::SampleView& seen) {
     std::optional<tracepoints::Printer>& printer = workers_[seen.worker.index].printer;
     if (!printer)
       printer.emplace(formats_.machine(), kernel_function_finder(seen.worker.resolver, recording_.frames()));
@@ -69,7 +69,7 @@ Result<std::vector<SortKey>> make_trace_keys(bool by_field, resolve::Recording& 
     return std::vector{SortKey{.name = "trace",
                                .heading = "Trace output",
                                .is_padded_at_end = false,
-                               .value = [texts](const Observation& seen) { return texts->whole(seen); },
+                               .value = [texts](const resolve::SampleView& seen) { return texts->whole(seen); },
                                .describe = TraceTexts::describe}};
   }
   std::vector<SortKey> keys;
@@ -77,7 +77,7 @@ Result<std::vector<SortKey>> make_trace_keys(bool by_field, resolve::Recording& 
     const tracepoints::Tracepoint* tracepoint = texts->tracepoint_of(event);
     for (size_t i = 0; tracepoint && i < tracepoint->fields.size(); ++i) {
       const tracepoints::Field& field = tracepoint->fields[i];
-      const auto value = [texts, event, i](const Observation& seen) {
+      const auto value = [texts, event, i](const resolve::SampleView& seen) {
         return seen.event == event ? texts->field(seen, i) : 0;
       };
       keys.push_back({.name = fmt::format("{}.{}", event, field.name),

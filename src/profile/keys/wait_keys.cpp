@@ -165,7 +165,7 @@ Result<SortKey> make_waker_key(resolve::Recording& recording) {
   const uint32_t waits = SONDE_TRY(find_wait_event(recording, "waker"));
   const auto tables = std::make_shared<Tables>();
   tables->by_worker.resize(recording.worker_count());
-  const auto value = [waits, tables, &recording](const Observation& seen) -> uint64_t {
+  const auto value = [waits, tables, &recording](const resolve::SampleView& seen) -> uint64_t {
     if (seen.event != waits) return 0;
     return reinterpret_cast<uintptr_t>(
         &tables->by_worker[seen.worker.index].intern(seen.sample, recording, tables->names));
@@ -181,7 +181,7 @@ Result<SortKey> make_waker_key(resolve::Recording& recording) {
 
 Result<SortKey> make_state_key(resolve::Recording& recording) {
   const uint32_t waits = SONDE_TRY(find_wait_event(recording, "state"));
-  const auto value = [waits](const Observation& seen) -> uint64_t {
+  const auto value = [waits](const resolve::SampleView& seen) -> uint64_t {
     return seen.event != waits ? 0 : perfdata::decode_waker(seen.sample).kind == WakerKind::preempted ? 1 : 2;
   };
   return SortKey{.value = value, .describe = [](uint64_t state) {

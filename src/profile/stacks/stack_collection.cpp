@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "profile/event_groups.h"
-#include "profile/missing_symbols.h"
 #include "profile/wall_time.h"
 
 namespace sonde::profile {
@@ -45,143 +44,187 @@ StackFrame::Kind kind_of_frame(const resolve::FrameKey& key) {
   return StackFrame::Kind::user;
 }
 
-// Names what the workers have counted, and joins it in one tree.
+// The words of a context, after the event.
+enum ThreadWord : uint8_t { task_word = 1, name_word, command_line_word };
+
+std::vector<SortKey> thread_keys(const resolve::Machine& machine) {
+  using View = const resolve::SampleView&;
+  return {{.value =
+               [](View view) {
+                 return uint64_t{static_cast<uint32_t>(view.thread.pid)} << 32 | static_cast<uint32_t>(view.thread.tid);
+               }},
+          {.value = [](View view) { return reinterpret_cast<uintptr_t>(view.thread.name); }},
+          {.value = [&machine](View view) {
+            return reinterpret_cast<uintptr_t>(machine.command_line(view.thread.pid, view.worker.resolver.moment()));
+          }}};
+}
+
+// Symbolizes what the workers have counted, and joins it in one tree.
 class StackJoiner {
  public:
-  StackJoiner(const StackQuery& query, resolve::Recording& recording, std::vector<StackEvent> events)
-      : query_(query), recording_(recording), frames_(recording.frames()) {
-    builder_.profile.events = std::move(events);
+  StackJoiner(const Query& query, StackDetails details, resolve::Recording& recording)
+      : query_(query),
+        details_(details),
+        recording_(recording),
+        frames_(recording.frames()),
+        runs_by_frame_(frames_.size(), no_run) {
+    builder_.profile.events = list_stack_events(recording.metadata());
   }
 
-  CollectedStacks join(std::vector<StackCounter> counters) && {
-    settle_time_and_periods(counters);
+  CollectedStacks join(std::vector<Histogram> histograms) && {
+    settle_time_and_periods(histograms);
+    symbolize(histograms);
+    std::vector<MissingSymbols> missing_symbols = find_missing_symbols(histograms, frames_);
     size_t counts = 0;
-    for (const StackCounter& counter : counters) counts += counter.amounts.entries().size();
+    for (const Histogram& histogram : histograms) counts += histogram.weights.entries().size();
     builder_.profile.counts.reserve(counts);
-    for (; !counters.empty(); counters.pop_back()) add(counters.back());
+    for (; !histograms.empty(); histograms.pop_back()) add(histograms.back());
     builder_.profile.origin = {printable(recording_.metadata().path),
                                printable(recording_.metadata().features.text(perfdata::Feature::hostname)),
                                wall_time_of(recording_.metadata(), builder_.profile.timeline)};
-    return {std::move(builder_).finish(), rank_missing_symbols(missing_symbols_, all_samples_)};
+    return {std::move(builder_).finish(), std::move(missing_symbols)};
   }
 
  private:
-  struct Step {
+  static constexpr uint32_t no_run = UINT32_MAX;
+  struct Call {
     uint32_t node;
-    uint32_t place;
+    uint32_t run;
 
-    bool operator==(const Step&) const = default;
-    uint32_t hash() const { return hash_words(node, place); }
+    bool operator==(const Call&) const = default;
+    uint32_t hash() const { return hash_words(node, run); }
   };
 
-  void settle_time_and_periods(std::span<const StackCounter> counters) {
-    for (const StackCounter& counter : counters) {
-      if (!counter.slicer.empty()) slicer_.include(counter.slicer.first, counter.slicer.last);
+  void settle_time_and_periods(std::span<const Histogram> histograms) {
+    for (const Histogram& histogram : histograms) {
+      if (!histogram.slicer.empty()) slicer_.include(histogram.slicer.first, histogram.slicer.last);
     }
     if (!slicer_.empty()) {
-      const uint64_t first = slicer_.number_of(slicer_.first);
+      const uint64_t first = slicer_.slice_at(slicer_.first);
       builder_.profile.timeline = {slicer_.first, slicer_.last, first << slicer_.shift, uint64_t{1} << slicer_.shift,
-                                   static_cast<uint32_t>(slicer_.number_of(slicer_.last) - first + 1)};
+                                   static_cast<uint32_t>(slicer_.slice_at(slicer_.last) - first + 1)};
     }
     for (size_t event = 0; event < builder_.profile.events.size(); ++event) {
-      StackCounter::PeriodRange range;
-      for (const StackCounter& counter : counters)
-        range = {std::min(range.least, counter.periods[event].least),
-                 std::max(range.most, counter.periods[event].most)};
-      builder_.profile.events[event].has_one_period = range.least >= range.most;
+      uint64_t min_period = UINT64_MAX, max_period = 0;
+      for (const Histogram& histogram : histograms) {
+        min_period = std::min(min_period, histogram.events[event].min_period);
+        max_period = std::max(max_period, histogram.events[event].max_period);
+      }
+      builder_.profile.events[event].has_one_period = min_period >= max_period;
     }
   }
 
-  void add(StackCounter& counter) {
-    const std::vector<uint32_t> places = name_places(counter.places);
-    std::vector<uint32_t> callers(counter.stacks.size());
+  void add(Histogram& histogram) {
+    std::vector<uint32_t> callers(histogram.stacks.size());
     for (uint32_t stack = 0; stack < callers.size(); ++stack) {
-      const std::span<const uint32_t> run = counter.stacks[stack];
-      for (size_t i = run.size(); i-- > 0;) callers[stack] = descend(callers[stack], places[run[i]]);
+      const std::span<const resolve::FrameId> run = histogram.stacks[stack];
+      for (size_t i = run.size(); i-- > 0;) callers[stack] = descend(callers[stack], run[i]);
     }
-    const auto node_of = [&](uint32_t event, uint32_t stack, uint32_t innermost) {
-      const uint32_t node = descend(callers[stack], places[innermost]);
-      const bool is_marked = query_.marks_waiting && builder_.profile.events[event].is_waiting;
-      return is_marked ? builder_.child(node, builder_.frame(waiting_frame)) : node;
+    std::vector<StackCount> contexts;
+    for (uint32_t id = 0; id < histogram.contexts.size(); ++id)
+      contexts.push_back(read_context(histogram.contexts[id], histogram.slicer));
+    const auto node_of = [&](const Histogram::EntryKey& key) {
+      const bool is_waiting = builder_.profile.events[contexts[key.context].event].is_waiting;
+      const uint32_t node = key.callers == Histogram::no_stack ? descend(0, key.sampled)
+                            : is_waiting                       ? descend(callers[key.callers], key.innermost)
+                                         : descend_to_sampled(callers[key.callers], key, histogram.stacks[key.callers]);
+      return is_waiting && details_.marks_waiting ? builder_.child(node, builder_.frame(waiting_frame)) : node;
     };
 
-    const std::vector<uint32_t> threads = name_threads(counter.sources);
-    std::vector<uint64_t> place_samples(places.size());
-    for (const auto& [key, amount] : counter.amounts.entries()) {
-      const uint32_t event = counter.sources[key.source].event;
-      builder_.profile.counts.push_back({node_of(event, key.callers, key.innermost), threads[key.source], event,
-                                         slice_of(key.slice, counter.slicer), amount.samples, amount.period});
-      place_samples[key.innermost] += amount.samples;
+    for (const auto& [key, weight] : histogram.weights.take_entries()) {
+      StackCount& count = builder_.profile.counts.emplace_back(contexts[key.context]);
+      count.node = node_of(key);
+      count.samples = weight.samples;
+      count.period = weight.period;
     }
-    for (size_t place = 0; place < places.size(); ++place) note_sampled(counter.places[place], place_samples[place]);
 
-    if (query_.time != StackQuery::Time::of_each_sample) return;
-    builder_.profile.samples.resize(builder_.profile.threads.size());
-    for (size_t source = 0; source < threads.size(); ++source) {
-      const uint32_t event = counter.sources[source].event;
-      std::vector<TimedSample>& samples = builder_.profile.samples[threads[source]];
-      samples.reserve(samples.size() + counter.samples[source].size());
-      for (const StackCounter::Sample& sample : std::exchange(counter.samples[source], {}))
-        samples.push_back({sample.time, sample.period, node_of(event, sample.callers, sample.innermost), event});
+    if (query_.time != Query::Time::of_each_sample) return;
+    std::vector<std::vector<TimedSample>>& samples = builder_.profile.samples;
+    samples.resize(builder_.profile.threads.size());
+    std::vector<size_t> more(samples.size());
+    for (const Histogram::TimedEntry& entry : histogram.timed_entries) ++more[contexts[entry.key.context].thread];
+    for (size_t thread = 0; thread < more.size(); ++thread)
+      samples[thread].reserve(samples[thread].size() + more[thread]);
+    for (; !histogram.timed_entries.empty(); histogram.timed_entries.pop_front()) {
+      const auto& [time, period, key] = histogram.timed_entries.front();
+      samples[contexts[key.context].thread].push_back({time, period, node_of(key), contexts[key.context].event});
     }
   }
 
-  uint16_t slice_of(uint16_t mark, const TimeSlicer& own) const {
-    if (mark == StackCount::no_slice) return mark;
-    return (own.number_of_mark(mark) >> (slicer_.shift - own.shift)) - slicer_.number_of(slicer_.first);
+  StackCount read_context(std::span<const uint64_t> context, const TimeSlicer& own) {
+    const auto* name = reinterpret_cast<const std::string*>(context[name_word]);
+    const auto* command_line = reinterpret_cast<const std::string*>(context[command_line_word]);
+    StackCount count{.thread = builder_.thread(
+                         {name->empty() ? "[unnamed]" : printable(*name),
+                          static_cast<int32_t>(context[task_word] >> 32), static_cast<int32_t>(context[task_word]),
+                          details_.command_lines && command_line ? printable(*command_line) : ""}),
+                     .event = static_cast<uint32_t>(context.front())};
+    if (query_.time == Query::Time::in_slices && context.back() != TimeSlicer::no_slice)
+      count.slice = (context.back() >> (slicer_.shift - own.shift)) - slicer_.slice_at(slicer_.first);
+    return count;
   }
 
-  uint32_t descend(uint32_t node, uint32_t place) {
-    uint32_t& end = steps_[{node, place}];
+  // A precise event's call chain is taken a little after its address, when a call or a return may have come between.
+  // The stack must end in the sampled function all the same, since that has the Self.
+  uint32_t descend_to_sampled(uint32_t node, const Histogram::EntryKey& key,
+                              std::span<const resolve::FrameId> callers) {
+    const auto is_sampled_function = [&](resolve::FrameId frame) {
+      return frames_[frame].dso == frames_[key.sampled].dso && frames_.function(frame) == frames_.function(key.sampled);
+    };
+    if (key.innermost == key.sampled || is_sampled_function(key.innermost)) return descend(node, key.innermost);
+    if (!callers.empty() && is_sampled_function(callers.front())) return node;
+    return descend(descend(node, key.innermost), key.sampled);
+  }
+
+  uint32_t descend(uint32_t node, resolve::FrameId frame) {
+    const uint32_t run = runs_by_frame_[static_cast<size_t>(frame)];
+    uint32_t& end = calls_[{node, run}];
     if (end == 0) {
-      for (const uint32_t frame : places_[place]) node = builder_.child(node, frame);
+      for (const uint32_t each : runs_[run]) node = builder_.child(node, each);
       end = node;
     }
     return end;
   }
 
-  std::vector<uint32_t> name_threads(std::span<const StackCounter::Source> sources) {
-    std::vector<uint32_t> threads;
-    threads.reserve(sources.size());
-    for (const StackCounter::Source& source : sources) {
-      threads.push_back(
-          builder_.thread({source.name->empty() ? "[unnamed]" : printable(*source.name), source.pid, source.tid,
-                           query_.command_lines && source.command_line ? printable(*source.command_line) : ""}));
-    }
-    return threads;
-  }
-
   // The innermost first. Without addresses, they say nothing of the source.
   void list_sites(resolve::FrameId frame, std::vector<resolve::Site>& sites) const {
     sites.assign(1, {frames_.function(frame)});
-    if (!frames_[frame].dso || (!query_.inlines && !query_.addresses)) return;
+    if (!frames_[frame].dso || (!query_.inlines && !query_.keeps_addresses)) return;
     const std::span<const resolve::Site> all = frames_.sites(frame);
     sites.assign(query_.inlines ? all.begin() : all.end() - 1, all.end());
   }
 
-  // Returns their ids in places_.
-  std::vector<uint32_t> name_places(std::span<const resolve::FrameId> places) {
-    recording_.pool().for_each_of(places.size(), [&](size_t place) {
+  void symbolize(std::span<const Histogram> histograms) {
+    std::vector<resolve::FrameId> used;
+    const auto use = [&](resolve::FrameId frame) {
+      if (std::exchange(runs_by_frame_[static_cast<size_t>(frame)], 0) == no_run) used.push_back(frame);
+    };
+    for (const Histogram& histogram : histograms) {
+      std::ranges::for_each(histogram.stacks.runs().items(), use);
+      for (const auto& [key, weight] : histogram.weights.entries()) {
+        use(key.sampled);
+        if (key.callers != Histogram::no_stack) use(key.innermost);
+      }
+    }
+    recording_.pool().for_each_of(used.size(), [&](size_t index) {
       std::vector<resolve::Site> sites;
-      list_sites(places[place], sites);
+      list_sites(used[index], sites);
       for (const resolve::Site& site : sites) {
         if (site.function) site.function->name();  // Demangles it.
       }
     });
-    std::vector<uint32_t> ids, run;
+    std::vector<uint32_t> run;
     std::vector<resolve::Site> sites;
-    ids.reserve(places.size());
-    for (const resolve::FrameId frame : places) {
+    for (const resolve::FrameId frame : used) {
       list_sites(frame, sites);
       run.clear();
       for (size_t i = sites.size(); i-- > 0;) run.push_back(frame_of(frames_[frame], sites[i]));
-      ids.push_back(places_.intern(run));
+      runs_by_frame_[static_cast<size_t>(frame)] = runs_.intern(run);
     }
-    return ids;
   }
 
   uint32_t frame_of(const resolve::FrameKey& key, const resolve::Site& site) {
-    if (query_.addresses || !site.function) return make_frame(key, site);
+    if (query_.keeps_addresses || !site.function) return make_frame(key, site);
     const auto [known, is_new] = function_frames_.try_emplace(site.function);
     if (is_new) known->second = make_frame(key, site);
     return known->second;
@@ -202,13 +245,13 @@ class StackJoiner {
     if (site.function && site.function->has_name()) {
       frame.name = site.function->name();
       frame.is_inlined = site.function->is_inlined();
-      if (query_.addresses) frame.symbol = site.function->identity().stored_name;
+      if (query_.keeps_addresses) frame.symbol = site.function->identity().stored_name;
     } else if (site.function) {  // Its unwind entry shows where it starts.
       frame.name = made_name = fmt::format("{}+{:#x}", frame.binary, raw(site.function->identity().offset));
     } else if (key.dso) {
       frame.name = made_name = fmt::format(fmt::runtime(frame.binary.starts_with('[') ? "{}" : "[{}]"), frame.binary);
     }
-    if (query_.addresses && key.dso) {
+    if (query_.keeps_addresses && key.dso) {
       frame.file = file = printable(site.file);
       frame.line = site.line;
       frame.address = raw(key.offset) - key.is_return;
@@ -216,37 +259,28 @@ class StackJoiner {
     return builder_.frame(frame);
   }
 
-  void note_sampled(resolve::FrameId frame, uint64_t samples) {
-    const resolve::Function* function = frames_.function(frame);
-    all_samples_ += samples;
-    if (samples > 0 && frames_[frame].dso && !(function && function->has_name()))
-      missing_symbols_[frames_[frame].dso] += samples;
-  }
-
-  const StackQuery& query_;
+  const Query& query_;
+  StackDetails details_;
   resolve::Recording& recording_;
   const resolve::FrameTable& frames_;
   StackProfileBuilder builder_;
   TimeSlicer slicer_;
-  RunInterner<uint32_t> places_;    // Of the builder's frames, the outermost first.
-  DenseMap<Step, uint32_t> steps_;  // The node that a place leads to.
+  RunInterner<uint32_t> runs_;  // What a frame is shown as: the builder's frames, the outermost first.
+  std::vector<uint32_t> runs_by_frame_;
+  DenseMap<Call, uint32_t> calls_;  // The node that a run leads to.
   absl::flat_hash_map<const resolve::Function*, uint32_t> function_frames_;
   absl::flat_hash_map<const resolve::Dso*, std::array<std::string, 3>> binaries_;  // Name, path and build id.
-  absl::flat_hash_map<const resolve::Dso*, uint64_t> missing_symbols_;
-  uint64_t all_samples_ = 0;
 };
 
 }  // namespace
 
-Result<CollectedStacks> collect_stacks(resolve::Recording& recording, const StackQuery& query,
-                                       std::function<void(uint64_t, uint64_t)> progress) {
-  const std::vector<StackEvent> events = list_stack_events(recording.metadata());
-  std::vector<StackCounter> counters(recording.worker_count(), StackCounter(query, recording, events));
-  const auto take = [&](resolve::Records records, resolve::Worker& worker) {
-    counters[worker.index].add(records, worker);
-  };
-  SONDE_TRY(recording.run({.take = take, .progress = std::move(progress)}));
-  return StackJoiner(query, recording, events).join(std::move(counters));
+Result<CollectedStacks> collect_stacks(resolve::Recording& recording, Query query, StackDetails details,
+                                       resolve::Pass pass) {
+  query.layout.keys = thread_keys(recording.machine());
+  query.graphs = query.merges_frames = true;
+  query.time = std::max(query.time, Query::Time::first_and_last);
+  std::vector<Histogram> histograms = SONDE_TRY(count_samples(recording, query, std::move(pass)));
+  return StackJoiner(query, details, recording).join(std::move(histograms));
 }
 
 }  // namespace sonde::profile

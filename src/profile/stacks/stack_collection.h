@@ -1,17 +1,22 @@
-// From a recording to its StackProfile.
+// From a recording to its StackProfile, by way of histograms.
 #pragma once
-#include "profile/stacks/stack_counter.h"
-#include "profile/tables/tables.h"
+#include "profile/missing_symbols.h"
+#include "profile/stacks/stack_profile.h"
 
 namespace sonde::profile {
+
+struct StackDetails {
+  bool marks_waiting = false;  // Stacks that wait end in waiting_frame.
+  bool command_lines = false;
+};
 
 struct CollectedStacks {
   StackProfile profile;
   std::vector<MissingSymbols> missing_symbols;  // The largest share first.
 };
 
-// Uses up the recording's one pass. `progress` is that of resolve::Pass.
-Result<CollectedStacks> collect_stacks(resolve::Recording& recording, const StackQuery& query,
-                                       std::function<void(uint64_t done, uint64_t total)> progress = {});
+// Uses up the recording's one pass, and supplies the query's keys. `pass` is as for count_samples.
+Result<CollectedStacks> collect_stacks(resolve::Recording& recording, Query query, StackDetails details,
+                                       resolve::Pass pass = {});
 
 }  // namespace sonde::profile

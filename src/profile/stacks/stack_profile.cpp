@@ -41,6 +41,17 @@ void add_up_equal_counts(std::vector<StackCount>& counts) {
 
 }  // namespace
 
+const StackFrame& StackProfile::self_frame(const StackCount& count) const {
+  const StackFrame* in_kernel = nullptr;
+  for (uint32_t node = count.node; node != 0; node = nodes[node].parent) {
+    const StackFrame& frame = frames[nodes[node].frame];
+    if (frame.is_inlined) continue;
+    if (!events[count.event].is_waiting || frame.kind != StackFrame::Kind::kernel) return frame;
+    if (!in_kernel) in_kernel = &frame;
+  }
+  return in_kernel ? *in_kernel : frames[nodes[count.node].frame];
+}
+
 void StackProfile::list_frames(uint32_t node, std::vector<uint32_t>& stack) const {
   stack.clear();
   for (; node != 0; node = nodes[node].parent) stack.push_back(nodes[node].frame);

@@ -116,6 +116,8 @@ struct StackProfile {
 
   // Replaces `stack` with the node's frames, the outermost first.
   void list_frames(uint32_t node, std::vector<uint32_t>& stack) const;
+  // The frame that has the Self, as in `report`: the innermost that is not inlined and, for a wait, not the kernel's.
+  const StackFrame& self_frame(const StackCount& count) const;
 
   Origin origin;
   Timeline timeline;

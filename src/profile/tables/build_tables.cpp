@@ -28,37 +28,37 @@ namespace {
 
 class RowBuilder {
  public:
-  RowBuilder(const Query& query, MergedHistogram shown, Profile& profile)
+  RowBuilder(const Query& query, MergedHistogram merged, Profile& profile)
       : query_(query),
-        shown_(std::move(shown)),
+        merged_(std::move(merged)),
         profile_(profile),
-        homes_(shown_.totals.size()),
-        first_rows_(shown_.steps.codes.size()) {
+        homes_(merged_.totals.size()),
+        first_rows_(merged_.symbols.codes.size()) {
     for (Table& table : profile.tables) {
       for (uint32_t member = 0; member < table.events.size(); ++member) {
         homes_[table.events[member]] = {&table, member};
-        table.totals[member] = shown_.totals[table.events[member]].weight;
-        table.samples += shown_.totals[table.events[member]].samples;
+        table.totals[member] = merged_.totals[table.events[member]].weight;
+        table.samples += merged_.totals[table.events[member]].samples;
       }
     }
   }
 
   void build() {
     if (profile_.tables.size() == 1) profile_.tables.front().rows.reserve(2 * first_rows_.size());
-    size_t kinds = 0, steps = 0;
-    for (const MergedHistogram::Part& part : shown_.parts) {
-      for_each_kind(part, [&](const MergedKey& kind, const Weight& weight) {
-        add_to_rows(kind, weight);
-        ++kinds;
-        steps += stack_.size();
+    size_t entries = 0, lines = 0;
+    for (const MergedHistogram::Part& part : merged_.parts) {
+      for_each_entry(part, [&](const MergedKey& key, const Weight& weight) {
+        add_to_rows(key, weight);
+        ++entries;
+        lines += stack_.size();
       });
     }
     if (!query_.graphs) return;
-    profile_.paths.reserve(kinds);
-    profile_.stacks.reserve(kinds, steps);
-    for (; !shown_.parts.empty(); shown_.parts.pop_back()) {
-      kept_stacks_.assign(shown_.parts.back().stacks.size(), not_kept);
-      for_each_kind(shown_.parts.back(), std::bind_front(&RowBuilder::add_to_graphs, this));
+    profile_.paths.reserve(entries);
+    profile_.stacks.reserve(entries, lines);
+    for (; !merged_.parts.empty(); merged_.parts.pop_back()) {
+      kept_stacks_.assign(merged_.parts.back().stacks.size(), not_kept);
+      for_each_entry(merged_.parts.back(), std::bind_front(&RowBuilder::add_to_graphs, this));
     }
   }
 
@@ -74,34 +74,34 @@ class RowBuilder {
   };
   static constexpr uint32_t not_kept = UINT32_MAX;
 
-  // Calls `visit(kind, weight)`, with the kind's lines in stack_.
+  // Calls `visit(key, weight)`, with the entry's lines in stack_.
   template <typename Visit>
-  void for_each_kind(const MergedHistogram::Part& part, Visit visit) {
-    for (const auto& [kind, weight] : part.kinds) {
-      if (!homes_[kind.event].table) continue;
+  void for_each_entry(const MergedHistogram::Part& part, Visit visit) {
+    for (const auto& [key, weight] : part.entries) {
+      if (!homes_[key.event].table) continue;
       stack_.clear();
-      for (const uint32_t look : part.stacks[kind.stack]) {
-        for (const Step step : shown_.steps.looks[look]) stack_.push_back(step);
+      for (const uint32_t symbolized : part.stacks[key.stack]) {
+        for (const StackLine line : merged_.symbols.symbolized_frames[symbolized]) stack_.push_back(line);
       }
       if (query_.from_root) std::ranges::reverse(stack_);
-      visit(kind, weight);
+      visit(key, weight);
     }
   }
 
   // Calls `visit(row, start)` for the sampled code's row, which shows the whole stack, and then for each other row that
   // the stack passes through, which shows it from the first time that it does so.
   template <typename Visit>
-  void for_each_row(const MergedKey& kind, Visit visit) {
-    Table& table = *homes_[kind.event].table;
-    const uint64_t owner = uint64_t{table.events.front()} << 32 | kind.context;
+  void for_each_row(const MergedKey& key, Visit visit) {
+    Table& table = *homes_[key.event].table;
+    const uint64_t owner = uint64_t{table.events.front()} << 32 | key.context;
     ++visit_;
     const auto enter = [&](uint32_t code, uint32_t start) {
       RowSlot* place = &first_rows_[code];
       if (place->owner != owner || place->last_visit == 0) [[unlikely]]
-        place = &find_row(table, owner, kind.context, code);
+        place = &find_row(table, owner, key.context, code);
       if (std::exchange(place->last_visit, visit_) != visit_) visit(table.rows[place->index], start);
     };
-    enter(kind.code, 0);
+    enter(key.code, 0);
     for (uint32_t i = 0; has_children_ && i < stack_.size(); ++i) enter(stack_[i].code, i);
   }
 
@@ -110,36 +110,36 @@ class RowBuilder {
     if (place.last_visit != 0) return place;
     place = {owner, static_cast<uint32_t>(table.rows.size())};
     Row& row = table.rows.emplace_back(Row{.measures = Measures(table.events.size())});
-    auto context_cell = shown_.contexts[context].begin();
-    auto code_cell = shown_.steps.codes[code].begin();
+    auto context_cell = merged_.contexts[context].begin();
+    auto code_cell = merged_.symbols.codes[code].begin();
     for (const SortKey& key : query_.layout.keys) row.cells.push_back(key.code ? *code_cell++ : *context_cell++);
     return place;
   }
 
-  void add_to_rows(const MergedKey& kind, const Weight& weight) {
-    const uint32_t member = homes_[kind.event].member;
+  void add_to_rows(const MergedKey& key, const Weight& weight) {
+    const uint32_t member = homes_[key.event].member;
     const uint32_t depth = member == 0 ? stack_.size() : 0;
     bool is_sampled_row = true;
-    for_each_row(kind, [&](Row& row, uint32_t start) {
+    for_each_row(key, [&](Row& row, uint32_t start) {
       Measure& measure = row.measures[member];
       measure.with_children += weight;
       if (start < depth) row.depth = std::max(row.depth, depth - start);
       if (!std::exchange(is_sampled_row, false)) return;
       measure.self += weight;
-      if (perfdata::CpuMode(kind.mode) == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
-      if (perfdata::CpuMode(kind.mode) == perfdata::CpuMode::user) measure.user_period += weight.period;
+      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::kernel) measure.kernel_period += weight.period;
+      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::user) measure.user_period += weight.period;
     });
   }
 
   // Once the rows have their weights, since most are too small to have a graph.
-  void add_to_graphs(const MergedKey& kind, const Weight& weight) {
-    if (homes_[kind.event].member != 0 || stack_.empty()) return;
-    const auto total = static_cast<double>(shown_.totals[kind.event].weight.period);
+  void add_to_graphs(const MergedKey& key, const Weight& weight) {
+    if (homes_[key.event].member != 0 || stack_.empty()) return;
+    const auto total = static_cast<double>(merged_.totals[key.event].weight.period);
     const auto least = static_cast<uint64_t>(total * query_.min_graph_share);
     const auto path = static_cast<uint32_t>(profile_.paths.size());
-    for_each_row(kind, [&](Row& row, uint32_t start) {
+    for_each_row(key, [&](Row& row, uint32_t start) {
       if (row.measures.front().with_children.period < least) return;
-      if (profile_.paths.size() == path) profile_.paths.push_back({keep_stack(kind.stack), weight});
+      if (profile_.paths.size() == path) profile_.paths.push_back({keep_stack(key.stack), weight});
       if (row.graph == Row::no_graph) {
         row.graph = profile_.graphs.size();
         profile_.graphs.emplace_back();
@@ -151,19 +151,19 @@ class RowBuilder {
   uint32_t keep_stack(uint32_t id_in_part) {
     uint32_t& kept = kept_stacks_[id_in_part];
     if (kept != not_kept) return kept;
-    for (const Step step : stack_) profile_.stacks.add_item(step.label);
+    for (const StackLine line : stack_) profile_.stacks.add_item(line.label);
     return kept = profile_.stacks.end_run();
   }
 
   const Query& query_;
   const bool has_children_ = query_.layout.has_children();
-  MergedHistogram shown_;
+  MergedHistogram merged_;
   Profile& profile_;
   std::vector<Home> homes_;          // By event.
   std::vector<RowSlot> first_rows_;  // By code, most of which have just one row.
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, RowSlot> other_rows_;
   uint32_t visit_ = 0;
-  std::vector<Step> stack_;
+  std::vector<StackLine> stack_;
   std::vector<uint32_t> kept_stacks_;  // For each stack of the current part, its number in the profile.
 };
 
@@ -181,11 +181,11 @@ Profile build_tables(std::vector<Histogram> histograms, const Query& query, reso
   profile.cells.resize(query.layout.keys.size());
   constexpr size_t max_entries_of_small_histogram = 50'000;
   const bool is_large = std::ranges::any_of(histograms, [](const Histogram& histogram) {
-    return histogram.kinds.entries().size() > max_entries_of_small_histogram;
+    return histogram.weights.entries().size() > max_entries_of_small_histogram;
   });
-  MergedHistogram shown = merge_histograms(std::move(histograms), query, recording, profile);
+  MergedHistogram merged = merge_histograms(std::move(histograms), query, recording, profile);
   if (is_large) ::malloc_trim(0);  // The histograms lay in the workers' heaps, which this thread's rows cannot reuse.
-  RowBuilder(query, std::move(shown), profile).build();
+  RowBuilder(query, std::move(merged), profile).build();
   for (Table& table : profile.tables) {
     table.is_wall_time = query.adds_up_wall_time;
     if (!query.symbol_part.empty()) drop_other_symbols(table, profile, query);

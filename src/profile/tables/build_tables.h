@@ -1,6 +1,6 @@
-// The per-kind half of making a profile: from the workers' histograms to sorted rows.
+// From the workers' histograms to sorted rows.
 #pragma once
-#include "profile/histogram.h"
+#include "profile/tables/tables.h"
 
 namespace sonde::profile {
 

@@ -5,7 +5,7 @@
 namespace sonde::profile {
 namespace {
 
-// Each part goes through all kinds to find its own, so more would gain little.
+// Each part goes through all entries to find its own, so more would gain little.
 constexpr size_t max_parts = 8;
 
 // Returns, for each context of each histogram in turn, its id in `contexts`.
@@ -36,25 +36,25 @@ std::vector<uint32_t> join_contexts(std::span<const Histogram> histograms, const
 
 class alignas(64) PartJoiner {
  public:
-  PartJoiner(const Query& query, const resolve::Recording& recording, const SymbolizedFrames& steps)
+  PartJoiner(const Query& query, const resolve::Recording& recording, const SymbolizedFrames& symbols)
       : totals(recording.metadata().events.size()),
         query_(query),
         frames_(recording.frames()),
-        steps_(steps),
+        symbols_(symbols),
         splits_modes_(query.layout.has(Metric::kernel) || query.layout.has(Metric::user)) {}
 
-  // Takes the kinds that belong to the part `number` of `count`.
+  // Takes the entries that belong to the part `number` of `count`.
   void add(const Histogram& histogram, std::span<const uint32_t> contexts, size_t number, size_t count) {
     constexpr size_t group_size = 32;
-    for (const auto& entry : histogram.kinds.entries()) {
-      if (uint64_t{hash_words(steps_[entry.first.sampled].code, 0)} * count >> 32 != number) continue;
+    for (const auto& entry : histogram.weights.entries()) {
+      if (uint64_t{hash_words(symbols_[entry.first.sampled].code, 0)} * count >> 32 != number) continue;
       group_.push_back(&entry);
       if (group_.size() == group_size) add_group(histogram, contexts);
     }
     add_group(histogram, contexts);
   }
 
-  MergedHistogram::Part finish() { return {kinds_.take_entries(), stacks_.take_runs()}; }
+  MergedHistogram::Part finish() { return {entries_.take_entries(), stacks_.take_runs()}; }
 
   std::vector<MergedHistogram::EventTotal> totals;
 
@@ -69,7 +69,7 @@ class alignas(64) PartJoiner {
     group_.clear();
     const std::span<const uint32_t> stacks = stacks_.intern_all(pending_stacks_);
     for (size_t i = 0; i < pending_.size(); ++i) pending_[i].first.stack = stacks[i];
-    kinds_.add_all(pending_);
+    entries_.add_all(pending_);
   }
 
   void prefetch_stacks(const Histogram& histogram) const {
@@ -82,32 +82,33 @@ class alignas(64) PartJoiner {
     }
   }
 
-  void add_pending(const Histogram::EntryKey& kind, const Weight& weight, const Histogram& histogram,
+  void add_pending(const Histogram::EntryKey& key, const Weight& weight, const Histogram& histogram,
                    std::span<const uint32_t> contexts) {
-    const auto event = static_cast<uint32_t>(histogram.contexts[kind.context][0]);
-    const bool is_wanted = !query_.filter.selects_frames() || query_.filter.accepts(kind.sampled, frames_);
+    const auto event = static_cast<uint32_t>(histogram.contexts[key.context][0]);
+    const bool is_wanted = !query_.filter.selects_frames() || query_.filter.accepts(key.sampled, frames_);
     if (is_wanted || !query_.relative) totals[event].weight += weight;
     if (!is_wanted) return;
     if (query_.relative) totals[event].samples += weight.samples;
 
-    if (kind.callers != Histogram::no_stack) {
-      pending_stacks_.add_item(steps_[kind.innermost].look);
-      for (const resolve::FrameId frame : histogram.stacks[kind.callers]) pending_stacks_.add_item(steps_[frame].look);
+    if (key.callers != Histogram::no_stack) {
+      pending_stacks_.add_item(symbols_[key.innermost].symbolized);
+      for (const resolve::FrameId frame : histogram.stacks[key.callers])
+        pending_stacks_.add_item(symbols_[frame].symbolized);
     }
     pending_stacks_.end_run();
-    const perfdata::CpuMode mode = splits_modes_ ? frames_[kind.sampled].mode : perfdata::CpuMode::unknown;
+    const perfdata::CpuMode mode = splits_modes_ ? frames_[key.sampled].mode : perfdata::CpuMode::unknown;
     pending_.emplace_back(
-        MergedKey{event, contexts[kind.context], 0, steps_[kind.sampled].code, static_cast<uint32_t>(mode)}, weight);
+        MergedKey{event, contexts[key.context], 0, symbols_[key.sampled].code, static_cast<uint32_t>(mode)}, weight);
   }
 
   const Query& query_;
   const resolve::FrameTable& frames_;
-  const SymbolizedFrames& steps_;
+  const SymbolizedFrames& symbols_;
   bool splits_modes_;
-  DenseMap<MergedKey, Weight> kinds_;
+  DenseMap<MergedKey, Weight> entries_;
   RunInterner<uint32_t> stacks_;
   std::vector<const Entry*> group_;
-  std::vector<std::pair<MergedKey, Weight>> pending_;  // The group's kinds, without their stacks.
+  std::vector<std::pair<MergedKey, Weight>> pending_;  // The group's entries, without their stacks.
   RunList<uint32_t> pending_stacks_;
 };
 
@@ -115,26 +116,26 @@ class alignas(64) PartJoiner {
 
 MergedHistogram merge_histograms(std::vector<Histogram> histograms, const Query& query, resolve::Recording& recording,
                                  Profile& profile) {
-  MergedHistogram shown{.totals = std::vector<MergedHistogram::EventTotal>(recording.metadata().events.size())};
-  const std::vector<uint32_t> context_ids = join_contexts(histograms, query.layout, profile, shown.contexts);
-  shown.steps = symbolize_frames(histograms, query, recording, profile);
+  MergedHistogram merged{.totals = std::vector<MergedHistogram::EventTotal>(recording.metadata().events.size())};
+  const std::vector<uint32_t> context_ids = join_contexts(histograms, query.layout, profile, merged.contexts);
+  merged.symbols = symbolize_frames(histograms, query, recording, profile);
 
   std::vector<PartJoiner> joiners(std::min(recording.worker_count(), max_parts),
-                                  PartJoiner(query, recording, shown.steps));
+                                  PartJoiner(query, recording, merged.symbols));
   for (std::span<const uint32_t> contexts = context_ids; !histograms.empty(); histograms.pop_back()) {
     const Histogram& histogram = histograms.back();
     recording.pool().for_each(joiners.size(), [&](size_t part, size_t) {
       joiners[part].add(histogram, contexts.last(histogram.contexts.size()), part, joiners.size());
     });
     contexts = contexts.first(contexts.size() - histogram.contexts.size());
-    for (size_t event = 0; event < shown.totals.size() && !query.relative; ++event)
-      shown.totals[event] += {histogram.events[event].filtered_out, histogram.events[event].samples};
+    for (size_t event = 0; event < merged.totals.size() && !query.relative; ++event)
+      merged.totals[event] += {histogram.events[event].filtered_out, histogram.events[event].samples};
   }
   for (PartJoiner& joiner : joiners) {
-    shown.parts.push_back(joiner.finish());
-    for (size_t event = 0; event < shown.totals.size(); ++event) shown.totals[event] += joiner.totals[event];
+    merged.parts.push_back(joiner.finish());
+    for (size_t event = 0; event < merged.totals.size(); ++event) merged.totals[event] += joiner.totals[event];
   }
-  return shown;
+  return merged;
 }
 
 }  // namespace sonde::profile

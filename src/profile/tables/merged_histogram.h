@@ -1,4 +1,4 @@
-// The workers' histograms, joined. Kinds of sample are now in terms of what is shown, so those that look alike are one.
+// The workers' histograms, merged. Entries are now in terms of what is shown, so those that look alike are one.
 #pragma once
 #include "profile/tables/symbolized_frames.h"
 
@@ -19,10 +19,10 @@ struct MergedKey {
 };
 
 struct MergedHistogram {
-  // The workers join a part each. All kinds with one sampled code are in one part.
+  // The workers join a part each. All entries with one sampled code are in one part.
   struct Part {
-    std::vector<std::pair<MergedKey, Weight>> kinds;
-    RunList<uint32_t> stacks;  // Of looks, the innermost first.
+    std::vector<std::pair<MergedKey, Weight>> entries;
+    RunList<uint32_t> stacks;  // Of symbolized frames, the innermost first.
   };
   struct EventTotal {
     Weight weight;  // What percentages are of.
@@ -34,7 +34,7 @@ struct MergedHistogram {
     }
   };
 
-  SymbolizedFrames steps;
+  SymbolizedFrames symbols;
   RunList<uint32_t> contexts;  // Each is a row's cells, of the keys that are not about code.
   std::vector<Part> parts;
   std::vector<EventTotal> totals;  // By event.

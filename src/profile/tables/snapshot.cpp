@@ -35,8 +35,8 @@ class WeightScaler {
 std::vector<SampledCode> list_sampled_code(std::span<const Histogram> histograms, const resolve::FrameTable& frames) {
   absl::flat_hash_map<std::pair<resolve::FrameId, uint32_t>, Weight> weights;
   for (const Histogram& histogram : histograms) {
-    for (const auto& [kind, weight] : histogram.kinds.entries())
-      weights[{kind.sampled, static_cast<uint32_t>(histogram.contexts[kind.context][0])}] += weight;
+    for (const auto& [key, weight] : histogram.weights.entries())
+      weights[{key.sampled, static_cast<uint32_t>(histogram.contexts[key.context][0])}] += weight;
   }
   std::vector<SampledCode> code;
   for (const auto& [place, weight] : weights) {
@@ -121,31 +121,31 @@ Result<> SampleCounts::add_to(Histogram& sum, const Layout& layout, const Arrang
   }
   constexpr size_t group_size = 32;
   std::vector<std::pair<Histogram::EntryKey, Weight>> group;
-  for (auto [kind, weight] : histogram_.kinds.entries()) {
+  for (auto [key, weight] : histogram_.weights.entries()) {
     if (!is_whole) {
-      const bool in_kernel = frames[kind.sampled].mode == perfdata::CpuMode::kernel;
+      const bool in_kernel = frames[key.sampled].mode == perfdata::CpuMode::kernel;
       if (in_kernel ? arrangement.hides_kernel : arrangement.hides_user) continue;
       weight = scaled(weight);
       if (weight.period == 0 && weight.samples == 0) continue;
-      sum.events[events[histogram_.contexts[kind.context].front()].first].samples += weight.samples;
+      sum.events[events[histogram_.contexts[key.context].front()].first].samples += weight.samples;
     }
-    kind.context = contexts[kind.context];
-    if (!has_same_stacks && kind.callers != Histogram::no_stack) kind.callers = stacks[kind.callers];
-    group.emplace_back(kind, weight);
+    key.context = contexts[key.context];
+    if (!has_same_stacks && key.callers != Histogram::no_stack) key.callers = stacks[key.callers];
+    group.emplace_back(key, weight);
     if (group.size() < group_size) continue;
-    sum.kinds.add_all(group);
+    sum.weights.add_all(group);
     group.clear();
   }
-  sum.kinds.add_all(group);
+  sum.weights.add_all(group);
   return {};
 }
 
 void SampleCounts::renumber_frames(const std::function<resolve::FrameId(resolve::FrameId)>& renumber) {
-  const auto kinds = std::exchange(histogram_.kinds, {});
-  for (auto [kind, weight] : kinds.entries()) {
-    kind.sampled = renumber(kind.sampled);
-    if (kind.callers != Histogram::no_stack) kind.innermost = renumber(kind.innermost);
-    histogram_.kinds[kind] = weight;
+  const auto weights = std::exchange(histogram_.weights, {});
+  for (auto [key, weight] : weights.entries()) {
+    key.sampled = renumber(key.sampled);
+    if (key.callers != Histogram::no_stack) key.innermost = renumber(key.innermost);
+    histogram_.weights[key] = weight;
   }
   // Distinct stacks stay distinct, so they keep their ids.
   const auto stacks = std::exchange(histogram_.stacks, {});

@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "profile/event_groups.h"
-#include "profile/histogram.h"
+#include "profile/tables/tables.h"
 
 namespace sonde::profile {
 

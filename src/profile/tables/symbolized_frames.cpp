@@ -5,10 +5,74 @@
 
 #include "profile/keys/cell_set.h"
 #include "profile/missing_symbols.h"
-#include "profile/tables/used_frames.h"
 
 namespace sonde::profile {
 namespace {
+
+struct UsedFrame {
+  resolve::FrameId frame{};
+  bool is_sampled = false;
+  bool is_in_stack = false;
+};
+
+enum Role : uint8_t { sampled_role = 1, stack_role = 2 };
+
+struct FileFrames {
+  const resolve::Dso* dso;
+  std::vector<std::pair<FileOffset, UsedFrame>> frames;
+};
+
+std::vector<uint8_t> find_roles(std::span<const Histogram> histograms, size_t frame_count) {
+  std::vector<uint8_t> roles(frame_count);
+  const auto mark = [&](resolve::FrameId frame, Role role) { roles[static_cast<size_t>(frame)] |= role; };
+  for (const Histogram& histogram : histograms) {
+    for (const auto& [key, weight] : histogram.weights.entries()) {
+      mark(key.sampled, sampled_role);
+      if (key.callers != Histogram::no_stack) mark(key.innermost, stack_role);
+    }
+    for (const resolve::FrameId frame : histogram.stacks.runs().items()) mark(frame, stack_role);
+  }
+  return roles;
+}
+
+// The kernel's symbols may still be loading, so it comes last.
+std::vector<FileFrames> group_by_file(std::span<const uint8_t> roles, const resolve::FrameTable& frames) {
+  std::vector<FileFrames> files;
+  absl::flat_hash_map<const resolve::Dso*, size_t> numbers;
+  for (uint32_t index = 0; index < roles.size(); ++index) {
+    if (roles[index] == 0) continue;
+    const UsedFrame used{resolve::FrameId{index}, (roles[index] & sampled_role) != 0, (roles[index] & stack_role) != 0};
+    const resolve::FrameKey& key = frames[used.frame];
+    const auto [number, is_new] = numbers.try_emplace(key.dso, files.size());
+    if (is_new) files.push_back({key.dso});
+    files[number->second].frames.emplace_back(key.offset, used);
+  }
+  std::ranges::stable_partition(files, [](const FileFrames& file) { return !file.dso || !file.dso->in_kernel(); });
+  return files;
+}
+
+// By file and address, so that the frames of one function come together. Calls `look_up` for each, on all workers.
+std::vector<UsedFrame> list_used_frames(std::span<const Histogram> histograms, const resolve::FrameTable& frames,
+                                        WorkerPool& pool, const std::function<void(const UsedFrame&)>& look_up) {
+  std::vector<FileFrames> files = group_by_file(find_roles(histograms, frames.size()), frames);
+  // A file's first frame loads its tables, and others of it would only wait for that.
+  pool.for_each(files.size(), [&](size_t file, size_t) {
+    // Stray addresses share nothing. As they came is also the order of the stacks that will ask for them.
+    if (files[file].dso) std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
+    look_up(files[file].frames.front().second);
+  });
+  std::vector<UsedFrame> all;
+  all.reserve(frames.size());
+  for (const FileFrames& file : std::exchange(files, {})) {
+    for (const auto& [offset, used] : file.frames) all.push_back(used);
+  }
+  constexpr size_t ahead = 8;
+  pool.for_each_of(all.size(), [&](size_t i) {
+    if (i + ahead < all.size()) frames.prefetch(all[i + ahead].frame);
+    look_up(all[i]);
+  });
+  return all;
+}
 
 class FrameSymbolizer {
  public:
@@ -36,7 +100,7 @@ class FrameSymbolizer {
         profile.cells[keys_[index]] = collect_cells(*query_.layout.keys[keys_[index]].code, cells_[index]);
       }
     });
-    return number_steps();
+    return number_lines();
   }
 
  private:
@@ -101,9 +165,9 @@ class FrameSymbolizer {
     return set.finish(labels_);
   }
 
-  // Neighbours mostly share their code and their look, which spares most look-ups.
-  SymbolizedFrames number_steps() const {
-    SymbolizedFrames steps{std::vector<SymbolizedFrames::Shown>(frames_.size())};
+  // Neighbours mostly share their code and their lines, which spares most look-ups.
+  SymbolizedFrames number_lines() const {
+    SymbolizedFrames symbols{std::vector<SymbolizedFrames::Numbers>(frames_.size())};
     RunInterner<uint32_t> codes;
     std::vector<uint32_t> cells(keys_.size());
     uint32_t code = 0;
@@ -116,23 +180,24 @@ class FrameSymbolizer {
       return changed ? code = codes.intern(cells) : code;
     };
 
-    RunInterner<Step> looks;
-    std::vector<Step> look;
-    uint32_t look_id = 0;
+    RunInterner<StackLine> symbolized_frames;
+    std::vector<StackLine> symbolized;
+    uint32_t symbolized_id = 0;
     auto label = labels_.begin();
     auto lines = line_counts_.begin();
     for (const UsedFrame& used : used_) {
-      SymbolizedFrames::Shown& shown = steps.by_frame[static_cast<size_t>(used.frame)];
-      if (used.is_sampled) shown.code = next_code();
+      SymbolizedFrames::Numbers& numbers = symbols.by_frame[static_cast<size_t>(used.frame)];
+      if (used.is_sampled) numbers.code = next_code();
       if (!used.is_in_stack) continue;
-      look.resize(*lines++);
-      for (Step& step : look) step = {next_code(), query_.graphs ? *label++ : 0};
-      if (looks.size() == 0 || !std::ranges::equal(look, looks[look_id])) look_id = looks.intern(look);
-      shown.look = look_id;
+      symbolized.resize(*lines++);
+      for (StackLine& line : symbolized) line = {next_code(), query_.graphs ? *label++ : 0};
+      if (symbolized_frames.size() == 0 || !std::ranges::equal(symbolized, symbolized_frames[symbolized_id]))
+        symbolized_id = symbolized_frames.intern(symbolized);
+      numbers.symbolized = symbolized_id;
     }
-    steps.codes = codes.take_runs();
-    steps.looks = looks.take_runs();
-    return steps;
+    symbols.codes = codes.take_runs();
+    symbols.symbolized_frames = symbolized_frames.take_runs();
+    return symbols;
   }
 
   const Query& query_;
@@ -142,20 +207,23 @@ class FrameSymbolizer {
   bool needs_function_;
   bool needs_source_ = false;
   bool stacks_need_source_ = false;
-  // The rest is in the order of used_. A frame has one place for being sampled, and then one for each line of a stack.
+  // The rest is in the order of used_. A frame has one place for being sampled, and then one for each line of a
+  // stack.
   std::vector<UsedFrame> used_;
   std::vector<std::vector<uint32_t>> cells_;  // By key, then place.
   std::vector<Label> labels_;                 // Of the places in stacks.
   std::vector<uint32_t> line_counts_;         // Of the frames in stacks.
 };
 
-void note_branch_outcomes(std::span<const Histogram> histograms, const SymbolizedFrames& steps,
+void note_branch_outcomes(std::span<const Histogram> histograms, const SymbolizedFrames& symbols,
                           std::vector<Cell>& labels) {
   absl::flat_hash_map<Label, BranchOutcomes> by_label;
   for (const Histogram& histogram : histograms) {
     for (const auto& [frame, outcomes] : histogram.branches) {
-      if (steps[frame].look == SymbolizedFrames::no_look || steps.looks[steps[frame].look].empty()) continue;
-      by_label[steps.looks[steps[frame].look].front().label] += outcomes;
+      if (symbols[frame].symbolized == SymbolizedFrames::not_in_stack ||
+          symbols.symbolized_frames[symbols[frame].symbolized].empty())
+        continue;
+      by_label[symbols.symbolized_frames[symbols[frame].symbolized].front().label] += outcomes;
     }
   }
   for (const auto& [label, sum] : by_label) {
@@ -173,9 +241,9 @@ void note_branch_outcomes(std::span<const Histogram> histograms, const Symbolize
 
 SymbolizedFrames symbolize_frames(std::span<const Histogram> histograms, const Query& query,
                                   resolve::Recording& recording, Profile& profile) {
-  SymbolizedFrames steps = FrameSymbolizer(query, recording.frames(), recording.pool()).name(histograms, profile);
-  if (query.branch_history && query.graphs) note_branch_outcomes(histograms, steps, profile.labels);
-  return steps;
+  SymbolizedFrames symbols = FrameSymbolizer(query, recording.frames(), recording.pool()).name(histograms, profile);
+  if (query.branch_history && query.graphs) note_branch_outcomes(histograms, symbols, profile.labels);
+  return symbols;
 }
 
 }  // namespace sonde::profile

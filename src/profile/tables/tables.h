@@ -4,21 +4,9 @@
 
 #include "base/tables/run_list.h"
 #include "profile/keys/layout.h"
+#include "profile/missing_symbols.h"
 
 namespace sonde::profile {
-
-struct Weight {
-  uint64_t period = 0;
-  uint64_t samples = 0;
-  uint64_t latency = 0;  // The period, divided among the threads that ran at the time.
-
-  Weight& operator+=(const Weight& more) {
-    period += more.period;
-    samples += more.samples;
-    latency += more.latency;
-    return *this;
-  }
-};
 
 // What one event put in one row.
 struct Measure {
@@ -64,12 +52,6 @@ struct Table {
   uint64_t samples = 0;
   bool is_wall_time = false;  // Running is added to the waits.
   std::vector<Row> rows;      // In order.
-};
-
-// A file whose code has no names.
-struct MissingSymbols {
-  const resolve::Dso* dso;
-  double share;  // Of all samples, those that landed in its nameless code.
 };
 
 struct Profile {

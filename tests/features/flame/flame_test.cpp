@@ -46,16 +46,16 @@ class FlameTest : public ::testing::Test, protected testing::Sandbox, protected 
     return must(fmt::format("sonde {} -i perf.data --kallsyms kallsyms", words));
   }
 
-  // What tests/programs/drive_flame_page.js saw.
-  std::string drive(std::string_view page) const {
+  // What the script saw.
+  std::string drive(std::string_view page, std::string_view script = "$PROGRAMS/drive_flame_page.js") const {
     return must(fmt::format(R"sh(
-      {{ cat {}; echo '<script>'; cat "$PROGRAMS/drive_flame_page.js"; echo '</script>'; }} >driven.html
+      {{ cat {}; echo '<script>'; cat "{}"; echo '</script>'; }} >driven.html
       [ "$EUID" = 0 ] && as_root=--no-sandbox
       seen=$(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --user-data-dir=browser --window-size=1200,800 ${{as_root:-}} \
         --dump-dom "file://$PWD/driven.html" | sed 's/<[^>]*>//g' | tr -d '\n')
       printf '%b' "${{seen//%/\\x}}")sh",
-                            page));
+                            page, script));
   }
 
   testing::RecordingBuilder built{{testing::timer_event(perfdata::sample_field::callchain)}};
@@ -197,13 +197,23 @@ TEST_F(FlameTest, DrawsACommandAndPassesOnItsStatus) {
   EXPECT_THAT(must("ls"), ::testing::Not(::testing::HasSubstr("sonde-flame")));
 }
 
+TEST_F(FlameTest, ThePageGivesSelfToTheFunctionThatCodeIsInlinedInto) {
+  if (!testing::is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
+  write("in", "main;operator<<;inner_[i] 3\nmain;operator<< 1\n");
+  must("sonde flame -i in -o inlined.html");
+  write(
+      "shown.js",
+      R"(document.body.textContent = encodeURIComponent([...document.getElementById("functions").rows].map((row) => row.textContent));)");
+  EXPECT_EQ(drive("inlined.html", "shown.js"), "100.00%100.00%operator<<,0.00%100.00%main,0.00%75.00%inner");
+}
+
 TEST_F(FlameTest, ThePageWorksInChromium) {
   if (!testing::is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
   add_a_wait();
   sonde("script report flamegraph");
   EXPECT_EQ(drive("flamegraph.html"),
             R"seen(open: all,pool,cc,as,main,main,main,[waiting],operator<<,</script><!--&",scan,operator<<
-top: 50.00% 50.00% [waiting],25.00% 25.00% scan,15.00% 15.00% </script><!--&",10.00% 35.00% operator<<,0.00% 100.00% main
+top: 50.00% 100.00% main,25.00% 25.00% scan,15.00% 15.00% </script><!--&",10.00% 35.00% operator<<,0.00% 50.00% [waiting]
 kinds: 7 kernel, [waiting]
 colours: label,label,label,label,kernel,kernel,kernel,waiting,kernel,kernel,kernel,kernel
 search operator<<: 35.00% matched operator<<,operator<<
