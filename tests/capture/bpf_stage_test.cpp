@@ -12,10 +12,10 @@ namespace {
 
 using ::testing::ElementsAre;
 
-class BpfStaging : public ::testing::Test, public RecordSink {
+class BpfStaging : public ::testing::Test, public stream::RecordSink {
  protected:
   // Keeps each KSYMBOL as "TIME +NAME" or "TIME -ADDRESS".
-  Result<> write(const Chunk& chunk) override {
+  Result<> write(const stream::Chunk& chunk) override {
     perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
       if (record.type() != perfdata::RecordType::ksymbol) return;
       const auto symbol = std::get<perfdata::KsymbolRecord>(*perfdata::decode_side_band(record, events.layout(0)));

@@ -50,11 +50,11 @@ Bytes sample_at(const perfdata::EventTable& events, uint64_t time, ByteSpan stac
   return record;
 }
 
-class TimeCollector : public RecordSink {
+class TimeCollector : public stream::RecordSink {
  public:
   explicit TimeCollector(const perfdata::EventTable& events) : events_(events) {}
 
-  Result<> write(const Chunk& chunk) override {
+  Result<> write(const stream::Chunk& chunk) override {
     perfdata::for_each_record(*chunk,
                               [this](perfdata::Record record) { rounds.back().push_back(events_.time_of(record)); });
     return outcome;

@@ -74,7 +74,7 @@ class Unwinding : public ::testing::Test, private stream::RecordSink {
   testing::RecordingBuilder builder;
   Output err;
   Notes notes{err};
-  std::optional<UnwindingStage> stage;
+  std::optional<capture::UnwindingStage> stage;
   std::vector<Chain> chains;
   std::vector<std::optional<uint64_t>> stack_pointers;
   size_t other_records = 0;

@@ -1,5 +1,6 @@
 // Arguments hold passwords. Unless they are asked for, they reach no recording, page or export.
 #include "command/typed_command.h"
+#include "features/catalog.h"
 #include "support/recording_fixture.h"
 
 namespace sonde::testing {
@@ -80,7 +81,7 @@ TEST_F(Secrets, InTheHeaderOfPerfsRecordingStayOutUnlessTheReaderAsks) {
 
 std::vector<std::string> words_shown_of(std::string_view line) {
   const std::vector<std::string_view> words = split_list(line, ' ');
-  return command::TypedCommand({words.begin(), words.end()}, false).words();
+  return command::TypedCommand(features::command_catalog(), {words.begin(), words.end()}, false).words();
 }
 
 TEST(TypedCommand, EndsAtTheWorkloadsName) {
@@ -98,8 +99,10 @@ TEST(TypedCommand, ThatIsNotUnderstoodKeepsOnlyWhatSurelyIsNoArgument) {
 }
 
 TEST(TypedCommand, IsTitledByWhatWasMeasured) {
-  EXPECT_EQ(command::TypedCommand({"/bin/perf", "record", "./db", "x"}, false).title(), "./db");
-  EXPECT_EQ(command::TypedCommand({"/bin/perf", "record", "-p", "7", "sleep", "5"}, false).title(),
+  EXPECT_EQ(command::TypedCommand(features::command_catalog(), {"/bin/perf", "record", "./db", "x"}, false).title(),
+            "./db");
+  EXPECT_EQ(command::TypedCommand(features::command_catalog(), {"/bin/perf", "record", "-p", "7", "sleep", "5"}, false)
+                .title(),
             "perf record -p 7 sleep");
 }
 
