@@ -1,12 +1,12 @@
 #include "events/pfm.h"
 
-#include <dlfcn.h>
+#include <algorithm>
 
 #include <fmt/format.h>
 #include <perfmon/pfmlib.h>
 
+#include "base/shared_library.h"
 #include "base/text.h"
-#include <algorithm>
 
 namespace sonde::events {
 namespace {
@@ -22,21 +22,15 @@ struct PfmEncoding {
   int padding = 0;
 };
 
-struct PfmLibrary {
-  void* handle = ::dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
-
-  template <typename Function>
-  Function* find(const char* name) const {
-    return handle ? reinterpret_cast<Function*>(::dlsym(handle, name)) : nullptr;
-  }
-
-  decltype(&pfm_initialize) initialize = find<decltype(pfm_initialize)>("pfm_initialize");
-  decltype(&pfm_get_os_event_encoding) encode = find<decltype(pfm_get_os_event_encoding)>("pfm_get_os_event_encoding");
-  decltype(&pfm_get_pmu_info) pmu_info = find<decltype(pfm_get_pmu_info)>("pfm_get_pmu_info");
-  decltype(&pfm_get_event_info) event_info = find<decltype(pfm_get_event_info)>("pfm_get_event_info");
-  decltype(&pfm_get_event_next) next_event = find<decltype(pfm_get_event_next)>("pfm_get_event_next");
-  decltype(&pfm_get_event_attr_info) attr_info = find<decltype(pfm_get_event_attr_info)>("pfm_get_event_attr_info");
-  bool is_ready = initialize && initialize() == PFM_SUCCESS;
+struct PfmLibrary : SharedLibrary {
+  PfmLibrary() : SharedLibrary({"libpfm.so.4"}, "libpfm4") {}
+  SONDE_IMPORT(initialize, pfm_initialize);
+  SONDE_IMPORT(encode, pfm_get_os_event_encoding);
+  SONDE_IMPORT(pmu_info, pfm_get_pmu_info);
+  SONDE_IMPORT(event_info, pfm_get_event_info);
+  SONDE_IMPORT(next_event, pfm_get_event_next);
+  SONDE_IMPORT(attr_info, pfm_get_event_attr_info);
+  bool is_ready = check("cannot name vendor events") && initialize() == PFM_SUCCESS;
 };
 
 const PfmLibrary& pfm_library() {

@@ -1,7 +1,5 @@
 #include "store/debuginfod.h"
 
-#include <dlfcn.h>
-
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
@@ -12,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "base/file.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "store/debuginfod_settings.h"
 
@@ -92,28 +91,20 @@ class Download {
 // The progress callback has no argument of ours, and runs on the thread that asked.
 thread_local std::function<bool(debuginfod_client*, long, long)> on_progress;
 
-}  // namespace
-
 // Loaded on demand, as it brings curl and some thirty other libraries with it.
-struct Debuginfod::Library {
-  template <typename Function>
-  Function* find(const char* name) const {
-    return handle ? reinterpret_cast<Function*>(::dlsym(handle, name)) : nullptr;
-  }
-
-  void* handle = ::dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
-  decltype(debuginfod_begin)* begin = find<decltype(debuginfod_begin)>("debuginfod_begin");
-  decltype(debuginfod_end)* end = find<decltype(debuginfod_end)>("debuginfod_end");
-  decltype(debuginfod_set_progressfn)* watch = find<decltype(debuginfod_set_progressfn)>("debuginfod_set_progressfn");
-  decltype(debuginfod_get_url)* sender = find<decltype(debuginfod_get_url)>("debuginfod_get_url");
-  decltype(debuginfod_add_http_header)* add_header =
-      find<decltype(debuginfod_add_http_header)>("debuginfod_add_http_header");
-  decltype(debuginfod_find_debuginfo)* debug_info =
-      find<decltype(debuginfod_find_debuginfo)>("debuginfod_find_debuginfo");
-  decltype(debuginfod_find_executable)* executable =
-      find<decltype(debuginfod_find_executable)>("debuginfod_find_executable");
-  decltype(debuginfod_find_source)* source = find<decltype(debuginfod_find_source)>("debuginfod_find_source");
+struct Libdebuginfod : SharedLibrary {
+  Libdebuginfod() : SharedLibrary({DEBUGINFOD_SONAME}, "libdebuginfod1") {}
+  SONDE_IMPORT(begin, debuginfod_begin);
+  SONDE_IMPORT(end, debuginfod_end);
+  SONDE_IMPORT(watch, debuginfod_set_progressfn);
+  SONDE_IMPORT(sender, debuginfod_get_url);
+  SONDE_IMPORT(add_header, debuginfod_add_http_header);
+  SONDE_IMPORT(debug_info, debuginfod_find_debuginfo);
+  SONDE_IMPORT(executable, debuginfod_find_executable);
+  SONDE_IMPORT(source, debuginfod_find_source);
 };
+
+}  // namespace
 
 struct Debuginfod::Request {
   const BuildId& id;
@@ -122,7 +113,7 @@ struct Debuginfod::Request {
   std::string servers;
   std::string scratch_cache;  // Set to ask only whether a server has the file, whatever has been cached.
 
-  int send(const Library& library, debuginfod_client* client, char** place) const {
+  int send(const Libdebuginfod& library, debuginfod_client* client, char** place) const {
     const std::string text = id.hex();
     const auto* hex = reinterpret_cast<const unsigned char*>(text.c_str());
     if (part == "source") return library.source(client, hex, 0, name.c_str(), place);
@@ -133,13 +124,14 @@ struct Debuginfod::Request {
 bool Debuginfod::is_configured() { return !configured_servers().empty(); }
 
 std::optional<std::string> Debuginfod::download(const Request& request) const {
-  const Library& library = *library_.get([] { return std::make_shared<Library>(); });
-  const bool is_usable = library.begin && library.sender && library.add_header;
-  const std::unique_ptr<debuginfod_client, decltype(library.end)> client(is_usable ? library.begin() : nullptr, library.end);
-  if (!client) {
-    notes_.warn({"cannot use DEBUGINFOD_URLS", "libdebuginfod could not be loaded", "install libdebuginfod1"});
+  const auto loaded = load_library<Libdebuginfod>("cannot use DEBUGINFOD_URLS");
+  if (!loaded) {
+    notes_.warn(loaded.error());
     return std::nullopt;
   }
+  const Libdebuginfod& library = **loaded;
+  const std::unique_ptr<debuginfod_client, decltype(library.end)> client(library.begin(), library.end);
+  if (!client) return std::nullopt;
   // After a failure, whatever is already in the library's cache is still of use.
   const bool cache_only = unreachable_ || request.servers.empty(), wants_content = request.scratch_cache.empty();
   // The library's own time-out would also end a download that is slow but steady.
@@ -152,7 +144,9 @@ std::optional<std::string> Debuginfod::download(const Request& request) const {
   on_progress = [&](debuginfod_client* asking, long done, long total) {
     return progress.keep_going(library.sender(asking) != nullptr, done, total);
   };
-  library.watch(client.get(), [](debuginfod_client* asking, long done, long total) { return on_progress(asking, done, total) ? 0 : 1; });
+  library.watch(client.get(), [](debuginfod_client* asking, long done, long total) {
+    return on_progress(asking, done, total) ? 0 : 1;
+  });
   library.add_header(client.get(), "User-Agent: sonde");  // The library's own names the system and its release.
   char* path = nullptr;
   const int result = request.send(library, client.get(), &path);

@@ -2,8 +2,8 @@
 #pragma once
 #include <atomic>
 #include <map>
+#include <mutex>
 
-#include "base/lazy.h"
 #include "base/notes.h"
 #include "image/elf/elf_file.h"
 
@@ -24,8 +24,6 @@ class Debuginfod {
   std::optional<std::string> fetch_source(const BuildId& id, std::string_view path) const;
 
  private:
-  struct Library;
-
   struct Request;
 
   // The place of the file. If only its presence is asked for, any text.
@@ -34,7 +32,6 @@ class Debuginfod {
   void report_failure(int error_number, std::string_view name) const;
 
   Notes& notes_;
-  Lazy<std::shared_ptr<const Library>> library_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, std::string> servers_by_build_;
   mutable std::atomic<bool> unreachable_ = false;  // So that a dead server costs one time-out, not one for each file.
