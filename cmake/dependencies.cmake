@@ -43,5 +43,3 @@ add_library(dep::json ALIAS nlohmann_json::nlohmann_json)
 find_library(SONDE_IBERTY iberty REQUIRED)
 add_library(dep::iberty INTERFACE IMPORTED GLOBAL)
 target_link_libraries(dep::iberty INTERFACE ${SONDE_IBERTY})
-
-include(${CMAKE_CURRENT_LIST_DIR}/llvm.cmake)

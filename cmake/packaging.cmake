@@ -6,7 +6,7 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The notices of the libraries that are linked statically or compiled in, as Debian ships them.
 foreach(package libabsl-dev libbpf-dev libdeflate-dev libexpected-dev libfmt-dev libiberty-dev liblzma-dev
-                libncurses-dev libprotozero-dev libzstd-dev llvm-19-dev nlohmann-json3-dev)
+                libncurses-dev libprotozero-dev libzstd-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices RENAME ${package} OPTIONAL)
 endforeach()
 

@@ -1,4 +1,3 @@
-sonde_folder(sonde_base dep::elfutils dep::deflate dep::lzma dep::zstd dep::iberty dep::llvm)
+sonde_folder(sonde_base dep::elfutils dep::deflate dep::lzma dep::zstd dep::iberty)
 # In a unity batch g++ takes each source for a header, and so objects to its file-local types.
 target_compile_options(sonde_image PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-set_source_files_properties(disassembly/llvm_disassembler.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -25,7 +25,7 @@ struct Instruction {
 // For one thread at a time.
 class Disassembler {
  public:
-  // `machine` is an EM_* number.
+  // `machine` is an EM_* number. The first call loads LLVM, which takes tens of milliseconds, and fails without it.
   static Result<std::unique_ptr<Disassembler>> make(uint16_t machine, Syntax syntax = Syntax::att);
   virtual ~Disassembler() = default;
 

@@ -61,10 +61,13 @@ Result<> check_site(MachineCode& code, const ProbePoint& place, LinkAddress addr
   const std::string what = fmt::format("cannot probe '{}'", place.text);
   // Symbols and lines are where instructions start.
   const bool is_typed = place.offset > 0 || place.address;
-  if (!is_typed && !(code.is_arm64() && place.selects_lines())) return {};
+  const bool may_be_unsafe = is_typed || (code.is_arm64() && place.selects_lines());
+  // A function's exits, and the end of Go's stack check, are found in the instructions too.
+  if (!may_be_unsafe && !place.is_return && !code.is_go()) return {};
   Target& target = code.target();
-  if (!code.is_readable())
-    return target.is_other_build() ? Result<>() : fail(what, "its instructions cannot be decoded");
+  if (const Result<> readable = code.check_readable(); !readable && !target.is_other_build())
+    return fail(what, readable.error().summary(), readable.error().remedy);
+  if (!may_be_unsafe || !code.check_readable()) return {};
   const Routine* routine = code.routine_at(address);
   if (!routine) {
     if (!is_typed || address == code.file().entry_point() || (code.is_arm64() && raw(address) % 4 == 0)) return {};

@@ -41,6 +41,22 @@ TEST(Disassembly, FindsWhereCodeGoes) {
   EXPECT_EQ(decode_hex(EM_AARCH64, "c0 03 5f d6").flow, Flow::back);
 }
 
+TEST(Disassembly, ReadsAddressesInEverySpelling) {
+  for (const Syntax syntax : {Syntax::att, Syntax::intel}) {
+    EXPECT_EQ(decode_hex(EM_X86_64, "48 8b 05 f0 ff ff ff", syntax).datum, 0xff7U);
+    EXPECT_EQ(decode_hex(EM_X86_64, "ff 25 00 00 00 00", syntax).datum, 0x1006U);
+    EXPECT_EQ(decode_hex(EM_X86_64, "64 48 8b 05 10 00 00 00", syntax).datum, std::nullopt);  // %fs:0x10(%rip)
+    EXPECT_EQ(decode_hex(EM_X86_64, "ff 14 25 00 20 00 00", syntax).target, std::nullopt);    // call *0x2000
+    EXPECT_EQ(decode_hex(EM_386, "e9 00 e0 ff ff", syntax).target, 0xfffff005U);
+  }
+  const Instruction test = decode_hex(EM_AARCH64, "c0 ff 1f 36");
+  EXPECT_EQ(spelled(test), "tbz w0, #0x3, ");
+  EXPECT_EQ(test.target, 0xff8U);
+  EXPECT_EQ(decode_hex(EM_AARCH64, "80 00 00 58").datum, 0x1010U);
+  EXPECT_EQ(spelled(decode_hex(EM_AARCH64, "00 00 00 b0")), "adrp x0, 0x2000");
+  EXPECT_EQ(decode_hex(EM_AARCH64, "00 00 20 d4").flow, Flow::next);  // brk
+}
+
 TEST(Disassembly, StepsOverNonsenseAndRefusesOtherCpus) {
   EXPECT_EQ(decode_hex(EM_X86_64, "06 90").mnemonic, "(bad)");
   EXPECT_EQ(decode_hex(EM_X86_64, "e8 00").size, 1U);

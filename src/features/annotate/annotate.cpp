@@ -1,4 +1,7 @@
+#include <elf.h>
+
 #include <set>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -9,6 +12,7 @@
 #include "command/viewing/browsing.h"
 #include "command/viewing/view_options.h"
 #include "features/annotate/annotated_tables.h"
+#include "image/disassembler.h"
 #include "profile/annotation/function_choice.h"
 #include "profile/tables/build_tables.h"
 
@@ -86,6 +90,8 @@ class Annotate : public Command {
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     SONDE_TRY(settle_options(operands, context));
+    // LLVM loads while the recording is read. If it cannot, the first listing says so.
+    const std::jthread loader([] { (void)image::Disassembler::make(EM_X86_64); });
     const std::unique_ptr<tui::Screen> screen = command::choose_screen(wants_browser(), context);
     const auto recording = SONDE_TRY(options_.input.open(context));
     const auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, recording->metadata()));

@@ -1,23 +1,14 @@
-// The one file that sees LLVM's headers.
+// Decodes through LLVM's C interface, which is the same in every version. So sonde builds without LLVM, and uses
+// whichever the machine has. That interface gives only text, from which the flow and the addresses are read.
 #include <elf.h>
-#include <llvm-c/Target.h>
 
-#include <mutex>
+#include <algorithm>
+#include <cstdlib>
 
 #include <fmt/format.h>
-#include <llvm/MC/MCAsmInfo.h>
-#include <llvm/MC/MCContext.h>
-#include <llvm/MC/MCDisassembler/MCDisassembler.h>
-#include <llvm/MC/MCInst.h>
-#include <llvm/MC/MCInstPrinter.h>
-#include <llvm/MC/MCInstrAnalysis.h>
-#include <llvm/MC/MCInstrInfo.h>
-#include <llvm/MC/MCRegisterInfo.h>
-#include <llvm/MC/MCSubtargetInfo.h>
-#include <llvm/MC/MCTargetOptions.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/raw_ostream.h>
 
+#include "base/shared_library.h"
+#include "base/text.h"
 #include "image/disassembler.h"
 #include "image/disassembly/spelling.h"
 
@@ -26,6 +17,45 @@ namespace {
 
 constexpr size_t longest_x86_instruction = 15;
 constexpr size_t arm64_instruction_size = 4;
+
+// The newest first, as it knows the most instructions.
+std::vector<std::string> llvm_sonames() {
+  if (const char* chosen = std::getenv("SONDE_LIBLLVM"); chosen && *chosen) return {chosen};
+  constexpr int oldest = 15, newest = 40;
+  std::vector<std::string> sonames;
+  for (int version = newest; version >= oldest; --version) {
+    // LLVM's own name changed at 18. Before that, Debian and SUSE each had another.
+    if (version >= 18) sonames.push_back(fmt::format("libLLVM.so.{}.1", version));
+    if (version <= 18) {
+      for (const char* pattern : {"libLLVM-{}.so", "libLLVM-{}.so.1", "libLLVM.so.{}"})
+        sonames.push_back(fmt::format(fmt::runtime(pattern), version));
+    }
+  }
+  return sonames;
+}
+
+// What llvm-c/Disassembler.h and llvm-c/Target.h declare.
+struct Llvm : SharedLibrary {
+  static constexpr uint64_t hex_immediates = 2, other_syntax = 4;
+  using Create = void*(const char* triple, const char* cpu, const char* features, void* user_data, int tag_type,
+                       void* operand_callback, void* symbol_callback);
+  using SetOptions = int(void* context, uint64_t options);
+  using Decode = size_t(void* context, const void* bytes, uint64_t size, uint64_t address, char* text, size_t capacity);
+  using Dispose = void(void* context);
+
+  Llvm() : SharedLibrary(llvm_sonames(), "LLVM's library, version 15 or later: libllvm19 or llvm-libs, for example") {
+    for (const char* target : {"X86", "AArch64"}) {
+      for (const char* part : {"TargetInfo", "TargetMC", "Disassembler"}) {
+        if (auto* const initialize = find<void()>(fmt::format("LLVMInitialize{}{}", target, part))) initialize();
+      }
+    }
+  }
+
+  Create* create = require<Create>("LLVMCreateDisasmCPUFeatures");
+  SetOptions* set_options = require<SetOptions>("LLVMSetDisasmOptions");
+  Decode* decode = require<Decode>("LLVMDisasmInstruction");
+  Dispose* dispose = require<Dispose>("LLVMDisasmDispose");
+};
 
 const char* triple_of(uint16_t machine) {
   switch (machine) {
@@ -40,36 +70,88 @@ const char* triple_of(uint16_t machine) {
   }
 }
 
-const llvm::Target* find_target(const char* triple) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86Disassembler();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64Disassembler();
-  });
-  std::string error;
-  return llvm::TargetRegistry::lookupTarget(triple, error);
+// As LLVM prints one: "0x10" or "-0x10".
+std::optional<uint64_t> parse_displacement(std::string_view text) {
+  const bool is_negative = text.starts_with('-');
+  const auto size = parse_unsigned(text.substr(is_negative));
+  return size && is_negative ? -*size : size;
+}
+
+Flow x86_flow(std::string_view mnemonic) {
+  if (mnemonic.starts_with("call") || mnemonic.starts_with("lcall")) return Flow::call;
+  if (mnemonic.starts_with("ret") || mnemonic.starts_with("lret") || mnemonic.starts_with("iret")) return Flow::back;
+  if (mnemonic.starts_with("jmp") || mnemonic.starts_with("ljmp")) return Flow::jump;
+  const bool may_jump = mnemonic.starts_with('j') || mnemonic.starts_with("loop") || mnemonic == "xbegin";
+  return may_jump ? Flow::conditional_jump : Flow::next;
+}
+
+// Of "-0x10(%rip)" or "[rip - 0x10]". With a segment before it, it names no address that we know.
+std::optional<uint64_t> rip_displacement(std::string_view operands) {
+  const size_t rip = operands.find("rip");
+  if (rip == std::string_view::npos) return std::nullopt;
+  const size_t start = operands.find_last_of(" *", rip) + 1;
+  std::string_view memory = operands.substr(start);
+  if (!memory.starts_with("[rip")) return memory.starts_with('(') ? 0 : parse_displacement(take_until(memory, '('));
+  if (memory.starts_with("[rip]")) return 0;
+  const bool is_negative = memory.starts_with("[rip -");
+  take_until(memory, 'x');
+  const auto size = parse_hex(take_until(memory, ']'));
+  return size && is_negative ? -*size : size;
+}
+
+void find_x86_addresses(Instruction& instruction, uint64_t address, uint64_t address_mask) {
+  const uint64_t next = address + instruction.size;
+  instruction.flow = x86_flow(last_word(instruction.mnemonic));
+  const bool branches =
+      instruction.flow != Flow::next && instruction.flow != Flow::back && instruction.mnemonic != "jmpabs";
+  if (const auto distance = branches ? parse_displacement(instruction.operands) : std::nullopt) {
+    instruction.target = (next + *distance) & address_mask;
+    instruction.operands.clear();
+  } else if (const auto displacement = rip_displacement(instruction.operands)) {
+    instruction.datum = next + *displacement;
+  }
+}
+
+Flow arm64_flow(std::string_view mnemonic) {
+  if (mnemonic == "bl" || mnemonic.starts_with("blr")) return Flow::call;
+  if (mnemonic.starts_with("ret") || mnemonic.starts_with("eret") || mnemonic == "drps") return Flow::back;
+  if (mnemonic == "b" || mnemonic == "br" || mnemonic.starts_with("bra")) return Flow::jump;
+  const bool may_jump = mnemonic.starts_with("b.") || mnemonic.starts_with("bc.") || mnemonic.starts_with("cb") ||
+                        is_among(mnemonic, " tbz tbnz ");
+  return may_jump ? Flow::conditional_jump : Flow::next;
+}
+
+// A distance is the last operand, as in "tbz w0, #0x3, #-0x8" and "ldr x0, #0x10".
+void find_arm64_addresses(Instruction& instruction, uint64_t address) {
+  constexpr uint64_t page_size = 4096;
+  std::string& operands = instruction.operands;
+  instruction.flow = arm64_flow(instruction.mnemonic);
+  const bool branches = instruction.flow != Flow::next && instruction.flow != Flow::back;
+  if (!branches && !is_among(instruction.mnemonic, " adr adrp ldr ldrsw prfm ")) return;
+  const size_t mark = operands.rfind('#');
+  if (mark == std::string::npos || operands.find('[') != std::string::npos) return;
+  const auto distance = parse_displacement(std::string_view(operands).substr(mark + 1));
+  if (!distance) return;
+  operands.resize(mark);
+  if (branches) {
+    instruction.target = address + *distance;
+  } else if (instruction.mnemonic == "adrp") {  // What starts its page is of no interest.
+    operands += fmt::format("{:#x}", (address & -page_size) + *distance);
+  } else {
+    instruction.datum = address + *distance;
+    operands += fmt::format("{:#x}", *instruction.datum);
+  }
 }
 
 class LlvmDisassembler : public Disassembler {
  public:
-  LlvmDisassembler(const llvm::Target& target, const char* triple, uint16_t machine, Syntax syntax)
-      : machine_(machine),
-        syntax_(is_x86() ? syntax : Syntax::att),
-        registers_(target.createMCRegInfo(triple)),
-        assembly_(target.createMCAsmInfo(*registers_, triple, {})),
-        cpu_(target.createMCSubtargetInfo(triple, "", is_x86() ? "" : "+all")),
-        opcodes_(target.createMCInstrInfo()),
-        context_(llvm::Triple(triple), assembly_.get(), registers_.get(), cpu_.get()),
-        decoder_(target.createMCDisassembler(*cpu_, context_)),
-        analysis_(target.createMCInstrAnalysis(opcodes_.get())),
-        printer_(target.createMCInstPrinter(llvm::Triple(triple), syntax_ == Syntax::intel, *assembly_, *opcodes_,
-                                            *registers_)) {
-    printer_->setPrintImmHex(true);
-    printer_->setPrintBranchImmAsAddress(true);
+  using Handle = std::unique_ptr<void, Llvm::Dispose*>;
+
+  LlvmDisassembler(const Llvm& llvm, Handle handle, uint16_t machine, Syntax syntax)
+      : llvm_(llvm), handle_(std::move(handle)), machine_(machine), syntax_(syntax) {
+    // Another syntax means a new printer, which would forget earlier options.
+    if (is_x86() && syntax == Syntax::intel) llvm.set_options(handle_.get(), Llvm::other_syntax);
+    llvm.set_options(handle_.get(), Llvm::hex_immediates);
   }
 
   Instruction decode(ByteSpan bytes, uint64_t address) override {
@@ -91,57 +173,27 @@ class LlvmDisassembler : public Disassembler {
  private:
   bool is_x86() const { return machine_ != EM_AARCH64; }
 
-  Instruction decode_piece(ByteSpan bytes, uint64_t address) {
-    llvm::MCInst decoded;
-    uint64_t size = 0;
-    const llvm::ArrayRef code(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-    if (decoder_->getInstruction(decoded, size, code, address, llvm::nulls()) == llvm::MCDisassembler::Fail ||
-        size == 0 || size > bytes.size()) {
+  Instruction decode_piece(ByteSpan bytes, uint64_t address) const {
+    char text[256];
+    const size_t size = llvm_.decode(handle_.get(), bytes.data(), bytes.size(), address, text, sizeof text);
+    if (size == 0 || size > bytes.size()) {
       return {static_cast<uint32_t>(is_x86() ? 1 : std::min(bytes.size(), arm64_instruction_size)),
               std::string(bad_mnemonic)};
     }
-    Instruction instruction{.size = static_cast<uint32_t>(size), .flow = flow_of(decoded)};
-    find_addresses(decoded, address, instruction);
-    text_.clear();
-    llvm::raw_string_ostream stream(text_);
-    printer_->printInst(&decoded, address, "", *cpu_, stream);
-    set_text(instruction, text_);
+    Instruction instruction{.size = static_cast<uint32_t>(size)};
+    set_text(instruction, text);
+    if (is_x86()) {
+      find_x86_addresses(instruction, address, machine_ == EM_386 ? UINT32_MAX : UINT64_MAX);
+    } else {
+      find_arm64_addresses(instruction, address);
+    }
     return instruction;
   }
 
-  Flow flow_of(const llvm::MCInst& decoded) const {
-    if (analysis_->isCall(decoded)) return Flow::call;
-    if (analysis_->isReturn(decoded)) return Flow::back;
-    if (analysis_->isConditionalBranch(decoded)) return Flow::conditional_jump;
-    return analysis_->isBranch(decoded) ? Flow::jump : Flow::next;
-  }
-
-  void find_addresses(const llvm::MCInst& decoded, uint64_t address, Instruction& instruction) const {
-    uint64_t target = 0;
-    if (!analysis_->evaluateBranch(decoded, address, instruction.size, target)) {
-      if (is_x86())
-        instruction.datum = analysis_->evaluateMemoryOperandAddress(decoded, &*cpu_, address, instruction.size);
-      return;
-    }
-    if (is_x86() && instruction.flow == Flow::next) instruction.flow = Flow::conditional_jump;  // Such as loop.
-    if (instruction.flow != Flow::next && instruction.flow != Flow::back) {
-      instruction.target = machine_ == EM_386 ? target & UINT32_MAX : target;
-    } else if (opcodes_->getName(decoded.getOpcode()) != "ADRP") {  // What starts its page is of no interest.
-      instruction.datum = target;
-    }
-  }
-
+  const Llvm& llvm_;
+  Handle handle_;
   uint16_t machine_;
   Syntax syntax_;
-  std::unique_ptr<const llvm::MCRegisterInfo> registers_;
-  std::unique_ptr<const llvm::MCAsmInfo> assembly_;
-  std::unique_ptr<const llvm::MCSubtargetInfo> cpu_;
-  std::unique_ptr<const llvm::MCInstrInfo> opcodes_;
-  llvm::MCContext context_;
-  std::unique_ptr<const llvm::MCDisassembler> decoder_;
-  std::unique_ptr<const llvm::MCInstrAnalysis> analysis_;
-  std::unique_ptr<llvm::MCInstPrinter> printer_;
-  std::string text_;
 };
 
 }  // namespace
@@ -152,7 +204,14 @@ Result<std::unique_ptr<Disassembler>> Disassembler::make(uint16_t machine, Synta
     return fail("cannot disassemble", fmt::format("its code is for neither x86 nor arm64 (ELF machine {})", machine),
                 "`sonde report --sort srcline` shows the hottest lines for any CPU");
   }
-  return std::make_unique<LlvmDisassembler>(*find_target(triple), triple, machine, syntax);
+  const Llvm& llvm = *SONDE_TRY(load_library<Llvm>("cannot disassemble"));
+  const char* features = machine == EM_AARCH64 ? "+all" : "";
+  LlvmDisassembler::Handle handle(llvm.create(triple, "", features, nullptr, 0, nullptr, nullptr), llvm.dispose);
+  if (!handle) {
+    return fail("cannot disassemble", fmt::format("this machine's LLVM was built without {}", triple),
+                "name another libLLVM in SONDE_LIBLLVM");
+  }
+  return std::make_unique<LlvmDisassembler>(llvm, std::move(handle), machine, syntax);
 }
 
 }  // namespace sonde::image

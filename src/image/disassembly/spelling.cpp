@@ -9,21 +9,11 @@
 namespace sonde::image {
 namespace {
 
-// `words` has a space before and after each.
-bool is_among(std::string_view word, std::string_view words) {
-  for (size_t at = 0; !word.empty() && (at = words.find(word, at + 1)) != std::string_view::npos;) {
-    if (words[at - 1] == ' ' && words[at + word.size()] == ' ') return true;
-  }
-  return false;
-}
-
 bool is_x86_prefix(std::string_view word) {
   return word.starts_with('{') ||
          is_among(word,
                   " lock rep repne data16 data32 addr16 addr32 rex64 cs ds es fs gs ss notrack xacquire xrelease ");
 }
-
-std::string_view last_word(std::string_view text) { return text.substr(text.rfind(' ') + 1); }
 
 // A register that is an operand itself, and no part of an address. A shift's count says nothing of the size.
 bool has_sizing_register(std::string_view operands, bool is_shift) {
@@ -56,6 +46,13 @@ bool has_needless_suffix(std::string_view mnemonic, std::string_view operands) {
 
 }  // namespace
 
+bool is_among(std::string_view word, std::string_view words) {
+  for (size_t at = 0; !word.empty() && (at = words.find(word, at + 1)) != std::string_view::npos;) {
+    if (words[at - 1] == ' ' && words[at + word.size()] == ' ') return true;
+  }
+  return false;
+}
+
 void set_text(Instruction& instruction, std::string_view printed) {
   for (std::string_view word; !(word = take_word(printed)).empty();) {
     if (!instruction.mnemonic.empty()) instruction.mnemonic += ' ';
@@ -63,7 +60,6 @@ void set_text(Instruction& instruction, std::string_view printed) {
     if (!is_x86_prefix(word)) break;
   }
   printed = trim(printed);
-  if (instruction.target) printed = printed.substr(0, printed.rfind(' ') + 1);
   instruction.operands = absl::StrReplaceAll({printed.data(), printed.size()}, {{"\t", " "}});
 }
 

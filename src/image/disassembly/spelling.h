@@ -8,7 +8,11 @@ namespace sonde::image {
 
 inline constexpr std::string_view bad_mnemonic = "(bad)";
 
-// Sets the mnemonic and the operands, once the target is known.
+// `words` has a space before and after each.
+bool is_among(std::string_view word, std::string_view words);
+inline std::string_view last_word(std::string_view text) { return text.substr(text.rfind(' ') + 1); }
+
+// Sets the mnemonic and the operands.
 void set_text(Instruction& instruction, std::string_view printed);
 
 // True if objdump takes the instruction and the one at the start of `following` as one.

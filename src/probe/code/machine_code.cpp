@@ -108,8 +108,11 @@ MachineCode::MachineCode(Target& target)
     : target_(target),
       is_go_(file().section(".go.buildinfo") || file().section(".gopclntab")),
       frames_(
-          image::make_unwind_table(file(), [&target] { return target.debug() ? &target.debug()->file() : nullptr; })) {
-  if (auto made = image::Disassembler::make(target.machine())) disassembler_ = *std::move(made);
+          image::make_unwind_table(file(), [&target] { return target.debug() ? &target.debug()->file() : nullptr; })) {}
+
+Result<> MachineCode::check_readable() {
+  if (!disassembler_) disassembler_ = SONDE_TRY(image::Disassembler::make(target_.machine()));
+  return {};
 }
 
 std::optional<AddressRange> MachineCode::bounds_at(LinkAddress address) {
@@ -130,7 +133,7 @@ std::optional<AddressRange> MachineCode::bounds_at(LinkAddress address) {
 }
 
 const Routine* MachineCode::routine_at(LinkAddress address) {
-  const auto range = is_readable() ? bounds_at(address) : std::nullopt;
+  const auto range = check_readable() ? bounds_at(address) : std::nullopt;
   if (!range || !range->contains(address) ||
       range->end - range->start > std::min<uint64_t>(largest_routine, file().bytes_from(range->start).size()))
     return nullptr;

@@ -41,7 +41,7 @@ class MachineCode {
 
   Target& target() const { return target_; }
   const image::ElfFile& file() const { return *target_.code(); }
-  bool is_readable() const { return disassembler_ != nullptr; }  // False for a CPU that is not known.
+  Result<> check_readable();  // Fails for a CPU that is not known, and without LLVM.
   bool is_arm64() const { return target_.machine() == EM_AARCH64; }
   bool is_go() const { return is_go_; }
 
@@ -60,7 +60,7 @@ class MachineCode {
 
   Target& target_;
   bool is_go_;
-  std::unique_ptr<image::Disassembler> disassembler_;
+  std::unique_ptr<image::Disassembler> disassembler_;  // Null until it is needed.
   std::unique_ptr<image::UnwindTable> frames_;
   std::map<LinkAddress, Routine> routines_;
   std::map<const image::Section*, std::vector<image::PltStub>> stubs_;
