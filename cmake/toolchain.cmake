@@ -3,15 +3,18 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS ON) # SONDE_TRY is a statement expression.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
 # NDEBUG stays the same in every build, as abseil's containers must agree with its prebuilt library.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O2 -g1 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+add_compile_options(-Wall -Wextra $<$<BOOL:${SONDE_WERROR}>:-Werror> -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_compile_options(-Wno-deprecated-declarations) # It blames us for what libstdc++ 12's stable_sort calls.
 endif()
@@ -23,13 +26,11 @@ if(SONDE_SANITIZE)
   if(SONDE_SANITIZE MATCHES fuzzer)
     add_compile_options(-O1)
   endif()
-else()
-  # Loading libstdc++ would take a quarter of a short command's time.
-  add_link_options(-static-libstdc++ -static-libgcc)
 endif()
 
-find_program(SONDE_MOLD mold)
-if(SONDE_MOLD AND NOT CMAKE_CROSSCOMPILING)
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=mold SONDE_HAS_MOLD)
+if(SONDE_HAS_MOLD AND NOT CMAKE_CROSSCOMPILING)
   add_link_options(-fuse-ld=mold)
 endif()
 

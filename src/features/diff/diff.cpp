@@ -73,7 +73,7 @@ class Diff : public Command {
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     std::vector<std::string> files(operands.begin(), operands.end());
-    if (files.empty()) files.emplace_back("perf.data.old");
+    if (files.empty()) files = {"perf.data.old"};
     if (files.size() == 1) files.emplace_back("perf.data");
     if (order_ >= files.size())
       return fail_usage(fmt::format("cannot sort by file {}", order_), fmt::format("the last is {}", files.size() - 1));
