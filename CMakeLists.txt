@@ -10,6 +10,7 @@ set(SONDE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undef
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/embed.cmake)
+include(cmake/bpf.cmake)
 include(cmake/folders.cmake)
 
 # A folder may use only those before it.

@@ -28,6 +28,8 @@ foreach(folder IN LISTS SONDE_FOLDERS)
   gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 180)
 endforeach()
 
+sonde_embed_bpf(test_kernel kernel/bpf)
+
 add_subdirectory(fuzz)
 
 # The tests find the binary and tests/programs through these links beside them, which keeps paths out of their code.

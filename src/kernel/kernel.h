@@ -7,7 +7,14 @@
 #include "base/file.h"
 #include "perfdata/attr.h"
 
+namespace sonde {
+class Notes;
+}
+
 namespace sonde::kernel {
+
+class BpfObject;
+struct BpfRequest;
 
 // A value, or an errno.
 template <typename T = void>
@@ -48,6 +55,9 @@ class Kernel {
   virtual SysResult<std::span<std::byte>> map_ring(int fd, size_t size) = 0;
   virtual void unmap_ring(std::span<std::byte> ring) = 0;
   virtual SysResult<> share_ring(int fd, int ring_fd) = 0;
+
+  // `notes` must outlast the object, which kernel/bpf_object.h describes.
+  virtual Result<std::unique_ptr<BpfObject>> load_bpf(const BpfRequest& request, Notes& notes) = 0;
 
   // Paths are absolute, in procfs, sysfs, tracefs or a cgroup file system.
   virtual SysResult<std::string> read_file(const std::string& path) = 0;

@@ -14,6 +14,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "kernel/bpf_object.h"
 #include "kernel/kernel.h"
 #include "kernel/process_status.h"
 
@@ -82,6 +83,10 @@ class RealKernel : public Kernel {
 
   SysResult<> share_ring(int fd, int ring_fd) override {
     return control_event(fd, PERF_EVENT_IOC_SET_OUTPUT, static_cast<long>(ring_fd));
+  }
+
+  Result<std::unique_ptr<BpfObject>> load_bpf(const BpfRequest& request, Notes& notes) override {
+    return load_with_libbpf(request, notes);
   }
 
   SysResult<std::string> read_file(const std::string& path) override {

@@ -26,6 +26,32 @@ bool is_process_file(std::string_view path) {
          (path.starts_with("/proc/") && std::isdigit(path[6] & 0xff));
 }
 
+class FakeBpfObject : public kernel::BpfObject {
+ public:
+  explicit FakeBpfObject(FakeBpfState& state) : state_(state) {}
+
+  Result<> update(const std::string& map, ByteSpan key, ByteSpan value) override {
+    state_.maps[map][Bytes(key.begin(), key.end())].assign(value.begin(), value.end());
+    return {};
+  }
+  Result<> look_up(const std::string& map, ByteSpan key, std::span<std::byte> value) override {
+    const auto found = state_.maps[map].find(Bytes(key.begin(), key.end()));
+    if (found == state_.maps[map].end()) return fail_errno("cannot read a BPF map", ENOENT);
+    if (found->second.size() != value.size()) return fail_errno("cannot read a BPF map", EINVAL);
+    std::ranges::copy(found->second, value.begin());
+    return {};
+  }
+  Result<> attach(const std::string& program) override {
+    state_.attached.push_back(program);
+    return {};
+  }
+  Result<> attach_to_event(const std::string& program, int) override { return attach(program); }
+  Result<> run(const std::string&, int) override { return fail_errno("cannot run a BPF program", ENOTSUP); }
+
+ private:
+  FakeBpfState& state_;
+};
+
 }  // namespace
 
 FakeMachine& FakeMachine::with_user(int paranoid_level) {
@@ -152,6 +178,13 @@ void FakeKernel::unmap_ring(std::span<std::byte> ring) {
   const std::lock_guard lock(mutex_);
   locked_bytes_ -= ring.size();
   ::munmap(ring.data(), ring.size());
+}
+
+Result<std::unique_ptr<kernel::BpfObject>> FakeKernel::load_bpf(const kernel::BpfRequest& request, Notes&) {
+  if (!machine_.is_privileged) return fail_errno("cannot load a BPF program", EPERM);
+  const std::lock_guard lock(mutex_);
+  bpf_objects.push_back({Bytes(request.constants.begin(), request.constants.end()), request.map_sizes});
+  return std::make_unique<FakeBpfObject>(bpf_objects.back());
 }
 
 SysResult<> FakeKernel::share_ring(int fd, int ring_fd) {

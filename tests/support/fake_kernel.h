@@ -1,10 +1,12 @@
 // A model of Linux on a machine that we lack: its files, and the rules by which it refuses events.
 #pragma once
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <set>
 
+#include "kernel/bpf_object.h"
 #include "kernel/kernel.h"
 
 namespace sonde::testing {
@@ -74,6 +76,14 @@ struct FakeCount {
   uint64_t running = 1'000'000;
 };
 
+// What was done with a BPF object. Its programs never run.
+struct FakeBpfState {
+  Bytes constants;
+  std::map<std::string, uint32_t> map_sizes;
+  std::map<std::string, std::map<Bytes, Bytes>> maps;
+  std::vector<std::string> attached;  // In order.
+};
+
 // Descriptors are real ones that never become readable, and rings stay empty. The files of processes are the real ones.
 class FakeKernel : public kernel::Kernel {
  public:
@@ -83,6 +93,8 @@ class FakeKernel : public kernel::Kernel {
   std::function<FakeCount(const FakeEvent&)> count = [](const FakeEvent&) { return FakeCount{}; };
   // Whether, just now, a child has only a part of the inherited group that this event leads.
   std::function<bool(const FakeEvent&)> has_incomplete_child = [](const FakeEvent&) { return false; };
+
+  std::deque<FakeBpfState> bpf_objects;  // One for each that was loaded.
 
   const FakeMachine& machine() const { return machine_; }
   const FakeEvent& event(int fd) const { return *by_descriptor_.at(fd); }
@@ -97,6 +109,7 @@ class FakeKernel : public kernel::Kernel {
   kernel::SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override;
   void unmap_ring(std::span<std::byte> ring) override;
   kernel::SysResult<> share_ring(int fd, int ring_fd) override;
+  Result<std::unique_ptr<kernel::BpfObject>> load_bpf(const kernel::BpfRequest& request, Notes& notes) override;
 
   kernel::SysResult<std::string> read_file(const std::string& path) override;
   kernel::SysResult<std::vector<std::string>> list_folder(const std::string& path) override;

@@ -16,7 +16,7 @@
 #include "base/file.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "kernel/bpf_loop.h"
+#include "kernel/bpf_object.h"
 
 // A profile must show these functions as they are written: not inlined, cloned or merged, and with no tail calls.
 #ifdef __clang__
@@ -192,13 +192,12 @@ Result<> run_open(Operands operands) {
 
 Result<> run_bpf(Operands operands) {
   const double seconds = SONDE_TRY(workload_number(operands, 0, 1));
-  const auto program = kernel::load_bpf_loop(std::string(bpf_workload_name));
-  if (!program)
-    return fail_errno("cannot load a BPF program", program.error(), "`sonde doctor` shows what is allowed here");
-  for (const Stint stint(seconds); stint.goes_on();) {
-    if (const auto ran = kernel::run_bpf_loop(*program); !ran)
-      return fail_errno("cannot run a BPF program", ran.error());
-  }
+  Output errors(STDERR_FILENO);
+  Notes notes(errors);
+  notes.set_verbosity(1);  // The self-test keeps this in its log.
+  const auto loop = SONDE_TRY(kernel::load_with_libbpf(kernel::busy_loop_request(), notes));
+  // About a millisecond at a time.
+  for (const Stint stint(seconds); stint.goes_on();) SONDE_TRY(loop->run(std::string(bpf_workload_name), 500));
   return {};
 }
 

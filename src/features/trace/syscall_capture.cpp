@@ -20,7 +20,7 @@ bool counts_page_faults(const perfdata::Attr& attr) {
                                                          attr.config == perfdata::software_event::major_faults);
 }
 
-bool has_copies(const Syscall& call) { return call.copies.front().extent != kernel::ArgumentCopy::Extent::none; }
+bool has_copies(const Syscall& call) { return call.copies.front().extent != kernel::copy_nothing; }
 
 }  // namespace
 
@@ -137,7 +137,7 @@ void SyscallCapture::start_copier(const events::OpenedEvents& opened, const capt
   for (const capture::Task& task : target.tasks) settings.processes->push_back(task.pid);
   for (std::map<int, int>& by_cpu : outputs) {
     settings.outputs = std::move(by_cpu);
-    Result<kernel::ArgumentCopier> copier = kernel::ArgumentCopier::start(settings);
+    auto copier = kernel::start_argument_copier(kernel_, settings, notes_);
     if (!copier) {
       copiers_.clear();
       return warn_of_missing_copies(copier.error());

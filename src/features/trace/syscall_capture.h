@@ -44,7 +44,7 @@ class SyscallCapture {
   tracepoints::SyscallSet calls_;  // With those that are needed only to follow descriptors.
   std::vector<events::EventRequest> requests_;
   std::vector<Use> uses_;
-  std::vector<kernel::ArgumentCopier> copiers_;
+  std::vector<std::unique_ptr<kernel::BpfObject>> copiers_;
 };
 
 }  // namespace sonde::features

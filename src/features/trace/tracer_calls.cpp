@@ -44,7 +44,7 @@ void Tracer::enter(Thread& thread, const EventRole& role, const perfdata::Sample
     for (uint64_t& argument : call.arguments) argument &= UINT32_MAX;
   }
   for (const kernel::ArgumentCopy& copy : call.syscall->copies) {
-    if (!expects_copies_ || sample.tid == 0 || copy.extent == kernel::ArgumentCopy::Extent::none) break;
+    if (!expects_copies_ || sample.tid == 0 || copy.extent == kernel::copy_nothing) break;
     if (call.arguments[copy.argument] != 0) thread.awaited |= 1 << copy.argument;
   }
   if (call.syscall->changes_descriptors()) {

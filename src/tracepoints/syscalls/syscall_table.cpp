@@ -60,19 +60,18 @@ std::string_view without_width(std::string_view name) {
 }
 
 kernel::ArgumentCopy copy_for(ArgumentKind kind, uint8_t index, uint8_t time_size) {
-  using Extent = kernel::ArgumentCopy::Extent;
   switch (kind) {
     case ArgumentKind::path:
     case ArgumentKind::text:
-      return {Extent::string, index};
+      return {kernel::copy_string, index};
     case ArgumentKind::sockaddr:
-      return {Extent::in_next_argument, index};
+      return {kernel::copy_size_in_next, index};
     case ArgumentKind::timespec:
-      return {Extent::fixed, index, time_size};
+      return {kernel::copy_fixed_size, index, time_size};
     case ArgumentKind::peer:
-      return {Extent::behind_next_argument, index, 0, true};
+      return {kernel::copy_size_behind_next, index, 0, true};
     case ArgumentKind::fd_pair:
-      return {Extent::fixed, index, 2 * sizeof(int32_t), true};
+      return {kernel::copy_fixed_size, index, 2 * sizeof(int32_t), true};
     default:
       return {};
   }

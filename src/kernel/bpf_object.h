@@ -1,0 +1,46 @@
+// One of the files bpf/*.bpf.c, loaded into the kernel by Kernel::load_bpf. Its programs and maps hang on this object's
+// descriptors alone, so they end with the process, however that ends.
+#pragma once
+#include <map>
+#include <memory>
+
+#include "base/bytes.h"
+#include "base/notes.h"
+
+namespace sonde::kernel {
+
+template <typename Value>
+ByteSpan value_bytes(const Value& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+struct BpfRequest {
+  std::string_view elf;                       // Such as embedded::argument_copier_bpf.
+  std::string_view needs;                     // Of the kernel, for when it refuses: "Linux 5.7 or newer".
+  ByteSpan constants;                         // The file's `const volatile` data, which the verifier takes as known.
+  std::map<std::string, uint32_t> map_sizes;  // For the maps that declare no max_entries.
+};
+
+// Maps and programs go by their names in C.
+class BpfObject {
+ public:
+  virtual ~BpfObject() = default;
+
+  virtual Result<> update(const std::string& map, ByteSpan key, ByteSpan value) = 0;
+  virtual Result<> look_up(const std::string& map, ByteSpan key, std::span<std::byte> value) = 0;
+
+  // To what its SEC() names.
+  virtual Result<> attach(const std::string& program) = 0;
+  // A SEC("perf_event") program, which then runs before each of the event's samples for as long as that is open.
+  virtual Result<> attach_to_event(const std::string& program, int event_fd) = 0;
+  // A SEC("socket") program, on this thread and an empty packet.
+  virtual Result<> run(const std::string& program, int times) = 0;
+};
+
+// For the real kernel. If that refuses a program, the verifier's log is one of the details in `notes`.
+Result<std::unique_ptr<BpfObject>> load_with_libbpf(const BpfRequest& request, Notes& notes);
+
+// The counting program of busy_loop.bpf.c.
+BpfRequest busy_loop_request();
+
+}  // namespace sonde::kernel
