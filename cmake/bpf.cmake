@@ -18,7 +18,7 @@ endif()
 # sonde_embed_bpf(TARGET FOLDER): builds each FOLDER/NAME.bpf.c into a target, as embedded::NAME_bpf.
 function(sonde_embed_bpf target folder)
   # The headers of Linux and libbpf are those that the rest of the build sees, also when that is for another machine.
-  set(includes ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} $<TARGET_PROPERTY:dep::bpf,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(includes $<TARGET_PROPERTY:dep::bpf,INTERFACE_INCLUDE_DIRECTORIES> ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
   # The verifier needs optimized code, libbpf needs the types that -g gives, and v2 suits the oldest verifiers.
   set(flags --target=bpfel -mcpu=v2 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter
             -DSONDE_FOR_${CMAKE_SYSTEM_PROCESSOR} -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -fdebug-compilation-dir=.

@@ -10,7 +10,7 @@ struct EventRole {
     ignored,
     entry,
     exit,
-    copy,         // From kernel::ArgumentCopier.
+    copy,         // From kernel/argument_copier.h.
     probed_path,  // From a vfs_getname probe.
     exec_path,
     minor_fault,

@@ -8,10 +8,8 @@
 #include <fmt/ranges.h>
 
 #include "base/lines.h"
-#include "embedded/arm64_syscalls.h"
-#include "embedded/i386_syscalls.h"
+#include "embedded/syscall_numbers.h"
 #include "embedded/syscall_signatures.h"
-#include "embedded/x86_64_syscalls.h"
 
 namespace sonde::tracepoints {
 namespace {
@@ -46,10 +44,12 @@ std::map<std::string_view, std::string_view> read_signatures(SyscallMachine mach
   return by_name;
 }
 
-std::string_view numbers_of(SyscallMachine machine) {
-  if (machine == SyscallMachine::x86_64) return embedded::x86_64_syscalls;
-  if (machine == SyscallMachine::i386) return embedded::i386_syscalls;
-  return machine == SyscallMachine::arm64 ? embedded::arm64_syscalls : "";
+// From a line of numbers.txt, after the name.
+std::optional<uint64_t> number_on(SyscallMachine machine, std::string_view columns) {
+  for (const SyscallMachine column : {SyscallMachine::x86_64, SyscallMachine::i386, SyscallMachine::arm64}) {
+    if (const std::string_view word = take_word(columns); column == machine) return parse_unsigned(word);
+  }
+  return std::nullopt;
 }
 
 std::string_view without_width(std::string_view name) {
@@ -96,10 +96,10 @@ SyscallTable::SyscallTable(std::string_view machine_name) : calls_(syscall_slots
 
 void SyscallTable::add_calls(SyscallMachine machine, bool is_32_bit) {
   const std::span<Syscall> half = std::span(calls_).subspan(syscall_slot(0, is_32_bit), call_numbers);
-  for (LineReader lines(numbers_of(machine)); auto line = lines.next();) {
+  for (LineReader lines(embedded::syscall_numbers); auto line = lines.next();) {
     const std::string_view name = take_word(*line);
-    const uint64_t number = parse_unsigned(trim(*line)).value_or(call_numbers);
-    if (number >= call_numbers - 1) continue;
+    const uint64_t number = number_on(machine, *line).value_or(call_numbers);
+    if (name == "#" || number >= call_numbers - 1) continue;
     half[number].name = name;
     empty_ = false;
   }

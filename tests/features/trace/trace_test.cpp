@@ -261,6 +261,17 @@ TEST(SyscallTables, EverySignatureIsUnderstood) {
   }
 }
 
+TEST(SyscallTables, KnowRecentCallsOfEveryMachineWhereverTheyWereBuilt) {
+  const tracepoints::SyscallTable x86("x86_64"), arm("aarch64"), other("riscv64");
+  EXPECT_EQ(x86[257].name, "openat");
+  EXPECT_EQ(x86[tracepoints::syscall_slot(295, true)].name, "openat");
+  EXPECT_EQ(arm[56].name, "openat");
+  EXPECT_EQ(arm[469].name, "file_setattr");
+  EXPECT_TRUE(x86[469].takes(tracepoints::ArgumentKind::path));
+  EXPECT_TRUE(arm.matching("open").none());
+  EXPECT_TRUE(other.empty());
+}
+
 TEST(SyscallTables, FiltersJoinNeighboursAndKeepUnknownCalls) {
   tracepoints::SyscallSet calls;
   EXPECT_EQ(tracepoints::syscall_filter(calls.set(1).set(4).set(5).set(6)), "id==1||(id>=4&&id<=6)");
