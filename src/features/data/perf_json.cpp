@@ -3,50 +3,38 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
-#include "base/json_string.h"
-#include "base/text_buffer.h"
+#include "base/json_writer.h"
 #include "tracepoints/formats.h"
 
 namespace sonde::features {
 namespace {
 
-void write_json_headers(Output& out, const perfdata::Metadata& metadata, std::span<const std::string> command_line) {
+JsonLayout perf_json_layout(int level) { return {.colon = ": ", .is_indented = true, .level = level}; }
+
+void add_json_headers(JsonWriter& json, const perfdata::Metadata& metadata, std::span<const std::string> command_line) {
   using perfdata::Feature;
   const perfdata::Features& features = metadata.features;
   const perfdata::FileSection data = metadata.header.data;
   const perfdata::CpuCount cpus = features.cpu_count().value_or(perfdata::CpuCount());
-  const auto text = [&](Feature feature) { return json_string(features.text(feature)); };
-  const std::pair<std::string_view, std::string> headers[] = {
-      {"header-version", "1"},
-      {"captured-on", fmt::format("\"{:%FT%TZ}\"", fmt::gmtime(static_cast<std::time_t>(metadata.modified_time)))},
-      {"data-offset", std::to_string(data.offset)},
-      {"data-size", std::to_string(data.size)},
-      {"feat-offset", std::to_string(data.offset + data.size)},
-      {"hostname", text(Feature::hostname)},
-      {"os-release", text(Feature::os_release)},
-      {"arch", text(Feature::arch)},
-      {"cpu-desc", text(Feature::cpu_description)},
-      {"cpuid", text(Feature::cpu_id)},
-      {"nrcpus-online", std::to_string(cpus.online)},
-      {"nrcpus-avail", std::to_string(cpus.available)}};
-  out.write("{\n\t\"linux-perf-json-version\": 1,\n\t\"headers\": {\n");
-  for (const auto& [key, value] : headers) out.print("\t\t\"{}\": {},\n", key, value);
+  json.key("headers").begin_object().member("header-version", 1);
+  json.member("captured-on", fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(metadata.modified_time))));
+  json.member("data-offset", data.offset).member("data-size", data.size).member("feat-offset", data.offset + data.size);
+  json.member("hostname", features.text(Feature::hostname)).member("os-release", features.text(Feature::os_release));
+  json.member("arch", features.text(Feature::arch)).member("cpu-desc", features.text(Feature::cpu_description));
+  json.member("cpuid", features.text(Feature::cpu_id));
+  json.member("nrcpus-online", cpus.online).member("nrcpus-avail", cpus.available);
 
   ByteReader clock = features.reader(Feature::clock_data);
   clock.read<uint32_t>();  // Its version.
   const auto clock_id = clock.read<uint32_t>();
   const auto wall = clock.read<uint64_t>();
   const auto reference = clock.read<uint64_t>();
-  if (clock.ok())
-    out.print("\t\t\"clockid\": {},\n\t\t\"clock-time\": {},\n\t\t\"real-time\": {},\n", clock_id, reference, wall);
+  if (clock.ok()) json.member("clockid", clock_id).member("clock-time", reference).member("real-time", wall);
 
-  out.print("\t\t\"perf-version\": {},\n\t\t\"cmdline\": [", text(Feature::version));
-  std::string_view comma;
-  for (const std::string& word : command_line) out.print("{}\n\t\t\t{}", std::exchange(comma, ","), json_string(word));
-  out.write("\n\t\t]\n\t},\n\t\"samples\": [");
+  json.member("perf-version", features.text(Feature::version)).key("cmdline").array(command_line).end_object();
 }
 
-// One worker's. Each sample's text starts with a comma.
+// One worker's part of the array of samples.
 class JsonSampleFormatter {
  public:
   JsonSampleFormatter(const resolve::Recording& recording, const tracepoints::Formats& formats)
@@ -55,67 +43,46 @@ class JsonSampleFormatter {
   void add(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver) {
     const perfdata::Attr& attr = recording_.metadata().events[event].attr;
     const resolve::Thread& thread = resolver.enter(sample.pid, sample.tid, moment);
-    text.add(",\n\t\t{\n\t\t\t\"timestamp\": ");
-    text.add_decimal(sample.time);
-    add_number("pid", sample.pid);
-    add_number("tid", sample.tid);
-    if (attr.samples(perfdata::sample_field::cpu)) add_number("cpu", sample.cpu);
-    const auto [name, is_new] = thread_names_.try_emplace(thread.name);
-    if (is_new) name->second = json_string(*thread.name);
-    add_key("comm");
-    text.add(name->second);
-
-    add_key("callchain");
+    json.begin_object().member("timestamp", sample.time).member("pid", sample.pid).member("tid", sample.tid);
+    if (attr.samples(perfdata::sample_field::cpu)) json.member("cpu", sample.cpu);
+    json.member("comm", *thread.name).key("callchain").begin_array();
     const resolve::Stack stack = resolver.stack(sample, attr);
-    if (stack.frames.empty()) add_frame('[', resolver.sampled_frame(sample), sample.ip);
-    for (size_t i = 0; i < stack.frames.size(); ++i)
-      add_frame(i == 0 ? '[' : ',', stack.frames[i], raw(stack.addresses[i]));
-    text.add("\n\t\t\t]");
+    if (stack.frames.empty()) add_frame(resolver.sampled_frame(sample), sample.ip);
+    for (size_t i = 0; i < stack.frames.size(); ++i) add_frame(stack.frames[i], raw(stack.addresses[i]));
+    json.end_array();
 
     if (const auto* tracepoint = attr.type == perfdata::event_type::tracepoint ? formats_.find(attr.config) : nullptr) {
-      for (const tracepoints::Field& field : tracepoint->fields) {
-        text.add(fmt::format(",\n\t\t\t{}: {}", json_string(field.name), json_string(field.plain_text(sample.raw))));
-      }
+      for (const tracepoints::Field& field : tracepoint->fields) json.member(field.name, field.plain_text(sample.raw));
     }
-    text.add("\n\t\t}");
+    json.end_object();
     ++count;
   }
 
-  TextBuffer text;
+  JsonWriter json{perf_json_layout(2)};
   uint64_t count = 0;
 
  private:
-  void add_key(std::string_view key) {
-    text.add(",\n\t\t\t\"");
-    text.add(key);
-    text.add("\": ");
-  }
-  void add_number(std::string_view key, int64_t number) {
-    add_key(key);
-    text.add_decimal(number);
-  }
-
-  void add_frame(char before, resolve::FrameId frame, uint64_t address) {
-    text.add(before);
-    text.add("\n\t\t\t\t{\n\t\t\t\t\t\"ip\": \"");
-    text.add_hex(address);
-    text.add('"');
+  void add_frame(resolve::FrameId frame, uint64_t address) {
+    TextBuffer& ip = json.begin_object().key("ip").item();
+    ip.add('"');
+    ip.add_hex(address);
+    ip.add('"');
     if (const resolve::Function* function = recording_.frames().function(frame); function && function->has_name()) {
-      const auto [names, is_new] = function_names_.try_emplace(function);
+      const auto [members, is_new] = function_members_.try_emplace(function);
       if (is_new) {
-        names->second = ",\n\t\t\t\t\t\"symbol\": " + json_string(function->name());
-        if (const resolve::Dso* dso = function->identity().dso)
-          names->second += ",\n\t\t\t\t\t\"dso\": " + json_string(dso->short_name());
+        in_frame_.member("symbol", function->name());
+        if (const resolve::Dso* dso = function->identity().dso) in_frame_.member("dso", dso->short_name());
+        members->second = in_frame_.take();
       }
-      text.add(names->second);
+      json.verbatim(members->second);
     }
-    text.add("\n\t\t\t\t}");
+    json.end_object();
   }
 
   const resolve::Recording& recording_;
   const tracepoints::Formats& formats_;
-  absl::flat_hash_map<const std::string*, std::string> thread_names_;
-  absl::flat_hash_map<const resolve::Function*, std::string> function_names_;
+  JsonWriter in_frame_{perf_json_layout(5)};
+  absl::flat_hash_map<const resolve::Function*, std::string> function_members_;
 };
 
 }  // namespace
@@ -125,6 +92,7 @@ Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, con
   const tracepoints::Formats formats(recording.metadata().features.bytes(perfdata::Feature::tracing_data), notes);
   std::vector<std::unique_ptr<JsonSampleFormatter>> formatters(recording.worker_count());
   for (auto& formatter : formatters) formatter = std::make_unique<JsonSampleFormatter>(recording, formats);
+  JsonWriter json(perf_json_layout(0));
   uint64_t written = 0;
   resolve::Pass pass;
   pass.take = [&](resolve::Records records, resolve::Worker& worker) {
@@ -138,14 +106,15 @@ Result<uint64_t> write_perf_json(Output& out, resolve::Recording& recording, con
   };
   pass.finish_in_order = [&](resolve::Worker& worker) {
     JsonSampleFormatter& formatter = *formatters[worker.index];
-    if (formatter.count > 0) out.write(formatter.text.view().substr(written == 0 ? 1 : 0));
+    if (formatter.count > 0) json.send(out, formatter.json.text());
     written += std::exchange(formatter.count, 0);
-    formatter.text.clear();
+    formatter.json.clear();
     return !out.failed();
   };
-  write_json_headers(out, recording.metadata(), command_line);
+  add_json_headers(json.begin_object().member("linux-perf-json-version", 1), recording.metadata(), command_line);
+  json.key("samples").begin_array().send(out);
   SONDE_TRY(recording.run(pass));
-  out.line("\n\t]\n}");
+  json.end_array().end_object().send_line(out);
   return written;
 }
 

@@ -3,10 +3,8 @@
 #include <cmath>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/json_string.h"
-#include "base/text_buffer.h"
+#include "base/json_writer.h"
 #include "features/export/exporters.h"
 
 namespace sonde::features {
@@ -18,6 +16,11 @@ constexpr std::string_view firefox_categories =
     R"({"name":"Kernel","color":"orange","subcategories":["Other","Inlined"]},)"
     R"({"name":"JIT","color":"green","subcategories":["Other","Inlined"]},)"
     R"({"name":"Waiting","color":"blue","subcategories":["Other"]}])";
+
+constexpr std::string_view firefox_unused_tables =
+    R"("unregisterTime":null,"pausedRanges":[],)"
+    R"("markers":{"length":0,"category":[],"data":[],"endTime":[],"name":[],"phase":[],"startTime":[]},)"
+    R"("nativeSymbols":{"length":0,"address":[],"functionSize":[],"libIndex":[],"name":[]})";
 
 int firefox_category(const profile::StackFrame& frame) {
   return frame.kind == profile::StackFrame::Kind::label ? 0 : 1 + static_cast<int>(frame.kind);
@@ -75,14 +78,15 @@ class FirefoxThreadWriter {
 
   // Nothing, for a thread without samples.
   std::string_view format(size_t thread) {
-    text_.clear();
+    json_.clear();
     number_what_is_used(profile_.samples[thread]);
     if (samples_.empty()) return {};
+    json_.begin_object();
     add_identity(profile_.threads[thread]);
     add_samples();
     add_stacks();
     add_frames();
-    return text_.view();
+    return json_.end_object().text();
   }
 
  private:
@@ -109,14 +113,13 @@ class FirefoxThreadWriter {
 
   void add_identity(const profile::StackThread& thread) {
     const double start = std::floor(static_cast<double>(time_of(*samples_.front())) / 1000) / 1000;
-    text_.add(fmt::format(
-        R"({{"name":{},"processName":{},"pid":"{}","tid":"{}{}","isMainThread":{},"processType":"default",)"
-        R"("processStartupTime":0,"processShutdownTime":null,"registerTime":{},"unregisterTime":null,"pausedRanges":[],)"
-        R"("markers":{{"length":0,"category":[],"data":[],"endTime":[],"name":[],"phase":[],"startTime":[]}},)"
-        R"("nativeSymbols":{{"length":0,"address":[],"functionSize":[],"libIndex":[],"name":[]}})",
-        json_string(thread.name), json_string(thread.command_line.empty() ? thread.name : thread.command_line),
-        fmt::format("{}{}", thread.pid, thread.pid == thread.tid ? namesake_mark(thread) : ""), thread.tid,
-        namesake_mark(thread), thread.pid == thread.tid, start));
+    const bool is_main = thread.pid == thread.tid;
+    json_.member("name", thread.name)
+        .member("processName", thread.command_line.empty() ? thread.name : thread.command_line);
+    json_.member("pid", fmt::format("{}{}", thread.pid, is_main ? namesake_mark(thread) : ""));
+    json_.member("tid", fmt::format("{}{}", thread.tid, namesake_mark(thread))).member("isMainThread", is_main);
+    json_.verbatim(R"("processType":"default","processStartupTime":0,"processShutdownTime":null)");
+    json_.member("registerTime", start).verbatim(firefox_unused_tables);
   }
 
   // Ids must differ, but a thread that changed its name is listed under each.
@@ -126,39 +129,27 @@ class FirefoxThreadWriter {
   }
 
   void begin_table(std::string_view name, size_t length) {
-    text_.add(fmt::format(",\n\"{}\":{{\"length\":{}", name, length));
+    json_.new_line().key(name).begin_object().member("length", length);
   }
 
-  // `add(item)` gives a number, or adds the text itself.
-  template <typename Items, typename Add>
-  void column(std::string_view name, const Items& items, Add add) {
-    text_.add(",\"");
-    text_.add(name);
-    text_.add("\":[");
-    for (size_t i = 0; i < items.size(); ++i) {
-      if (i > 0) text_.add(',');
-      if constexpr (std::is_void_v<decltype(add(items[i]))>) {
-        add(items[i]);
-      } else {
-        text_.add_decimal(add(items[i]));
-      }
-    }
-    text_.add(']');
-  }
+  void column(std::string_view name, const auto& rows, const auto& add) { json_.key(name).array(rows, add); }
   void constant_columns(std::initializer_list<std::string_view> names, const Renumbering& rows,
                         std::string_view value) {
-    for (const std::string_view name : names) column(name, rows.items(), [&](uint32_t) { text_.add(value); });
+    for (const std::string_view name : names) column(name, rows.items(), [&](uint32_t) { json_.verbatim(value); });
   }
 
   void add_samples() {
     begin_table("samples", samples_.size());
     column("stack", samples_, [&](const auto* sample) { return nodes_[sample->node]; });
-    column("time", samples_, [&](const auto* sample) { add_firefox_time(text_, time_of(*sample)); });
+    column("time", samples_, [&](const auto* sample) { add_firefox_time(json_.item(), time_of(*sample)); });
     if (plan_.has_weights) {
-      column("weight", samples_,
-             [&](const auto* sample) { add_firefox_time(text_, static_cast<uint64_t>(plan_.measure.of(*sample))); });
+      column("weight", samples_, [&](const auto* sample) {
+        add_firefox_time(json_.item(), static_cast<uint64_t>(plan_.measure.of(*sample)));
+      });
+    } else {
+      json_.member("weight", nullptr);
     }
-    text_.add(plan_.has_weights ? R"(,"weightType":"tracing-ms"})" : R"(,"weight":null,"weightType":"samples"})");
+    json_.member("weightType", plan_.has_weights ? "tracing-ms" : "samples").end_object();
   }
 
   void add_stacks() {
@@ -166,12 +157,12 @@ class FirefoxThreadWriter {
     begin_table("stackTable", nodes_.items().size());
     column("prefix", nodes_.items(), [&](uint32_t node) {
       const uint32_t parent = profile_.nodes[node].parent;
-      parent == 0 ? text_.add("null") : text_.add_decimal(nodes_[parent]);
+      parent == 0 ? json_.value(nullptr) : json_.value(nodes_[parent]);
     });
     column("frame", nodes_.items(), [&](uint32_t node) { return frames_[profile_.nodes[node].frame]; });
     column("category", nodes_.items(), [&](uint32_t node) { return firefox_category(frame_of(node)); });
     column("subcategory", nodes_.items(), [&](uint32_t node) { return int{frame_of(node).is_inlined}; });
-    text_.add('}');
+    json_.end_object();
   }
 
   // Each function has one frame. The strings are their names, and then those of the libraries.
@@ -185,7 +176,7 @@ class FirefoxThreadWriter {
     constant_columns({"address"}, frames_, "-1");
     constant_columns({"inlineDepth"}, frames_, "0");
     constant_columns({"nativeSymbol", "innerWindowID", "implementation", "line", "column"}, frames_, "null");
-    text_.add('}');
+    json_.end_object();
 
     begin_table("funcTable", frames.size());
     column("name", frames, own_number);
@@ -194,39 +185,32 @@ class FirefoxThreadWriter {
     });
     constant_columns({"isJS", "relevantForJS"}, frames_, "false");
     constant_columns({"fileName", "lineNumber", "columnNumber"}, frames_, "null");
-    text_.add('}');
+    json_.end_object();
 
     begin_table("resourceTable", libraries_.items().size());
     column("lib", libraries_.items(), [](uint32_t library) { return library; });
     column("name", libraries_.items(), [&](uint32_t library) { return frames.size() + libraries_[library]; });
     constant_columns({"host"}, libraries_, "null");
     constant_columns({"type"}, libraries_, "1");
-    text_.add("},\n\"stringArray\":[");
-    for (const uint32_t frame : frames) {
-      if (frame != frames.front()) text_.add(',');
-      text_.add(plan_.names[frame]);
-    }
-    for (const uint32_t library : libraries_.items()) {
-      text_.add(',');
-      text_.add(json_string(plan_.binaries[library]->binary));
-    }
-    text_.add("]}");
+    json_.end_object().new_line().key("stringArray").begin_array();
+    for (const uint32_t frame : frames) json_.verbatim(plan_.names[frame]);
+    for (const uint32_t library : libraries_.items()) json_.value(plan_.binaries[library]->binary);
+    json_.end_array();
   }
 
   const FirefoxPlan& plan_;
   const profile::StackProfile& profile_;
   Renumbering nodes_, frames_, libraries_;
   std::vector<const profile::TimedSample*> samples_;
-  TextBuffer text_;
+  JsonWriter json_;
 };
 
-FirefoxPlan plan_firefox(const profile::StackProfile& profile, const profile::StackMeasure& measure, WorkerPool& pool) {
+FirefoxPlan plan_firefox(const profile::StackProfile& profile, const profile::StackMeasure& measure) {
   FirefoxPlan plan{profile, measure};
   for (size_t i = 0; i < profile.events.size(); ++i)
     plan.has_weights |= profile.events[i].is_waiting && measure.rates[i].is_used();
-  plan.names.resize(profile.frames.size());
-  pool.for_each_of(plan.names.size(),
-                   [&](size_t frame) { plan.names[frame] = json_string(profile.frames[frame].name); });
+  JsonWriter json;
+  for (const profile::StackFrame& frame : profile.frames) plan.names.push_back(json.value(frame.name).take());
   absl::flat_hash_map<std::pair<std::string_view, std::string_view>, int32_t> libraries{{{}, -1}};
   for (const profile::StackFrame& frame : profile.frames) {
     const auto [library, is_new] = libraries.try_emplace({frame.path, frame.build_id}, plan.binaries.size());
@@ -257,50 +241,52 @@ double firefox_interval(const FirefoxPlan& plan) {
   return gaps.empty() ? 1 : std::max(static_cast<double>(gaps[gaps.size() / 2]) / 1e6, 0.001);
 }
 
-void write_firefox_header(Output& out, const FirefoxPlan& plan, const Labels& labels) {
+void add_firefox_header(JsonWriter& json, const FirefoxPlan& plan, const Labels& labels) {
   const profile::StackProfile::Origin& origin = plan.profile.origin;
   Labels facts = labels;
   facts.insert({{"event", plan.measure.name}, {"host", origin.host}});
-  std::vector<std::string> entries, libraries;
-  entries.reserve(facts.size());
-  libraries.reserve(plan.binaries.size());
-  for (const auto& [key, value] : facts)
-    entries.push_back(
-        fmt::format(R"({{"label":{},"format":"string","value":{}}})", json_string(key), json_string(value)));
-  for (const profile::StackFrame* frame : plan.binaries) {
-    libraries.push_back(fmt::format(
-        R"({{"name":{0},"path":{1},"debugName":{0},"debugPath":{1},"breakpadId":"","codeId":"{2}","arch":null}})",
-        json_string(frame->binary), json_string(frame->path), frame->build_id));
-  }
-  out.print(
-      R"({{"meta":{{"preprocessedProfileVersion":49,"version":24,"product":{},"importedFrom":"sonde","oscpu":"Linux",)"
-      R"("interval":{},"startTime":{},"processType":0,"stackwalk":1,"symbolicated":true,"symbolicationNotSupported":true,)"
-      R"("usesOnlyOneStackType":true,"doesNotUseFrameImplementation":true,"sourceCodeIsNotOnSearchfox":true,)"
-      R"("markerSchema":[],"categories":{},"extra":[{{"label":"Recording","entries":[{}]}}]}},)"
-      R"("libs":[{}],"pages":[],"counters":[],"threads":[)",
-      json_string(origin.title), firefox_interval(plan), origin.wall_time / 1'000'000, firefox_categories,
-      fmt::join(entries, ","), fmt::join(libraries, ","));
+  json.key("meta").begin_object().member("preprocessedProfileVersion", 49).member("version", 24);
+  json.member("product", origin.title).member("importedFrom", "sonde").member("oscpu", "Linux");
+  json.member("interval", firefox_interval(plan)).member("startTime", origin.wall_time / 1'000'000);
+  json.verbatim(R"("processType":0,"stackwalk":1,"symbolicated":true,"symbolicationNotSupported":true,)"
+                R"("usesOnlyOneStackType":true,"doesNotUseFrameImplementation":true,"sourceCodeIsNotOnSearchfox":true,)"
+                R"("markerSchema":[])");
+  json.key("categories").verbatim(firefox_categories);
+  json.key("extra").begin_array().begin_object().member("label", "Recording");
+  json.key("entries").array(facts, [&](const auto& fact) {
+    json.begin_object()
+        .member("label", fact.first)
+        .member("format", "string")
+        .member("value", fact.second)
+        .end_object();
+  });
+  json.end_object().end_array().end_object();
+  json.key("libs").array(plan.binaries, [&](const profile::StackFrame* frame) {
+    json.begin_object().member("name", frame->binary).member("path", frame->path);
+    json.member("debugName", frame->binary).member("debugPath", frame->path).member("breakpadId", "");
+    json.member("codeId", frame->build_id).member("arch", nullptr).end_object();
+  });
+  json.verbatim(R"("pages":[],"counters":[])");
 }
 
 }  // namespace
 
 void write_firefox(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure,
                    const Labels& labels, WorkerPool& pool) {
-  const FirefoxPlan plan = plan_firefox(profile, measure, pool);
-  write_firefox_header(out, plan, labels);
+  const FirefoxPlan plan = plan_firefox(profile, measure);
+  JsonWriter json;
+  add_firefox_header(json.begin_object(), plan, labels);
+  json.key("threads").begin_array();
   std::vector<std::unique_ptr<FirefoxThreadWriter>> writers(pool.size());
   std::vector<std::string_view> texts(pool.size());
-  std::string_view separator = "\n";
   const auto format = [&](size_t thread, size_t worker) {
     if (!writers[worker]) writers[worker] = std::make_unique<FirefoxThreadWriter>(plan);
     texts[worker] = writers[worker]->format(thread);
   };
   pool.for_each_in_order(profile.samples.size(), format, [&](size_t, size_t worker) {
-    if (texts[worker].empty()) return;
-    out.write(std::exchange(separator, ",\n"));
-    out.write(texts[worker]);
+    if (!texts[worker].empty()) json.new_line().send(out, texts[worker]);
   });
-  out.line("]}");
+  json.end_array().end_object().send_line(out);
 }
 
 }  // namespace sonde::features

@@ -1,8 +1,7 @@
 // Speedscope's own format, with one "sampled" profile for each thread.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "features/export/exporters.h"
 
 namespace sonde::features {
@@ -52,30 +51,28 @@ bool suits_speedscope_in_order(const profile::StackProfile& profile) {
 }
 
 void write_speedscope(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure) {
-  out.print(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"sonde","name":{},)"
-            R"("activeProfileIndex":0,"shared":{{"frames":[)",
-            json_string(profile.origin.title));
-  for (const profile::StackFrame& frame : profile.frames) {
-    out.print("{}\n{{\"name\":{},\"file\":{}}}", &frame == profile.frames.data() ? "" : ",", json_string(frame.name),
-              json_string(frame.binary));
-  }
-  out.write(R"(]},"profiles":[)");
+  JsonWriter json;
+  json.begin_object().member("$schema", "https://www.speedscope.app/file-format-schema.json");
+  json.member("exporter", "sonde").member("name", profile.origin.title).member("activeProfileIndex", 0);
+  json.key("shared").begin_object().key("frames").array(profile.frames, [&](const profile::StackFrame& frame) {
+    json.new_line().begin_object().member("name", frame.name).member("file", frame.binary).end_object().send(out);
+  });
   std::vector<uint32_t> stack;
-  const std::vector<SpeedscopeThread> threads = list_speedscope_threads(profile, measure);
-  for (const SpeedscopeThread& listed : threads) {
+  json.end_object().key("profiles").array(list_speedscope_threads(profile, measure), [&](const auto& listed) {
     const profile::StackThread& thread = *listed.thread;
     const std::string name = fmt::format("{} {}/{}{}{}", thread.name, thread.pid, thread.tid,
                                          thread.command_line.empty() ? "" : ": ", thread.command_line);
-    out.print(R"({}{{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},"weights":[{}],"samples":[)",
-              &listed == threads.data() ? "" : ",", json_string(name), measure.is_time ? "nanoseconds" : "none",
-              listed.total, fmt::join(listed.weights, ","));
-    for (size_t i = 0; i < listed.nodes.size(); ++i) {
-      profile.list_frames(listed.nodes[i], stack);
-      out.print("{}\n[{}]", i == 0 ? "" : ",", fmt::join(stack, ","));
-    }
-    out.write("]}");
-  }
-  out.line("]}");
+    json.begin_object().member("type", "sampled").member("name", name);
+    json.member("unit", measure.is_time ? "nanoseconds" : "none")
+        .member("startValue", 0)
+        .member("endValue", listed.total);
+    json.key("weights").array(listed.weights).key("samples").array(listed.nodes, [&](uint32_t node) {
+      profile.list_frames(node, stack);
+      json.new_line().array(stack).send(out);
+    });
+    json.end_object();
+  });
+  json.end_object().send_line(out);
 }
 
 }  // namespace sonde::features

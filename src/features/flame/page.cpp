@@ -1,10 +1,7 @@
 // profile.js reads what this writes.
 #include <absl/strings/escaping.h>
-#include <absl/strings/str_replace.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "embedded/flame_app_js.h"
 #include "embedded/flame_graph_js.h"
 #include "embedded/flame_page_css.h"
@@ -17,9 +14,6 @@
 
 namespace sonde::features {
 namespace {
-
-// Without '<', no name can end the script element that holds it.
-std::string page_string(std::string_view text) { return absl::StrReplaceAll(json_string(text), {{"<", "\\u003c"}}); }
 
 // Whole numbers, seven bits to a byte, in base 64.
 class PackedNumbers {
@@ -34,14 +28,7 @@ class PackedNumbers {
   std::string bytes_;
 };
 
-template <typename Items, typename Describe>
-void write_page_list(Output& out, std::string_view name, const Items& items, Describe describe) {
-  out.print("\"{}\":[", name);
-  for (size_t i = 0; i < items.size(); ++i) out.print("{}{}", i == 0 ? "" : ",", describe(items[i], i));
-  out.write("],\n");
-}
-
-void write_page_tree(Output& out, const profile::StackProfile& profile) {
+void add_page_tree(JsonWriter& json, const profile::StackProfile& profile) {
   std::vector<std::string_view> binaries;
   absl::flat_hash_map<std::string_view, size_t> binary_ids;
   PackedNumbers frames, nodes, counts;
@@ -67,42 +54,44 @@ void write_page_tree(Output& out, const profile::StackProfile& profile) {
     const bool is_usual = event.samples > 0 && count.period == count.samples * (event.period / event.samples);
     counts.add(is_usual ? 0 : count.period + 1);
   }
-  write_page_list(out, "names", profile.frames, [](const auto& frame, size_t) { return page_string(frame.name); });
-  write_page_list(out, "binaries", binaries, [](std::string_view name, size_t) { return page_string(name); });
-  out.print(R"("frames":"{}","nodeCount":{},"nodes":"{}","countCount":{},"counts":"{}")", frames.text(),
-            profile.nodes.size(), nodes.text(), profile.counts.size(), counts.text());
+  json.key("names").array(profile.frames, [&](const profile::StackFrame& frame) { json.value(frame.name); });
+  json.new_line().key("binaries").array(binaries).new_line().member("frames", frames.text());
+  json.member("nodeCount", profile.nodes.size()).member("nodes", nodes.text());
+  json.member("countCount", profile.counts.size()).member("counts", counts.text());
 }
 
 void write_page_data(Output& out, const profile::StackProfile& profile, std::span<const profile::StackMeasure> measures,
                      const FlamePageStart& start) {
   constexpr std::string_view root_names[] = {"none", "comm", "cmdline", "thread"};
   const profile::StackProfile::Timeline& timeline = profile.timeline;
-  out.print(
-      R"({{"title":{},"host":{},"wallTime":{},"noiseLimit":{},"start":{{"measure":{},"roots":"{}","hidesIdle":{}}},)"
-      R"("timeline":{{"slices":{},"sliceLength":{},"lead":{},"length":{}}},)",
-      page_string(profile.origin.title), page_string(profile.origin.host), profile.origin.wall_time / 1'000'000,
-      profile::noise_limit, start.measure, root_names[static_cast<size_t>(start.roots)], start.hides_idle,
-      timeline.slices, timeline.slice_length, timeline.first - timeline.start, timeline.last - timeline.first);
-  write_page_list(out, "caveats", profile.origin.caveats, [](const auto& text, size_t) { return page_string(text); });
-  write_page_list(out, "events", profile.events, [](const profile::StackEvent& event, size_t) {
-    return fmt::format(R"({{"isWaiting":{},"isBaseline":{},"usualPeriod":{}}})", event.is_waiting, event.is_baseline,
-                       event.samples > 0 ? event.period / event.samples : 0);
+  JsonWriter json({.is_in_html = true});
+  json.begin_object().member("title", profile.origin.title).member("host", profile.origin.host);
+  json.member("wallTime", profile.origin.wall_time / 1'000'000).member("noiseLimit", profile::noise_limit);
+  json.key("start").begin_object().member("measure", start.measure);
+  json.member("roots", root_names[static_cast<size_t>(start.roots)]).member("hidesIdle", start.hides_idle).end_object();
+  json.key("timeline").begin_object().member("slices", timeline.slices).member("sliceLength", timeline.slice_length);
+  json.member("lead", timeline.first - timeline.start).member("length", timeline.last - timeline.first).end_object();
+  json.key("caveats").array(profile.origin.caveats);
+  json.new_line().key("events").array(profile.events, [&](const profile::StackEvent& event) {
+    json.begin_object().member("isWaiting", event.is_waiting).member("isBaseline", event.is_baseline);
+    json.member("usualPeriod", event.samples > 0 ? event.period / event.samples : 0).end_object();
   });
-  write_page_list(out, "measures", measures, [](const profile::StackMeasure& measure, size_t) {
-    std::vector<std::string> rates;
-    rates.reserve(measure.rates.size());
-    for (const profile::StackRate& rate : measure.rates)
-      rates.push_back(fmt::format("[{},{}]", rate.per_period, rate.per_sample));
-    return fmt::format(R"({{"name":{},"isTime":{},"rates":[{}]}})", page_string(measure.name), measure.is_time,
-                       fmt::join(rates, ","));
+  json.new_line().key("measures").array(measures, [&](const profile::StackMeasure& measure) {
+    json.begin_object().member("name", measure.name).member("isTime", measure.is_time);
+    json.key("rates").array(measure.rates, [&](const profile::StackRate& rate) {
+      json.begin_array().value(rate.per_period).value(rate.per_sample).end_array();
+    });
+    json.end_object();
   });
   const std::vector<bool> idle = profile::find_threads_that_hardly_ran(profile, start.idle_share);
-  write_page_list(out, "threads", profile.threads, [&](const profile::StackThread& thread, size_t i) {
-    return fmt::format(R"({{"name":{},"pid":{},"tid":{},"commandLine":{},"hardlyRan":{}}})", page_string(thread.name),
-                       thread.pid, thread.tid, page_string(thread.command_line), static_cast<bool>(idle[i]));
+  json.new_line().key("threads").array(profile.threads, [&](const profile::StackThread& thread) {
+    json.begin_object().member("name", thread.name).member("pid", thread.pid).member("tid", thread.tid);
+    json.member("commandLine", thread.command_line)
+        .member("hardlyRan", idle[&thread - profile.threads.data()])
+        .end_object();
   });
-  write_page_tree(out, profile);
-  out.write("}");
+  add_page_tree(json.new_line(), profile);
+  json.end_object().send(out);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "embedded/flame_picture_css.h"
 #include "features/flame/flame_graph.h"
@@ -185,15 +185,9 @@ class FlamePicture {
 }  // namespace
 
 std::string markup_text(std::string_view text) {
-  // The way through JSON mends bytes that are not UTF-8.
-  const std::string quoted = json_string(printable(text));
-  return absl::StrReplaceAll(quoted.substr(1, quoted.size() - 2), {{"\\\\", "\\"},
-                                                                   {"\\\"", "&quot;"},
-                                                                   {"&", "&amp;"},
-                                                                   {"<", "&lt;"},
-                                                                   {">", "&gt;"},
-                                                                   {"\uFFFE", "\uFFFD"},
-                                                                   {"\uFFFF", "\uFFFD"}});
+  return absl::StrReplaceAll(
+      valid_utf8(printable(text)),
+      {{"\"", "&quot;"}, {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\uFFFE", "\uFFFD"}, {"\uFFFF", "\uFFFD"}});
 }
 
 void write_flame_svg(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure) {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "base/lines.h"
 #include "base/text.h"
 
@@ -87,12 +87,13 @@ void print_event_names(Output& out, std::span<const ListEntry> entries, bool of_
 }
 
 void print_event_list_json(Output& out, std::span<const ListEntry> entries) {
-  out.write("[\n");
+  JsonWriter json({.colon = ": ", .is_indented = true, .level = -1});
+  json.begin_array();
   for (const ListEntry& entry : entries) {
-    std::vector<std::string> members;
     const auto add = [&](std::string_view key, std::string_view text) {
-      if (!text.empty()) members.push_back(fmt::format("\t\"{}\": {}", key, json_string(text)));
+      if (!text.empty()) json.member(key, text);
     };
+    json.begin_object();
     const bool is_metric = entry.kind == ListKind::metric;
     add("Unit", entry.pmu);
     add("Topic", entry.topic);
@@ -103,9 +104,9 @@ void print_event_list_json(Output& out, std::span<const ListEntry> entries) {
     add("EventType", is_metric ? "" : list_kind_name(entry.kind));
     add(entry.kind == ListKind::tracepoint ? "PublicDescription" : "BriefDescription", entry.description);
     add(is_metric ? "MetricExpr" : "Encoding", entry.encoding);
-    out.print("{{\n{}\n}}{}\n", fmt::join(members, ",\n"), &entry == &entries.back() ? "" : ",");
+    json.end_object().send(out);
   }
-  out.write("]\n");
+  json.end_array().send_line(out);
 }
 
 }  // namespace sonde::features

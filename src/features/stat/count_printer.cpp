@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/json_string.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "features/stat/count_layout.h"
 
@@ -113,65 +113,62 @@ class JsonCountPrinter : public CountPrinter {
  public:
   JsonCountPrinter(Output& out, CountStyle style) : out_(out), style_(std::move(style)) {}
 
-  void print_interval(CountRows rows, uint64_t time_ns) override {
-    print(rows, {member("interval", interval_time_text(time_ns))});
-  }
+  void print_interval(CountRows rows, uint64_t time_ns) override { print(rows, interval_time_text(time_ns)); }
   void print_totals(CountRows rows, std::string_view, const RunTimes&) override { print(rows, {}); }
 
  private:
-  static std::string member(std::string_view key, std::string_view json) {
-    return fmt::format("{} : {}", json_string(key), json);
-  }
-  static std::string text_member(std::string_view key, std::string_view text) { return member(key, json_string(text)); }
-
-  void print(CountRows rows, const Fields& time) {
+  void print(CountRows rows, std::string_view time) {
     if (style_.metrics_only) return print_grid(make_metric_grid(rows), time);
-    for (const CountRow& row : rows) print_row(row, with_place(time, row));
+    for (const CountRow& row : rows) print_row(row, time);
   }
 
-  static Fields with_place(Fields members, const CountRow& row) {
+  void begin_line(const CountRow& row, std::string_view time) {
+    json_.begin_object();
+    if (!time.empty()) json_.key("interval").verbatim(time);
     const PlaceColumn place = place_column(row.place_kind);
     const size_t skipped = row.place_kind == Aggregation::cpu ? std::string_view("CPU").size() : 0;
-    if (!place.key.empty()) members.push_back(text_member(place.key, row.place.substr(skipped)));
-    if (place.has_counters) members.push_back(member("counters", std::to_string(row.counters)));
-    return members;
+    if (!place.key.empty()) json_.member(place.key, row.place.substr(skipped));
+    if (place.has_counters) json_.member("counters", row.counters);
   }
 
-  void print_row(const CountRow& row, Fields members) {
-    const size_t prefix = members.size();
+  // Each metric after the first has a line of its own.
+  void print_row(const CountRow& row, std::string_view time) {
     const std::string_view missing = missing_count_text(row);
     const double value = row.is_whole ? std::round(row.value) : row.value;
-    members.push_back(
-        text_member("counter-value", missing.empty() ? fmt::format("{:f}", value) : std::string(missing)));
-    members.insert(members.end(), {text_member("unit", row.unit), text_member("event", row.event)});
-    if (style_.has_cgroups) members.push_back(text_member("cgroup", row.cgroup));
-    if (style_.has_spread) members.push_back(member("variance", fmt::format("{:.2f}", row.error_percent)));
-    members.push_back(member("event-runtime", std::to_string(row.running_ns)));
-    members.push_back(member("pcnt-running", fmt::format("{:.2f}", row.running_percent)));
-    if (row.metrics.empty()) return print_object(members);
+    begin_line(row, time);
+    json_.member("counter-value", missing.empty() ? fmt::format("{:f}", value) : std::string(missing));
+    json_.member("unit", row.unit).member("event", row.event);
+    if (style_.has_cgroups) json_.member("cgroup", row.cgroup);
+    if (style_.has_spread) json_.key("variance").verbatim(fmt::format("{:.2f}", row.error_percent));
+    json_.member("event-runtime", row.running_ns)
+        .key("pcnt-running")
+        .verbatim(fmt::format("{:.2f}", row.running_percent));
     for (const MetricValue& metric : row.metrics) {
-      members.push_back(
-          text_member("metric-value", std::isnan(metric.value) ? "nan" : fmt::format("{:f}", metric.value)));
-      members.push_back(text_member("metric-unit", metric.label));
-      print_object(members);
-      members.resize(prefix);
+      if (&metric != &row.metrics.front()) {
+        end_line();
+        begin_line(row, time);
+      }
+      json_.member("metric-value", std::isnan(metric.value) ? "nan" : fmt::format("{:f}", metric.value));
+      json_.member("metric-unit", metric.label);
     }
+    end_line();
   }
 
-  void print_grid(const MetricGrid& grid, const Fields& time) {
+  void print_grid(const MetricGrid& grid, std::string_view time) {
     for (const MetricGrid::Line& line : grid.lines) {
-      Fields members = with_place(time, *line.first_row);
-      if (style_.has_cgroups) members.push_back(text_member("cgroup", line.first_row->cgroup));
+      begin_line(*line.first_row, time);
+      if (style_.has_cgroups) json_.member("cgroup", line.first_row->cgroup);
       for (const std::string& title : grid.titles) {
         const double value = line.value(title);
-        members.push_back(text_member(title, std::isfinite(value) ? fmt::format("{:.1f}", value) : "none"));
+        json_.member(title, std::isfinite(value) ? fmt::format("{:.1f}", value) : "none");
       }
-      print_object(members);
+      end_line();
     }
   }
 
-  void print_object(const Fields& members) { out_.print("{{{}}}\n", fmt::join(members, ", ")); }
+  void end_line() { json_.end_object().send_line(out_); }
 
+  JsonWriter json_{{.comma = ", ", .colon = " : "}};
   Output& out_;
   CountStyle style_;
 };
