@@ -58,6 +58,17 @@ class LiveSites : public ProgramSites {
   std::string group = fmt::format("sonde_sites_{}", ::getpid());
 };
 
+TEST_F(ProgramSites, NeedLlvmOnlyWhereInstructionsMustBeRead) {
+  must("g++ -O2 -w -pthread $PROGRAMS/ways_out.cpp -o app");
+  const std::string probe = "SONDE_LIBLLVM=absent.so sonde probe -x ./app -D ";
+  EXPECT_THAT(must(probe + "main"), StartsWith("p:probe_app/main "));
+  for (const char* place : {"main+1", "main%return"}) {
+    const auto outcome = run(probe + place);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_THAT(outcome.err, HasSubstr("install LLVM"));
+  }
+}
+
 TEST_F(LiveSites, CountEveryReturnWithItsValue) {
   for (const char* compiler : {"g++ -g -O2", "g++ -O2 -no-pie -fno-pie", "g++ -O0", "clang++ -O2 -g"}) {
     SCOPED_TRACE(compiler);

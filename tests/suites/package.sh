@@ -1,44 +1,34 @@
 #!/usr/bin/env bash
-# Usage: tests/suites/package.sh [--build]
-# Makes the .deb of build/, installs it in a bare Debian root with only what it depends on, and records and reports
-# there. With --build, that root also clones this repository and configures and builds it from scripts/packages.txt.
-# Needs root and debootstrap.
+# Usage: tests/suites/package.sh [--clone]
+# Tries what scripts/package made, in bare Debian roots: the tarball on Debian 11, and the .deb on Debian 13. With
+# --clone, a bare Debian 12 also clones this repository, runs its demo and installs it. Needs root.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-work=$(mktemp -d /var/tmp/sonde-package-XXXXXX)
-trap 'rm -rf --one-file-system "$work"' EXIT
-root=$work/root
+SONDE_ROOTS=$(mktemp -d /var/tmp/sonde-package-XXXXXX)
+export SONDE_ROOTS
+trap 'rm -rf --one-file-system "$SONDE_ROOTS"' EXIT
+gcc -O2 -g -static examples/primes.c -o build-package/primes
 
-# The mounts are in a namespace of their own, and so end with the command.
-inside() {
-  # shellcheck disable=SC2016
-  unshare --mount bash -ec 'mount -t proc proc "$0/proc"; mount --rbind /sys "$0/sys"; mount --rbind /dev "$0/dev"
-    exec chroot "$0" env DEBIAN_FRONTEND=noninteractive HOME=/root LC_ALL=C bash -eo pipefail -c "$1"' "$root" "$1"
-}
+dist=/sonde/build-package/dist
+profile='cp /sonde/build-package/primes .; sonde record -g ./primes; sonde report --stdio >report
+  grep -m 1 "main$" report; sonde flame -o flame.html'
+annotate='sonde annotate --stdio >listing; grep -m 1 " ret" listing'
+apt='apt-get -qq update; apt-get -qq install -y >/dev/null'
 
-cpack --config build/CPackConfig.cmake -B "$work"
-mirror=$(awk '/^URIs:/ { print $2; exit }' /etc/apt/sources.list.d/debian.sources)
-debootstrap --variant=minbase bookworm "$root" "$mirror" >"$work/log"
-cp /etc/hosts "$root/etc"
-cp -r /etc/apt/apt.conf.d "$root/etc/apt"
-cp "$work"/sonde_*.deb "$root/root/sonde.deb"
-gcc -O2 -g examples/primes.c -o "$root/root/primes"
+scripts/in-debian bullseye "tar -xf $dist/sonde-*.tar.gz --strip-components=1 -C /usr/local; $profile
+  if sonde annotate --stdio 2>refusal; then exit 1; fi; grep 'install LLVM' refusal
+  $apt libllvm16; $annotate"
+echo "PASS: the tarball works as it is on Debian 11, and annotates once LLVM is there"
 
-inside 'apt-get -qq update; apt-get -qq install -y --no-install-recommends /root/sonde.deb' >>"$work/log"
-main_job='cd /root; sonde record -g ./primes; sonde report --stdio >report; grep -m 1 "main$" report'
-inside "$main_job
-  sonde annotate --stdio >listing; test -s listing
-  sonde flame -o flame.html; sonde archive -o packed.tar.zst; sonde report --stdio -i packed.tar.zst | cmp - report
+scripts/in-debian trixie "$apt $dist/sonde_*.deb; $profile; $annotate
+  sonde archive -o packed.tar.zst; sonde report --stdio -i packed.tar.zst | cmp - report
   cd /usr/share; ls man/man1/sonde-record.1* bash-completion/completions/sonde zsh/vendor-completions/_sonde \
-    fish/vendor_completions.d/sonde.fish"
-echo "PASS: the package works in a bare root"
+    fish/vendor_completions.d/sonde.fish doc/sonde/notices/libdw-dev"
+echo "PASS: the .deb works on Debian 13"
 
-[[ ${1:-} == --build ]] || exit 0
-git clone -q --bare . "$root/root/sonde.git"
-inside 'apt-get -qq purge -y --auto-remove sonde; apt-get -qq install -y --no-install-recommends git
-  git clone -q file:///root/sonde.git /root/clone; cd /root/clone; scripts/install-packages build
-  cmake --preset release -DSONDE_TESTS=OFF -DCMAKE_BUILD_TYPE=Debug; cmake --build build; cmake --install build
-  rm -rf /root/clone' >>"$work/log"
-inside "$main_job"
-echo "PASS: a clone builds and installs in a bare root"
+[[ ${1:-} == --clone ]] || exit 0
+scripts/in-debian bookworm "$apt --no-install-recommends git; git config --global safe.directory '*'
+  git clone -q file:///sonde clone; clone/scripts/demo; cmake --build clone/build; cmake --install clone/build >/dev/null
+  rm -rf clone; $profile; $annotate"
+echo "PASS: a clone builds and installs on Debian 12"

@@ -78,6 +78,13 @@ TEST_F(AnnotatedLibrary, FollowsItsOptions) {
   EXPECT_THAT(shelf(""), ::testing::AllOf(ContainsRegex("imul +rax,rax"), Not(HasSubstr("done"))));
 }
 
+TEST_F(AnnotatedLibrary, SaysWhatToInstallWithoutLlvm) {
+  const Outcome outcome = run("export SONDE_LIBLLVM=absent.so; sonde report --stdio && sonde annotate");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("Shelf::search"));
+  EXPECT_THAT(outcome.err, ::testing::AllOf(HasSubstr("absent.so"), HasSubstr("install LLVM")));
+}
+
 TEST_F(AnnotatedLibrary, TakesANameAsPeopleWriteIt) {
   const std::string wanted = listing("-s 'shop::Shelf::search(long)'");
   for (const char* name : {"_ZN4shop5Shelf6searchEl", "shop::Shelf::search", "'shelf::search( long )'"})
