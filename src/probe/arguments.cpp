@@ -27,9 +27,10 @@ std::string distinct_name(const std::string& wanted, std::set<std::string>& take
   return name;
 }
 
+// A 0 would pass for a value. The number is the one that perf's users know for this.
 Fetch stand_in_for(Fetch fetch) {
   const bool is_string = fetch.type.ends_with("string");
-  fetch.operand = is_string ? "\\\"<optimized-out>\"" : fetch.type.ends_with(']') ? "+0(\\0)" : "\\0";
+  fetch.operand = is_string ? "\\\"<optimized-out>\"" : fetch.type.ends_with(']') ? "+0(\\0)" : "\\0xdeade12d";
   return fetch;
 }
 
@@ -187,11 +188,11 @@ Result<std::vector<std::vector<Fetch>>> ArgumentReader::read(const Request& requ
     }
     if (!lacking.empty()) {
       const std::span first(lacking.data(), std::min<size_t>(lacking.size(), 4));
-      workspace_.notes().warn(
-          {fmt::format("'{}' will read as {} at {} of {} places", argument.text,
-                       (*model)->type.ends_with("string") ? "<optimized-out>" : "0", lacking.size(), sites.size()),
-           fmt::format("it is optimized out at {}{}", fmt::join(first, ", "),
-                       lacking.size() > first.size() ? ", ..." : "")});
+      workspace_.notes().warn({fmt::format("'{}' will read as {} at {} of {} places", argument.text,
+                                           (*model)->type.ends_with("string") ? "<optimized-out>" : "0xdeade12d",
+                                           lacking.size(), sites.size()),
+                               fmt::format("it is optimized out at {}{}", fmt::join(first, ", "),
+                                           lacking.size() > first.size() ? ", ..." : "")});
     }
   }
   return lists;

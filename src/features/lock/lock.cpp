@@ -64,7 +64,8 @@ class LockContention : public Command {
         {'L', "lock-filter=LOCKS", &query_.locks, "Only the locks with these addresses or symbols"},
         {'S', "callstack-filter=NAMES", &query_.functions, "Only waits with one of these functions in their stack"},
         {0, "max-stack=N", &max_stack_, "Use this many frames of each stack; 8 by default"},
-        {0, "stack-skip=N", &skipped_frames_, "Pass over this many frames to find the caller; 4 in a file, 0 with -b"},
+        {0, "stack-skip=N", &query_.skipped_frames,
+         "Skip this many frames, besides the locking code, to find the caller"},
         {'x', "field-separator=TEXT", &style_.separator, "Put this between columns, and give times in nanoseconds"},
         {0, "output=FILE", &output_path_, "Write the table here instead of to standard error"},
         {'M', "map-nr-entries=N", cli::ignored(cli::Action::Takes::value), ""},
@@ -122,7 +123,6 @@ class LockContention : public Command {
     query_.by = by_thread_ ? By::thread : by_address_ ? By::address : By::caller;
     query_.max_stack = max_stack_;
     // perf passes over four frames. Live, those are its own BPF program's; in a file they are the kernel's.
-    query_.skipped_frames = skipped_frames_.value_or(is_live_ ? 0 : 4);
     query_.kernel_only = is_live_;
     if (is_live_) return {};
     const capture::TargetOptions& target = recorder_.settings().target;
@@ -154,8 +154,6 @@ class LockContention : public Command {
     if (waits.unfinished) notes.detail(counted(waits.unfinished, "wait") + " had not ended, and add no time");
     if (!style_.separator.empty()) return;
     if (waits.rows.empty() && max_rows_ > 0) notes.note("no task waited for such a lock");
-    if (!skipped_frames_ && std::ranges::any_of(waits.rows, &LockRow::skips_caller))
-      notes.note("as in perf, four frames are passed over; --stack-skip 0 names the function that took each lock");
   }
 
   command::InputOptions input_;
@@ -165,7 +163,6 @@ class LockContention : public Command {
   LockStyle style_{*parse_lock_figures("contended,wait_total,wait_max,avg_wait")};
   std::vector<const LockFigure*> order_ = *parse_lock_figures("wait_total");
   std::string output_path_;
-  std::optional<uint16_t> skipped_frames_;
   uint16_t max_stack_ = 8;
   size_t max_rows_ = SIZE_MAX;
   bool is_live_ = false, by_thread_ = false, by_address_ = false;

@@ -209,13 +209,9 @@ class LockWaitFinder {
       if (frame.dso && frame.dso->problem() && frame.dso->kind() == resolve::Dso::Kind::kernel)
         found_.kernel_problem = frame.dso->problem();
       const std::string_view name = name_of(stack[i]);
-      if (name.empty() || locking_.holds(stack[i])) continue;
-      if (i < query_.skipped_frames) {
-        row.skips_caller = true;
-      } else {
-        const uint64_t offset = frame.offset - frames.function(stack[i])->identity().offset;
-        row.stack.push_back(offset ? fmt::format("{}+{:#x}", name, offset) : std::string(name));
-      }
+      if (name.empty() || locking_.holds(stack[i]) || i < query_.skipped_frames) continue;
+      const uint64_t offset = frame.offset - frames.function(stack[i])->identity().offset;
+      row.stack.push_back(offset ? fmt::format("{}+{:#x}", name, offset) : std::string(name));
     }
     row.name = row.stack.empty() ? "Unknown" : row.stack.front();
   }

@@ -28,7 +28,6 @@ struct LockRow {
   uint64_t count = 0;
   uint64_t total = 0, longest = 0, shortest = UINT64_MAX;
   std::vector<std::string> stack;  // From the caller outwards.
-  bool skips_caller = false;       // The skipped frames reach past the locking code.
 };
 
 struct LockWaits {

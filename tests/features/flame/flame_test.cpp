@@ -203,7 +203,7 @@ TEST_F(FlameTest, ThePageGivesSelfToTheFunctionThatCodeIsInlinedInto) {
   must("sonde flame -i in -o inlined.html");
   write(
       "shown.js",
-      R"(document.body.textContent = encodeURIComponent([...document.getElementById("functions").rows].map((row) => row.textContent));)");
+      R"(document.documentElement.textContent = encodeURIComponent([...document.getElementById("functions").rows].map((row) => row.textContent));)");
   EXPECT_EQ(drive("inlined.html", "shown.js"), "100.00%100.00%operator<<,0.00%100.00%main,0.00%75.00%inner");
 }
 

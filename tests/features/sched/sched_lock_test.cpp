@@ -176,19 +176,18 @@ TEST_F(TracedStory, ShowsWaitsForLocks) {
   wait(0, 1, heap_lock, spin, 3001, 3004, {in_function(5)});
 
   expect_all({
-      {"lock contention", "\n2 10.00 ms 8.00 ms 5.00 ms mutex top+0x10\n"},
-      {"lock contention --stack-skip 0",
+      {"lock contention --stack-skip 4", "\n2 10.00 ms 8.00 ms 5.00 ms mutex top+0x10\n"},
+      {"lock contention",
        "\n1 2.00 s 2.00 s 2.00 s rwsem:R outer+0x10\n2 10.00 ms 8.00 ms 5.00 ms mutex take+0x10\n"
-       "2 5.00 ms 3.00 ms 2.50 ms spinlock entry+0x10\n",
-       "passed over"},
-      {"lock contention --max-stack 2", "Unknown", "top"},
+       "2 5.00 ms 3.00 ms 2.50 ms spinlock entry+0x10\n"},
+      {"lock contention --max-stack 1", "Unknown", "take"},
       {"lock con -t -E 1", "pid comm\n\n2 2.00 s 2.00 s 1.00 s 8 clerk\n", "baker"},
       {"lock con -l -Y Mutex", "ffffffff81000710 big_lock (mutex)\n", "abc0"},
       {"lock con -l -L 0xabc0", "\n3 2.00 s", "big_lock"},
       {"lock con -t -L big_lock -C 0", "baker", "clerk"},
       {"lock con -t -S take -p 8", "\n1 2.00 ms", "baker"},
       {"lock con -t --tid 7 -x ;", "\n1; 8000000; 8000000; 8000000; 7; baker\n", "clerk"},
-      {"lock con --stack-skip 0 -v -x :", ": rwsem.R: outer+0x10: outer+0x10\n"},
+      {"lock con -v -x :", ": rwsem.R: outer+0x10: outer+0x10\n"},
       {"lock con -t -k wait_min -F wait_min -q", "\n8.00 ms 7 baker\n2.00 ms 8 clerk\n", "comm"},
       {"lock con -Y futex", "'futex' is not a type of lock"},
       {"lock con -t -l", "exclude each other"},
