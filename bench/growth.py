@@ -218,7 +218,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", metavar="PATH", type=Path, required=True)
     parser.add_argument("--scale", type=float, default=1, help="multiply every size by this")
-    parser.add_argument("--megabytes", type=int, default=2048)
+    parser.add_argument("--megabytes", type=int, default=3072)
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("jobs", metavar="JOB", nargs="*", help=f"any of: {', '.join(JOBS)}")
     args = parser.parse_args()
