@@ -5,11 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/kernel_maps.h"
 #include "capture/rings/ring_budget.h"
 #include "capture/targets/existing_tasks.h"
 #include "capture/targets/processes.h"
-#include "kernel/loaded_bpf.h"
 
 namespace sonde::capture {
 namespace {
@@ -117,7 +115,6 @@ Result<std::unique_ptr<Session>> Session::open(kernel::Kernel& kernel, const Ses
   Notes* told = &notes;
   SONDE_TRY(session->target_.open_on_all_threads(
       kernel, [&] { return session->open_events_and_rings(*std::exchange(told, &repeated)); }));
-  if (options.on_open) options.on_open(session->opened_, session->target_, workload_pid);
   return session;
 }
 
@@ -181,13 +178,6 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
 
 Result<> Session::start(stream::RecordSink& sink) {
   sink_ = &sink;
-  if (options_.sampling.bpf_events && !combined_tracking(table_).exclude_kernel) {
-    using enum BpfStage::Hears;
-    bpf_ = std::make_unique<BpfStage>(kernel::real_loaded_bpf(), table_,
-                                      target_.kind == Target::Kind::cpus ? every_load : only_the_targets_loads, notes_,
-                                      sink);
-    sink_ = bpf_.get();
-  }
   kernel_.raise_file_limit();  // Sinks hold files open.
   is_sampling_ = !options_.starts_paused;
   if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
@@ -207,7 +197,16 @@ Result<> Session::set_sampling(bool on) {
 }
 
 Result<> Session::follow_hotplug() {
-  const std::vector<int> cpus = cpu_watch_ ? cpu_watch_->newcomers() : std::vector<int>();
+  if (!cpu_watch_) {
+    // A thread's events outlast a CPU's absence, but there are none for a CPU that was not there at the start.
+    for (const int cpu : kernel::online_cpus(kernel_)) {
+      if (options_.per_thread || std::ranges::binary_search(target_.cpus, cpu)) continue;
+      notes_.warn({fmt::format("CPU {} came online", cpu), "what runs there is not sampled",
+                   "start the recording again to include it, or use -a"});
+    }
+    return {};
+  }
+  const std::vector<int> cpus = cpu_watch_->newcomers();
   if (cpus.empty()) return {};
   SONDE_TRY(drain_->stop());  // The other CPUs' records wait in their rings meanwhile.
   for (const int cpu : cpus) {
@@ -292,7 +291,21 @@ std::optional<perfdata::Counter> Session::read(const events::OpenedEvent& event,
   return std::nullopt;
 }
 
-bool Session::has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
+bool Session::samples_kernel() const { return !combined_tracking(table_).exclude_kernel; }
+
+std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun) {
+  return fmt::format("lost {} ({:.2f}%)", counted(lost, noun),
+                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + kept));
+}
+
+Error explain_live_loss(uint64_t lost, uint64_t kept, bool has_filled_a_ring) {
+  const std::string what = loss_text(lost, kept, "sample");
+  if (!has_filled_a_ring) {
+    return {what, "the kernel or the PMU dropped them, although no buffer was full", "sample less often with -F or -c"};
+  }
+  return {what, "the buffers filled faster than they could be emptied",
+          "enlarge them with -m, or sample less often with -F or -c"};
+}
 
 // A ring says what it lost only once it has room again, so the last losses are known from the counters alone.
 Result<> Session::describe_losses(std::optional<int> cpu) {

@@ -1,6 +1,5 @@
 // A live source of records: events opened on a target, their rings, and the threads that drain them.
 #pragma once
-#include "capture/bpf/bpf_stage.h"
 #include "capture/rings/cpu_watch.h"
 #include "capture/rings/drain.h"
 #include "capture/targets/target.h"
@@ -19,10 +18,12 @@ struct SessionOptions {
   // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
   std::optional<kernel::CpuUnit> drain_unit;
   std::chrono::milliseconds drain_interval = Drain::usual_interval;
-  // For a command that adds events of its own: the last word on the plan, and what to do once the events are open.
-  std::function<void(events::Plan&)> adjust_plan;
-  std::function<void(const events::OpenedEvents&, const Target&, int workload_pid)> on_open;
+  std::function<void(events::Plan&)> adjust_plan;  // The last word on it.
 };
+
+// "lost 3 samples (0.25%)".
+std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun);
+Error explain_live_loss(uint64_t lost, uint64_t kept, bool has_filled_a_ring);
 
 class Session {
  public:
@@ -38,20 +39,20 @@ class Session {
   const Target& target() const { return target_; }
   const events::Targets& targets() const { return targets_; }  // Where the events are open.
   size_t ring_count() const { return rings_.size(); }
-  bool has_filled_a_ring() const;  // If not, samples were not lost for want of room.
+  bool samples_kernel() const;
+  bool has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
   // What it has counted and lost so far, with its children. From any thread.
   std::optional<perfdata::Counter> read(const events::OpenedEvent& event, const events::Counter& counter) const;
-  // Once started. Null if the kernel is not sampled, or under --no-bpf-event.
-  BpfStage* bpf_programs() const { return bpf_.get(); }
 
   // Describes what already runs, and then sends the sink all that the events record. Release the workload afterwards.
   // The sink must last until stop(), or until this object is gone.
   Result<> start(stream::RecordSink& sink);
   Result<> set_sampling(bool on);
-  // Call now and then. Where whole CPUs are sampled, takes in those that have come online, and may change the two
-  // descriptors below. The error is the sink's.
+  // Call now and then. Where whole CPUs are sampled, takes in those that have come online, and may change failed_fd().
+  // Otherwise it warns of them. The error is the sink's.
   Result<> follow_hotplug();
-  int ended_fd() const { return drain_->ended_fd(); }  // See Drain.
+  // See Drain. Only for running tasks, and else -1: a workload's events end before it does if its threads are left out.
+  int ended_fd() const { return target_.kind == Target::Kind::tasks ? drain_->ended_fd() : -1; }
   int failed_fd() const { return drain_->failed_fd(); }
   // Delivers the last records and the counts of those that were lost, and finishes the sink.
   Result<> stop();
@@ -77,7 +78,6 @@ class Session {
   bool is_sampling_ = false;
   std::optional<CpuWatch> cpu_watch_;
   stream::RecordSink* sink_ = nullptr;
-  std::unique_ptr<BpfStage> bpf_;
   std::unique_ptr<Drain> drain_;
 };
 

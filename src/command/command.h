@@ -8,6 +8,7 @@
 #include "base/notes.h"
 #include "base/output.h"
 #include "base/result.h"
+#include "cli/exit.h"
 #include "cli/options.h"
 #include "cli/pager.h"
 #include "kernel/kernel.h"
@@ -35,13 +36,6 @@ struct Context {
   void page() {
     if (pager) pager->start();
   }
-};
-
-struct Exit {
-  int status = 0;
-  int signal = 0;  // If set, the process dies of it once the output is finished.
-
-  static Exit by_signal(int signal) { return {128 + signal, signal}; }
 };
 
 class Command {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "capture/unsampled/unsampled_time.h"
 #include "profile/missing_symbols.h"
 
 namespace sonde::command {
@@ -50,37 +51,6 @@ bool has_samples(const resolve::Recording& recording) {
   return recording.counts().by_type.contains(perfdata::RecordType::sample);
 }
 
-Error explain_unsampled(const perfdata::Unsampled& unsampled, const UnsampledClues& clues) {
-  constexpr uint64_t many_threads = 20;
-  const auto missed = static_cast<double>(unsampled.missed);
-  const bool is_time = unsampled.unit == perfdata::Unsampled::Unit::nanoseconds;
-  const std::string what = fmt::format(
-      "{} ({:.0f}%) has no samples",
-      is_time ? fmt::format("{:.2f} s of CPU time", missed / 1e9) : fmt::format("the work of {:.0f} cycles", missed),
-      100 * unsampled.share());
-  // A timer runs on while the thread is in the kernel. A counter does not.
-  const bool has_kernel_time = clues.is_user_only && is_time;
-  if (static_cast<double>(clues.lost) * 2 > unsampled.share() * static_cast<double>(clues.lost + clues.samples))
-    return {what, "its samples were lost"};
-  if (clues.threads >= many_threads) {
-    return {what,
-            fmt::format("a thread is first sampled after it has run for a whole period, and there were {}{}",
-                        counted(clues.threads, "thread"), has_kernel_time ? "; nor was the kernel sampled" : ""),
-            "sample more often with -F, or use -a, which samples by CPU"};
-  }
-  if (has_kernel_time) return {what, "the kernel was not sampled"};
-  return {what, "the kernel took none then, as when it throttles sampling or a virtual machine is kept waiting"};
-}
-
-Error explain_live_loss(uint64_t lost, uint64_t kept, bool has_filled_a_ring) {
-  const std::string what = loss_text(lost, kept, "sample");
-  if (!has_filled_a_ring) {
-    return {what, "the kernel or the PMU dropped them, although no buffer was full", "sample less often with -F or -c"};
-  }
-  return {what, "the buffers filled faster than they could be emptied",
-          "enlarge them with -m, or sample less often with -F or -c"};
-}
-
 std::vector<Error> list_caveats(const resolve::Recording& recording) {
   const perfdata::RecordCounts& counts = recording.counts();
   const auto count_of = [&](perfdata::RecordType type) {
@@ -89,7 +59,7 @@ std::vector<Error> list_caveats(const resolve::Recording& recording) {
   std::vector<Error> caveats;
   if (const auto loss = explain_recorded_loss(counts)) caveats.push_back(*loss);
   if (counts.unsampled.matters()) {
-    caveats.push_back(explain_unsampled(
+    caveats.push_back(capture::explain_unsampled(
         counts.unsampled,
         {recording.metadata().events[0].attr.exclude_kernel != 0, count_of(perfdata::RecordType::fork),
          sum_over_events(counts.samples_by_event), lost_samples_of(counts)}));
@@ -117,11 +87,6 @@ void note_gaps(const resolve::Recording& recording, Notes& notes) {
   if (counts.by_type.contains(perfdata::RecordType::auxtrace)) {
     notes.note("the recording holds a hardware trace, which is not decoded; only its ordinary samples are used");
   }
-}
-
-std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun) {
-  return fmt::format("lost {} ({:.2f}%)", counted(lost, noun),
-                     100.0 * static_cast<double>(lost) / static_cast<double>(lost + kept));
 }
 
 void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes) {

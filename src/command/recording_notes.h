@@ -22,19 +22,6 @@ void note_caveats(const resolve::Recording& recording, Notes& notes);
 // After a pass, for a command that has been asked to show them.
 void note_missing_command_lines(const resolve::Recording& recording, Notes& notes);
 
-struct UnsampledClues {
-  bool is_user_only = false;
-  uint64_t threads = 0;
-  uint64_t samples = 0;
-  uint64_t lost = 0;
-};
-Error explain_unsampled(const perfdata::Unsampled& unsampled, const UnsampledClues& clues);
-
-Error explain_live_loss(uint64_t lost, uint64_t kept, bool has_filled_a_ring);
-
-// "lost 3 samples (0.25%)".
-std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun);
-
 // Says why code has no names, for the files that matter to a profile.
 void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes);
 // For a command that does not count samples: each frame stands for one.

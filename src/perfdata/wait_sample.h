@@ -1,5 +1,5 @@
 // The samples of `record --off-cpu`. Each is one wait of a thread: its period is the length in nanoseconds, its time is
-// the end, and its stack is where the thread stood. What ended the wait is in its AUX field, which perf steps over.
+// the end, and its stack is where the thread stood. Extensions in its AUX field say what ended the wait.
 #pragma once
 #include "perfdata/event.h"
 #include "perfdata/sample.h"
@@ -58,7 +58,8 @@ WaitPart decode_wait_part(const Sample& sample, uint64_t time);
 inline Waker decode_waker(const Sample& sample) { return decode_wait_part(sample, UINT64_MAX).waker; }
 
 Bytes encode_waker(const Waker& waker);
-// An AUX field is any number of these, in the order of time, and then the encoded waker that ended the wait.
+// An AUX field is any number of earlier parts, in the order of time, and then the last.
 void encode_earlier_part(uint64_t until, WaitPart::Thread held_up_by, ByteSpan encoded_waker, Bytes& out);
+void encode_last_part(ByteSpan encoded_waker, Bytes& out);
 
 }  // namespace sonde::perfdata

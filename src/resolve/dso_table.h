@@ -5,8 +5,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "perfdata/extension_record.h"
 #include "perfdata/features.h"
-#include "perfdata/mapping_notes.h"
 #include "perfdata/side_band.h"
 #include "resolve/dso.h"
 #include "store/image_store.h"

@@ -7,7 +7,7 @@
 
 #include "base/tables/string_pool.h"
 #include "image/unwind/registers.h"
-#include "perfdata/command_line_record.h"
+#include "perfdata/extension_record.h"
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
 #include "resolve/dso_table.h"

@@ -8,7 +8,6 @@
 #include "base/lost_pages.h"
 #include "base/text.h"
 #include "base/wall_time.h"
-#include "stream/live_input.h"
 
 namespace sonde::resolve {
 

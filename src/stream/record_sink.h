@@ -24,6 +24,7 @@ class RecordSink {
 
   // Every ring has been drained once more, which is what FINISHED_ROUND means. Rounds end at least every 50 ms, also
   // when they are empty. `backlog` is the share of the pool that waits behind this call: at 1, samples are being lost.
+  // A stage passes this on last, as the end of the stream may call back into it.
   virtual Result<> end_round(double backlog) = 0;
 
   // Nothing more will come: pass on what was held back, then finish the next sink.

@@ -4,7 +4,6 @@
 #include <gmock/gmock.h>
 
 #include "capture/files/sampled_files.h"
-#include "capture/kernel_maps.h"
 #include "capture/targets/existing_tasks.h"
 #include "support/machines.h"
 #include "support/recording_builder.h"

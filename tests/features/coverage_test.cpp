@@ -1,5 +1,5 @@
 // A profile says what its samples leave out, and advice names the true cause.
-#include "command/recording_notes.h"
+#include "capture/session.h"
 #include "support/recording_fixture.h"
 
 namespace sonde::testing {
@@ -39,8 +39,8 @@ TEST_F(Coverage, OfUserCodeAloneIsShown) {
 }
 
 TEST(LostSamples, AreBlamedOnBuffersOnlyIfOneWasFull) {
-  EXPECT_THAT(command::explain_live_loss(1, 99, true).remedy, HasSubstr("-m"));
-  EXPECT_THAT(command::explain_live_loss(1, 99, false).remedy, Not(HasSubstr("-m")));
+  EXPECT_THAT(capture::explain_live_loss(1, 99, true).remedy, HasSubstr("-m"));
+  EXPECT_THAT(capture::explain_live_loss(1, 99, false).remedy, Not(HasSubstr("-m")));
 }
 
 TEST_F(Coverage, OfLostSamplesIsShownWithItsCause) {

@@ -1,6 +1,6 @@
 // `top --stdio` on processes that the tests start, and the bounds on what it remembers.
 #include "features/top/recent_samples.h"
-#include "stream/live_input.h"
+#include "stream/batcher.h"
 #include "support/recording_builder.h"
 #include "support/recording_fixture.h"
 
@@ -81,11 +81,12 @@ TEST(TopOptions, SayWhatIsWrong) {
 class RecentSamples : public ::testing::Test {
  protected:
   void add_interval(const testing::RecordingBuilder& built, const profile::Query& query) {
-    for (const Bytes& record : built.records)
-      stream::add_chunk(std::make_shared<const Bytes>(record), events, sequencer);
     profile::Histogram histogram(query, *recording);
-    ASSERT_TRUE(recording->take(sequencer.take_rest().value(),
-                                {.take = std::bind_front(&profile::Histogram::add, &histogram)}));
+    stream::Batcher batcher(events, [&](const perfdata::Batch& batch) {
+      return recording->take(batch, {.take = std::bind_front(&profile::Histogram::add, &histogram)});
+    });
+    for (const Bytes& record : built.records) ASSERT_TRUE(batcher.send(record));
+    ASSERT_TRUE(batcher.finish());
     recent.add_interval({profile::SampleCounts(std::move(histogram), query.layout)});
   }
 
@@ -94,7 +95,6 @@ class RecentSamples : public ::testing::Test {
   const perfdata::EventTable events{{testing::timer_event(perfdata::sample_field::callchain)}};
   const std::unique_ptr<resolve::Recording> recording = resolve::Recording::live(
       {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
-  perfdata::Sequencer sequencer{events};
   features::RecentSamples recent;
 };
 

@@ -1,5 +1,9 @@
 #include "capture/binaries/keeping_stage.h"
 
+#include "base/lost_pages.h"
+#include "capture/live_run.h"
+#include "image/vdso.h"
+
 namespace sonde::capture {
 namespace {
 
@@ -14,7 +18,31 @@ void put_build_id(std::byte* record, const BuildId& id) {
                      perfdata::Record(record).misc() | perfdata::misc_flag::mmap_build_id);
 }
 
+class BinariesFeature : public CaptureFeature {
+ public:
+  Result<bool> prepare(LiveRun& run) override { return run.options().names_code; }
+
+  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
+    read_lost_file_pages_as_zeros();
+    stage_.emplace(slot.input, run.binaries(), run.jit_files() ? &*run.jit_files() : nullptr, slot.next).follow_exits();
+    return *stage_;
+  }
+
+  void end_file(perfdata::Features&, std::vector<perfdata::BuildIdEntry>& files) override {
+    for (perfdata::BuildIdEntry& file : files) {
+      if (file.path != image::vdso_name) continue;
+      if (const auto vdso = image::open_own_vdso()) file.build_id = (*vdso)->build_id();
+    }
+    stage_->complete_build_ids(files);
+  }
+
+ private:
+  std::optional<KeepingStage> stage_;
+};
+
 }  // namespace
+
+std::unique_ptr<CaptureFeature> make_binaries_feature() { return std::make_unique<BinariesFeature>(); }
 
 KeepingStage::KeepingStage(const perfdata::EventTable& events, BinaryKeeper& binaries, JitKeeper* jit_files,
                            stream::RecordSink& next)
@@ -75,6 +103,25 @@ void KeepingStage::complete_build_ids(std::vector<perfdata::BuildIdEntry>& files
     if (file.build_id.empty() && found != unwritten_build_ids_.end()) file.build_id = found->second;
   }
   std::erase_if(files, [](const perfdata::BuildIdEntry& file) { return file.build_id.empty(); });
+}
+
+void MappingAnnotator::operator()(const perfdata::MmapRecord& mmap, uint64_t time, Bytes& out) {
+  if (mmap.cpu_mode != perfdata::CpuMode::user) return;
+  const perfdata::Origin origin{.pid = mmap.pid, .tid = mmap.tid, .time = time, .cpu = 0};
+  const BinaryKeeper::Binary binary = binaries_.kept(mmap);
+  if (!binary) {
+    const perfdata::RuntimeNote* note = mmap.build_id.empty() ? runtimes_.note_of(mmap.pid) : nullptr;
+    if (note && noted_runtimes_.emplace(note->copy_id, note->is_foreign).second) {
+      perfdata::encode_runtime_note(*note, origin, layout_, out);
+    }
+    return;
+  }
+  const std::pair facts(binary->fingerprint, binary->is_foreign);
+  const auto [noted, is_new] = noted_files_.try_emplace({std::string(mmap.path), mmap.build_id, mmap.inode}, facts);
+  if (!is_new && noted->second == facts) return;
+  // The first mapping to be written need not be the first in time, so the rule for all of them has none.
+  perfdata::encode_file_note({mmap.path, mmap.build_id, mmap.inode, binary->fingerprint, binary->is_foreign, !is_new},
+                             is_new ? stream::timeless_origin : origin, layout_, out);
 }
 
 }  // namespace sonde::capture

@@ -1,4 +1,4 @@
-// The first stage of a live stream. It takes hold of the files that mappings name, while they can still be reached.
+// Takes hold of the files that mappings name while they can still be reached, and tells a recording which they were.
 #pragma once
 #include "capture/binaries/binary_keeper.h"
 #include "capture/binaries/exit_audit.h"
@@ -35,6 +35,23 @@ class KeepingStage : public stream::RecordSink {
   bool fills_build_ids_;
   std::optional<ExitAudit> audit_;
   std::map<std::string, BuildId> unwritten_build_ids_;
+};
+
+// Makes the notes that go before mappings in one file. See perfdata/extension_record.h.
+class MappingAnnotator {
+ public:
+  MappingAnnotator(BinaryKeeper& binaries, const JitKeeper& runtimes, const perfdata::SampleLayout& layout)
+      : binaries_(binaries), runtimes_(runtimes), layout_(layout) {}
+
+  // Appends what the file does not say yet.
+  void operator()(const perfdata::MmapRecord& mmap, uint64_t time, Bytes& out);
+
+ private:
+  BinaryKeeper& binaries_;
+  const JitKeeper& runtimes_;
+  const perfdata::SampleLayout& layout_;
+  std::map<std::tuple<std::string, BuildId, uint64_t>, std::pair<BuildId, bool>> noted_files_;
+  std::set<std::pair<BuildId, bool>> noted_runtimes_;
 };
 
 }  // namespace sonde::capture

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "capture/bpf/bpf_event.h"
-#include "kernel/loaded_bpf.h"
+#include "capture/live_run.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -13,7 +12,29 @@ namespace {
 constexpr size_t max_bytes_of_unloaded_bpf = 32 << 20;
 constexpr uint16_t bpf_symbol_kind = 1;
 
+class BpfFeature : public CaptureFeature {
+ public:
+  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
+    using enum BpfStage::Hears;
+    if (!run.options().session.sampling.bpf_events || !run.session().samples_kernel()) return slot.next;
+    return stage_.emplace(kernel::real_loaded_bpf(), slot.input,
+                          run.target().kind == Target::Kind::cpus ? every_load : only_the_targets_loads, run.notes(),
+                          slot.next);
+  }
+
+  void end_file(perfdata::Features& features, std::vector<perfdata::BuildIdEntry>&) override {
+    if (!stage_) return;
+    stage_->describe(features);
+    stage_->forget_unloaded();
+  }
+
+ private:
+  std::optional<BpfStage> stage_;
+};
+
 }  // namespace
+
+std::unique_ptr<CaptureFeature> make_bpf_feature() { return std::make_unique<BpfFeature>(); }
 
 Result<> BpfStage::write(const stream::Chunk& chunk) {
   uint64_t latest = latest_time_;
@@ -59,8 +80,7 @@ BpfStage::Program BpfStage::read_program(uint32_t id) {
   if (!program) notes_.detail(fmt::format("cannot read BPF program {}: {}", id, errno_text(program.error())));
   if (!program || program->info.nr_jited_ksyms == 0) return nullptr;
 
-  const std::lock_guard lock(mutex_);
-  if (bytes_since_drop_ > max_bytes_of_unloaded_bpf) drop_unloaded();
+  if (bytes_since_drop_ > max_bytes_of_unloaded_bpf) forget_unloaded();
   bytes_since_drop_ += sizeof *program + program->arrays.size();
   if (program->info.btf_id != 0) program->types = read_types(program->info.btf_id);
   return programs_[id] = std::make_shared<const perfdata::BpfProgram>(*std::move(program));
@@ -102,17 +122,9 @@ void BpfStage::announce(const perfdata::BpfProgram& program, Bytes& out) {
   perfdata::encode_record(perfdata::RecordType::bpf_event, 0, body, out);
 }
 
-void BpfStage::describe(perfdata::Features& features) const {
-  const std::lock_guard lock(mutex_);
-  perfdata::encode_bpf_programs(programs_, features);
-}
+void BpfStage::describe(perfdata::Features& features) const { perfdata::encode_bpf_programs(programs_, features); }
 
 void BpfStage::forget_unloaded() {
-  const std::lock_guard lock(mutex_);
-  drop_unloaded();
-}
-
-void BpfStage::drop_unloaded() {
   std::erase_if(programs_, [this](const auto& entry) { return loaded_.next_id(entry.first - 1) != entry.first; });
   std::erase_if(types_, [](const auto& entry) { return entry.second.expired(); });
   bytes_since_drop_ = 0;

@@ -1,23 +1,25 @@
 // A stage that reads each BPF program while it is still loaded, and announces those that the kernel does not.
 // A program that cannot be read is left out, and that is all.
 #pragma once
+#include <linux/bpf.h>
+
 #include <map>
-#include <mutex>
 
 #include "base/notes.h"
+#include "kernel/loaded_bpf.h"
 #include "perfdata/event_table.h"
 #include "stream/record_sink.h"
 
-namespace sonde::kernel {
-class LoadedBpf;
-}
-namespace sonde::perfdata {
-class BpfTypes;
-struct BpfProgram;
-class Features;
-}  // namespace sonde::perfdata
-
 namespace sonde::capture {
+
+// The body of the record that tells of a BPF program's loading or unloading.
+struct BpfEventBody {
+  static constexpr uint16_t load = 1;
+  uint16_t type = load;
+  uint16_t flags = 0;
+  uint32_t id = 0;
+  std::array<uint8_t, BPF_TAG_SIZE> tag{};
+};
 
 class BpfStage : public stream::RecordSink {
  public:
@@ -33,7 +35,7 @@ class BpfStage : public stream::RecordSink {
   Result<> end_round(double backlog) override;
   Result<> finish() override { return next_.finish(); }
 
-  // Adds the programs' code and types. This and the next may be called from any thread.
+  // Adds the programs' code and types.
   void describe(perfdata::Features& features) const;
   // Once a file has been described, the next needs only the programs that are still loaded.
   void forget_unloaded();
@@ -45,7 +47,6 @@ class BpfStage : public stream::RecordSink {
   Program read_program(uint32_t id);
   std::shared_ptr<const perfdata::BpfTypes> read_types(uint32_t btf_id);
   void announce(const perfdata::BpfProgram& program, Bytes& out);
-  void drop_unloaded();
 
   const kernel::LoadedBpf& loaded_;
   const perfdata::EventTable& events_;
@@ -60,7 +61,6 @@ class BpfStage : public stream::RecordSink {
   std::vector<uint32_t> heard_of_;          // Since the last look.
   std::map<uint64_t, uint32_t> announced_;  // The size of each function, by its address.
 
-  mutable std::mutex mutex_;
   std::map<uint32_t, Program> programs_;
   std::map<uint32_t, std::weak_ptr<const perfdata::BpfTypes>> types_;
   size_t bytes_since_drop_ = 0;

@@ -1,46 +1,64 @@
 #include "capture/files/file_series.h"
 
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <chrono>
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "base/byte_writer.h"
-#include "capture/waits/wait_trimming.h"
+#include "base/file_identity.h"
+#include "base/text.h"
+#include "capture/binaries/keeping_stage.h"
+#include "capture/waits/wait_stage.h"
 
 namespace sonde::capture {
 
-FileSeries::FileSeries(perfdata::OutputFile first, const perfdata::EventTable& events, perfdata::Features features,
-                       const SeriesOptions& options, Opener opener, Closer closer)
-    : file_(std::move(first)),
-      path_(file_->path()),
-      events_(events),
-      features_(std::move(features)),
-      options_(options),
-      opener_(std::move(opener)),
-      closer_(std::move(closer)) {}
+FileSeries::FileSeries(LiveRun& run, const FileOptions& options, perfdata::OutputFile first)
+    : run_(run), options_(options), file_(std::move(first)) {
+  constexpr uint64_t held_bytes_per_ring = 512 << 10;  // As much as perf's buffers keep.
+  max_held_bytes_ = run.options().session.ring_bytes.value_or(held_bytes_per_ring) * run.session().ring_count();
+  const bool fills_cache = !options.no_build_ids && !options.no_build_id_cache;
+  JitKeeper& jit_files = run.jit_files().emplace(fills_cache);
+  if (!fills_cache) return;
+  cache_.emplace(CacheFiller::Options{run.host().buildid_dir, options.switching.is_on, listed_files_}, run.binaries(),
+                 jit_files, run.notes());
+}
 
 Result<> FileSeries::start() {
+  full_ = SONDE_TRY(make_event_fd());
+  return begin_file();
+}
+
+Result<> FileSeries::begin_file() {
+  perfdata::Features header = run_.header();
+  header.set_command_line(options_.command_line);
   sink_ = std::make_unique<FileSink>(
-      SONDE_TRY(perfdata::Writer::start(*file_, events_.all(), features_, options_.compression_level)), events_.all());
-  opener_(*sink_, *file_);
+      SONDE_TRY(perfdata::Writer::start(*file_, events_.all(), std::move(header), options_.compression_level)),
+      events_.all());
+  sink_->annotate_with(MappingAnnotator(run_.binaries(), *run_.jit_files(), events_.layout(0)));
+  if (cache_) cache_->begin_file(*file_);
   header_bytes_ = fresh_from_ = sink_->writer().bytes_written();
   room_ = 0;
   return {};
 }
 
+Result<> FileSeries::commit() {
+  SONDE_TRY(file_->commit(run_.notes()));
+  is_committed_ = true;
+  return {};
+}
+
 Result<> FileSeries::write(const stream::Chunk& chunk) {
-  if (options_.held_bytes == 0) {
-    if (options_.switches) ledger_.apply(*chunk);
+  if (!options_.overwrite) {
+    if (options_.switching.is_on) snapshot_.apply(*chunk);
     return store(chunk);
   }
   held_.push_back(chunk);
   held_bytes_ += chunk->size();
-  for (; held_bytes_ - held_.front()->size() >= options_.held_bytes; held_.pop_front()) {
-    ledger_.apply(*held_.front());
+  for (; held_bytes_ - held_.front()->size() >= max_held_bytes_; held_.pop_front()) {
+    snapshot_.apply(*held_.front());
     held_bytes_ -= held_.front()->size();
   }
   return {};
@@ -68,18 +86,18 @@ Result<> FileSeries::store(const stream::Chunk& chunk) {
   return {};
 }
 
-Result<> FileSeries::store_ledger() {
-  SONDE_TRY(store(std::make_shared<const Bytes>(ledger_.replay())));
+Result<> FileSeries::store_snapshot() {
+  SONDE_TRY(store(std::make_shared<const Bytes>(snapshot_.replay())));
   SONDE_TRY(sink_->end_round(0));
   fresh_from_ = sink_->writer().bytes_written();
   return {};
 }
 
 Result<> FileSeries::store_held() {
-  SONDE_TRY(store_ledger());
-  if (held_bytes_ >= options_.held_bytes) trim_waits_to_start(held_, events_);
+  SONDE_TRY(store_snapshot());
+  if (held_bytes_ >= max_held_bytes_) trim_waits_to_start(held_, events_);
   for (const stream::Chunk& chunk : std::exchange(held_, {})) {
-    ledger_.apply(*chunk);
+    snapshot_.apply(*chunk);
     SONDE_TRY(store(chunk));
     SONDE_TRY(sink_->end_round(0));
   }
@@ -87,19 +105,87 @@ Result<> FileSeries::store_held() {
   return {};
 }
 
-Result<FileSeries::Finished> FileSeries::close_file() {
-  if (options_.held_bytes != 0) SONDE_TRY(store_held());
-  SONDE_TRY(closer_(*sink_));
-  if (options_.stamps_names) SONDE_TRY(stamp_name());
-  return Finished{file_->name(), sink_->stats().samples, sink_->writer().bytes_written(), remove_oldest()};
+Result<> FileSeries::end_round(double backlog) {
+  SONDE_TRY(sink_->end_round(backlog));
+  if (cache_) cache_->end_round(*sink_);
+  if (is_full_) ::eventfd_write(full_.get(), 1);
+  return options_.switching.is_on && is_committed_ && !is_full_ && is_switch_due() ? switch_file() : Result<>();
 }
 
-Result<> FileSeries::open_next_file(Notes& notes) {
-  perfdata::OutputFile next = SONDE_TRY(perfdata::OutputFile::create(path_));
-  file_.emplace(std::move(next));
-  SONDE_TRY(start());
-  SONDE_TRY(file_->commit(notes));
-  return options_.held_bytes != 0 ? Result<>() : store_ledger();
+bool FileSeries::is_switch_due() {
+  // All that happened before a request has been drained after one more round, and put in order after two more.
+  constexpr uint32_t rounds_before_asked_switch = 3;
+  if (rounds_to_switch_ == 0 && is_switching()) {
+    switches_awaited_ = switches_asked_;
+    rounds_to_switch_ = rounds_before_asked_switch + 1;
+  }
+  if (rounds_to_switch_ > 0) {
+    --rounds_to_switch_;
+    return rounds_to_switch_ == 0;
+  }
+  const FileOptions::Switching& switching = options_.switching;
+  if (switching.interval.count() != 0 && Clock::now() >= switch_at_) {
+    // In step with the start, without catching up after a stall.
+    switch_at_ += switching.interval * (1 + (Clock::now() - switch_at_) / switching.interval);
+    return true;
+  }
+  return switching.bytes != 0 && sink_->writer().bytes_written() - fresh_from_ >= switching.bytes;
+}
+
+Result<> FileSeries::switch_file() {
+  for (const auto& feature : run_.features()) SONDE_TRY(feature->cut());
+  SONDE_TRY(close_file());
+  announce(false);
+  file_.emplace(SONDE_TRY(perfdata::OutputFile::create(path_)));
+  SONDE_TRY(begin_file());
+  SONDE_TRY(file_->commit(run_.notes()));
+  if (!options_.overwrite) SONDE_TRY(store_snapshot());
+  run_.jit_files()->drop_ended();
+  release_unused_files();
+  switches_done_ = switches_awaited_;
+  return {};
+}
+
+// The unwinder holds on to every file that it has met, so it starts afresh from what still runs. That costs it the
+// tables that it has loaded, and so waits until there is something to gain.
+void FileSeries::release_unused_files() {
+  constexpr size_t spare_files = 32;
+  constexpr std::chrono::minutes longest_interval(10);
+  if (run_.binaries().size() < files_after_release_ + files_after_release_ / 4 + spare_files &&
+      Clock::now() < last_release_ + longest_interval) {
+    return;
+  }
+  const Bytes living = snapshot_.replay();
+  run_.binaries().keep_only(living, events_.layout(0));
+  for (const auto& feature : run_.features()) feature->keep_only(living);
+  files_after_release_ = run_.binaries().size();
+  last_release_ = Clock::now();
+}
+
+Result<> FileSeries::close_file() {
+  if (options_.overwrite) SONDE_TRY(store_held());
+  warn_of_losses();
+  std::vector<perfdata::BuildIdEntry> files = sink_->sampled_files().files(listed_files_);
+  if (cache_) cache_->end_file(files, sink_->stats().samples);
+  for (const auto& feature : run_.features()) feature->end_file(sink_->writer().features(), files);
+  std::ranges::copy(run_.jit_files()->copies(JitKeeper::Whose::containers), std::back_inserter(files));
+  if (options_.no_build_ids) files.clear();
+  SONDE_TRY(sink_->close(files));
+  if (options_.stamps_names) SONDE_TRY(stamp_name());
+  if (finished_paths_.size() > options_.switching.max_files) remove_oldest();
+  return {};
+}
+
+Result<> FileSeries::close() {
+  const Result<> closed = close_file();
+  if (cache_) cache_->finish();  // What was written before a failure can be read too.
+  if (!closed) return closed;
+  if (is_full_) run_.notes().note("stopped, as the file has reached --max-size");
+  RunTotals totals{sink_->stats().samples, sink_->stats().lost(), options_.switching.is_on,
+                   sink_->sampled_files().files(SampledFiles::Which::sampled)};
+  run_.explain(totals);
+  announce(totals.has_explained_silence);
+  return {};
 }
 
 // As perf names them: the local time, down to hundredths of a second.
@@ -114,16 +200,48 @@ Result<> FileSeries::stamp_name() {
                        last_stamp_ % 100);
   } while (::access(path.c_str(), F_OK) == 0);
   SONDE_TRY(file_->rename(path));
-  if (options_.max_files != 0) finished_paths_.push_back(std::move(path));
+  if (options_.switching.max_files != 0) finished_paths_.push_back(std::move(path));
   return {};
 }
 
-std::optional<bool> FileSeries::remove_oldest() {
-  if (finished_paths_.size() <= options_.max_files) return std::nullopt;
+void FileSeries::remove_oldest() {
   const std::string path = std::move(finished_paths_.front());
   finished_paths_.pop_front();
-  struct stat status{};  // A collector may have taken it already.
-  return ::stat(path.c_str(), &status) == 0 && ::unlink(path.c_str()) == 0 && status.st_nlink == 1;
+  struct stat status{};  // A collector may have taken it already, or linked it elsewhere.
+  const bool is_deleted = ::stat(path.c_str(), &status) == 0 && ::unlink(path.c_str()) == 0 && status.st_nlink == 1;
+  if (cache_) cache_->end_oldest_file(is_deleted);
+}
+
+// As notes: a warning is remembered so that it is not repeated, and a series of files has no end of these.
+void FileSeries::warn_of_losses() const {
+  const StreamStats& stats = sink_->stats();
+  const auto warn = [this](const Error& loss) {
+    if (!options_.switching.is_on) return run_.notes().warn(loss);
+    run_.notes().note(fmt::format("{}; {}", loss.summary(), loss.remedy));
+  };
+  if (const uint64_t lost = stats.lost()) {
+    Error loss = explain_live_loss(lost, stats.samples, run_.session().has_filled_a_ring());
+    if (run_.options().off_cpu) loss.remedy = "some waits are missing or lack a stack; " + loss.remedy;
+    warn(loss);
+  }
+  if (stats.throttles > 0) {
+    warn({fmt::format("the kernel paused sampling {}", counted(stats.throttles, "time")),
+          "samples came faster than kernel.perf_event_max_sample_rate allows", "sample less often with -F or -c"});
+  }
+}
+
+void FileSeries::announce(bool has_explained_silence) const {
+  const uint64_t samples = sink_->stats().samples;
+  const bool is_surprising = samples == 0 && !options_.switching.is_on && !is_full_ && !has_explained_silence;
+  const bool has_waits = run_.options().off_cpu && !options_.switching.is_on;
+  const std::string_view hint = is_surprising
+                                    ? "\n  the target hardly ran or ended too soon, or the event did not occur"
+                                : has_waits ? "\n  'sonde report --wall' adds up running and waiting"
+                                            : "";
+  if (names_descriptor(file_->path()))
+    return run_.notes().note(fmt::format("took {}{}", counted(samples, "sample"), is_surprising ? hint : ""));
+  run_.notes().note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(samples, "sample"), file_->name(),
+                                static_cast<double>(sink_->writer().bytes_written()) / (1 << 20), hint));
 }
 
 }  // namespace sonde::capture

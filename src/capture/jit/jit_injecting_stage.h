@@ -7,7 +7,7 @@
 #include "base/notes.h"
 #include "image/jit/jit_dump.h"
 #include "perfdata/event_table.h"
-#include "perfdata/mapping_notes.h"
+#include "perfdata/extension_record.h"
 #include "perfdata/side_band.h"
 #include "stream/record_sink.h"
 

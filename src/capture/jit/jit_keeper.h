@@ -8,8 +8,8 @@
 #include <set>
 
 #include "base/file.h"
+#include "perfdata/extension_record.h"
 #include "perfdata/features.h"
-#include "perfdata/mapping_notes.h"
 #include "perfdata/side_band.h"
 #include "store/build_id_cache.h"
 

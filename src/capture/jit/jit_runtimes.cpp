@@ -1,10 +1,13 @@
 #include "capture/jit/jit_runtimes.h"
 
 #include <cstdlib>
+#include <ctime>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "capture/live_run.h"
 
 namespace sonde::capture {
 namespace {
@@ -32,20 +35,51 @@ bool is_recent_python(std::string_view name) {
   return parse_unsigned(name.substr(0, name.find_first_not_of("0123456789"))).value_or(0) >= 12;
 }
 
-}  // namespace
+class JitFeature : public CaptureFeature {
+ public:
+  cli::OptionTable options(LiveOptions&) override {
+    return {{0, "jit", &sets_switches_, "Make Python, Node.js, Java and .NET name their generated code"}};
+  }
 
-std::map<std::string, std::string> jit_environment() {
-  std::map<std::string, std::string> environment;
-  for (const JitSwitch& setting : jit_switches) {
-    const char* own = std::getenv(setting.variable);
-    if (!own || !*own) {
-      environment[setting.variable] = setting.value;
-    } else if (setting.is_option_list) {
-      environment[setting.variable] = fmt::format("{} {}", setting.value, own);
+  Result<bool> prepare(LiveRun& run) override {
+    if (sets_switches_ && run.command().empty()) {
+      return fail_usage("--jit needs a command", "a runtime reads its switches when it starts",
+                        "leave it out: the map of a runtime that was started with its switches is found anyway");
+    }
+    auto& clock = run.options().session.sampling.clock_id;
+    if (sets_switches_ && !clock) clock = CLOCK_MONOTONIC;  // The clock of jitdump files.
+    return true;
+  }
+
+  // Options that the user's environment holds are kept, and win.
+  void prepare_workload(WorkloadOptions& workload) override {
+    if (!sets_switches_) return;
+    for (const JitSwitch& setting : jit_switches) {
+      const char* own = std::getenv(setting.variable);
+      if (!own || !*own) {
+        workload.environment[setting.variable] = setting.value;
+      } else if (setting.is_option_list) {
+        workload.environment[setting.variable] = fmt::format("{} {}", setting.value, own);
+      }
     }
   }
-  return environment;
-}
+
+  void explain(LiveRun& run, RunTotals& totals) override {
+    if (sets_switches_ || !run.jit_files()) return;
+    const auto silent = run.jit_files()->silent_runtimes(totals.sampled_files);
+    if (silent.empty()) return;
+    run.notes().note(
+        fmt::format("{} did not name the functions of its programs; start it under 'sonde record --jit' to see them",
+                    fmt::join(silent, " and ")));
+  }
+
+ private:
+  bool sets_switches_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureFeature> make_jit_feature() { return std::make_unique<JitFeature>(); }
 
 std::optional<std::string_view> jit_runtime_of(std::string_view path) {
   const std::string_view name = base_name(path);

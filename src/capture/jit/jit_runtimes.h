@@ -1,13 +1,9 @@
 // The language runtimes that can name their generated code for a profiler, and the switches that make them do so.
 #pragma once
-#include <map>
 #include <optional>
 #include <string>
 
 namespace sonde::capture {
-
-// The variables that `record --jit` sets. Options that the user's environment holds are kept, and win.
-std::map<std::string, std::string> jit_environment();
 
 // The runtime that an executable or library is the heart of, such as "Node.js".
 std::optional<std::string_view> jit_runtime_of(std::string_view path);

@@ -1,8 +1,5 @@
 #include "capture/stacks/unwinding_stage.h"
 
-#include "base/lost_pages.h"
-#include "stream/live_input.h"
-
 namespace sonde::capture {
 namespace {
 
@@ -25,7 +22,6 @@ UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable 
       notes_(notes) {
   for (uint32_t event = 0; event < input_.size(); ++event) unwinds_ |= input_[event].attr != output_[event].attr;
   unwinder_.emplace(*this);
-  if (kept_file_) read_lost_file_pages_as_zeros();
 }
 
 UnwindingStage::Unwinder::Unwinder(const UnwindingStage& stage)
@@ -51,33 +47,28 @@ void UnwindingStage::restart(ByteSpan living) {
   });
 }
 
-Result<> UnwindingStage::write(const stream::Chunk& chunk) {
-  stream::add_chunk(chunk, input_, sequencer_);
-  return {};
-}
-
 Result<> UnwindingStage::end_round(double backlog) {
-  using Effort = resolve::ChainRewriter::Effort;
-  sequencer_.end_round();
-  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_settled()),
-                    backlog < backlog_to_shed_at ? Effort::unwind : Effort::first_frame_only));
+  backlog_ = backlog;
+  SONDE_TRY(batcher_.end_round(backlog));
   return next_.end_round(backlog);
 }
 
 Result<> UnwindingStage::finish() {
-  SONDE_TRY(pass_on(SONDE_TRY(sequencer_.take_rest()), resolve::ChainRewriter::Effort::unwind));
+  backlog_ = 0;
+  SONDE_TRY(batcher_.finish());
   return next_.finish();
 }
 
-Result<> UnwindingStage::pass_on(const perfdata::Batch& batch, resolve::ChainRewriter::Effort effort) {
+Result<> UnwindingStage::pass_on(const perfdata::Batch& batch) {
+  using Effort = resolve::ChainRewriter::Effort;
   // Samples come from a thread for a while after its EXIT.
-  if (kept_file_ && !batch.blocks.empty()) {
+  if (kept_file_) {
     const uint64_t time = std::ranges::min_element(batch.blocks, {}, &perfdata::Block::first)->first.time;
     unwinder_->machine.forget_dead({std::max(time, afterlife_ns) - afterlife_ns, 0});
   }
   if (unwinds_) unwinder_->machine.apply(batch, input_);
-  return unwinder_->rewriter.rewrite(
-      batch, effort, [&](Bytes records) { return next_.write(std::make_shared<const Bytes>(std::move(records))); });
+  return unwinder_->rewriter.rewrite(batch, backlog_ < backlog_to_shed_at ? Effort::unwind : Effort::first_frame_only,
+                                     [&](Bytes records) { return next_.send(std::move(records)); });
 }
 
 }  // namespace sonde::capture

@@ -2,9 +2,8 @@
 // its time, so that the process's maps are known, and then replaces the copy of its stack with a call chain.
 // All records leave it in the order of time.
 #pragma once
-#include "perfdata/reading/sequencer.h"
 #include "resolve/unwinding/chain_rewriter.h"
-#include "stream/record_sink.h"
+#include "stream/batcher.h"
 
 namespace sonde::capture {
 
@@ -20,7 +19,7 @@ class UnwindingStage : public stream::RecordSink {
   // Between rounds: lets go of every file and process, and goes on with those that these records describe.
   void restart(ByteSpan living);
 
-  Result<> write(const stream::Chunk& chunk) override;
+  Result<> write(const stream::Chunk& chunk) override { return batcher_.write(chunk); }
   Result<> end_round(double backlog) override;
   Result<> finish() override;
 
@@ -36,7 +35,7 @@ class UnwindingStage : public stream::RecordSink {
     resolve::ChainRewriter rewriter;
   };
 
-  Result<> pass_on(const perfdata::Batch& batch, resolve::ChainRewriter::Effort effort);
+  Result<> pass_on(const perfdata::Batch& batch);
 
   perfdata::EventTable input_;
   perfdata::EventTable output_;
@@ -46,7 +45,8 @@ class UnwindingStage : public stream::RecordSink {
   Notes& notes_;
   perfdata::Features features_;
   bool unwinds_ = false;  // Otherwise it only orders.
-  perfdata::Sequencer sequencer_{input_};
+  double backlog_ = 0;
+  stream::Batcher batcher_{input_, [this](const perfdata::Batch& batch) { return pass_on(batch); }};
   std::optional<Unwinder> unwinder_;
 };
 

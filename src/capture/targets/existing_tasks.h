@@ -1,7 +1,9 @@
-// Made-up records for the threads, maps and cgroups that were there before recording began.
+// Made-up records for the kernel, and for the threads, maps and cgroups that were there before recording began.
 #pragma once
 #include "base/notes.h"
 #include "capture/targets/target.h"
+#include "kernel/kernel.h"
+#include "perfdata/sample.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
@@ -29,5 +31,8 @@ class TaskDescriber {
   perfdata::Attr tracking_;
   const perfdata::SampleLayout& layout_;
 };
+
+// Where it and its modules lie. False, with nothing appended, if the kernel hides its addresses from this user.
+bool describe_kernel(kernel::Kernel& kernel, const perfdata::SampleLayout& layout, Bytes& out);
 
 }  // namespace sonde::capture

@@ -11,7 +11,7 @@
 
 #include "base/lines.h"
 #include "kernel/machine.h"
-#include "perfdata/command_line_record.h"
+#include "perfdata/extension_record.h"
 
 namespace sonde::capture {
 namespace {

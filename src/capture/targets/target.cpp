@@ -3,7 +3,10 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "capture/targets/processes.h"
@@ -13,25 +16,23 @@ namespace sonde::capture {
 namespace {
 
 // `names` is null where only ids will do.
-cli::Action task_list(std::vector<int>& ids, std::vector<std::string>* names) {
-  return cli::with_value([&ids, names](std::string_view text) -> Result<> {
-    // pidof separates with spaces, and pgrep with lines. A name may have spaces of its own.
-    const bool has_names = text.find_first_not_of("0123456789, \t\r\n") != std::string_view::npos;
-    std::string list(text);
-    std::ranges::replace_if(list, [&](char c) { return is_space(c) && !(has_names && c == ' '); }, ',');
-    if (split_list(list).empty()) return cli::bad_value("the list of ids is empty");
-    for (const std::string_view item : split_list(list)) {
-      const auto id = parse_signed(item);
-      if (!id && names) {
-        names->emplace_back(item);
-      } else if (!id || *id <= 0 || *id > INT32_MAX) {
-        return cli::bad_value(fmt::format("'{}' is not a process or thread id", item), "ps -eL lists the ids");
-      } else {
-        ids.push_back(static_cast<int>(*id));
-      }
+Result<> add_tasks(std::string_view text, std::vector<int>& ids, std::vector<std::string>* names) {
+  // pidof separates with spaces, and pgrep with lines. A name may have spaces of its own.
+  const bool has_names = text.find_first_not_of("0123456789, \t\r\n") != std::string_view::npos;
+  std::string list(text);
+  std::ranges::replace_if(list, [&](char c) { return is_space(c) && !(has_names && c == ' '); }, ',');
+  if (split_list(list).empty()) return cli::bad_value("the list of ids is empty");
+  for (const std::string_view item : split_list(list)) {
+    const auto id = parse_signed(item);
+    if (!id && names) {
+      names->emplace_back(item);
+    } else if (!id || *id <= 0 || *id > INT32_MAX) {
+      return cli::bad_value(fmt::format("'{}' is not a process or thread id", item), "ps -eL lists the ids");
+    } else {
+      ids.push_back(static_cast<int>(*id));
     }
-    return {};
-  });
+  }
+  return {};
 }
 
 Result<std::vector<int>> find_named_processes(kernel::Kernel& kernel, const TargetOptions& options) {
@@ -116,15 +117,34 @@ cli::OptionTable target_options(TargetOptions& options) {
   return {
       {'a', "all-cpus", &options.all_cpus, "Measure everything that runs on any CPU"},
       {'C', "cpu=LIST", cli::with_value(set_cpus), "Measure everything that runs on these CPUs, as in 0-3,8"},
-      {'p', "pid=LIST", task_list(options.pids, &options.process_names),
+      {'p', "pid=LIST", cli::with_value(std::bind_front(&TargetOptions::add_processes, &options)),
        "Measure these running processes, by id or by name"},
       {0, "with-children", &options.with_children, "With -p: also their children that already run, and theirs"},
-      {'t', "tid=LIST", task_list(options.tids, nullptr), "Measure these running threads"},
+      {'t', "tid=LIST", cli::with_value(std::bind_front(&TargetOptions::add_threads, &options)),
+       "Measure these running threads"},
       {'u', "uid=USER", &options.user, "Measure this user's running processes"},
       {'G', "cgroup=LIST", cli::with_value(add_cgroups), "Measure only in a cgroup: one for all events, or one each"},
       {'i', "no-inherit", &options.no_inherit, "Leave out the children and new threads of what is measured"},
   };
 }
+
+void TargetOptions::join_cgroups() {
+  if (cgroups.size() < 2) return;
+  std::set<std::string> paths;
+  for (const std::string& name : cgroups) {
+    if (!name.empty()) paths.insert(std::filesystem::path("/" + name + "/").lexically_normal());
+  }
+  // A cgroup's events include those of the cgroups below it, which would then show twice.
+  std::vector<std::string> outermost;
+  for (const std::string& path : paths) {
+    if (outermost.empty() || !path.starts_with(outermost.back())) outermost.push_back(path);
+  }
+  for (std::string& path : outermost) path = path.size() > 1 ? path.substr(1, path.size() - 2) : path;
+  cgroups = {fmt::to_string(fmt::join(outermost, ","))};
+}
+
+Result<> TargetOptions::add_processes(std::string_view list) { return add_tasks(list, pids, &process_names); }
+Result<> TargetOptions::add_threads(std::string_view list) { return add_tasks(list, tids, nullptr); }
 
 Result<> TargetOptions::check_suits_recording() const {
   if (process_names.empty() && !with_children) return {};

@@ -27,6 +27,12 @@ struct TargetOptions {
   bool names_tasks() const { return !pids.empty() || !process_names.empty() || !tids.empty() || user; }
   // For a command that filters a recording by these options, and so has only ids to go by.
   Result<> check_suits_recording() const;
+  // -G gives its names to the events in turn, which cannot serve events that belong together, as a call's entry and
+  // exit do. This has every event opened in all of the cgroups.
+  void join_cgroups();
+  // As -p and -t do. The error is one for an option's handler.
+  Result<> add_processes(std::string_view list);
+  Result<> add_threads(std::string_view list);
   // -t means those threads alone, unless the user asks for their children too.
   void keep_to_named_threads() {
     if (!tids.empty() && !no_inherit) no_inherit = true;

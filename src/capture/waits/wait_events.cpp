@@ -196,4 +196,13 @@ uint64_t WaitEvents::on_own_clock(uint64_t deadline) const {
   return its_clock == clock ? deadline : deadline - read_clock(its_clock) + now();
 }
 
+FollowedThreads followed_threads(const Target& target) {
+  FollowedThreads followed{.only_if_sampled = !target.cgroups.empty()};
+  if (target.kind != Target::Kind::tasks) return followed;
+  followed.at_start.emplace(target.tasks.size());
+  std::ranges::transform(target.tasks, followed.at_start->begin(), &Task::tid);
+  std::ranges::sort(*followed.at_start);
+  return followed;
+}
+
 }  // namespace sonde::capture

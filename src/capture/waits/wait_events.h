@@ -1,6 +1,7 @@
 // The events behind `record --off-cpu`: SWITCH records say when a thread waits, a sample at each context switch says
 // where, and tracepoints say who woke it, or which timer it had set.
 #pragma once
+#include "capture/targets/target.h"
 #include "events/opening/open.h"
 #include "perfdata/event_table.h"
 
@@ -44,5 +45,6 @@ struct FollowedThreads {
 
   bool has(int tid) const { return !at_start || std::ranges::binary_search(*at_start, tid); }
 };
+FollowedThreads followed_threads(const Target& target);
 
 }  // namespace sonde::capture

@@ -266,7 +266,7 @@ void WaitStage::end_wait(int32_t tid, Waiter& waiter, uint64_t end) {
   Bytes ending;
   for (const BlamedPart& part : waiter.earlier_parts)
     perfdata::encode_earlier_part(part.until, part.held_up_by, part.blame->encoded, ending);
-  ByteWriter(ending).append(waiter.blame->encoded);
+  perfdata::encode_last_part(waiter.blame->encoded, ending);
   write_wait(tid, waiter, end, ending);
 
   if (waker.kind == WakerKind::preempted) return;
@@ -333,7 +333,9 @@ void WaitStage::write_open_waits(uint64_t end) {
   for (const int32_t tid : tids) {
     Waiter& waiter = waiters_[tid];
     const WakerKind kind = waiter.waker.kind == WakerKind::preempted ? WakerKind::preempted : WakerKind::unfinished;
-    write_wait(tid, waiter, end, perfdata::encode_waker({kind}));
+    Bytes ending;
+    perfdata::encode_last_part(perfdata::encode_waker({kind}), ending);
+    write_wait(tid, waiter, end, ending);
     waiter.since = end;
   }
 }
@@ -368,6 +370,26 @@ Result<> WaitStage::finish() {
   cut_at_pauses(UINT64_MAX);
   SONDE_TRY(next_.send(std::exchange(out_, {})));
   return next_.finish();
+}
+
+void trim_waits_to_start(std::deque<stream::Chunk>& chunks, const perfdata::EventTable& events) {
+  const auto found = std::ranges::find_if(events.all(), perfdata::is_wait_event);
+  if (found == events.all().end()) return;
+  const auto waits = static_cast<uint32_t>(found - events.all().begin());
+  std::optional<uint64_t> start;
+  perfdata::Sample wait;
+  for (stream::Chunk& chunk : chunks) {
+    Bytes trimmed;
+    perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
+      const uint32_t event = events.index_of(record);
+      if (!start && event != perfdata::EventTable::unknown) start = events.time_of(record, event);
+      if (record.type() != perfdata::RecordType::sample || event != waits || !events.layout(waits).decode(record, wait))
+        return ByteWriter(trimmed).append(record.bytes());
+      wait.period = std::min(wait.period, wait.time - std::min(wait.time, start.value_or(0)));
+      if (wait.period > 0) events.layout(waits).encode(wait, trimmed);
+    });
+    chunk = std::make_shared<const Bytes>(std::move(trimmed));
+  }
 }
 
 }  // namespace sonde::capture

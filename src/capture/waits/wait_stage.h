@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "capture/waits/wait_chain.h"
-#include "capture/waits/wait_clues.h"
 #include "capture/waits/wait_events.h"
 #include "perfdata/side_band.h"
 #include "perfdata/wait_sample.h"
@@ -109,5 +108,9 @@ class WaitStage : public stream::RecordSink {
   std::atomic<size_t> pauses_ = 0;
   size_t pauses_passed_ = 0;
 };
+
+// For a stream whose start has been thrown away: shortens the waits that began before the first of these records, as
+// nothing is left of what else happened then.
+void trim_waits_to_start(std::deque<stream::Chunk>& chunks, const perfdata::EventTable& events);
 
 }  // namespace sonde::capture

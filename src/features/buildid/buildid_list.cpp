@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "capture/kernel_maps.h"
+#include "capture/targets/existing_tasks.h"
 #include "command/input_options.h"
 #include "image/elf/elf_file.h"
 #include "resolve/sampled_dsos.h"

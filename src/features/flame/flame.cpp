@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "cli/choice.h"
-#include "command/dispatch.h"
+#include "command/record_command.h"
 #include "command/result_file.h"
 #include "features/flame/flame_graph.h"
 #include "features/flame/flame_input.h"
@@ -37,6 +37,10 @@ class Flame : public Command {
       p_values_.emplace_back(value);
       return {};
     };
+    const cli::OptionTable recording = noting_use(recorder_.options());
+    const auto for_recorder = [&](std::string_view name) {
+      return cli::picked_options(recording, name).front().action;
+    };
     const cli::OptionTable own{
         {'o', "output=FILE", &path_,
          "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
@@ -49,17 +53,17 @@ class Flame : public Command {
          "Record these running processes, by id or by name; with -i, as --parent"},
         {0, "pid=LIST", &stacks_.filter.pids, "Record these running processes; with -i, only their samples"},
         {'t', "tid=LIST", &stacks_.filter.tids, "Record these running threads; with -i, only their samples"},
-        {0, "with-children", for_record("--with-children", false), "With -p: also the children that already run"},
-        {'a', "all-cpus", for_record("--all-cpus", false), "Record the whole machine"},
-        {'F', "freq=HZ", for_record("--freq=", true), "When recording: take this many samples a second"},
-        {0, "call-graph=MODE", for_record("--call-graph=", true), "When recording: get stacks by fp, dwarf or lbr"},
-        {0, "off-cpu", for_record("--off-cpu", false), "When recording: record waiting too"},
-        {0, "jit", for_record("--jit", false), "With a command: make Python, Node.js, Java and .NET name their code"},
+        {0, "with-children", for_recorder("with-children"), "With -p: also the children that already run"},
+        {'a', "all-cpus", for_recorder("all-cpus"), "Record the whole machine"},
+        {'F', "freq=HZ", for_recorder("freq"), "When recording: take this many samples a second"},
+        {0, "call-graph=MODE", for_recorder("call-graph"), "When recording: get stacks by fp, dwarf or lbr"},
+        {0, "off-cpu", for_recorder("off-cpu"), "When recording: record waiting too"},
+        {0, "jit", for_recorder("jit"), "With a command: make Python, Node.js, Java and .NET name their code"},
         {0, "save=FILE", &saved_, "When recording: keep the recording in this file"},
         {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
         {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
     };
-    return cli::overriding(own, stacks_.table());
+    return cli::overriding(cli::overriding(own, stacks_.table()), noting_use(recorder_.settings().feature_options()));
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
@@ -86,34 +90,42 @@ class Flame : public Command {
   }
 
  private:
-  cli::Action for_record(const std::string& option, bool takes_value) {
-    const auto keep = [this, option](std::string_view value) -> Result<> {
-      record_words_.push_back(option + std::string(value));
-      return {};
-    };
-    return cli::with_value(keep, takes_value ? cli::Action::Takes::value : cli::Action::Takes::nothing);
+  cli::OptionTable noting_use(cli::OptionTable recording) {
+    for (cli::Option& option : recording) {
+      option.action.apply = [this, apply = option.action.apply](std::string_view value) {
+        has_recording_options_ = true;
+        return apply(value);
+      };
+    }
+    return recording;
   }
 
-  // Whether the options name something to record. With -i, -p, --pid and --tid filter as they do in `report`.
-  bool settle_target() {
+  // With -i, -p, --pid and --tid filter as they do in `report`. Without, they name what is to be recorded.
+  Result<> settle_target(capture::TargetOptions& target) {
     if (stacks_.input.input) {
       if (!p_values_.empty()) stacks_.caller_pattern = p_values_.back();
-    } else {
-      for (const std::string& list : p_values_) record_words_.push_back("--pid=" + list);
-      for (const std::string& id : std::exchange(stacks_.filter.pids, {})) record_words_.push_back("--pid=" + id);
-      for (const std::string& id : std::exchange(stacks_.filter.tids, {})) record_words_.push_back("--tid=" + id);
+      return {};
     }
-    return std::ranges::any_of(record_words_, [](const std::string& word) {
-      return word.starts_with("--pid=") || word.starts_with("--tid=") || word == "--all-cpus";
-    });
+    const auto check = [](Result<> added, std::string_view option, std::string_view list) {
+      if (!added && added.error().what.empty())
+        added.error().what = fmt::format("cannot use '{}' for {}", list, option);
+      return added;
+    };
+    std::ranges::move(std::exchange(stacks_.filter.pids, {}), std::back_inserter(p_values_));
+    for (const std::string& list : p_values_) SONDE_TRY(check(target.add_processes(list), "--pid", list));
+    for (const std::string& id : std::exchange(stacks_.filter.tids, {}))
+      SONDE_TRY(check(target.add_threads(id), "--tid", id));
+    return {};
   }
 
   Result<> settle(std::span<const std::string> command) {
     if (!format_) format_ = SONDE_TRY(flame_format_of_name(path_));
     if (path_.empty())
       path_ = format_ == FlameFormat::html ? "flamegraph.html" : format_ == FlameFormat::svg ? "flamegraph.svg" : "-";
-    records_ = settle_target() || !command.empty();
-    if (!records_ && (!record_words_.empty() || !saved_.empty())) {
+    capture::TargetOptions& target = recorder_.settings().target;
+    SONDE_TRY(settle_target(target));
+    records_ = target.names_tasks() || target.all_cpus || !command.empty();
+    if (!records_ && (has_recording_options_ || !saved_.empty())) {
       return fail_usage("options for recording need a command or -p", {},
                         "add '-- COMMAND', or leave them out to draw a recording");
     }
@@ -134,13 +146,13 @@ class Flame : public Command {
   }
 
   Result<Exit> record(std::span<const std::string> command, const std::string& path, Context& context) {
-    std::vector<std::string> words = record_words_;
+    capture::RecordOptions& options = recorder_.settings();
     if (stacks_.event != "wall" && !stacks_.event.empty())
-      words.push_back("--event=" + std::exchange(stacks_.event, {}));
-    if (stacks_.wants_command_lines()) words.emplace_back("--cmdline");
-    words.insert(words.end(), {"-g", "--output=" + path, "--"});
-    words.insert(words.end(), command.begin(), command.end());
-    return command::run_another("record", words, context);
+      options.session.selection.requests.push_back({std::exchange(stacks_.event, {})});
+    options.command_lines = stacks_.wants_command_lines();
+    options.stacks.is_wanted = true;
+    options.output = path;
+    return recorder_.run(command, context);
   }
 
   // A page can show its idle threads again, unless it is a comparison, whose threads are merged.
@@ -207,7 +219,8 @@ class Flame : public Command {
   std::optional<std::string> title_;
   std::string saved_;
   std::vector<std::string> p_values_;
-  std::vector<std::string> record_words_;
+  command::RecordCommand recorder_;
+  bool has_recording_options_ = false;
   bool records_ = false;
 };
 

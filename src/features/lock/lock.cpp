@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "command/input_options.h"
-#include "command/recording/tracepoint_record.h"
+#include "command/record_command.h"
 #include "command/recording_notes.h"
 #include "command/result_file.h"
 #include "features/lock/lock_text.h"
@@ -18,10 +18,9 @@ namespace sonde::features {
 
 namespace {
 
-class LockRecord : public command::TracepointRecord {
+class LockRecord : public command::RecordCommand {
  public:
   LockRecord() { settings().session.sampling.call_graph = {.mode = events::CallGraph::Mode::fp, .max_frames = 8}; }
-  using command::RecordCommand::settings;
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     const std::string names[] = {"lock:contention_begin", "lock:contention_end"};
@@ -136,9 +135,9 @@ class LockContention : public Command {
   // Records into a file without a name, which is gone however the command ends.
   Result<Exit> watch(std::span<const std::string> command, Context& context) {
     scratch_ = SONDE_TRY(make_temporary_file());
-    command::RecordOptions& options = recorder_.settings();
+    capture::RecordOptions& options = recorder_.settings();
     input_.input = options.output = fmt::format("/proc/self/fd/{}", scratch_.get());
-    options.no_build_ids = true;
+    options.files.no_build_ids = true;
     options.session.sampling.call_graph.max_frames = max_stack_;
     if (command.empty()) context.notes.note("watching; press Ctrl-C for the table");
     // The file is none of the user's business, and its losses are told when it is read.

@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "cli/borrowed_options.h"
-#include "command/recording/record_command.h"
+#include "command/record_command.h"
 #include "events/memory_events.h"
 
 namespace sonde::features {

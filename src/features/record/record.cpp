@@ -1,5 +1,5 @@
-// Several commands are `record` with events of their own, so its options and its run are in command/recording.
-#include "command/recording/record_command.h"
+// Several commands are `record` with events of their own, so its options are in command/.
+#include "command/record_command.h"
 
 namespace sonde::features {
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "command/input_options.h"
-#include "command/recording/tracepoint_record.h"
+#include "command/record_command.h"
 #include "command/recording_notes.h"
 #include "features/sched/sched_text.h"
 #include "features/sched/sched_timeline.h"
@@ -27,7 +27,7 @@ void hear_all_wakers(events::Plan& plan) {
   }
 }
 
-class SchedRecord : public command::TracepointRecord {
+class SchedRecord : public command::RecordCommand {
  public:
   cli::OptionTable options() override {
     // A copy of the stack at each switch would overrun the rings, and disturb what is being measured.
@@ -44,7 +44,7 @@ class SchedRecord : public command::TracepointRecord {
       names.insert(names.end(), {"sched:sched_stat_wait", "sched:sched_stat_sleep", "sched:sched_stat_iowait"});
     request_tracepoints(names);
 
-    command::RecordOptions& options = settings();
+    capture::RecordOptions& options = settings();
     if (wants_stacks_ && !options.stacks.has_mode) options.session.sampling.call_graph = {events::CallGraph::Mode::fp};
     // A task is switched in and woken while others run, so its own events do not tell of that.
     capture::TargetOptions& target = options.target;

@@ -4,9 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "command/recording/opening_features.h"
+#include "command/record_command.h"
 #include "command/recording_notes.h"
-#include "stream/live_input.h"
 
 namespace sonde::features {
 namespace {
@@ -21,40 +20,28 @@ bool has_fired(int fd) {
 
 }  // namespace
 
-Result<std::unique_ptr<LiveProfile>> LiveProfile::start(TopOptions& options, Context& context) {
-  const capture::Target target = SONDE_TRY(options.settle(context));
-  std::unique_ptr<LiveProfile> self(new LiveProfile(options, context));
-  self->decays_ = !options.zeroes;
-  self->target_text_ = options.describe_target(target);
-  // Each waking starts with cold caches, so there are only enough for a few rounds to a screen.
-  options.session.drain_interval =
-      std::max(capture::Drain::usual_interval, std::min(options.interval, tui::first_interval) / 4);
-  self->session_ = SONDE_TRY(capture::Session::open(context.kernel, options.session, target, 0, context.notes));
-  const perfdata::EventTable& events = self->session_->events();
+LiveProfile::LiveProfile(TopOptions& options, Context& context)
+    : options_(options),
+      context_(context),
+      decays_(!options.zeroes),
+      lister_(options.view, context.notes),
+      run_(options, command::host_of(context)) {}
 
-  resolve::RecordingOptions settings = options.view.input.recording;
+Result<> LiveProfile::start() {
+  SONDE_TRY(run_.prepare());
+  SONDE_TRY(run_.open());
+  target_text_ = options_.describe_target(run_.target());
+  resolve::RecordingOptions settings = options_.view.input.recording;
   settings.threads = std::min(settings.threads, max_top_threads);
-  const auto kept_file = std::bind_front(&capture::BinaryKeeper::kept_descriptor, &self->binaries_);
-  self->recording_ = resolve::Recording::live(
-      {.events = events,
-       .groups = self->session_->opened().groups(),
-       .features = SONDE_TRY(command::opening_features(*self->session_, events.all(), context))},
-      settings, kept_file, context.notes);
-  SONDE_TRY(options.view.settle(*self->recording_, context));
-  SONDE_TRY(self->prepare_counting());
-  for (const profile::SortKey& key : self->counting_.layout.keys) {
-    if (!key.code) self->counted_keys_.push_back(key.name);
+  recording_ = run_.make_recording(settings);
+  SONDE_TRY(options_.view.settle(*recording_, context_));
+  SONDE_TRY(prepare_counting());
+  for (const profile::SortKey& key : counting_.layout.keys) {
+    if (!key.code) counted_keys_.push_back(key.name);
   }
-
-  self->sequencer_.emplace(events);
-  self->interval_start_ = Clock::now();
-  stream::RecordSink& sink = *self;
-  self->keeping_.emplace(events, self->binaries_, nullptr, sink).follow_exits();
-  SONDE_TRY(self->session_->start(*self->keeping_));
-  return self;
+  interval_start_ = Clock::now();
+  return run_.start(batcher_.emplace(run_.events(), std::bind_front(&LiveProfile::take, this)));
 }
-
-LiveProfile::~LiveProfile() { is_frozen_ = true; }
 
 Result<> LiveProfile::prepare_counting() {
   histograms_.clear();
@@ -63,27 +50,14 @@ Result<> LiveProfile::prepare_counting() {
   return {};
 }
 
-Result<> LiveProfile::write(const stream::Chunk& chunk) {
-  stream::add_chunk(chunk, recording_->metadata().events, *sequencer_);
-  return {};
-}
-
-Result<> LiveProfile::end_round(double) {
-  sequencer_->end_round();
-  return take(SONDE_TRY(sequencer_->take_settled()));
-}
-
-Result<> LiveProfile::finish() { return take(SONDE_TRY(sequencer_->take_rest())); }
-
 Result<> LiveProfile::take(const perfdata::Batch& batch) {
-  if (batch.blocks.empty()) return {};
   const std::lock_guard lock(mutex_);
   for (const perfdata::OrderedRecord& record : batch.side_band) {
     if (record.record.type() != perfdata::RecordType::lost) continue;
     if (const auto lost = perfdata::decode_side_band(record.record, recording_->metadata().events.layout(0)))
       lost_ += std::get<perfdata::LostRecord>(*lost).count;
   }
-  latest_time_ = sequencer_->settled_time();
+  latest_time_ = batcher_->settled_time();
   resolve::Pass pass;
   if (is_frozen_) {
     forget_dead();
@@ -95,7 +69,7 @@ Result<> LiveProfile::take(const perfdata::Batch& batch) {
   return recording_->take(batch, pass);
 }
 
-bool LiveProfile::has_ended() const { return has_fired(session_->ended_fd()); }
+bool LiveProfile::has_ended() const { return has_fired(run_.session().ended_fd()); }
 
 void LiveProfile::keep(const resolve::Dso& dso) {
   const std::lock_guard lock(kept_mutex_);
@@ -104,10 +78,11 @@ void LiveProfile::keep(const resolve::Dso& dso) {
 
 Result<> LiveProfile::end_interval() {
   // Stopping delivers the last samples, or the error that ended the stream.
-  if (!has_stopped_ && (has_ended() || has_fired(session_->failed_fd()))) {
+  if (!has_stopped_ && (has_ended() || has_fired(run_.session().failed_fd()))) {
     has_stopped_ = true;
-    SONDE_TRY(session_->stop());
+    SONDE_TRY(run_.stop());
   }
+  if (!has_stopped_) SONDE_TRY(run_.session().follow_hotplug());
   const std::lock_guard lock(mutex_);
   measure_activity();
   std::vector<profile::SampleCounts> counts;
@@ -185,7 +160,7 @@ Result<profile::Listing> LiveProfile::list(const profile::CodeStart& code) {
 }
 
 std::string LiveProfile::rate_text() const {
-  const perfdata::Attr& attr = session_->events()[0].attr;
+  const perfdata::Attr& attr = run_.events()[0].attr;
   return fmt::format("{}{}", attr.sample_period, attr.freq ? "Hz" : "");
 }
 
@@ -194,10 +169,13 @@ void LiveProfile::with_recording(const std::function<void(resolve::Recording&)>&
   use(*recording_);
 }
 
-void LiveProfile::summarize() {
-  const std::lock_guard lock(mutex_);
-  if (lost_ == 0) return;
-  context_.notes.warn(command::explain_live_loss(lost_, samples_, session_->has_filled_a_ring()));
+Result<> LiveProfile::finish() {
+  is_frozen_ = true;
+  if (!has_stopped_) SONDE_TRY(run_.stop());
+  if (lost_ > 0) context_.notes.warn(capture::explain_live_loss(lost_, samples_, run_.session().has_filled_a_ring()));
+  capture::RunTotals totals{samples_, lost_};
+  run_.explain(totals);
+  return {};
 }
 
 }  // namespace sonde::features

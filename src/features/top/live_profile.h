@@ -3,16 +3,15 @@
 #include <atomic>
 #include <mutex>
 
-#include "capture/binaries/keeping_stage.h"
 #include "command/viewing/browsing.h"
 #include "features/top/recent_samples.h"
 #include "features/top/top_options.h"
-#include "perfdata/reading/sequencer.h"
+#include "stream/batcher.h"
 #include "tui/profile_source.h"
 
 namespace sonde::features {
 
-class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private stream::RecordSink {
+class LiveProfile : public tui::ProfileSource, public tui::LiveControls {
  public:
   // Of the latest interval.
   struct Activity {
@@ -21,9 +20,10 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
     uint64_t lost = 0;  // Since the start.
   };
 
+  LiveProfile(TopOptions& options, Context& context);
+  ~LiveProfile() override { is_frozen_ = true; }
   // Opens the events and starts sampling.
-  static Result<std::unique_ptr<LiveProfile>> start(TopOptions& options, Context& context);
-  ~LiveProfile() override;
+  Result<> start();
 
   Result<profile::Snapshot> arrange(const profile::Arrangement& arrangement) override;
   std::vector<std::string> counted_keys() const override { return counted_keys_; }
@@ -39,25 +39,18 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   bool has_ended() const override;
 
   const perfdata::Metadata& metadata() const { return recording_->metadata(); }
-  int ended_fd() const { return session_->ended_fd(); }
+  int ended_fd() const { return run_.session().ended_fd(); }
   Activity activity() const { return activity_; }
-  bool is_dummy(uint32_t event) const { return session_->events()[event].attr.is_dummy(); }
+  bool is_dummy(uint32_t event) const { return run_.events()[event].attr.is_dummy(); }
   const std::string& target_text() const { return target_text_; }
   std::string rate_text() const;  // Such as "4000Hz".
   // Calls `use` while no samples are being taken in.
   void with_recording(const std::function<void(resolve::Recording&)>& use);
-  // Says what was lost.
-  void summarize();
+  // Ends the sampling, and says what was lost.
+  Result<> finish();
 
  private:
   using Clock = std::chrono::steady_clock;
-
-  LiveProfile(const TopOptions& options, Context& context)
-      : options_(options), context_(context), lister_(options.view, context.notes) {}
-
-  Result<> write(const stream::Chunk& chunk) override;
-  Result<> end_round(double backlog) override;
-  Result<> finish() override;
 
   Result<> take(const perfdata::Batch& batch);
   Result<> prepare_counting();
@@ -66,7 +59,7 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   Result<> drop_the_past();
   void explain_new_missing_symbols(std::vector<profile::MissingSymbols> missing_symbols);
 
-  const TopOptions& options_;
+  TopOptions& options_;
   Context& context_;
   std::string target_text_;
   std::vector<std::string> counted_keys_;
@@ -76,10 +69,6 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   absl::flat_hash_set<const resolve::Dso*> kept_;
   Activity activity_;
   bool has_stopped_ = false;
-
-  capture::BinaryKeeper binaries_;
-  std::optional<capture::KeepingStage> keeping_;
-  std::optional<perfdata::Sequencer> sequencer_;
 
   std::mutex mutex_;  // For what follows.
   std::unique_ptr<resolve::Recording> recording_;
@@ -94,7 +83,8 @@ class LiveProfile : public tui::ProfileSource, public tui::LiveControls, private
   command::FunctionLister lister_;
   std::set<std::string> explained_;  // Paths.
 
-  std::unique_ptr<capture::Session> session_;  // Last, as its threads use the rest.
+  std::optional<stream::Batcher> batcher_;
+  capture::LiveRun run_;  // Last, as its threads use the rest.
 };
 
 }  // namespace sonde::features

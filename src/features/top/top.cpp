@@ -18,9 +18,11 @@ class TopCommand : public Command {
     const std::unique_ptr<tui::Screen> screen =
         is_text ? nullptr : command::choose_screen(options_.view.browser, context);
     if (screen) options_.view.keeps_all_graphs = true;
-    const std::unique_ptr<LiveProfile> profile = SONDE_TRY(LiveProfile::start(options_, context));
-    SONDE_TRY(screen ? browse(*profile, *screen) : print_top_screens(*profile, options_, context));
-    profile->summarize();
+    SONDE_TRY(options_.settle(context));
+    LiveProfile profile(options_, context);
+    SONDE_TRY(profile.start());
+    SONDE_TRY(screen ? browse(profile, *screen) : print_top_screens(profile, options_, context));
+    SONDE_TRY(profile.finish());
     return {};
   }
 

@@ -9,6 +9,7 @@
 #include "capture/rings/ring_budget.h"
 #include "cli/borrowed_options.h"
 #include "kernel/machine.h"
+#include "tui/profile_source.h"
 
 namespace sonde::features {
 namespace {
@@ -61,11 +62,16 @@ cli::OptionTable TopOptions::table() {
       {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
       {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
   };
+  // The first needs a command, and no live view shows the others.
+  cli::OptionTable captured = feature_options();
+  std::erase_if(captured, [](const cli::Option& option) {
+    return option.name == "jit" || option.name == "cmdline" || option.name == "off-cpu";
+  });
   return events::selection_options(session.selection) + capture::target_options(target) +
          cli::picked_options(events::sampling_options(session.sampling),
                              "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
                              "no-bpf-event") +
-         own +
+         own + captured +
          cli::picked_options(report,
                              "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
                              "show-total-period show-cpu-utilization percent-limit percentage field-separator "
@@ -78,15 +84,15 @@ cli::OptionTable TopOptions::table() {
              "overwrite raw-trace show-on-off-events stitch-lbr switch-off switch-on sym-annotate");
 }
 
-Result<capture::Target> TopOptions::settle(Context& context) {
+Result<> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
   SONDE_TRY(view.listing.check());
   events::Sampling& sampling = session.sampling;
-  stacks.apply(session);
   if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
   view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;
   view.usual_sort = "dso,symbol";
-  view.input.recording.search.buildid_dir = context.buildid_dir;
+  // Each waking starts with cold caches, so there are only enough for a few rounds to a screen.
+  session.drain_interval = std::max(capture::Drain::usual_interval, std::min(interval, tui::first_interval) / 4);
   arrangement.sort = view.layout.sort;
   const std::string keys = lower_case(view.layout.sort + "," + view.layout.fields);
   if (keys.find("cpu") != std::string::npos || keys.find("socket") != std::string::npos)
@@ -103,7 +109,7 @@ Result<capture::Target> TopOptions::settle(Context& context) {
         "showing only your own processes, as this user may not measure the whole machine\n"
         "  run as root, or with CAP_PERFMON; 'sonde doctor' shows what is allowed here");
   }
-  return capture::resolve_target(context.kernel, target, false, context.notes);
+  return {};
 }
 
 std::string TopOptions::describe_target(const capture::Target& chosen) const {

@@ -2,26 +2,23 @@
 #pragma once
 #include <chrono>
 
-#include "command/recording/stack_sampling.h"
+#include "capture/live_run.h"
 #include "command/viewing/report_options.h"
 #include "profile/tables/snapshot.h"
 
 namespace sonde::features {
 
-struct TopOptions {
-  capture::TargetOptions target;
-  capture::SessionOptions session;
+struct TopOptions : capture::LiveOptions {
   command::ReportOptions view;
   profile::Arrangement arrangement;
   std::chrono::milliseconds interval{2000};
   size_t entries = 0;  // 0 for as many as fit.
   bool zeroes = false;
-  command::StackSampling stacks;
   bool is_own_only = false;  // The whole machine was wanted, and is not allowed.
 
   cli::OptionTable table();
   // Works out what the options imply for each other, and what is to be measured.
-  Result<capture::Target> settle(Context& context);
+  Result<> settle(Context& context);
   std::string describe_target(const capture::Target& chosen) const;
 };
 

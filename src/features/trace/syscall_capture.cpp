@@ -24,6 +24,13 @@ bool has_copies(const Syscall& call) { return call.copies.front().extent != kern
 
 }  // namespace
 
+SyscallCapture& SyscallCapture::add_to(capture::LiveOptions& options, kernel::Kernel& kernel, Notes& notes) {
+  auto made = std::make_unique<SyscallCapture>(kernel, notes);
+  SyscallCapture& calls = *made;
+  options.features.insert(options.features.begin(), std::move(made));
+  return calls;
+}
+
 Result<TraceChoice> SyscallCapture::choose(const TraceRequests& requests) const {
   return choose_trace_events(requests, table_, [this](const std::string& word) {
     Output nowhere;
@@ -32,7 +39,7 @@ Result<TraceChoice> SyscallCapture::choose(const TraceRequests& requests) const 
   });
 }
 
-Result<> SyscallCapture::prepare(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose) {
+Result<> SyscallCapture::request_events(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose) {
   purpose_ = purpose;
   if (choice.calls.any()) {
     const std::string tracefs = SONDE_TRY(kernel::find_tracefs(kernel_));
@@ -45,8 +52,6 @@ Result<> SyscallCapture::prepare(capture::SessionOptions& session, const TraceCh
   }
   session.selection.requests = requests_;
   session.selection.requests.insert(session.selection.requests.end(), choice.events.begin(), choice.events.end());
-  session.adjust_plan = std::bind_front(&SyscallCapture::adjust, this);
-  session.on_open = std::bind_front(&SyscallCapture::start_copier, this);
   return {};
 }
 
@@ -85,7 +90,7 @@ void SyscallCapture::add_event(Use use, std::string text, std::string filter) {
   requests_.push_back({std::move(text), std::move(filter)});
 }
 
-void SyscallCapture::adjust(events::Plan& plan) const {
+void SyscallCapture::add_events(capture::LiveRun&, events::Plan& plan) {
   namespace field = perfdata::sample_field;
   for (size_t i = 0; i < plan.size(); ++i) {
     events::PlannedEvent& event = plan[i];
@@ -117,6 +122,11 @@ void SyscallCapture::adjust(events::Plan& plan) const {
       attr.sample_type |= field::raw | (purpose_ == Purpose::recording ? field::cpu | field::period : 0);
     }
   }
+}
+
+Result<std::vector<perfdata::Event>> SyscallCapture::change_events(capture::LiveRun& run, const perfdata::EventTable&) {
+  start_copier(run.session().opened(), run.session().target(), run.workload_pid());
+  return {};
 }
 
 void SyscallCapture::start_copier(const events::OpenedEvents& opened, const capture::Target& target, int workload_pid) {

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "capture/targets/joined_cgroups.h"
-#include "command/recording/record_command.h"
+#include "command/record_command.h"
 #include "command/result_file.h"
 #include "features/trace/recorded_trace.h"
 #include "features/trace/syscall_capture.h"
@@ -21,10 +20,10 @@ class TraceRecord : public command::RecordCommand {
     if (session.per_thread) return fail_usage("--per-thread is not supported here", "paths are copied on each CPU");
     requests_.lists.insert(requests_.lists.end(), session.selection.requests.begin(), session.selection.requests.end());
     if (!requests_.syscalls) requests_.syscalls = true;
-    capture::join_cgroups(settings().target);
-    SyscallCapture calls(context.kernel, context.notes);
+    settings().target.join_cgroups();
+    SyscallCapture& calls = SyscallCapture::add_to(settings(), context.kernel, context.notes);
     calls.kernel_frames = true;
-    SONDE_TRY(calls.prepare(session, SONDE_TRY(calls.choose(requests_)), SyscallCapture::Purpose::recording));
+    SONDE_TRY(calls.request_events(session, SONDE_TRY(calls.choose(requests_)), SyscallCapture::Purpose::recording));
     return command::RecordCommand::run(command, context);
   }
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "capture/rings/ring_budget.h"
-#include "capture/targets/joined_cgroups.h"
 #include "cli/borrowed_options.h"
 
 namespace sonde::features {
@@ -125,7 +124,7 @@ Result<> TraceOptions::settle(bool has_command) {
   if (max_frames_) settings.max_frames = *max_frames_;
   if (max_frames_ > size_t{0} && !call_graph) call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
   target.keep_to_named_threads();
-  capture::join_cgroups(target);
+  target.join_cgroups();
   if (input.input && (has_command || target.cpus || target.user || !target.cgroups.empty())) {
     return fail_usage("-i cannot be combined with a command, -C, -u or -G", "it shows what was recorded");
   }

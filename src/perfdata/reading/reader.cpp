@@ -5,7 +5,7 @@
 
 #include "base/archives/bundle.h"
 #include "base/text.h"
-#include "perfdata/command_line_record.h"
+#include "perfdata/extension_record.h"
 #include "perfdata/reading/byte_swap.h"
 #include "perfdata/reading/decompressor.h"
 #include "perfdata/reading/open_recording.h"

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "capture/waits/wait_trimming.h"
+#include "capture/waits/wait_stage.h"
 #include "perfdata/wait_sample.h"
 #include "support/sandbox.h"
 #include "support/tracepoint_builder.h"

@@ -1,0 +1,11 @@
+// One line for each thing that can be recorded, in the order in which records pass their stages. FEATURE(x) is the
+// CaptureFeature that make_x_feature() gives. A stage after `stacks` gets records in the order of time, with call chains.
+FEATURE(bpf)
+FEATURE(binaries)
+FEATURE(unsampled_time)
+FEATURE(left_out_children)
+FEATURE(command_lines)
+FEATURE(sleepers)
+FEATURE(stacks)
+FEATURE(jit)
+FEATURE(waits)

@@ -1,0 +1,111 @@
+// What every command that samples a running target does: it opens the events, passes their records through the stages
+// of the features to the command's own sink, runs the workload, and waits for the end.
+#pragma once
+#include <deque>
+
+#include "capture/binaries/binary_keeper.h"
+#include "capture/capture_feature.h"
+#include "capture/jit/jit_keeper.h"
+#include "capture/session.h"
+#include "capture/stacks/stack_sampling.h"
+#include "cli/exit.h"
+#include "resolve/recording.h"
+
+namespace sonde::capture {
+
+using CaptureFeatures = std::vector<std::unique_ptr<CaptureFeature>>;
+CaptureFeatures make_all_features();
+
+struct LiveOptions {
+  cli::OptionTable feature_options();
+
+  TargetOptions target;
+  SessionOptions session;
+  StackSampling stacks;
+  bool off_cpu = false;
+  bool command_lines = false;
+  bool dry_run = false;
+  bool is_recorded = false;  // The stream goes into files.
+  bool names_code = true;    // So the files that are mapped must be held open.
+  bool needs_order = false;  // Records are to be sorted by time, and their stacks unwound, on the way to the sink.
+  // A command may put one of its own first. The run takes them over.
+  CaptureFeatures features = make_all_features();
+};
+
+// The world outside a run.
+struct Host {
+  kernel::Kernel& kernel;
+  Notes& notes;
+  std::string buildid_dir;
+  std::string_view version;  // Our own.
+};
+
+// Declare it after its sink, which its threads use until it has stopped or is gone.
+class LiveRun {
+ public:
+  LiveRun(LiveOptions& options, Host host, std::span<const std::string> command = {})
+      : options_(options), host_(std::move(host)), command_(command) {}
+
+  // The steps, in order.
+  // Finds the target, and the features that take part.
+  Result<> prepare();
+  // Takes over the signals that end a run, and makes the process for the command, if any. It is held until start().
+  // A caller that has no command and minds signals itself can leave this out, and then never calls wait().
+  Result<> supervise(WorkloadOptions settings = {});
+  Result<> open();
+  Result<> start(stream::RecordSink& sink);
+  // Returns at the deadline, for one of `watched`, or earlier. False once the workload or the target has ended, the
+  // sink has failed, or a signal says to stop.
+  Result<bool> wait(std::span<pollfd> watched,
+                    Supervisor::Clock::time_point deadline = Supervisor::Clock::time_point::max());
+  // Delivers the last records, and finishes the sink. The error may be an earlier one of the sink's.
+  Result<> stop();
+  void explain(RunTotals& totals);
+  // As the workload ended, or by the signal that stopped the run. Says so if a signal killed the workload.
+  Exit exit() const;
+
+  Result<> set_sampling(bool on);
+
+  LiveOptions& options() const { return options_; }
+  const Host& host() const { return host_; }
+  kernel::Kernel& kernel() const { return host_.kernel; }
+  Notes& notes() const { return host_.notes; }
+  std::span<const std::string> command() const { return command_; }
+  const Target& target() const { return target_; }
+  const CaptureFeatures& features() const { return features_; }
+  Supervisor* supervisor() const { return supervisor_.get(); }
+  Workload* workload() const { return workload_.get(); }
+  int workload_pid() const { return workload_ ? workload_->pid() : 0; }
+  BinaryKeeper& binaries() { return binaries_; }
+  std::optional<JitKeeper>& jit_files() { return jit_files_; }  // For whoever writes files to fill, before start().
+
+  // Once open.
+  Session& session() const { return *session_; }
+  size_t first_added_event() const { return session_->events().size() - added_events_; }  // By a feature.
+  const perfdata::EventTable& events() const { return *tables_.back(); }                  // As the sink gets them.
+  const perfdata::Features& header() const { return header_; }  // What is known before the first sample.
+  // For a sink that names the samples itself.
+  std::unique_ptr<resolve::Recording> make_recording(resolve::RecordingOptions options);
+
+ private:
+  void tell_of_sampling(bool on);
+
+  LiveOptions& options_;
+  Host host_;
+  std::span<const std::string> command_;
+  Target target_;
+  size_t added_events_ = 0;
+  std::deque<perfdata::EventTable> changed_tables_;
+  std::vector<const perfdata::EventTable*> tables_;  // What each feature gets, and then what the sink gets.
+  perfdata::Features header_;
+  bool workload_had_ended_ = false;  // At stop().
+  // Each uses those before it.
+  std::unique_ptr<Supervisor> supervisor_;
+  std::unique_ptr<Workload> workload_;
+  BinaryKeeper binaries_;
+  std::optional<JitKeeper> jit_files_;
+  CaptureFeatures features_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace sonde::capture

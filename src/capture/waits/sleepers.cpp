@@ -1,0 +1,162 @@
+// Finds out where a thread waits when no sample told: it was asleep before the recording, sampling was paused, the
+// sample was lost, or this user gets none. procfs gives a blocked thread's stack pointer and program counter, and its
+// stack holds still, so this stage makes the sample that the kernel would have. Its period is the time of the look.
+#include <sys/uio.h>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "capture/live_run.h"
+#include "capture/waits/wait_events.h"
+#include "perfdata/side_band.h"
+
+namespace sonde::capture {
+namespace {
+
+#ifdef __aarch64__
+constexpr unsigned sleeper_stack_pointer = 31, sleeper_program_counter = 32;
+#else
+constexpr unsigned sleeper_stack_pointer = 7, sleeper_program_counter = 8;
+#endif
+
+// As much as is mapped. One part of a read succeeds or fails as a whole, so each page is a part.
+Bytes read_sleeping_stack(int32_t tid, uint64_t stack_pointer, size_t size) {
+  constexpr uint64_t page = 4096;
+  std::vector<iovec> parts;
+  for (uint64_t at = stack_pointer; at - stack_pointer < size; at += parts.back().iov_len) {
+    parts.push_back({reinterpret_cast<void*>(at), std::min(page - at % page, size - (at - stack_pointer))});
+  }
+  Bytes stack(size);
+  const iovec into{stack.data(), size};
+  stack.resize(std::max<ssize_t>(::process_vm_readv(tid, &into, 1, parts.data(), parts.size(), 0), 0) / 8 * 8);
+  return stack;
+}
+
+class SleeperStage : public stream::RecordSink {
+ public:
+  SleeperStage(kernel::Kernel& kernel, const perfdata::EventTable& events, const WaitEvents& waits,
+               FollowedThreads followed, stream::RecordSink& next)
+      : kernel_(kernel), events_(events), waits_(waits), followed_(std::move(followed)), next_(next) {}
+
+  Result<> write(const stream::Chunk& chunk) override;
+  Result<> end_round(double backlog) override;
+  Result<> finish() override { return next_.finish(); }
+
+ private:
+  struct LastSwitch {
+    int32_t pid = 0;
+    uint64_t time = 0;
+    bool is_asleep = false;
+  };
+
+  void note_switch(perfdata::Record record);
+  void look_at(int32_t pid, int32_t tid, Bytes& out);
+
+  kernel::Kernel& kernel_;
+  const perfdata::EventTable& events_;
+  WaitEvents waits_;
+  FollowedThreads followed_;
+  stream::RecordSink& next_;
+  absl::flat_hash_map<int32_t, LastSwitch> switched_;  // In this round.
+  bool follows_sample_ = false;                        // The last record was a sample of a switch.
+  uint64_t latest_time_ = 0;
+};
+
+Result<> SleeperStage::write(const stream::Chunk& chunk) {
+  using perfdata::RecordType;
+  Bytes samples;
+  perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
+    const RecordType type = record.type();
+    if (type == RecordType::context_switch || type == RecordType::switch_cpu_wide) note_switch(record);
+    follows_sample_ = type == RecordType::sample && events_.index_of(record) == waits_.switches;
+    if (type != RecordType::fork || !(record.misc() & perfdata::misc_flag::fork_exec)) return;
+    const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
+    const auto* task = decoded ? std::get_if<perfdata::TaskRecord>(&*decoded) : nullptr;
+    if (task && followed_.has(task->tid)) look_at(task->pid, task->tid, samples);
+  });
+  SONDE_TRY(next_.write(chunk));
+  return next_.send(std::move(samples));
+}
+
+// The kernel writes the sample of a switch directly before its record.
+void SleeperStage::note_switch(perfdata::Record record) {
+  namespace flag = perfdata::misc_flag;
+  const uint32_t event = events_.index_of(record);
+  if (event == perfdata::EventTable::unknown) return;
+  const perfdata::Origin origin = events_.layout(event).origin_of(record);
+  latest_time_ = std::max(latest_time_, origin.time);
+  const bool is_asleep = (record.misc() & (flag::switch_out | flag::switch_out_preempt)) == flag::switch_out;
+  LastSwitch& last = switched_[origin.tid];
+  if (origin.time >= last.time) last = {origin.pid, origin.time, is_asleep && !follows_sample_};
+}
+
+Result<> SleeperStage::end_round(double backlog) {
+  Bytes samples;
+  for (const auto& [tid, last] : switched_) {
+    // Behind the kernel, what we would see is no longer that wait.
+    if (last.is_asleep && tid > 0 && backlog < 0.1) look_at(last.pid, tid, samples);
+  }
+  switched_.clear();
+  SONDE_TRY(next_.send(std::move(samples)));
+  return next_.end_round(backlog);
+}
+
+void SleeperStage::look_at(int32_t pid, int32_t tid, Bytes& out) {
+  const std::string folder = fmt::format("/proc/{}/task/{}/", pid, tid);
+  const auto place = kernel_.read_file(folder + "syscall");
+  if (place && place->starts_with("running")) return;
+  if (!place) {  // We may not see where it is, but anyone may see whether it waits.
+    const std::string status = kernel_.read_file(folder + "stat").value_or("");
+    const size_t state = status.rfind(") ");
+    if (state == status.npos || std::string_view("SDTtI").find(status[state + 2]) == status.npos) return;
+  }
+  const perfdata::Attr& attr = events_[waits_.switches].attr;
+  perfdata::Sample sample;
+  // The time of the look would move the end of the round past records that are still to come.
+  static_cast<perfdata::Origin&>(sample) = {pid, tid, latest_time_, events_[waits_.switches].ids.front(), 0, 0};
+  sample.period = waits_.now();
+  sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
+
+  const std::vector<std::string_view> words = place ? split_list(*place, ' ') : std::vector<std::string_view>();
+  const uint64_t stack_pointer = words.size() < 3 ? 0 : parse_hex(words[words.size() - 2]).value_or(0);
+  std::vector<uint64_t> chain, registers(std::popcount(attr.sample_regs_user));
+  Bytes stack;
+  if (stack_pointer != 0) {
+    sample.ip = parse_hex(words.back()).value_or(0);
+    sample.misc = static_cast<uint16_t>(perfdata::CpuMode::user);
+    chain = {perfdata::chain_marker::user, sample.ip};
+    if (attr.sample_stack_user != 0) stack = read_sleeping_stack(tid, stack_pointer, attr.sample_stack_user);
+    if (kernel_.read_file(folder + "syscall") != place) return;  // It has moved on.
+    if (stack.empty() && attr.sample_stack_user == 0) chain.push_back(perfdata::truncated_stack_address);
+  }
+  if (!stack.empty()) {
+    const auto index_of = [&](unsigned number) {
+      return std::popcount(attr.sample_regs_user & ((1ULL << number) - 1));
+    };
+    registers[index_of(sleeper_stack_pointer)] = stack_pointer;
+    registers[index_of(sleeper_program_counter)] = sample.ip;
+    sample.user_registers = {perfdata::Registers::bits64, attr.sample_regs_user, perfdata::Packed(registers)};
+    sample.user_stack = stack;
+  }
+  sample.callchain = perfdata::Packed(chain);
+  events_.layout(waits_.switches).encode(sample, out);
+}
+
+class SleepersFeature : public CaptureFeature {
+ public:
+  Result<bool> prepare(LiveRun& run) override { return run.options().off_cpu && run.target().cgroups.empty(); }
+
+  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
+    return stage_.emplace(run.kernel(), slot.input, WaitEvents::find(run.kernel(), slot.input),
+                          followed_threads(run.session().target()), slot.next);
+  }
+
+ private:
+  std::optional<SleeperStage> stage_;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureFeature> make_sleepers_feature() { return std::make_unique<SleepersFeature>(); }
+
+}  // namespace sonde::capture
