@@ -80,7 +80,7 @@ Result<UniqueFd> make_temporary_file() {
   const std::string folder = setting && *setting ? setting : "/var/tmp";
   std::string path = folder + "/sonde-XXXXXX";
   UniqueFd fd(::mkostemp(path.data(), O_CLOEXEC));
-  if (!fd) return fail_errno("cannot make a temporary file in " + folder, errno, "set TMPDIR to a writable folder");
+  if (!fd) return fail_errno("cannot make a temporary file in " + folder, errno, "set TMPDIR to a writable directory");
   ::unlink(path.c_str());
   return fd;
 }

@@ -95,7 +95,7 @@ class Injection {
     }
     if (options_.convert_chains) {
       machine_->learn(metadata().features);
-      if (!machine_->unwind_cpu()) return cannot_copy("the stacks of its kind of CPU cannot be unwound", {});
+      if (!machine_->unwind_cpu()) return cannot_copy("the stacks of its CPU architecture cannot be unwound", {});
       rewriter_.emplace(*machine_, metadata().events, events_, WorkerPool::default_size());
     }
     return {};

@@ -36,7 +36,7 @@ Result<const Pmu*> find_core_of_type(PmuSet& pmus, const std::string& type) {
 
 Result<Catalog> Catalog::open(kernel::Kernel& kernel, const Selection& selection) {
   if (kernel.is_replay() && !kernel.list_folder(std::string(pmu_folder))) {
-    return fail("SYSFS_PATH is not a copy of /sys", "it has no folder bus/event_source/devices",
+    return fail("SYSFS_PATH is not a copy of /sys", "it has no directory bus/event_source/devices",
                 "unset it to use this machine's own events");
   }
   Catalog catalog(kernel);

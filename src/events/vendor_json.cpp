@@ -184,8 +184,8 @@ class StandardEntries {
     while (!entries_.contains(lower_case(name)) && levels_left_-- > 0) SONDE_TRY(read_next_level());
     const auto found = entries_.find(lower_case(name));
     if (found == entries_.end()) {
-      return fail(fmt::format("cannot read the definition of {}", name), "no folder above the model's defines it",
-                  "copy the whole folder of the architecture, with its common files");
+      return fail(fmt::format("cannot read the definition of {}", name), "no directory above the model's defines it",
+                  "copy the whole directory of the architecture, with its common files");
     }
     entry.insert(found->second.begin(), found->second.end());
     return {};
@@ -242,7 +242,8 @@ Result<std::filesystem::path> find_model_folder(kernel::Kernel& kernel, const st
     }
   }
   return fail(fmt::format("{} has no events for this CPU", folder.native()),
-              fmt::format("no line of its mapfile.csv matches '{}'", identifier), "name a model's own folder instead");
+              fmt::format("no line of its mapfile.csv matches '{}'", identifier),
+              "name a model's own directory instead");
 }
 
 }  // namespace
@@ -265,7 +266,7 @@ Result<VendorDefinitions> load_vendor_definitions(kernel::Kernel& kernel, const 
   if (definitions.events.empty() && definitions.metrics.empty()) {
     return fail(fmt::format("{} defines no events or metrics", model_folder.native()),
                 "it has no .json file with an EventName or a MetricExpr",
-                "name the folder of one CPU model, or one that holds a mapfile.csv");
+                "name the directory of one CPU model, or one that holds a mapfile.csv");
   }
   return definitions;
 }

@@ -172,7 +172,7 @@ Result<const store::SourceFile*> Workspace::source(Target& target, const SourceN
   }
   if (!file) {
     return fail("cannot find the source file " + name.shown, file.error().why,
-                "give the folder of the sources with -s, or set DEBUGINFOD_URLS");
+                "give the directory of the sources with -s, or set DEBUGINFOD_URLS");
   }
   // The kernel's sources are unpacked at any time.
   if ((*file)->is_newer_than_binary() && target.kind() == TargetKind::program)

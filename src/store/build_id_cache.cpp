@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* cache_remedy = "choose another folder with --buildid-dir, or record with -N to keep no copies";
+constexpr const char* cache_remedy = "choose another directory with --buildid-dir, or record with -N to keep no copies";
 
 constexpr const char* series_mark = "series";
 

@@ -95,7 +95,7 @@ FileSearch::FileSearch(const SearchOptions& options, Notes& notes)
       debuginfod_(notes) {
   if (std::error_code error; !symfs_.empty() && !std::filesystem::is_directory(symfs_, error)) {
     notes_.warn(
-        {"cannot use --symfs " + symfs_, "it is not a folder", "give the root of the recorded machine's files"});
+        {"cannot use --symfs " + symfs_, "it is not a directory", "give the root of the recorded machine's files"});
   }
 }
 

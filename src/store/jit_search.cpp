@@ -73,8 +73,8 @@ class JitFileSearch {
     // Another container's dump may well have the same name.
     std::string here = is_foreign() ? "" : first_existing({std::string(base_name(recorded_.path))});
     if (here.empty()) {
-      return no_names(recorded_.path + " is gone", is_foreign() ? "put it below a folder, and name that with --symfs"
-                                                                : "put that file back, or in the current folder");
+      return no_names(recorded_.path + " is gone", is_foreign() ? "put it below a directory, and name that with --symfs"
+                                                                : "put that file back, or in the current directory");
     }
     SONDE_TRY(check_owner(here));
     SONDE_TRY(check_age(here));

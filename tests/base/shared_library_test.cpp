@@ -7,7 +7,7 @@
 namespace sonde {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 struct SecondCandidate : SharedLibrary {
   SecondCandidate() : SharedLibrary({"libsonde-absent.so.1", "libc.so.6"}, "libc6") {}

@@ -135,7 +135,7 @@ TEST_F(Reading, WhatIsNotARecordingGetsOneClearLine) {
   EXPECT_THAT(read(sandbox.write("text", "hello")), ElementsAre(HasSubstr("not a perf.data recording")));
   EXPECT_THAT(read(sandbox.write("header", "PERFILE2h")), ElementsAre(HasSubstr("ends inside its header")));
   EXPECT_THAT(read("/proc/self/exe"), ElementsAre(HasSubstr("it is a program")));
-  EXPECT_THAT(read(sandbox.path()), ElementsAre(HasSubstr("it is a folder")));
+  EXPECT_THAT(read(sandbox.path()), ElementsAre(HasSubstr("it is a directory")));
 }
 
 TEST_F(Reading, UnknownRecordsAndTraceDataAreSteppedOver) {

@@ -110,7 +110,7 @@ TEST(OutputFile, MovesARecordingsFolderAsideButNoOther) {
   const testing::Sandbox sandbox;
   sandbox.must("mkdir threads mine; touch threads/data threads/data.0 mine/data");
 
-  EXPECT_EQ(OutputFile::create(sandbox.path("mine")).error().why, "it is a folder");
+  EXPECT_EQ(OutputFile::create(sandbox.path("mine")).error().why, "it is a directory");
   EXPECT_TRUE(OutputFile::create(sandbox.path("threads"))->commit(unheard));
   EXPECT_TRUE(std::filesystem::exists(sandbox.path("threads.old/data.0")));
 }

@@ -143,7 +143,7 @@ class Unpacker {
       if (status == ARCHIVE_EOF)
         return ::ftruncate(to, end) == 0 ? Result<>() : fail_errno("cannot unpack " + name_, errno);
       if (const auto written = write_fully_at(to, {static_cast<const std::byte*>(block), size}, offset); !written) {
-        return fail_errno("cannot unpack " + name_, written.error(), "set TMPDIR to a folder with more room");
+        return fail_errno("cannot unpack " + name_, written.error(), "set TMPDIR to a directory with more room");
       }
     }
   }

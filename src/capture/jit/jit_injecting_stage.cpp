@@ -34,7 +34,7 @@ Result<WrittenFunction> write_function_file(const image::JitDump& dump, const im
   // Dumps often lie in /tmp, where another user may have put a link under this name.
   ::unlink(path.c_str());
   const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!file) return fail_errno(what, errno, "the files go beside the jitdump, so that folder must be writable");
+  if (!file) return fail_errno(what, errno, "the files go beside the jitdump, so that directory must be writable");
   if (const auto written = write_fully(file.get(), elf.bytes); !written) return fail_errno(what, written.error());
   return WrittenFunction{std::move(path), id, raw(elf.code_offset), elf.mapped_size};
 }

@@ -82,7 +82,7 @@ Failure cannot_run(const std::string& program, int error) {
   const bool exists = ::access(program.c_str(), F_OK) == 0;
   if (error == ENOENT && program.find('/') == std::string::npos) {
     return fail(what, "there is no such command in PATH",
-                exists ? fmt::format("for the file in this folder, write ./{}", program) : "");
+                exists ? fmt::format("for the file in this directory, write ./{}", program) : "");
   }
   if (error == ENOENT && exists) {
     return fail(what, "the interpreter that it names does not exist",

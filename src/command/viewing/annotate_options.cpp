@@ -32,13 +32,14 @@ cli::OptionTable ListingOptions::table() {
       {0, "percent-type=TYPE", cli::parsed_into(&percent_type, profile::PercentType::parse),
        "What an instruction's share is of: local-period (the default), local-hits, global-period or global-hits"},
       {0, "prefix=DIR", &source.prefix, "Look for source files under this folder"},
-      {0, "prefix-strip=N", &source.prefix_strip, "With --prefix, first take this many folders off each source path"},
+      {0, "prefix-strip=N", &source.prefix_strip,
+       "With --prefix, first take this many directories off each source path"},
   };
 }
 
 Result<> ListingOptions::check() const {
   if (source.prefix_strip == 0 || !source.prefix.empty()) return {};
-  return fail_usage("cannot use --prefix-strip", "it needs --prefix", "give the folder that holds the sources");
+  return fail_usage("cannot use --prefix-strip", "it needs --prefix", "give the directory that holds the sources");
 }
 
 cli::OptionTable AnnotateOptions::table() {

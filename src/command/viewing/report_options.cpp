@@ -131,7 +131,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "time-quantum=TIME", cli::parsed_into(&o.layout.key_options.time_quantum, parse_quantum),
        "The step of the time key, such as 10ms (100ms by default)"},
       {0, "ns", &o.layout.key_options.nanoseconds, "Show times to the nanosecond"},
-      {0, "full-source-path", &o.layout.key_options.full_source_path, "Show source files with their folders"},
+      {0, "full-source-path", &o.layout.key_options.full_source_path, "Show source files with their directories"},
   };
 }
 
@@ -148,7 +148,7 @@ cli::OptionTable filter_options(ReportOptions& o) {
        "Only samples in START,STOP (seconds), in 0%-10%, or in 10%/2, the second tenth"},
       {'p', "parent=REGEX", &o.parent, "Add a column for the caller that matches"},
       {'x', "exclude-other", &o.layout.key_options.require_parent, "Only samples that have such a caller"},
-      {'U', "hide-unresolved", &o.query.hide_unresolved, "Only code that has a name"},
+      {'U', "hide-unresolved", &o.query.hide_unresolved, "Only entries that have a symbol"},
   };
 }
 

@@ -48,7 +48,7 @@ cli::OptionTable StackOptions::table() {
               "Only samples in START,STOP (seconds), in 0%-10%, or in 10%/2, the second tenth"},
              {'p', "parent=REGEX", &caller_pattern, "Only stacks with a function that matches"},
              {'x', "exclude-other", &needs_caller, ""},
-             {'U', "hide-unresolved", &query.hide_unresolved, "Only code that has a name"},
+             {'U', "hide-unresolved", &query.hide_unresolved, "Only entries that have a symbol"},
              {0, "hide-idle=PERCENT", cli::with_value(set_idle_share, cli::Action::Takes::attached_value),
               "Leave out threads that ran for less than 1% of their time, or this much"},
              {0, "max-stack=N", &query.max_stack, "Use only the innermost N frames of each stack"},

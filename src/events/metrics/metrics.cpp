@@ -229,7 +229,7 @@ class MetricRequester {
       const std::string what = fmt::format("cannot compute {}", name);
       if (catalog_.pmus().cores().empty()) return fail(what, why_no_counters(catalog_.kernel()));
       return fail(what, "the kernel publishes no events for that level on this CPU",
-                  "the CPU vendor's JSON definitions may have it: name their folder with --events-dir");
+                  "the CPU vendor's JSON definitions may have it: name their directory with --events-dir");
     }
     std::vector<std::string> names;
     for (const Metric& metric : known_) {

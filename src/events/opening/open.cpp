@@ -231,7 +231,7 @@ class PlanOpener {
     if (!folder && folder.error() == EMFILE && kernel_.raise_file_limit()) return cgroup_descriptor(name);
     if (!folder) {
       return fail_errno(fmt::format("cannot use the cgroup '{}'", name), folder.error(),
-                        fmt::format("name a folder below {}, without that part", root));
+                        fmt::format("name a directory below {}, without that part", root));
     }
     fd = *std::move(folder);
     return fd.get();

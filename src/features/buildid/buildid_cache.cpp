@@ -133,7 +133,7 @@ class BuildidCache : public Command {
 
 }  // namespace
 
-extern const CommandInfo buildid_cache_command{"buildid-cache", "", "Manage the kept copies of profiled binaries",
+extern const CommandInfo buildid_cache_command{"buildid-cache", "", "Manage the build-id cache of profiled binaries",
                                                make_command<BuildidCache>};
 
 }  // namespace sonde::features

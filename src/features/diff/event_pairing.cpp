@@ -125,7 +125,7 @@ std::optional<PairedEvent> pair_up(std::span<RecordedEvent* const> events, std::
     if (tables.empty() || common.empty()) return std::nullopt;
     leaves_out_kinds |= tables.size() < events[side]->tables.size();
   }
-  if (leaves_out_kinds) remark("only the kinds of CPU that every recording measured are compared");
+  if (leaves_out_kinds) remark("only the core types that every recording measured are compared");
 
   if (perfdata::is_wait_event(*baseline.event)) {
     paired.has_like_stacks = std::ranges::all_of(events, [&](const RecordedEvent* other) {

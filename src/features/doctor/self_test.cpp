@@ -36,7 +36,8 @@ Result<std::string> make_scratch_folder() {
   const char* chosen = std::getenv("TMPDIR");
   const std::string parent = chosen && *chosen ? chosen : "/tmp";
   std::string folder = parent + "/sonde-test-XXXXXX";
-  if (!::mkdtemp(folder.data())) return fail_errno("cannot make a folder in " + parent, errno, "set TMPDIR to another");
+  if (!::mkdtemp(folder.data()))
+    return fail_errno("cannot make a directory in " + parent, errno, "set TMPDIR to another");
   return folder;
 }
 
@@ -101,7 +102,7 @@ class CheckRunner {
 
   Result<Verdict> run_logged(const Check& check, const Trial::Setting& setting) {
     const UniqueFd file(::open((setting.folder + "/log").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-    if (!file) return fail_errno("cannot write in " + setting.folder, errno, "set TMPDIR to another folder");
+    if (!file) return fail_errno("cannot write in " + setting.folder, errno, "set TMPDIR to another directory");
     Output log(file.get());
     Trial trial(setting, log);
     if (options_.forks) return run_forked(check, trial, file);

@@ -17,7 +17,7 @@ class Inject : public Command {
                {0, "convert-callchain", &options_.convert_chains,
                 "Unwind the stack copies of --call-graph dwarf into plain call chains"},
                {0, "symfs=DIR", &options_.input.recording.search.symfs,
-                "Look for programs and libraries under this folder when unwinding"},
+                "Look for programs and libraries under this directory when unwinding"},
            } +
            cli::refused_options(
                "s:sched-stat B:mmap2-buildids mmap2-buildid-all known-build-ids k:vmlinux ignore-vmlinux kallsyms "

@@ -121,7 +121,7 @@ class Probe : public Command {
       return fail_usage("--filter works only with -V, -F and -l");
     if (std::error_code error;
         !settings_.source_folder.empty() && !std::filesystem::is_directory(settings_.source_folder, error)) {
-      return fail("cannot use -s " + settings_.source_folder, "it is not a folder");
+      return fail("cannot use -s " + settings_.source_folder, "it is not a directory");
     }
     return {};
   }

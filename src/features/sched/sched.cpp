@@ -214,7 +214,7 @@ extern const CommandInfo sched_record_command{"sched record", "[--] [COMMAND...]
 extern const CommandInfo sched_latency_command{"sched latency", "", "Show how long each task waited for a CPU",
                                                make_command<SchedLatencyView>};
 extern const CommandInfo sched_timehist_command{
-    "sched timehist", "", "List each stay on a CPU, with the wait before it", make_command<SchedTimehistView>};
+    "sched timehist", "", "List each time that a task ran, with the wait before it", make_command<SchedTimehistView>};
 extern const CommandInfo sched_map_command{"sched map", "", "Show what each CPU ran, switch by switch",
                                            make_command<SchedMapView>};
 extern const CommandInfo sched_script_command{"sched script", "", "Print the scheduler's events, as script does",

@@ -42,7 +42,7 @@ Result<> copy_to_temporary_file(Input& input, OpenFile& file) {
   file.fd = SONDE_TRY(make_temporary_file());
   for (ByteSpan bytes; !(bytes = SONDE_TRY(input.peek(1))).empty(); input.advance(bytes.size())) {
     if (const auto written = write_fully(file.fd.get(), bytes); !written) {
-      return fail_errno("cannot copy " + file.name, written.error(), "set TMPDIR to a folder with more room");
+      return fail_errno("cannot copy " + file.name, written.error(), "set TMPDIR to a directory with more room");
     }
   }
   file.status.st_size = input.offset();
@@ -70,7 +70,7 @@ Result<OpenFile> open_header_file(const std::string& path, bool force) {
   OpenFile file = SONDE_TRY(open_named(path));
   if (S_ISDIR(file.status.st_mode)) {
     if (std::error_code error; !std::filesystem::is_regular_file(path + "/data", error)) {
-      return fail("cannot read " + path, "it is a folder, and not one made by 'record --threads'");
+      return fail("cannot read " + path, "it is a directory, and not one made by 'record --threads'");
     }
     file = SONDE_TRY(open_named(path + "/data"));
   }

@@ -17,7 +17,7 @@ Result<Spool::Position> Spool::keep(Record record) {
 
 Result<> Spool::flush() {
   if (const auto written = write_fully(file_fd_, unwritten_); !written) {
-    return fail_errno("cannot write a temporary file", written.error(), "set TMPDIR to a folder with more room");
+    return fail_errno("cannot write a temporary file", written.error(), "set TMPDIR to a directory with more room");
   }
   file_size_ += unwritten_.size();
   unwritten_.clear();

@@ -47,7 +47,7 @@ Result<OutputFile> OutputFile::create(const std::string& path) {
   // perf --threads leaves a folder, which is moved aside like any recording. Other folders are the user's own.
   if (S_ISDIR(previous.st_mode) &&
       ::access((path + "/data").c_str(), F_OK) + ::access((path + "/data.0").c_str(), F_OK)) {
-    return fail(what, "it is a folder", elsewhere);
+    return fail(what, "it is a directory", elsewhere);
   }
 
   if (is_stored && previous.st_size > 0 && names_descriptor(path)) return fail(what, "it is not empty", elsewhere);
