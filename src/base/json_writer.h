@@ -123,7 +123,7 @@ class JsonWriter {
   void add_line_break() {
     wants_line_ = false;
     text_.add('\n');
-    text_.add_filler(0, std::max(layout_.level, 0), '\t');
+    if (layout_.is_indented) text_.add_filler(0, std::max(layout_.level, 0), '\t');
   }
 
   JsonLayout layout_;

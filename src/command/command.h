@@ -55,6 +55,7 @@ struct CommandInfo {
   std::string_view summary;
   std::unique_ptr<Command> (*make)(const CommandCatalog&);
   cli::Operands operand_place = cli::Operands::anywhere;
+  bool runs_own_subcommands = false;  // Its options, where they stand before a subcommand, are not that subcommand's.
 };
 
 template <typename T>

@@ -61,7 +61,7 @@ const CommandInfo* take_command(const CommandCatalog& catalog, Words& words) {
 void bring_subcommand_forward(const CommandCatalog& catalog, std::vector<std::string>& line) {
   cli::bring_subcommand_forward(full_names(catalog), line, [&](Words words) -> size_t {
     const CommandInfo* info = take_command(catalog, words);
-    if (info->operand_place != cli::Operands::end_the_options) return 0;  // It reads its operands itself.
+    if (info->operand_place != cli::Operands::end_the_options || info->runs_own_subcommands) return 0;
     Output unseen;
     Notes notes(unseen);
     const std::unique_ptr<Command> command = info->make(catalog);

@@ -1,4 +1,4 @@
-// Spends the given milliseconds of CPU time in threads of 100 microseconds each.
+// Spends the given milliseconds of CPU time in threads of 100 microseconds each, after a few that get samples.
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
@@ -19,6 +19,10 @@ static void* errand(void* nothing) {
 
 int main(int argc, char** argv) {
   const long end = 1000 * (argc > 1 ? atol(argv[1]) : 0);
+  while (cpu_microseconds(CLOCK_THREAD_CPUTIME_ID) < 20000) {
+    for (volatile int i = 0; i < 100000; i = i + 1) {
+    }
+  }
   while (cpu_microseconds(CLOCK_PROCESS_CPUTIME_ID) < end) {
     pthread_t thread;
     if (pthread_create(&thread, NULL, errand, NULL) == 0) pthread_join(thread, NULL);

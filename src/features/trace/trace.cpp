@@ -148,9 +148,12 @@ class Trace : public Command {
 
 }  // namespace
 
-extern const CommandInfo trace_command{"trace", "[--] [COMMAND...]",
+extern const CommandInfo trace_command{"trace",
+                                       "[--] [COMMAND...]",
                                        "Show system calls, tracepoints and page faults as they happen",
-                                       make_command<Trace>, cli::Operands::end_the_options};
+                                       make_command<Trace>,
+                                       cli::Operands::end_the_options,
+                                       true};
 extern const CommandInfo trace_record_command{"trace record", "[--] [COMMAND...]",
                                               "Record system calls and their paths into a file, for 'trace -i'",
                                               make_command<TraceRecord>, cli::Operands::end_the_options};
