@@ -3,7 +3,7 @@ project(sonde VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SONDE_TESTS "Build the tests and micro-benchmarks" ON)
 option(SONDE_PCH "Precompile common headers, for quick rebuilds of single files" OFF)
-option(SONDE_WERROR "Make warnings errors" ${SONDE_PCH})
+option(SONDE_WERROR "Make warnings errors" OFF)
 option(SONDE_STATIC "Link a library statically where the system has it so, for a quicker start" ON)
 set(SONDE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 

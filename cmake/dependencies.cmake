@@ -60,6 +60,3 @@ add_library(dep::json ALIAS nlohmann_json::nlohmann_json)
 find_library(SONDE_IBERTY iberty REQUIRED)
 add_library(dep::iberty INTERFACE IMPORTED GLOBAL)
 target_link_libraries(dep::iberty INTERFACE ${SONDE_IBERTY})
-if(SONDE_PCH) # Keeps the dev preset's command lines, and so its cache, as they were.
-  target_include_directories(dep::iberty INTERFACE /usr/lib/llvm-19/include)
-endif()
