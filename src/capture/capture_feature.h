@@ -2,7 +2,7 @@
 // reaches every live command. Each function is optional, and they are called in the order in which they stand here.
 #pragma once
 #include "capture/targets/workload.h"
-#include "events/plan.h"
+#include "events/opening/open.h"
 #include "perfdata/event_table.h"
 #include "perfdata/features.h"
 #include "stream/record_sink.h"
@@ -40,6 +40,8 @@ class CaptureFeature {
   virtual void prepare_workload(WorkloadOptions&) {}
   // Appends to the plan, and may change the events that are in it. Called again if the events are opened anew.
   virtual void add_events(LiveRun&, events::Plan&) {}
+  // Before they count. Called again for those of a CPU that comes online.
+  virtual void events_opened(LiveRun&, const events::OpenedEvents&) {}
   // The events are open. Gives them as they leave its stage, or none if they leave as they came.
   virtual Result<std::vector<perfdata::Event>> change_events(LiveRun&, const perfdata::EventTable&) { return {}; }
   virtual stream::RecordSink& add_stage(LiveRun&, const StageSlot& slot) { return slot.next; }

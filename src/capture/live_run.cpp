@@ -32,6 +32,9 @@ Result<> LiveRun::prepare() {
     for (const auto& feature : features_) feature->add_events(*this, plan);
     added_events_ = plan.size() - before;
   };
+  options_.session.on_opened = [this](const events::OpenedEvents& opened) {
+    for (const auto& feature : features_) feature->events_opened(*this, opened);
+  };
   return {};
 }
 
@@ -57,10 +60,15 @@ Result<> LiveRun::open() {
   return describe_tracepoints(kernel(), events().all(), header_);
 }
 
+resolve::LiveSources LiveRun::live_sources() {
+  return {std::bind_front(&BinaryKeeper::kept_descriptor, &binaries_),
+          std::bind_front(&DeepStacks::find, &deep_stacks_), std::bind_front(&DeepStacks::skip, &deep_stacks_)};
+}
+
 std::unique_ptr<resolve::Recording> LiveRun::make_recording(resolve::RecordingOptions options) {
   options.search.buildid_dir = host_.buildid_dir;
   return resolve::Recording::live({.events = events(), .groups = session_->opened().groups(), .features = header_},
-                                  options, std::bind_front(&BinaryKeeper::kept_descriptor, &binaries_), notes());
+                                  options, live_sources(), notes());
 }
 
 Result<> LiveRun::start(stream::RecordSink& sink) {

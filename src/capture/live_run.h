@@ -7,6 +7,7 @@
 #include "capture/capture_feature.h"
 #include "capture/jit/jit_keeper.h"
 #include "capture/session.h"
+#include "capture/stacks/deep_stacks.h"
 #include "capture/stacks/stack_sampling.h"
 #include "cli/exit.h"
 #include "resolve/recording.h"
@@ -23,6 +24,7 @@ struct LiveOptions {
   SessionOptions session;
   StackSampling stacks;
   bool off_cpu = false;
+  bool pauses = false;
   bool command_lines = false;
   bool dry_run = false;
   bool is_recorded = false;  // The stream goes into files.
@@ -76,6 +78,7 @@ class LiveRun {
   Supervisor* supervisor() const { return supervisor_.get(); }
   Workload* workload() const { return workload_.get(); }
   int workload_pid() const { return workload_ ? workload_->pid() : 0; }
+  DeepStacks& deep_stacks() { return deep_stacks_; }
   BinaryKeeper& binaries() { return binaries_; }
   std::optional<JitKeeper>& jit_files() { return jit_files_; }  // For whoever writes files to fill, before start().
 
@@ -84,6 +87,7 @@ class LiveRun {
   size_t first_added_event() const { return session_->events().size() - added_events_; }  // By a feature.
   const perfdata::EventTable& events() const { return *tables_.back(); }                  // As the sink gets them.
   const perfdata::Features& header() const { return header_; }  // What is known before the first sample.
+  resolve::LiveSources live_sources();
   // For a sink that names the samples itself.
   std::unique_ptr<resolve::Recording> make_recording(resolve::RecordingOptions options);
 
@@ -103,6 +107,7 @@ class LiveRun {
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Workload> workload_;
   BinaryKeeper binaries_;
+  DeepStacks deep_stacks_;
   std::optional<JitKeeper> jit_files_;
   CaptureFeatures features_;
   std::unique_ptr<Session> session_;

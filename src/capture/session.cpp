@@ -146,6 +146,7 @@ Result<> Session::open_events_and_rings(Notes& notes) {
     if (!rings) continue;
 
     rings_ = *std::move(rings);
+    if (options_.on_opened) options_.on_opened(opened_);
     ring_bytes_ = plan.ring_bytes;
     table_ = perfdata::EventTable(opened_.described());
     if (fitted->note) {
@@ -181,7 +182,7 @@ Result<> Session::start(stream::RecordSink& sink) {
   kernel_.raise_file_limit();  // Sinks hold files open.
   is_sampling_ = !options_.starts_paused;
   if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
-  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval));
+  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd));
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.
   const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;
@@ -216,7 +217,7 @@ Result<> Session::follow_hotplug() {
                    "start the recording again to include it"});
     }
   }
-  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval));
+  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd));
   drain_->deliver_to(*sink_);
   return {};
 }
@@ -248,6 +249,7 @@ Result<> Session::reopen_on(int cpu) {
   }
   std::optional<Rings> rings = SONDE_TRY(map_rings(kernel_, fresh, ring_bytes_));
   if (!rings) return fail("no more memory may be locked for its buffer");
+  if (options_.on_opened) options_.on_opened(fresh);
   SONDE_TRY(is_sampling_ ? fresh.set_enabled(kernel_, true) : fresh.start_tracking(kernel_));
   for (auto& ring : *rings) rings_.emplace_back(std::move(ring))->set_aliases(aliases);
   for (uint32_t index = 0; index < table_.size(); ++index)

@@ -21,6 +21,7 @@ class DebugSource {
   virtual File installed_debug_file(const ElfFile& code) const = 0;
   virtual File downloaded_debug_file(const ElfFile& code) const = 0;
   virtual File supplement(const ElfFile& debug_file, const SupplementLink& link) const = 0;
+  virtual File split_package(const ElfFile& debug_file) const = 0;  // Its units say which build it is of.
   virtual SourceRoot source_root(const ElfFile& code) const = 0;
   virtual void warn(const Error& loss) const = 0;
 };

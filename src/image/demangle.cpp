@@ -5,7 +5,13 @@
 
 // Without this libiberty declares a basename() that clashes with the C library's.
 #define HAVE_DECL_BASENAME 1
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
 #include <libiberty/demangle.h>
+
+#include "image/joined_names.h"
 
 namespace sonde::image {
 namespace {
@@ -45,20 +51,54 @@ std::optional<std::string> demangle_rust(std::string_view name) {
   return text;
 }
 
-std::optional<std::string> demangle_plain(std::string_view name, bool with_parameters) {
+std::optional<std::string> take_allocated(char* text) {
+  const std::unique_ptr<char, decltype(&std::free)> owned(text, std::free);
+  return text ? std::optional<std::string>(text) : std::nullopt;
+}
+
+// libiberty cannot be stopped in one of these, and each back reference can double the work.
+std::optional<std::string> demangle_d(std::string_view name, bool with_parameters) {
+  constexpr int max_back_references = 24;
+  if (std::ranges::count(name, 'Q') > max_back_references || name.size() > 1024) return std::nullopt;
+  const size_t suffix = std::min(name.size(), name.find('.'));
+  auto text = take_allocated(dlang_demangle(std::string(name.substr(0, suffix)).c_str(), DMGL_DLANG));
+  if (!text) return std::nullopt;
+  if (!with_parameters && text->ends_with(')')) text->resize(text->rfind('('));
+  return *text += name.substr(suffix);
+}
+
+// libiberty puts a name that it does not understand in angle brackets.
+std::optional<std::string> demangle_ada(std::string_view name) {
+  if (name.find("__", 1) == name.npos && !name.starts_with("_ada_")) return std::nullopt;
+  const auto text = take_allocated(ada_demangle(std::string(name).c_str(), DMGL_GNAT));
+  return text && !text->starts_with('<') ? text : std::nullopt;
+}
+
+std::optional<std::string> demangle_plain(std::string_view name, bool with_parameters, AmbiguousLanguages languages) {
   if (name.size() > longest_mangled_name) return std::nullopt;
   if (name.starts_with("_R") || name.starts_with("_ZN")) {
     if (auto text = demangle_rust(name)) return text;
   }
-  if (!name.starts_with("_Z") && !name.starts_with("_GLOBAL_")) return std::nullopt;
-  return run_demangler(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT | (with_parameters ? DMGL_PARAMS : 0));
+  if (name.starts_with("_Z") || name.starts_with("_GLOBAL_"))
+    return run_demangler(cplus_demangle_v3_callback, name, DMGL_NO_RECURSE_LIMIT | (with_parameters ? DMGL_PARAMS : 0));
+  if (name.starts_with("_D")) return demangle_d(name, with_parameters);
+  for (const auto demangler : {demangle_ocaml, demangle_fortran, demangle_objective_c}) {
+    if (auto text = demangler(name)) return text;
+  }
+  if (auto text = languages.haskell ? demangle_haskell(name) : std::nullopt) return text;
+  return languages.ada ? demangle_ada(name) : demangle_pascal(name, with_parameters);
 }
 
 }  // namespace
 
-std::string demangle(std::string_view name, bool with_parameters) {
+void AmbiguousLanguages::note_symbol(std::string_view name) {
+  ada |= name.starts_with("__gnat_");
+  haskell |= name.starts_with("stg_") && name.ends_with("_info");
+}
+
+std::string demangle(std::string_view name, bool with_parameters, AmbiguousLanguages languages) {
   const size_t suffix = std::min(name.size(), name.find('@'));
-  auto text = demangle_plain(name.substr(0, suffix), with_parameters);
+  auto text = demangle_plain(name.substr(0, suffix), with_parameters, languages);
   if (!text) return std::string(name);
   *text += name.substr(suffix);
   return *std::move(text);

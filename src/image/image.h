@@ -11,13 +11,14 @@
 #include "base/address.h"
 #include "base/build_id.h"
 #include "base/result.h"
+#include "image/demangle.h"
 
 namespace sonde::image {
 
 struct Symbol {
   LinkAddress start{};
   uint64_t size = 0;
-  std::string_view name;  // As stored: see demangle.h.
+  std::string_view name;  // As stored, so mangled.
   char binding = 'g';     // Global, local or weak.
 
   bool covers(LinkAddress address) const { return address >= start && address - start < size; }
@@ -72,6 +73,7 @@ class Image {
   // Of several names for one address, the one that perf prefers. Null if there is none.
   virtual const Symbol* symbol_at(LinkAddress address) const = 0;
   virtual std::span<const Symbol> symbols() const = 0;  // By address.
+  virtual AmbiguousLanguages languages() const { return {}; }
   // True if it has at most the symbols that dynamic linking needs.
   virtual bool is_stripped() const { return false; }
   // The bounds of a function that has no symbol, from its unwind entry.

@@ -20,6 +20,8 @@ class SymbolTable {
   const Symbol* find(LinkAddress address) const;
   std::span<const Symbol> all() const { return symbols_; }
 
+  AmbiguousLanguages languages;
+
  private:
   std::vector<Symbol> symbols_;
   RangeMap enclosing_;  // The few that reach past the start of the next.

@@ -1,8 +1,5 @@
 #include "kernel/argument_copier.h"
 
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-
 #include "embedded/argument_copier_bpf.h"
 
 namespace sonde::kernel {
@@ -11,12 +8,10 @@ namespace {
 constexpr uint32_t max_followed_tasks = 32768;
 
 CopierConstants copier_constants(const CopierSettings& settings) {
-  constexpr ino_t first_namespace = 0xeffffffc;
+  const PidNamespace ours = own_pid_namespace();
   CopierConstants constants{.follows_all = !settings.processes};
-  if (struct stat status{}; ::stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace) {
-    constants.pid_namespace_device = uint64_t{major(status.st_dev)} << 20 | minor(status.st_dev);
-    constants.pid_namespace_inode = status.st_ino;
-  }
+  constants.pid_namespace_device = ours.device;
+  constants.pid_namespace_inode = ours.inode;
   return constants;
 }
 

@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <array>
 #include <cerrno>
@@ -65,6 +67,13 @@ class LibbpfObject : public BpfObject {
     return check(bpf_map__lookup_elem(found, key.data(), key.size(), value.data(), value.size(), 0), "read a BPF map");
   }
 
+  Result<std::unique_ptr<BpfRing>> add_ring(const std::string& map, uint32_t index, size_t size,
+                                            size_t largest_record) override {
+    auto ring = SONDE_TRY(BpfRing::create(size, largest_record));
+    SONDE_TRY(update(map, value_bytes(index), value_bytes(ring->fd())));
+    return ring;
+  }
+
   Result<> attach(const std::string& program) override {
     return hold(bpf_program__attach(SONDE_TRY(find_program(program))));
   }
@@ -126,6 +135,13 @@ Result<std::unique_ptr<BpfObject>> load_with_libbpf(const BpfRequest& request, N
   auto object = std::make_unique<LibbpfObject>(request.needs, notes);
   SONDE_TRY(object->load(request));
   return object;
+}
+
+PidNamespace own_pid_namespace() {
+  constexpr ino_t outermost = 0xeffffffc;
+  struct stat status{};
+  if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == outermost) return {};
+  return {uint64_t{major(status.st_dev)} << 20 | minor(status.st_dev), status.st_ino};
 }
 
 BpfRequest busy_loop_request() { return {embedded::busy_loop_bpf, "a kernel built with CONFIG_BPF_SYSCALL"}; }

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/notes.h"
+#include "kernel/bpf_ring.h"
 
 namespace sonde::kernel {
 
@@ -28,6 +29,9 @@ class BpfObject {
 
   virtual Result<> update(const std::string& map, ByteSpan key, ByteSpan value) = 0;
   virtual Result<> look_up(const std::string& map, ByteSpan key, std::span<std::byte> value) = 0;
+  // Makes a ring, and puts it into an array of maps.
+  virtual Result<std::unique_ptr<BpfRing>> add_ring(const std::string& map, uint32_t index, size_t size,
+                                                    size_t largest_record) = 0;
 
   // To what its SEC() names.
   virtual Result<> attach(const std::string& program) = 0;
@@ -39,6 +43,13 @@ class BpfObject {
 
 // For the real kernel. If that refuses a program, the verifier's log is one of the details in `notes`.
 Result<std::unique_ptr<BpfObject>> load_with_libbpf(const BpfRequest& request, Notes& notes);
+
+// As BPF programs know it. All zero for the outermost.
+struct PidNamespace {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+};
+PidNamespace own_pid_namespace();
 
 // The counting program of busy_loop.bpf.c.
 BpfRequest busy_loop_request();

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "image/elf/elf_tables.h"
-#include "image/unwind/go_functions.h"
+#include "image/go/go_table.h"
 
 namespace sonde::probe {
 namespace {
@@ -42,10 +42,7 @@ void add_image_symbols(const std::shared_ptr<const image::Image>& image, TargetP
 }
 
 void add_go_symbols(const image::ElfFile& file, TargetParts& parts) {
-  const image::GoFunctions functions(
-      file.machine() == EM_AARCH64 ? image::UnwindCpu::arm64 : image::UnwindCpu::x86_64,
-      file.contents(file.section(".gopclntab") ? ".gopclntab" : ".data.rel.ro.gopclntab"), file.contents(".go.module"));
-  for (const image::Symbol& symbol : functions.symbols())
+  for (const image::Symbol& symbol : image::find_go_table(file).symbols())
     parts.symbols.push_back({symbol.name, symbol.start, symbol.size, true, true});
 }
 

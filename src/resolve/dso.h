@@ -34,6 +34,7 @@ class Dso {
     BuildId fingerprint;  // Of a file, as are the next two. See perfdata::FileNote.
     uint64_t inode = 0;
     bool is_foreign = false;
+    FileOffset embedded_at{};                               // Of a library that was loaded from inside that file.
     std::shared_ptr<const store::RecordedRuntime> runtime;  // Of generated code. Later records add to it.
   };
   using Opened = Result<std::shared_ptr<const image::Image>>;

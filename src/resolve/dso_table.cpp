@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "image/elf/fingerprint.h"
 #include "image/jit/jit_dump.h"
+#include "image/vdso.h"
 #include "store/bpf_search.h"
 #include "store/build_id_cache.h"
 
@@ -42,6 +43,8 @@ bool is_anonymous_memory(std::string_view path) {
 
 void DsoTable::learn(const perfdata::Features& features, bool are_from_header) {
   if (kernel_.release.empty()) kernel_.release = features.text(perfdata::Feature::os_release);
+  if (const std::string cpu(features.text(perfdata::Feature::arch)); !cpu.empty())
+    is_64_bit_machine_ = cpu == "x86_64" || cpu == "aarch64";
   if (!bpf_ && !features.sections().empty()) bpf_ = std::make_shared<store::BpfSearch>(features);
 
   const size_t size = features.bytes(perfdata::Feature::build_id).size();
@@ -75,6 +78,7 @@ const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::functio
 absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso*>& wanted) {
   std::erase_if(index_,
                 [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
+  absl::erase_if(embedded_starts_, [&](const auto& entry) { return !wanted.contains(entry.first); });
   absl::erase_if(runtimes_, [](const auto& entry) {
     const auto& [recorded, number, last_to_generate] = entry.second;
     return recorded.use_count() <= (recorded == last_to_generate ? 2 : 1);
@@ -82,7 +86,8 @@ absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso
   absl::flat_hash_set<int> descriptors;
   for (const auto& [key, dso] : index_) {
     const auto& [kind, path, build_id, fingerprint, start] = key;
-    if (kind == Dso::Kind::file && start > 0) descriptors.insert(static_cast<int>(start - 1));  // See for_user_mapping.
+    if (kind == Dso::Kind::file && start > 0 && raw(dso->identity().embedded_at) == 0)
+      descriptors.insert(static_cast<int>(start - 1));  // See for_file.
   }
   return descriptors;
 }
@@ -139,7 +144,8 @@ store::RecordedFile DsoTable::file_of(const Dso::Identity& identity) const {
           identity.inode,
           identity.pid,
           identity.is_foreign,
-          shared_build_ids_.contains(identity.build_id)};
+          shared_build_ids_.contains(identity.build_id),
+          identity.embedded_at};
 }
 
 store::RecordedJitFile DsoTable::jit_file_of(const Dso::Identity& identity) const {
@@ -157,28 +163,55 @@ Dso::Opened DsoTable::open_kept(int fd, const store::RecordedFile& file) const {
   return opened && (file.build_id.empty() || (*opened)->build_id() == file.build_id) ? opened : store_.open_file(file);
 }
 
+const Dso* DsoTable::for_file(const perfdata::MmapRecord& mmap) {
+  const std::string path(is_64_bit_machine_ ? image::mapped_file_name(mmap.path, mmap.start) : mmap.path);
+  const NotedFile noted = take_note_of(mmap);
+  const BuildId id = build_id_of(mmap, path);
+  const int fd = kept_file_ ? kept_file_(mmap) : -1;
+  std::unique_ptr<const Dso>& dso = index_[{Dso::Kind::file, path, id, noted.fingerprint, fd + 1}];
+  if (dso) return dso.get();
+  const Dso::Identity identity{.path = path,
+                               .short_name = std::string(base_name(path)),
+                               .build_id = id,
+                               .pid = mmap.pid,
+                               .fingerprint = noted.fingerprint,
+                               .inode = mmap.inode,
+                               .is_foreign = noted.is_foreign};
+  dso = std::make_unique<const Dso>(identity, [this, fd, &dso] {
+    const store::RecordedFile file = file_of(dso->identity());
+    return fd >= 0 ? open_kept(fd, file) : store_.open_file(file);
+  });
+  return dso.get();
+}
+
+// A file that is known to be ELF has its own code in its first mapping, so most files need not be looked at.
+const Dso* DsoTable::for_embedded_file(const perfdata::MmapRecord& mmap, const Dso& whole) {
+  constexpr size_t max_looks = 256;
+  const std::string& path = whole.path();
+  if (!path.starts_with('/') || path.starts_with("/memfd:") || path.starts_with("/dev/")) return nullptr;
+  auto& starts = embedded_starts_[&whole];
+  const bool is_elf = !whole.identity().build_id.empty() || !whole.identity().fingerprint.empty();
+  if (starts.size() == max_looks && !starts.contains(mmap.file_offset)) return nullptr;
+  const auto [start, is_new] = starts.try_emplace(mmap.file_offset);
+  if (is_new && mmap.file_offset != 0 && (!is_elf || starts.size() > 1))
+    start->second = store_.find_embedded(path, FileOffset{mmap.file_offset});
+  if (raw(start->second) == 0) return nullptr;
+  const Dso::Identity identity{.path = path,
+                               .short_name = whole.short_name(),
+                               .pid = mmap.pid,
+                               .inode = mmap.inode,
+                               .embedded_at = start->second};
+  return intern(identity, ~raw(start->second), [this, file = file_of(identity)] { return store_.open_file(file); });
+}
+
 const Dso* DsoTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
-  const std::string path(mmap.path), name(base_name(path));
-  if (!is_anonymous_memory(path)) {
-    const NotedFile noted = take_note_of(mmap);
-    const BuildId id = build_id_of(mmap, path);
-    const int fd = kept_file_ ? kept_file_(mmap) : -1;
-    std::unique_ptr<const Dso>& dso = index_[{Dso::Kind::file, path, id, noted.fingerprint, fd + 1}];
-    if (dso) return dso.get();
-    const Dso::Identity identity{.path = path,
-                                 .short_name = name,
-                                 .build_id = id,
-                                 .pid = mmap.pid,
-                                 .fingerprint = noted.fingerprint,
-                                 .inode = mmap.inode,
-                                 .is_foreign = noted.is_foreign};
-    dso = std::make_unique<const Dso>(identity, [this, fd, &dso] {
-      const store::RecordedFile file = file_of(dso->identity());
-      return fd >= 0 ? open_kept(fd, file) : store_.open_file(file);
-    });
-    return dso.get();
-  }
   const bool is_code = mmap.has_details ? (mmap.protection & PROT_EXEC) != 0 : !mmap.is_data;
+  if (!is_anonymous_memory(mmap.path)) {
+    const Dso* whole = for_file(mmap);
+    const Dso* embedded = is_code ? for_embedded_file(mmap, *whole) : nullptr;
+    return embedded ? embedded : whole;
+  }
+  const std::string path(mmap.path), name(base_name(path));
   if (!is_code) return intern({Dso::Kind::data, path, name}, 0, {});
   // A name that the program gave its memory says more than that of a map which may not exist.
   if (path.starts_with("[anon")) return intern({.kind = Dso::Kind::generated, .path = path, .short_name = name}, 0, {});

@@ -64,6 +64,8 @@ class DsoTable {
     std::shared_ptr<store::RecordedRuntime> last_to_generate;
   };
 
+  const Dso* for_file(const perfdata::MmapRecord& mmap);
+  const Dso* for_embedded_file(const perfdata::MmapRecord& mmap, const Dso& whole);
   Runtime& runtime_of(int32_t pid);
   const Dso* for_jit_file(int32_t pid, std::string path);
   NotedFile take_note_of(const perfdata::MmapRecord& mmap);
@@ -78,6 +80,9 @@ class DsoTable {
   std::map<std::tuple<Dso::Kind, std::string, BuildId, BuildId, uint64_t>, std::unique_ptr<const Dso>> index_;
   std::map<std::string, BuildId, std::less<>> build_ids_;
   size_t build_id_bytes_ = 0;
+  bool is_64_bit_machine_ = true;
+  // Where the ELF file starts that a file's mapping at an offset is of.
+  absl::flat_hash_map<const Dso*, absl::flat_hash_map<uint64_t, FileOffset>> embedded_starts_;
   std::map<FileKey, NotedFile> noted_files_;
   std::optional<std::pair<FileKey, NotedFile>> noted_exception_;
   absl::flat_hash_map<BuildId, BuildId> first_fingerprints_;

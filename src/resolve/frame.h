@@ -51,7 +51,7 @@ class Function {
   const Identity& identity() const { return identity_; }
   bool has_name() const { return !identity_.stored_name.empty(); }
   bool is_inlined() const { return identity_.is_inlined; }
-  // Demangled and printable.
+  // Demangled and printable. One without a name goes by its file and offset, as "postgres+0x4a2c0".
   const std::string& name() const;
   const Site& site_without_source() const { return bare_site_; }
 

@@ -1,5 +1,7 @@
 #include "resolve/frame_table.h"
 
+#include <fmt/format.h>
+
 #include "base/text.h"
 #include "image/demangle.h"
 #include "image/unwind/unwind_table.h"
@@ -55,8 +57,14 @@ std::optional<Function::Identity> identify_function(const FrameKey& key) {
 }  // namespace
 
 const std::string& Function::name() const {
-  return name_.get(
-      [&] { return demangle_ ? printable(image::demangle(identity_.stored_name)) : printable(identity_.stored_name); });
+  return name_.get([&] {
+    if (!has_name()) return fmt::format("{}+{:#x}", printable(identity_.dso->short_name()), raw(identity_.offset));
+    if (!demangle_) return printable(identity_.stored_name);
+    const image::Image* image =
+        identity_.dso && identity_.dso->kind() == Dso::Kind::file ? identity_.dso->image() : nullptr;
+    return printable(
+        image::demangle(identity_.stored_name, true, image ? image->languages() : image::AmbiguousLanguages()));
+  });
 }
 
 FrameTable::~FrameTable() {

@@ -82,8 +82,9 @@ void Machine::learn(const perfdata::Features& features, bool are_from_header) {
   has_precise_registers_ |= has_adaptive_pebs(features.text(perfdata::Feature::cpu_id));
 }
 
-void Machine::follow_live(DsoTable::KeptFile kept_file) {
-  dsos_.use_kept_files(std::move(kept_file));
+void Machine::follow_live(LiveSources sources) {
+  dsos_.use_kept_files(sources.kept_file);
+  live_sources_ = std::move(sources);
   live_jit_rules_.emplace();
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/tables/string_pool.h"
 #include "image/unwind/registers.h"
+#include "image/unwind/stack_copy.h"
 #include "perfdata/extension_record.h"
 #include "perfdata/metadata.h"
 #include "resolve/address_space.h"
@@ -37,6 +38,14 @@ struct Task {
   const AddressSpace* space = nullptr;
 };
 
+// What a live run has, and a file does not.
+struct LiveSources {
+  DsoTable::KeptFile kept_file;
+  std::function<std::shared_ptr<const image::DeepStack>(const perfdata::Sample&)> deep_stack;
+  // What later copies of a thread's stack can leave out, which may be nothing. These two are safe across threads.
+  std::function<void(int32_t tid, const image::UnreadRange&)> skip;
+};
+
 class Machine {
  public:
   explicit Machine(store::ImageStore& store) : dsos_(store), generated_code_(dsos_, store) {}
@@ -45,7 +54,7 @@ class Machine {
   void learn(const perfdata::Features& features, bool are_from_header = false);
   // For a machine that is being recorded: its files are those that the recorder keeps, and its jitdump files still
   // grow.
-  void follow_live(DsoTable::KeptFile kept_file);
+  void follow_live(LiveSources sources);
   void apply(const perfdata::Batch& batch, const perfdata::EventTable& events);
   void apply(const perfdata::SideBand& record, Moment moment);
   // For a live machine: reads what its runtimes have added to their maps and dumps.
@@ -61,6 +70,7 @@ class Machine {
 
   Thread thread_at(int32_t pid, int32_t tid, Moment moment) const;
   // Empty if stacks cannot be unwound for its kind of CPU.
+  const LiveSources& live_sources() const { return live_sources_; }
   std::optional<image::UnwindCpu> unwind_cpu() const { return unwind_cpu_; }
   // Whether a precise sample has the registers of its own instruction. Otherwise they are those of the later interrupt.
   bool has_precise_registers() const { return has_precise_registers_; }
@@ -132,6 +142,7 @@ class Machine {
   GeneratedCode generated_code_;
   RecordedJitRules recorded_jit_rules_;
   std::optional<LiveJitRules> live_jit_rules_;
+  LiveSources live_sources_;
   std::optional<image::UnwindCpu> unwind_cpu_ = image::host_cpu;
   bool has_precise_registers_ = false;
   uint32_t next_version_ = 1;

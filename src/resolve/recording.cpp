@@ -51,9 +51,9 @@ Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, Reco
 }
 
 std::unique_ptr<Recording> Recording::live(perfdata::Metadata metadata, const RecordingOptions& options,
-                                           DsoTable::KeptFile kept_file, Notes& notes) {
+                                           LiveSources sources, Notes& notes) {
   std::unique_ptr<Recording> recording(new Recording(std::nullopt, std::move(metadata), options, notes));
-  recording->machine_.follow_live(std::move(kept_file));
+  recording->machine_.follow_live(std::move(sources));
   read_lost_file_pages_as_zeros();
   return recording;
 }

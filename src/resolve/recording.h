@@ -46,7 +46,7 @@ class Recording {
   static Result<std::unique_ptr<Recording>> open(const std::string& path, RecordingOptions options, Notes& notes);
   // For records that come straight from the kernel, through take(). It keeps no counts.
   static std::unique_ptr<Recording> live(perfdata::Metadata metadata, const RecordingOptions& options,
-                                         DsoTable::KeptFile kept_file, Notes& notes);
+                                         LiveSources sources, Notes& notes);
 
   const perfdata::Metadata& metadata() const { return reader_ ? reader_->metadata() : live_metadata_; }
   // Not during a pass.

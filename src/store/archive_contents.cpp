@@ -68,6 +68,8 @@ void ArchiveContents::add_debug_files(const FileSearch::File& code, const Record
         id.empty() ? by_member_[rooted_member(debug_file_path(recorded.path))] : by_id_[{id, CachedPart::debug}];
     content = {recorded.path, debug};
   }
+  if (const FileSearch::File package = files_->find_split_package(*debug, recorded))
+    by_member_[rooted_member(recorded.path + ".dwp")] = {recorded.path + ".dwp", package};
   const auto link = image::supplement_link(*debug);
   if (const auto shared = link && !link->id.empty() ? files_->find_supplement(*debug, *link, recorded.pid) : nullptr) {
     by_id_[{link->id, CachedPart::debug}] = {link->path, shared};

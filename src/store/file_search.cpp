@@ -34,6 +34,9 @@ class SearchedDebugSource : public image::DebugSource {
   File supplement(const ElfFile& debug_file, const image::SupplementLink& link) const override {
     return search_->find_supplement(debug_file, link, recorded_.pid);
   }
+  File split_package(const ElfFile& debug_file) const override {
+    return search_->find_split_package(debug_file, recorded_);
+  }
   image::SourceRoot source_root(const ElfFile& code) const override {
     return source_root_.get([&] { return search_->find_source_root(code, recorded_); });
   }
@@ -153,13 +156,14 @@ bool FileSearch::has_changed_since_recording(const RecordedFile& recorded) const
 Result<FileSearch::File> FileSearch::find_code(const RecordedFile& recorded) const {
   const BuildId& id = recorded.build_id;
   const std::string path = former_path(recorded), place = rooted(path);
-  Result<File> at_path = place.empty() ? fail({}, "it is not in the archive") : ElfFile::open(place);
+  Result<File> at_path =
+      place.empty() ? fail({}, "it is not in the archive") : ElfFile::open(place, recorded.embedded_at);
   const bool may_be_it = at_path && (id.empty() || (*at_path)->build_id() == id) && holds_code(**at_path);
   if (recorded.fingerprint.empty() && id.empty()) {
     // Nothing could prove a file wrong, so that of a running container comes before ours.
     const std::string root = container_of(recorded.pid), inside = root.empty() ? "" : path_in_container(root, path);
     if (struct stat status{}; ::stat(inside.c_str(), &status) == 0 && status.st_ino == recorded.inode) {
-      at_path = ElfFile::open(inside);
+      at_path = ElfFile::open(inside, recorded.embedded_at);
       if (at_path && holds_code(**at_path)) return at_path;
     } else if (may_be_it && !has_changed_since_recording(recorded)) {
       return at_path;
@@ -237,6 +241,19 @@ FileSearch::File FileSearch::find_debug_file(const ElfFile& code, const Recorded
 FileSearch::File FileSearch::download_debug_file(const ElfFile& code, const RecordedFile& recorded) const {
   const File file = debuginfod_.fetch(Debuginfod::Part::debug_info, code.build_id(), recorded.path);
   return file && is_debug_file_of(*file, code, recorded.shares_build_id) ? file : nullptr;
+}
+
+FileSearch::File FileSearch::find_split_package(const ElfFile& debug_file, const RecordedFile& recorded) const {
+  const std::string path = former_path(recorded) + ".dwp", root = container_of(recorded.pid);
+  Paths paths;
+  if (!root.empty()) paths.push_back(path_in_container(root, path));
+  append_paths(paths, {rooted(path), debug_file.path() + ".dwp", rooted("/usr/lib/debug" + path)});
+  if (debug_file.path().ends_with(".debug"))
+    paths.push_back(std::filesystem::path(debug_file.path()).replace_extension(".dwp"));
+  for (const std::string& each : paths) {
+    if (const auto file = ElfFile::open(each); file && (*file)->section(".debug_cu_index")) return *file;
+  }
+  return nullptr;
 }
 
 image::SourceRoot FileSearch::find_source_root(const ElfFile& code, const RecordedFile& recorded) const {

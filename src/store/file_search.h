@@ -41,6 +41,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   File download_debug_file(const image::ElfFile& code, const RecordedFile& recorded) const;
   // `pid` is that of a process whose container may have it.
   File find_supplement(const image::ElfFile& debug_file, const image::SupplementLink& link, int32_t pid = 0) const;
+  File find_split_package(const image::ElfFile& debug_file, const RecordedFile& recorded) const;
   image::SourceRoot find_source_root(const image::ElfFile& code, const RecordedFile& recorded) const;
 
   // An image that looks for its debug files here. `shift` is as for ElfImage.

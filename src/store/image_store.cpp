@@ -47,6 +47,10 @@ ImageStore::Found ImageStore::open_file(const RecordedFile& file) {
   return state_->files->make_image(SONDE_TRY(state_->files->find_code(file)), file);
 }
 
+FileOffset ImageStore::find_embedded(const std::string& path, FileOffset mapped) {
+  return image::find_embedded_elf(state_->files->rooted(path), mapped);
+}
+
 ImageStore::Found ImageStore::open_descriptor(int fd, const RecordedFile& file) {
   return state_->files->make_image(SONDE_TRY(image::ElfFile::from_descriptor(fd, file.path)), file);
 }

@@ -46,6 +46,7 @@ struct RecordedFile {
   int32_t pid = 0;               // Of a process that mapped it.
   bool is_foreign = false;       // It was a container's.
   bool shares_build_id = false;  // Another program in the recording has the same.
+  FileOffset embedded_at{};      // Where it starts inside the file of that path.
 };
 
 struct RecordedModule {
@@ -85,6 +86,7 @@ class ImageStore {
   ~ImageStore();
 
   Found open_file(const RecordedFile& file);
+  FileOffset find_embedded(const std::string& path, FileOffset mapped);  // As image::find_embedded_elf.
   Found open_kernel(const RecordedKernel& kernel);
   Found open_module(const RecordedKernel& kernel, const RecordedModule& module);
   // As open_file, but one without a build id is not taken for ours if the recording is of another kernel.

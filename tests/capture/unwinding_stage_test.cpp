@@ -38,8 +38,8 @@ class Unwinding : public ::testing::Test, private stream::RecordSink {
   void start(uint64_t kept_registers = 0) {
     output = event;
     output.attr = unwound_attr(event.attr, kept_registers);
-    stage.emplace(perfdata::EventTable({event}), perfdata::EventTable({output}), store::SearchOptions(), nullptr, notes,
-                  static_cast<RecordSink&>(*this));
+    stage.emplace(perfdata::EventTable({event}), perfdata::EventTable({output}), store::SearchOptions(),
+                  resolve::LiveSources(), notes, static_cast<RecordSink&>(*this));
     perfdata::Features features;
     features.set_text(perfdata::Feature::arch, "x86_64");
     stage->learn(features);

@@ -1,5 +1,7 @@
 #include "base/byte_reader.h"
 #include "fuzz/targets.h"
+#include "image/demangle.h"
+#include "image/elf/elf_image.h"
 #include "image/jit/jit_elf.h"
 #include "image/jit/perf_map.h"
 #include "image/kallsyms.h"
@@ -39,13 +41,14 @@ void unwind(ByteSpan input) {
   const uint64_t instruction = in.read<uint32_t>();
   const ByteSpan bytes = in.rest();
   const auto chosen = [&](int bit) { return choices >> bit & 1 ? bytes : ByteSpan(); };
-  const image::UnwindCpu cpu = choices & 1 ? image::UnwindCpu::arm64 : image::UnwindCpu::x86_64;
+  const image::UnwindCpu cpu = choices & 1    ? image::UnwindCpu::arm64
+                               : choices & 32 ? image::UnwindCpu::x86_32
+                                              : image::UnwindCpu::x86_64;
   const image::UnwindTable table({.cpu = cpu,
                                   .eh_frame = {tables, chosen(1)},
                                   .eh_frame_header = {tables, chosen(2).subspan(chosen(2).size() / 2)},
                                   .debug_frame = [&] { return chosen(3); },
-                                  .go_functions = chosen(4),
-                                  .go_module = chosen(5),
+                                  .go = image::GoTable(chosen(4), code),
                                   .code = {{code, chosen(6)}},
                                   .is_python = choices >> 7 != 0});
   constexpr uint64_t stack = 0x7000'0000;
@@ -62,6 +65,30 @@ void unwind(ByteSpan input) {
     require(walker.frames().size() <= image::StackWalker::max_frames);
     table.function_at(LinkAddress{instruction + step});
   }
+}
+
+// As a program that is its own .dwp package, and as a symbol's name.
+void binary(ByteSpan input) {
+  class OwnFile : public image::DebugSource {
+   public:
+    explicit OwnFile(File file) : file_(std::move(file)) {}
+    File installed_debug_file(const image::ElfFile&) const override { return nullptr; }
+    File downloaded_debug_file(const image::ElfFile&) const override { return nullptr; }
+    File supplement(const image::ElfFile&, const image::SupplementLink&) const override { return nullptr; }
+    File split_package(const image::ElfFile&) const override { return file_; }
+    image::SourceRoot source_root(const image::ElfFile&) const override { return {}; }
+    void warn(const Error&) const override {}
+
+   private:
+    File file_;
+  };
+  image::demangle(as_text(input), input.size() % 2 == 0, {.ada = input.size() % 3 == 0, .haskell = true});
+  image::find_embedded_elf(MemoryFile(input).path(), FileOffset{input.size() / 2});
+  if (const auto file = image::ElfFile::from_memory({input.begin(), input.end()}, "input"))
+    ask_about_symbols(image::ElfImage(*file, std::make_unique<OwnFile>(*file)));
+  image::GoTable table(input, LinkAddress{1});
+  table.try_function_data(input);
+  for (const image::Symbol& symbol : table.symbols()) table.frames_at(symbol.start);
 }
 
 // As a jitdump, a perf map and a list of kernel symbols.

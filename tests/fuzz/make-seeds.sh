@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,jit,events,config,folded,probes}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -28,12 +28,27 @@ for packer in gzip xz zstd; do $packer <pipe.data >"archive/$packer"; done
 
 word() { printf '%08x' "$1" | sed -E 's/(..)(..)(..)(..)/\\x\4\\x\3\\x\2\\x\1/'; }
 address() { objdump -h job | awk -v name="$1" '$2 == name { print "0x" $4 }'; }
-for pair in .eh_frame:02 .eh_frame:43 .eh_frame:08 .text:40 .text:41; do
+for pair in .eh_frame:02 .eh_frame:43 .eh_frame:08 .text:40 .text:41 .text:60; do
   objcopy -O binary -j "${pair%:*}" job section
   text=$(word "$(address .text)")
   { printf '%b' "\\x${pair#*:}$(word "$(address .eh_frame)")$text$text"; cat section; } >"unwind/x$pair"
 done
 printf '%b' "\\x10$(word 0)$(word 0)$(word 0)$(word 0xfffffff1)\\0\\0\\1\\10$(word 2)$(word 0)" >unwind/go
+
+echo 'static inline int twice(int x) { return x * x; } int f(int x) { return twice(x) + 1; }' >small.c
+clang -O2 -g -gsplit-dwarf -c small.c
+clang -shared -nostdlib -Wl,-z,noseparate-code small.o -o binary/split
+llvm-dwp-19 small.dwo -o small.dwp
+for name in cu_index info.dwo abbrev.dwo str.dwo str_offsets.dwo; do
+  llvm-objcopy-19 --dump-section ".debug_$name=section" small.dwp
+  llvm-objcopy-19 --add-section ".debug_$name=section" binary/split
+done
+llvm-objcopy-19 --strip-sections binary/split binary/sectionless
+tail -c +14 unwind/go >binary/go
+# shellcheck disable=SC2016 # The dollar signs are part of the names.
+for name in _D4shop4fillFiZv 'camlShop__$3e$3e_12' __shop_MOD_fill _i_Shop__fill_ 'SHOP_$$_FILL$LONGINT' Shop_zdwfill_info; do
+  printf %s "$name" >"binary/$name"
+done
 
 cc -O2 "$programs/dumping_runtime.c" -o runtime
 ./runtime jit

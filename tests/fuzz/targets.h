@@ -10,6 +10,7 @@ namespace sonde::fuzz {
 void recording(ByteSpan input);
 void archive(ByteSpan input);
 void unwind(ByteSpan input);
+void binary(ByteSpan input);
 void jit(ByteSpan input);
 void events(ByteSpan input);
 void config(ByteSpan input);

@@ -20,11 +20,42 @@ TEST(Demangle, SpellsNamesAsPerfDoes) {
   for (const auto& [mangled, plain] : cases) EXPECT_EQ(demangle(mangled), plain);
 }
 
+TEST(Demangle, KnowsTheOtherLanguages) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"_D4shop5Shelf4fillMFiZv", "shop.Shelf.fill(int)"},
+      {"_Dmain", "D main"},
+      {"camlStdlib__List__map_482", "Stdlib.List.map_482"},
+      {"camlLedger.tally_up_270", "Ledger.tally_up_270"},
+      {"camlLedger$add_270", "Ledger.add_270"},
+      {"camlLwt__$3e$3e$3d_12", "Lwt.>>=_12"},
+      {"__heat_MOD_relax", "heat::relax"},
+      {"_QMheatPrelax", "heat::relax"},
+      {"_i_Shelf__put_at_", "-[Shelf put:at:]"},
+      {"_c_Shelf_Extras_empty", "+[Shelf(Extras) empty]"},
+      {"P$SHOP_$$_FILL$LONGINT$REAL$$BOOLEAN", "SHOP.FILL(LONGINT, REAL)"},
+      {"CLASSES$_$TLIST_$__$$_CLEAR", "CLASSES.TLIST.CLEAR"},
+  };
+  for (const auto& [mangled, plain] : cases) EXPECT_EQ(demangle(mangled), plain);
+}
+
+TEST(Demangle, TakesAdaAndHaskellOnlyFromFilesWithTheirRuntimes) {
+  AmbiguousLanguages languages;
+  for (const char* name : {"shop__shelf__fill__2", "base_GHCziBase_zpzp_info"})
+    EXPECT_EQ(demangle(name, true, languages), name);
+  languages.note_symbol("__gnat_malloc");
+  languages.note_symbol("stg_ap_p_info");
+  EXPECT_EQ(demangle("shop__shelf__fill__2", true, languages), "shop.shelf.fill");
+  EXPECT_EQ(demangle("base_GHCziBase_zpzp_info", true, languages), "GHC.Base.++");
+  EXPECT_EQ(demangle("Main_zdwcount_info", true, languages), "Main.$wcount");
+  EXPECT_EQ(demangle("stg_PAP_info", true, languages), "stg_PAP_info");
+}
+
 TEST(Demangle, CanLeaveOutParameters) { EXPECT_EQ(demangle("_ZN3foo3barEi", false), "foo::bar"); }
 
 TEST(Demangle, LeavesOtherNamesAlone) {
   // "d" is also the mangling of the type double.
-  for (const char* name : {"", "d", "main", "_Z", "_R", "_ZN3foo", "memcpy@@GLIBC_2.14", "JS:*spin a.js:1"}) {
+  for (const char* name : {"", "d", "main", "_Z", "_R", "_ZN3foo", "memcpy@@GLIBC_2.14", "JS:*spin a.js:1",
+                           "caml_alloc", "_DYNAMIC", "bpf_object__open", "__libc_start_main"}) {
     EXPECT_EQ(demangle(name), name);
   }
 }

@@ -165,14 +165,18 @@ TEST_F(SourceFramesTest, KeepsLinesAndSaysSoWhenDwoFilesAreGone) {
   compile("g++ -g -gsplit-dwarf");
   sandbox.must("rm *.dwo");
   EXPECT_EQ(deepest_chain("maze"), 1);
-  EXPECT_THAT(said(), HasSubstr(".dwo files are gone"));
+  EXPECT_THAT(said(), HasSubstr("are gone, unreadable"));
 }
 
-TEST_F(SourceFramesTest, ReadsADwpPackageOrSaysWhyNot) {
-  compile("clang++-19 -g -gsplit-dwarf");
-  sandbox.must("llvm-dwp-19 -e maze -o maze.dwp; rm *.dwo");
-  const bool was_read = deepest_chain("maze") > 2;
-  EXPECT_NE(was_read, said().find("needs libdw 0.192") != std::string::npos) << said();
+TEST_F(SourceFramesTest, ReadsADwpPackageAsItsDwoFiles) {
+  sandbox.write("other.c", "int other(int x) { return x + 1; }");
+  for (const char* compiler : {"clang++-19 -gdwarf-5", "clang++-19 -gdwarf-4 -ffunction-sections", "g++ -gdwarf-4"}) {
+    SCOPED_TRACE(compiler);
+    sandbox.must(fmt::format(R"(cp $PROGRAMS/inline_maze.cpp .; {0} -O2 -gsplit-dwarf -c -x c++ other.c inline_maze.cpp
+      {0} other.o inline_maze.o -o maze; llvm-dwp-19 other.dwo inline_maze.dwo -o maze.dwp; rm *.dwo)",
+                             compiler));
+    expect_agreement("maze", "maze");
+  }
 }
 
 TEST_F(SourceFramesTest, AgreesWithLlvmSymbolizerOnRust) {
@@ -187,6 +191,28 @@ TEST_F(SourceFramesTest, AgreesWithLlvmSymbolizerOnGo) {
   sandbox.write("a.go", "package main\nfunc main() { println(1) }");
   sandbox.must("go build -o a a.go");
   expect_agreement("a", "a");
+}
+
+TEST_F(SourceFramesTest, StrippedGoHasTheNamesLinesAndInlinesOfItsOwnTable) {
+  if (!testing::is_installed("go")) GTEST_SKIP() << "go is not installed";
+  sandbox.write("a.go", "package main\nfunc main() { println(1) }");
+  for (const char* mode : {"", "-buildmode=pie -ldflags='-linkmode=external -extldflags=-fuse-ld=lld'"}) {
+    SCOPED_TRACE(mode);
+    sandbox.must(fmt::format("go build {} -o a a.go; strip a -o stripped", mode));
+    const ImagePtr whole = open("a"), stripped = open("stripped");
+    size_t compared = 0, inlined = 0, different = 0;
+    for (const LinkAddress address : addresses_in("a")) {
+      const std::vector<SourceFrame> expected = whole->source_frames(address), found = stripped->source_frames(address);
+      if (expected.empty() || !expected.back().file.ends_with(".go")) continue;
+      ++compared;
+      inlined += found.size() > 1;
+      different += chain_text(found) != chain_text(expected) ||
+                   !name_at(*whole, address).starts_with(name_at(*stripped, address));
+    }
+    EXPECT_GT(inlined, 500);
+    EXPECT_LT(different, compared / 50);  // Go's DWARF leaves out some of the calls.
+    EXPECT_EQ(name_at(*stripped, address_in("a", "main.main")), "main.main");
+  }
 }
 
 TEST_F(SourceFramesTest, DamageCostsOnlyNames) {

@@ -41,6 +41,9 @@ class FakeBpfObject : public kernel::BpfObject {
     std::ranges::copy(found->second, value.begin());
     return {};
   }
+  Result<std::unique_ptr<kernel::BpfRing>> add_ring(const std::string&, uint32_t, size_t, size_t) override {
+    return fail_errno("cannot make a BPF ring buffer", ENOTSUP);
+  }
   Result<> attach(const std::string& program) override {
     state_.attached.push_back(program);
     return {};

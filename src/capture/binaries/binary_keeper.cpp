@@ -1,7 +1,9 @@
 #include "capture/binaries/binary_keeper.h"
 
 #include <elf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include <ranges>
 
@@ -12,6 +14,7 @@
 #include "base/wall_time.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf/fingerprint.h"
+#include "image/vdso.h"
 #include "store/containers.h"
 
 namespace sonde::capture {
@@ -24,9 +27,27 @@ bool has_elf_magic(int fd) {
   return read_fully_at(fd, magic, 0) && as_text(magic) == ELFMAG;
 }
 
+std::string_view name_of_mapped(const perfdata::MmapRecord& mmap) {
+  return image::mapped_file_name(mmap.path, mmap.start);
+}
+
 bool maps_user_code_file(const perfdata::MmapRecord& mmap) {
-  return mmap.cpu_mode == perfdata::CpuMode::user && !mmap.is_data && mmap.path.starts_with('/') &&
-         !mmap.path.starts_with("//");
+  const bool is_file =
+      mmap.path.starts_with('/') ? !mmap.path.starts_with("//") : name_of_mapped(mmap) == image::vdso32_name;
+  return mmap.cpu_mode == perfdata::CpuMode::user && !mmap.is_data && is_file;
+}
+
+// It is in no file, and not in our own memory.
+std::optional<KeptBinary> copy_vdso32(const perfdata::MmapRecord& mmap) {
+  constexpr size_t max_size = 1 << 20;
+  Bytes bytes(std::min<uint64_t>(mmap.length, max_size));
+  const iovec into{bytes.data(), bytes.size()}, from{reinterpret_cast<void*>(mmap.start), bytes.size()};
+  if (::process_vm_readv(mmap.pid, &into, 1, &from, 1, 0) != std::ssize(bytes)) return std::nullopt;
+  UniqueFd fd(::memfd_create("vdso32", MFD_CLOEXEC));
+  if (!write_fully(fd.get(), bytes)) return std::nullopt;
+  const auto file = image::ElfFile::from_descriptor(fd.get(), {});
+  if (!file || (*file)->is_64_bit() || (*file)->build_id().empty()) return std::nullopt;
+  return KeptBinary{std::string(image::vdso32_name), std::move(fd), (*file)->build_id(), image::fingerprint_of(**file)};
 }
 
 std::string path_of_descriptor(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
@@ -60,7 +81,7 @@ Result<> KeptBinary::copy_to(const store::BuildIdCache& cache) const {
 std::vector<BuildId> KeptBinary::ids_in_cache() const { return {build_id, fingerprint, supplement_id}; }
 
 BinaryKeeper::FileKey BinaryKeeper::key_of(const perfdata::MmapRecord& mmap) {
-  return {std::string(mmap.path), mmap.build_id, mmap.build_id.empty() ? mmap.inode : 0};
+  return {std::string(name_of_mapped(mmap)), mmap.build_id, mmap.build_id.empty() ? mmap.inode : 0};
 }
 
 // Not the device too: overlayfs and btrfs give stat another one than they give a mapping. All zero if there is no file.
@@ -78,7 +99,7 @@ BinaryKeeper::Binary BinaryKeeper::keep(const perfdata::MmapRecord& mmap) {
   build->last_mapped = std::chrono::steady_clock::now();
 
   // The record may be given the build id that it lacks, and is then asked about by that.
-  FileKey keys[] = {key_of(mmap), {std::string(mmap.path), build->binary->build_id, 0}};
+  FileKey keys[] = {key_of(mmap), {build->binary->path, build->binary->build_id, 0}};
   for (FileKey& key : std::span(keys).first(mmap.build_id == build->binary->build_id ? 1 : 2)) {
     Namesakes& namesakes = files_[std::move(key)];
     const auto newest_first = namesakes.builds | std::views::reverse;
@@ -113,6 +134,7 @@ int BinaryKeeper::kept_descriptor(const perfdata::MmapRecord& mmap) {
 // Most mappings are of a system's libraries, whose build ids can be trusted, which saves a look at the file.
 bool BinaryKeeper::is_unchanged(const perfdata::MmapRecord& mmap, const Build& build) {
   if (!mmap.build_id.empty() && (mmap.path.starts_with("/usr/lib") || mmap.path.starts_with("/lib"))) return true;
+  if (build.binary->path == image::vdso32_name) return true;
   Stamp stamp = stamp_of(fmt::format("/proc/{}/root{}", mmap.pid, mmap.path));
   if (stamp == Stamp() && !build.binary->is_foreign) stamp = stamp_of(build.binary->path);
   return stamp == build.stamp;
@@ -196,6 +218,10 @@ std::vector<int32_t> BinaryKeeper::lineage_of(int32_t pid) const {
 }
 
 std::shared_ptr<BinaryKeeper::Build> BinaryKeeper::open_build(const perfdata::MmapRecord& mmap) const {
+  if (name_of_mapped(mmap) == image::vdso32_name) {
+    std::optional<KeptBinary> vdso = copy_vdso32(mmap);
+    return vdso ? std::make_shared<Build>(Build{std::make_shared<const KeptBinary>(*std::move(vdso))}) : nullptr;
+  }
   const std::string path(mmap.path);
   std::vector<std::pair<int32_t, std::string>> places;  // Each with the process that leads there.
   // The oldest kind of record has nothing to check a file by.

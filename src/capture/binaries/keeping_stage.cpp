@@ -78,7 +78,7 @@ BuildId KeepingStage::keep(const perfdata::MmapRecord& mmap, uint64_t time) {
   if (jit_files_) jit_files_->note_mapping(mmap, time, binary || !mmap.build_id.empty());
   if (!binary || !mmap.build_id.empty()) return {};
   if (fills_build_ids_ && mmap.has_details) return binary->build_id;
-  const auto [entry, is_new] = unwritten_build_ids_.emplace(mmap.path, binary->build_id);
+  const auto [entry, is_new] = unwritten_build_ids_.emplace(binary->path, binary->build_id);
   if (entry->second != binary->build_id) entry->second = {};
   return {};
 }

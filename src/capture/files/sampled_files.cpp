@@ -13,10 +13,10 @@ constexpr size_t pages_between_sweeps = 200'000;
 
 void SampledFiles::add_mapping(const perfdata::MmapRecord& mmap) {
   if (mmap.is_data || mmap.length == 0 || mmap.path.starts_with("//")) return;
-  // A 32-bit process has another vDSO than ours.
-  if (mmap.path == image::vdso_name && mmap.start <= UINT32_MAX) return;
   // The kernel's record has the name of a symbol after its own.
-  const std::string_view path = mmap.path.starts_with(store::kallsyms_name) ? store::kallsyms_name : mmap.path;
+  const std::string_view path = mmap.path.starts_with(store::kallsyms_name)
+                                    ? store::kallsyms_name
+                                    : image::mapped_file_name(mmap.path, mmap.start);
   File& file = files_[{std::string(path), mmap.build_id}];
   file.cpu_mode = mmap.cpu_mode;
   if (file.is_sampled) return;

@@ -47,14 +47,16 @@ Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& event
       live_rings_(ring_count) {}
 
 Result<std::unique_ptr<Drain>> Drain::start(const std::vector<std::vector<Ring*>>& groups,
-                                            const perfdata::EventTable& events, std::chrono::milliseconds interval) {
+                                            const perfdata::EventTable& events, std::chrono::milliseconds interval,
+                                            int hurry_fd) {
   size_t ring_count = 0;
   for (const auto& rings : groups) ring_count += rings.size();
   std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events, interval));
   drain->stopping_ = true;  // Until there are threads to stop.
   drain->ended_ = SONDE_TRY(make_event_fd());
   drain->failed_ = SONDE_TRY(make_event_fd());
-  for (size_t i = 0; i < groups.size(); ++i) drain->drainers_[i] = {groups[i], SONDE_TRY(make_event_fd())};
+  for (size_t i = 0; i < groups.size(); ++i)
+    drain->drainers_[i] = {groups[i], SONDE_TRY(make_event_fd()), i == 0 ? hurry_fd : -1};
   drain->stopping_ = false;
   for (size_t i = 0; i < groups.size(); ++i) drain->drainers_[i].thread = std::thread(&Drain::serve, drain.get(), i);
   return drain;
@@ -87,12 +89,14 @@ void Drain::serve(size_t index) {
 
 void Drain::wait_for_records(Drainer& drainer) {
   std::vector<pollfd> watched;
-  watched.reserve(drainer.rings.size() + 1);
+  watched.reserve(drainer.rings.size() + 2);
   for (const Ring* ring : drainer.rings) watched.push_back({.fd = ring->event_to_poll(), .events = POLLIN});
-  watched.push_back({.fd = drainer.nudge.get(), .events = POLLIN});
+  watched.insert(watched.end(), {{drainer.hurry_fd, POLLIN}, {drainer.nudge.get(), POLLIN}});
   ::poll(watched.data(), watched.size(), static_cast<int>(interval_.count()));
 
-  if (eventfd_t nudges = 0; watched.back().revents) ::eventfd_read(drainer.nudge.get(), &nudges);
+  for (const pollfd& wake : std::span(watched).last(2)) {
+    if (eventfd_t count = 0; wake.revents) ::eventfd_read(wake.fd, &count);
+  }
   for (size_t i = 0; i < drainer.rings.size(); ++i) {
     if (!(watched[i].revents & (POLLHUP | POLLERR))) continue;
     Ring& ring = *drainer.rings[i];

@@ -58,10 +58,10 @@ class Drain {
   static constexpr std::chrono::milliseconds usual_interval{50};
 
   // Each group of rings gets a thread, which starts at once. It drains them as they fill, and at least once in each
-  // `interval`. The rings and events must outlive this object.
+  // `interval`, or when the eventfd `hurry_fd` says so. The rings and events must outlive this object.
   static Result<std::unique_ptr<Drain>> start(const std::vector<std::vector<Ring*>>& groups,
                                               const perfdata::EventTable& events,
-                                              std::chrono::milliseconds interval = usual_interval);
+                                              std::chrono::milliseconds interval = usual_interval, int hurry_fd = -1);
   Drain(const Drain&) = delete;
   Drain& operator=(const Drain&) = delete;
   ~Drain() { std::ignore = stop(); }
@@ -80,6 +80,7 @@ class Drain {
   struct Drainer {
     std::vector<Ring*> rings;
     UniqueFd nudge;
+    int hurry_fd = -1;
     std::thread thread;
   };
 

@@ -42,19 +42,6 @@ std::optional<double> samples_per_second(const events::PlannedEvent& event) {
   return counts_cycles ? std::optional(fast_cpu_hertz / period) : std::nullopt;
 }
 
-// Of the events that copy stacks at a known rate. The forms that one event takes on a hybrid machine never share a CPU.
-double stack_copies_per_second(const events::Plan& plan) {
-  double everywhere = 0;
-  std::map<std::vector<int>, double> by_cpus;
-  for (const events::PlannedEvent& event : plan) {
-    if (copies_stack(event.attr))
-      (event.cpus ? by_cpus[*event.cpus] : everywhere) += samples_per_second(event).value_or(0);
-  }
-  double most = 0;
-  for (const auto& [cpus, rate] : by_cpus) most = std::max(most, rate);
-  return everywhere + most;
-}
-
 bool comes_in_bursts(const events::Plan& plan) {
   return !std::ranges::all_of(plan, [](const auto& event) { return samples_per_second(event).has_value(); });
 }
@@ -103,6 +90,19 @@ Result<size_t> parse_ring_size(std::string_view text) {
 }
 
 }  // namespace
+
+// The forms that one event takes on a hybrid machine never share a CPU.
+double stack_copies_per_second(const events::Plan& plan) {
+  double everywhere = 0;
+  std::map<std::vector<int>, double> by_cpus;
+  for (const events::PlannedEvent& event : plan) {
+    if (copies_stack(event.attr))
+      (event.cpus ? by_cpus[*event.cpus] : everywhere) += samples_per_second(event).value_or(0);
+  }
+  double most = 0;
+  for (const auto& [cpus, rate] : by_cpus) most = std::max(most, rate);
+  return everywhere + most;
+}
 
 cli::Option ring_size_option(std::optional<size_t>* bytes) {
   return {'m', "mmap-pages=SIZE", cli::parsed_into(bytes, parse_ring_size),

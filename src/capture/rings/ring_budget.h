@@ -9,6 +9,11 @@ namespace sonde::capture {
 
 // The most that leaves room in a record for the sample's other fields.
 constexpr uint32_t fullest_stack_copy = 63 << 10;
+// Where a BPF program copies the stack, this much is left for when that finds no room.
+constexpr uint32_t copy_beside_bpf = 8 << 10;
+
+// On one busy CPU, of the events that copy stacks at a known rate.
+double stack_copies_per_second(const events::Plan& plan);
 
 // -m takes a number of pages, or a size with a unit, and rounds it up to a power of two.
 cli::Option ring_size_option(std::optional<size_t>* bytes);

@@ -20,6 +20,7 @@ class StacksFeature : public CaptureFeature {
  public:
   Result<bool> prepare(LiveRun& run) override {
     LiveOptions& options = run.options();
+    options.stacks.is_wanted |= options.pauses;
     options.stacks.apply(options.session);
     return options.needs_order || (options.is_recorded && options.session.fits_stack_copies);
   }
@@ -38,7 +39,7 @@ class StacksFeature : public CaptureFeature {
 
   stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
     stage_.emplace(slot.input, slot.output, store::SearchOptions{.buildid_dir = run.host().buildid_dir},
-                   std::bind_front(&BinaryKeeper::kept_descriptor, &run.binaries()), run.notes(), slot.next);
+                   run.live_sources(), run.notes(), slot.next);
     stage_->learn(run.header());
     return *stage_;
   }

@@ -12,13 +12,13 @@ constexpr uint64_t afterlife_ns = 250'000'000;
 }  // namespace
 
 UnwindingStage::UnwindingStage(perfdata::EventTable input, perfdata::EventTable output,
-                               const store::SearchOptions& search, resolve::DsoTable::KeptFile kept_file, Notes& notes,
+                               const store::SearchOptions& search, resolve::LiveSources live, Notes& notes,
                                stream::RecordSink& next)
     : input_(std::move(input)),
       output_(std::move(output)),
       next_(next),
       search_(search),
-      kept_file_(std::move(kept_file)),
+      live_(std::move(live)),
       notes_(notes) {
   for (uint32_t event = 0; event < input_.size(); ++event) unwinds_ |= input_[event].attr != output_[event].attr;
   unwinder_.emplace(*this);
@@ -28,7 +28,7 @@ UnwindingStage::Unwinder::Unwinder(const UnwindingStage& stage)
     : store(stage.search_, stage.notes_),
       rewriter(machine, stage.input_, stage.output_,
                stage.unwinds_ ? std::min(WorkerPool::default_size(), max_unwinding_threads) : 1) {
-  if (stage.kept_file_) machine.follow_live(stage.kept_file_);
+  if (stage.live_.kept_file) machine.follow_live(stage.live_);
 }
 
 void UnwindingStage::learn(const perfdata::Features& features) {
@@ -62,7 +62,7 @@ Result<> UnwindingStage::finish() {
 Result<> UnwindingStage::pass_on(const perfdata::Batch& batch) {
   using Effort = resolve::ChainRewriter::Effort;
   // Samples come from a thread for a while after its EXIT.
-  if (kept_file_) {
+  if (live_.kept_file) {
     const uint64_t time = std::ranges::min_element(batch.blocks, {}, &perfdata::Block::first)->first.time;
     unwinder_->machine.forget_dead({std::max(time, afterlife_ns) - afterlife_ns, 0});
   }

@@ -9,10 +9,10 @@ namespace sonde::capture {
 
 class UnwindingStage : public stream::RecordSink {
  public:
-  // `output` has the events of `input`, through unwound_attr if they are to be unwound. `kept_file` may be empty, and
+  // `output` has the events of `input`, through unwound_attr if they are to be unwound. `live` may be empty, and
   // then files are found as for a report.
   UnwindingStage(perfdata::EventTable input, perfdata::EventTable output, const store::SearchOptions& search,
-                 resolve::DsoTable::KeptFile kept_file, Notes& notes, stream::RecordSink& next);
+                 resolve::LiveSources live, Notes& notes, stream::RecordSink& next);
 
   // For a recording that was made earlier: its build ids and its CPU.
   void learn(const perfdata::Features& features);
@@ -41,7 +41,7 @@ class UnwindingStage : public stream::RecordSink {
   perfdata::EventTable output_;
   stream::RecordSink& next_;
   store::SearchOptions search_;
-  resolve::DsoTable::KeptFile kept_file_;
+  resolve::LiveSources live_;
   Notes& notes_;
   perfdata::Features features_;
   bool unwinds_ = false;  // Otherwise it only orders.

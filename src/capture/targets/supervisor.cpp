@@ -52,6 +52,7 @@ Result<std::unique_ptr<Supervisor>> Supervisor::start() {
   // Where SIGCHLD is ignored, the kernel discards a child's exit status.
   struct sigaction keep_status{};
   keep_status.sa_handler = SIG_DFL;
+  keep_status.sa_flags = SA_NOCLDSTOP;
   ::sigaction(SIGCHLD, &keep_status, &supervisor->inherited_child_action_);
   return supervisor;
 }

@@ -127,7 +127,11 @@ Result<> Workload::release() {
 }
 
 bool Workload::has_ended() {
-  if (int status = 0; !wait_status_ && ::wait4(pid_, &status, WNOHANG, &usage_) == pid_) wait_status_ = status;
+  // Under --pause, any wait would also take the stops that are meant for the tracer.
+  siginfo_t change{};
+  if (wait_status_ || ::waitid(P_PID, pid_, &change, WEXITED | WNOHANG | WNOWAIT) != 0) return wait_status_.has_value();
+  const bool is_end = change.si_pid == pid_ && change.si_code != CLD_TRAPPED && change.si_code != CLD_STOPPED;
+  if (int status = 0; is_end && ::wait4(pid_, &status, WNOHANG, &usage_) == pid_) wait_status_ = status;
   return wait_status_.has_value();
 }
 

@@ -32,7 +32,7 @@ class WaitsFeature : public CaptureFeature {
   }
 
   void add_events(LiveRun& run, events::Plan& plan) override {
-    add_wait_events(run.kernel(), walks_frame_pointers_, plan);
+    add_wait_events(run.kernel(), walks_frame_pointers_, run.deep_stacks().tell_copier != nullptr, plan);
   }
 
   Result<std::vector<perfdata::Event>> change_events(LiveRun& run, const perfdata::EventTable& input) override {

@@ -8,16 +8,15 @@
 #include "base/text.h"
 #include "capture/live_run.h"
 #include "capture/waits/wait_events.h"
+#include "image/elf/elf_file.h"
 #include "perfdata/side_band.h"
 
 namespace sonde::capture {
 namespace {
 
-#ifdef __aarch64__
-constexpr unsigned sleeper_stack_pointer = 31, sleeper_program_counter = 32;
-#else
-constexpr unsigned sleeper_stack_pointer = 7, sleeper_program_counter = 8;
-#endif
+constexpr size_t sleeper_stack_copy = 32 << 10;
+// Nothing says where such a stack ends, and there may be thousands of them.
+constexpr size_t max_sleeper_stack = 2 << 20;
 
 // As much as is mapped. One part of a read succeeds or fails as a whole, so each page is a part.
 Bytes read_sleeping_stack(int32_t tid, uint64_t stack_pointer, size_t size) {
@@ -32,11 +31,21 @@ Bytes read_sleeping_stack(int32_t tid, uint64_t stack_pointer, size_t size) {
   return stack;
 }
 
+bool is_32_bit_program(const std::string& path) {
+  const auto file = image::ElfFile::open(path);
+  return file && !(*file)->is_64_bit();
+}
+
 class SleeperStage : public stream::RecordSink {
  public:
   SleeperStage(kernel::Kernel& kernel, const perfdata::EventTable& events, const WaitEvents& waits,
-               FollowedThreads followed, stream::RecordSink& next)
-      : kernel_(kernel), events_(events), waits_(waits), followed_(std::move(followed)), next_(next) {}
+               FollowedThreads followed, DeepStacks* deep_stacks, stream::RecordSink& next)
+      : kernel_(kernel),
+        deep_stacks_(deep_stacks),
+        events_(events),
+        waits_(waits),
+        followed_(std::move(followed)),
+        next_(next) {}
 
   Result<> write(const stream::Chunk& chunk) override;
   Result<> end_round(double backlog) override;
@@ -53,6 +62,7 @@ class SleeperStage : public stream::RecordSink {
   void look_at(int32_t pid, int32_t tid, Bytes& out);
 
   kernel::Kernel& kernel_;
+  DeepStacks* deep_stacks_;  // Null if nothing would take from them.
   const perfdata::EventTable& events_;
   WaitEvents waits_;
   FollowedThreads followed_;
@@ -125,17 +135,22 @@ void SleeperStage::look_at(int32_t pid, int32_t tid, Bytes& out) {
     sample.ip = parse_hex(words.back()).value_or(0);
     sample.misc = static_cast<uint16_t>(perfdata::CpuMode::user);
     chain = {perfdata::chain_marker::user, sample.ip};
-    if (attr.sample_stack_user != 0) stack = read_sleeping_stack(tid, stack_pointer, attr.sample_stack_user);
+    if (attr.sample_stack_user != 0) stack = read_sleeping_stack(tid, stack_pointer, sleeper_stack_copy);
+    const bool goes_on = deep_stacks_ && stack.size() == sleeper_stack_copy;
+    DeepStacks::Stack deep = goes_on ? deep_stacks_->read(tid, stack_pointer, 0, max_sleeper_stack) : nullptr;
     if (kernel_.read_file(folder + "syscall") != place) return;  // It has moved on.
+    if (deep) deep_stacks_->add({tid, stack_pointer, sample.ip, sample.time, sample.time}, std::move(deep));
     if (stack.empty() && attr.sample_stack_user == 0) chain.push_back(perfdata::truncated_stack_address);
   }
   if (!stack.empty()) {
     const auto index_of = [&](unsigned number) {
       return std::popcount(attr.sample_regs_user & ((1ULL << number) - 1));
     };
-    registers[index_of(sleeper_stack_pointer)] = stack_pointer;
-    registers[index_of(sleeper_program_counter)] = sample.ip;
-    sample.user_registers = {perfdata::Registers::bits64, attr.sample_regs_user, perfdata::Packed(registers)};
+    registers[index_of(sampled_stack_pointer)] = stack_pointer;
+    registers[index_of(sampled_program_counter)] = sample.ip;
+    const bool is_32_bit = stack_pointer <= UINT32_MAX && sample.ip <= UINT32_MAX && is_32_bit_program(folder + "exe");
+    sample.user_registers = {is_32_bit ? perfdata::Registers::bits32 : perfdata::Registers::bits64,
+                             attr.sample_regs_user, perfdata::Packed(registers)};
     sample.user_stack = stack;
   }
   sample.callchain = perfdata::Packed(chain);
@@ -148,7 +163,8 @@ class SleepersFeature : public CaptureFeature {
 
   stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
     return stage_.emplace(run.kernel(), slot.input, WaitEvents::find(run.kernel(), slot.input),
-                          followed_threads(run.session().target()), slot.next);
+                          followed_threads(run.session().target()),
+                          run.options().session.fits_stack_copies ? &run.deep_stacks() : nullptr, slot.next);
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "capture/rings/ring_budget.h"
 #include "events/sample_settings.h"
 #include "kernel/machine.h"
 #include "perfdata/wait_sample.h"
@@ -87,7 +88,7 @@ unsigned first_argument_register(kernel::Kernel& kernel) {
   return kernel.architecture() == "x86_64" ? rdi : x0;
 }
 
-void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, events::Plan& plan) {
+void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, bool has_bpf_copier, events::Plan& plan) {
   namespace field = perfdata::sample_field;
   for (events::PlannedEvent& event : plan) {
     event.attr.sample_type |= field::identifier;
@@ -116,8 +117,9 @@ void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, events::
     return attr;
   };
   // A switch happens in the kernel, so without privilege this event never fires. It still lends the waits its ids.
-  perfdata::Attr& switches = add(perfdata::wait_event_name, perfdata::event_type::software,
-                                 perfdata::software_event::context_switches, waiter_stack_copy);
+  perfdata::Attr& switches =
+      add(perfdata::wait_event_name, perfdata::event_type::software, perfdata::software_event::context_switches,
+          has_bpf_copier ? copy_beside_bpf : waiter_stack_copy);
   switches.exclude_kernel = switches.exclude_hv = !is_allowed_at_paranoia(kernel, 1);
   switches.sample_type |= field::regs_user;
   switches.sample_regs_user |= uint64_t{1} << first_argument_register(kernel);

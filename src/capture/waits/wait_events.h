@@ -11,7 +11,7 @@ namespace sonde::capture {
 unsigned first_argument_register(kernel::Kernel& kernel);
 
 // Appends what this user may have. `walks_frame_pointers` leaves the stacks to the kernel; otherwise they are copied.
-void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, events::Plan& plan);
+void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, bool has_bpf_copier, events::Plan& plan);
 
 struct WaitEvents {
   // `opened` is from a plan that add_wait_events has seen.

@@ -15,7 +15,7 @@ constexpr std::string_view topic_titles[] = {
     "Container",         "Your programs",     "Kernel code",    "Whole machine",    "Other users",
     "Hardware counters", "Precise samples",   "Branch records", "Kernel addresses", "Kernel instructions",
     "tracefs",           "Tracepoint fields", "uprobes",        "kprobes",          "BPF programs",
-    "Kernel types",      "Locked memory",     "Open files",     "Sample rate"};
+    "Kernel types",      "Deep stacks",       "Locked memory",  "Open files",       "Sample rate"};
 static_assert(std::size(topic_titles) == static_cast<size_t>(Topic::sample_rate) + 1);
 
 constexpr std::string_view state_words[] = {"ok", "limited", "no"};
@@ -26,7 +26,8 @@ std::vector<Finding> diagnose(kernel::Kernel& kernel, const kernel::LoadedBpf& b
   const Examiner examiner(kernel, bpf);
   std::vector<Finding> findings = {examiner.container(),           examiner.own_programs(), examiner.kernel_code(),
                                    examiner.whole_machine(),       examiner.other_users(),  examiner.kernel_addresses(),
-                                   examiner.kernel_instructions(), examiner.bpf_programs(), examiner.kernel_types()};
+                                   examiner.kernel_instructions(), examiner.bpf_programs(), examiner.kernel_types(),
+                                   examiner.whole_stacks()};
   for (const auto& more : {examiner.counters(), examiner.tracing(), examiner.limits()}) {
     findings.insert(findings.end(), more.begin(), more.end());
   }

@@ -29,6 +29,7 @@ enum class Topic {
   kprobes,
   bpf_programs,
   kernel_types,
+  whole_stacks,
   locked_memory,
   open_files,
   sample_rate,

@@ -10,6 +10,7 @@
 #include "kernel/loaded_bpf.h"
 #include "kernel/machine.h"
 #include "kernel/process_status.h"
+#include "kernel/stack_copier.h"
 #include "kernel/symbols.h"
 
 namespace sonde::features {
@@ -145,6 +146,17 @@ Finding Examiner::bpf_programs() const {
     return {topic, limited, "their addresses are hidden, as the kernel's are", addresses.command, addresses.advice};
   }
   return {topic, ok, "they have names, source lines and code"};
+}
+
+Finding Examiner::whole_stacks() const {
+  using enum Finding::State;
+  constexpr Topic topic = Topic::whole_stacks;
+  Output unseen;
+  Notes notes(unseen);
+  const auto loaded = kernel::load_stack_copier(kernel_, 1 << 20, 1, 1 << 20, notes);
+  if (loaded) return {topic, ok, "-g copies whole stacks, with a BPF program"};
+  const std::string text = "-g truncates stacks beyond 63 KB, as compilers have, which a BPF program would copy whole";
+  return {topic, limited, text, {}, loaded.error().remedy + "; or record with --pause"};
 }
 
 Finding Examiner::kernel_types() const {

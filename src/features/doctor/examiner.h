@@ -26,6 +26,7 @@ class Examiner {
   std::vector<Finding> tracing() const;
   Finding bpf_programs() const;
   Finding kernel_types() const;
+  Finding whole_stacks() const;
 
  private:
   Finding precise_samples(perfdata::Attr cycles, bool has_ibs) const;

@@ -5,7 +5,6 @@
 namespace sonde::features {
 namespace {
 
-
 double in_milliseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; }
 
 void print_summary_headings(Output& out, bool idle_only, bool by_state) {
@@ -79,11 +78,10 @@ std::string switch_stack_text(std::span<const resolve::FrameId> stack, const res
   std::string text;
   for (const resolve::FrameId frame : stack) {
     for (const resolve::Site& site : frames.sites(frame)) {
-      const bool is_named = site.function && site.function->has_name();
-      const std::string_view name = is_named ? std::string_view(site.function->name()) : "[unknown]";
+      const std::string_view name = site.function ? std::string_view(site.function->name()) : "[unknown]";
       if (name == "schedule" || name == "__schedule" || name == "preempt_schedule") continue;
       text.append(text.empty() ? "" : " <- ").append(name);
-      if (is_named && site.function->is_inlined()) text += " (inlined)";
+      if (site.function && site.function->is_inlined()) text += " (inlined)";
     }
   }
   return text;

@@ -5,13 +5,12 @@
 #include <filesystem>
 
 #include <elfutils/libdw.h>
-#include <elfutils/libdwfl.h>
-#include <fmt/format.h>
 
 #include "image/dwarf/debug_sections.h"
 #include "image/dwarf/dwarf_handle.h"
 #include "image/dwarf/line_program.h"
 #include "image/dwarf/scope_index.h"
+#include "image/dwarf/split_package.h"
 #include "image/image.h"
 
 namespace sonde::image {
@@ -169,6 +168,9 @@ class DebugInfo::Units {
     const std::string_view dwo =
         text_attribute(unit, dwarf_hasattr(&unit, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
     if (dwo.empty()) return {unit, bounds_, ScopeIndex::Names::lasting};
+    const DebugSource::File& package = package_.get([this] { return source_.split_package(file()); });
+    if (const auto unpacked = package ? UnpackedUnit::find(*package, unit, sections_) : nullptr)
+      return {unpacked->entry(), bounds_, ScopeIndex::Names::copied};
     if (auto split = find_split_unit(unit, dwo, session)) return {*split, bounds_, ScopeIndex::Names::copied};
     warn_of_missing_dwo();
     return {unit, bounds_, ScopeIndex::Names::lasting};  // clang can leave inlined calls in the skeleton.
@@ -188,14 +190,9 @@ class DebugInfo::Units {
   }
 
   void warn_of_missing_dwo() const {
-    const std::string what = "inlined functions in " + file().path() + " will be missing";
-    if (open_regular_file(file().path() + ".dwp")) {
-      source_.warn({what, fmt::format("libdw {} could not read its .dwp package", dwfl_version(nullptr)),
-                    "that needs libdw 0.192 or later; or keep the .dwo files where the compiler wrote them"});
-    } else {
-      source_.warn({what, "its .dwo files are gone, unreadable or of another build",
-                    "keep them where the compiler wrote them, or build without -gsplit-dwarf"});
-    }
+    source_.warn({"inlined functions in " + file().path() + " will be missing",
+                  "its .dwo files, or their .dwp package, are gone, unreadable or of another build",
+                  "keep them where the compiler wrote them, or the package beside the program"});
   }
 
   void warn_of_damage() const {
@@ -223,6 +220,7 @@ class DebugInfo::Units {
   const DebugSource& source_;
   DebugSections sections_;
   std::optional<DebugSections> supplement_;
+  Lazy<DebugSource::File> package_;
   CodeBounds bounds_;
   std::deque<Unit> units_;
   RangeMap by_address_;

@@ -41,16 +41,30 @@ Bytes headers_for(std::span<const std::string_view> section_names, ByteOrder ord
 
 }  // namespace
 
+Bytes make_elf_of_sections(std::span<const DebugSections::Entry> sections) {
+  std::vector<std::string_view> names(sections.size());
+  std::ranges::transform(sections, names.begin(), &DebugSections::Entry::name);
+  Bytes file = headers_for(names, ByteOrder::native);
+  size_t header = sizeof(Elf64_Ehdr) + 2 * sizeof(Elf64_Shdr);
+  for (const DebugSections::Entry& section : sections) {
+    store_at<Elf64_Off>(&file[header + offsetof(Elf64_Shdr, sh_offset)], file.size());
+    store_at<Elf64_Xword>(&file[header + offsetof(Elf64_Shdr, sh_size)], section.bytes.size());
+    ByteWriter(file).append(section.bytes);
+    header += sizeof(Elf64_Shdr);
+  }
+  return file;
+}
+
 // Given the real file, libdw would inflate every debug section anew for each thread, and fail on zstd. So it gets a
 // stand-in whose sections are then pointed at ours.
-DwarfHandle::DwarfHandle(const DebugSections& sections, const DebugSections* supplement) {
+DwarfHandle::DwarfHandle(std::span<const DebugSections::Entry> sections, ByteOrder order) {
   std::vector<std::string_view> names;
-  for (const auto& entry : sections.entries()) names.push_back(entry.name);
+  for (const auto& entry : sections) names.push_back(entry.name);
   names.emplace_back(".debug_frame");  // Never read, but libdw refuses a supplement that has only strings.
-  headers_ = headers_for(names, sections.file().byte_order());
+  headers_ = headers_for(names, order);
   elf_ = read_elf(headers_);
   size_t index = 2;
-  for (const auto& entry : sections.entries()) {
+  for (const auto& entry : sections) {
     Elf_Scn* section = elf_getscn(elf_.get(), index++);
     // Which of the two libdw reads depends on its version.
     for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
@@ -60,6 +74,10 @@ DwarfHandle::DwarfHandle(const DebugSections& sections, const DebugSections* sup
     }
   }
   dwarf_.reset(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr));
+}
+
+DwarfHandle::DwarfHandle(const DebugSections& sections, const DebugSections* supplement)
+    : DwarfHandle(sections.entries(), sections.file().byte_order()) {
   if (!dwarf_ || !supplement) return;
   supplement_ = std::make_unique<DwarfHandle>(*supplement, nullptr);
   if (supplement_->get()) dwarf_setalt(dwarf_.get(), supplement_->get());

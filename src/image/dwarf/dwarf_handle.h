@@ -12,7 +12,8 @@ class DwarfHandle {
  public:
   // Over sections in memory, which must outlive it. It copies nothing, and its strings point into them.
   DwarfHandle(const DebugSections& sections, const DebugSections* supplement);
-  // Over the file on disk, as only then does libdw look beside it for .dwo and .dwp files.
+  DwarfHandle(std::span<const DebugSections::Entry> sections, ByteOrder order);
+  // Over the file on disk, as only then does libdw look beside it for .dwo files.
   explicit DwarfHandle(const ElfFile& file);
 
   Dwarf* get() const { return dwarf_.get(); }  // Null if the file cannot be read, which libdw's functions accept.
@@ -28,6 +29,8 @@ class DwarfHandle {
   ElfHandle elf_;
   std::unique_ptr<Dwarf, EndDwarf> dwarf_;
 };
+
+Bytes make_elf_of_sections(std::span<const DebugSections::Entry> sections);
 
 // Empty if the entry lacks it.
 std::string_view text_attribute(Dwarf_Die& entry, unsigned name);

@@ -3,7 +3,9 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/byte_reader.h"
+#include "base/file.h"
 #include "image/elf/decompress.h"
+#include "image/elf/dynamic_sections.h"
 #include "image/elf/libelf_handle.h"
 
 namespace sonde::image {
@@ -54,7 +56,9 @@ bool is_zdebug(std::string_view name) { return name.starts_with(".zdebug_"); }
 
 }  // namespace
 
-ElfFile::Opened ElfFile::open(const std::string& path) { return parse(SONDE_TRY(FileBytes::map(path)), path); }
+ElfFile::Opened ElfFile::open(const std::string& path, FileOffset start) {
+  return parse(SONDE_TRY(FileBytes::map(path)), path, start);
+}
 
 ElfFile::Opened ElfFile::from_descriptor(int fd, const std::string& path) {
   return parse(SONDE_TRY(FileBytes::map(fd, path)), path);
@@ -64,20 +68,20 @@ ElfFile::Opened ElfFile::from_memory(Bytes bytes, const std::string& name) {
   return parse(FileBytes(std::move(bytes)), name);
 }
 
-ElfFile::Opened ElfFile::parse(FileBytes file, const std::string& path) {
-  if (const auto method = compression_of_file(file.bytes())) {
+ElfFile::Opened ElfFile::parse(FileBytes file, const std::string& path, FileOffset start) {
+  if (const auto method = raw(start) == 0 ? compression_of_file(file.bytes()) : std::nullopt) {
     auto unpacked = decompress(*method, file.bytes());
     if (!unpacked) return fail("cannot read " + path, "its compressed data is damaged");
     file = FileBytes(*std::move(unpacked));
   }
   std::shared_ptr<ElfFile> elf(new ElfFile(std::move(file), path));
-  SONDE_TRY(elf->read_headers());
+  SONDE_TRY(elf->read_headers(std::min<uint64_t>(raw(start), elf->bytes().size())));
   elf->release_pages();
   return elf;
 }
 
-Result<> ElfFile::read_headers() {
-  const ElfHandle elf = read_elf(bytes());
+Result<> ElfFile::read_headers(uint64_t start) {
+  const ElfHandle elf = read_elf(bytes().subspan(start));
   GElf_Ehdr header;
   if (!elf || !gelf_getehdr(elf.get(), &header)) return fail("cannot read " + path_, "it is not an ELF file");
   machine_ = header.e_machine;
@@ -88,18 +92,21 @@ Result<> ElfFile::read_headers() {
   entry_point_ = LinkAddress{header.e_entry};
   build_id_ = build_id_of(elf.get());
   segments_ = read_segments(elf.get());
+  for (Segment& segment : segments_) segment.offset = segment.offset + start;
 
   const std::vector<GElf_Shdr> headers = read_section_headers(elf.get());
   ByteSpan names;
   if (size_t index = 0; elf_getshdrstrndx(elf.get(), &index) == 0 && index < headers.size()) {
-    names = slice(FileOffset{headers[index].sh_offset}, headers[index].sh_size);
+    names = slice(FileOffset{start + headers[index].sh_offset}, headers[index].sh_size);
   }
   for (const GElf_Shdr& each : headers) {
     sections_.push_back({each.sh_name < names.size() ? text_until_nul(names.subspan(each.sh_name)) : "",
                          sections_.size(), each.sh_type, each.sh_flags, LinkAddress{each.sh_addr},
-                         FileOffset{each.sh_offset}, each.sh_size, each.sh_link, each.sh_info, each.sh_addralign,
-                         each.sh_entsize});
+                         FileOffset{start + each.sh_offset}, each.sh_size, each.sh_link, each.sh_info,
+                         each.sh_addralign, each.sh_entsize});
   }
+  has_section_headers_ = sections_.size() > 1;
+  if (!has_section_headers_ && type_ != ET_CORE) sections_ = sections_from_segments(*this);
   if (type_ == ET_REL) lay_out_module(sections_);
   inflated_.resize(sections_.size());
   return {};
@@ -172,6 +179,26 @@ std::optional<FileOffset> ElfFile::file_offset(LinkAddress address) const {
   const ByteSpan rest = bytes_from(address);
   if (rest.empty()) return std::nullopt;
   return FileOffset{static_cast<uint64_t>(rest.data() - bytes().data())};
+}
+
+FileOffset find_embedded_elf(const std::string& path, FileOffset mapped) {
+  constexpr uint64_t page = 4096, max_distance = 256 << 20;
+  const Result<FileBytes> file = FileBytes::map(path);
+  if (!file || raw(mapped) >= file->bytes().size()) return {};
+  const auto has_code_at_mapping = [&](uint64_t start) {
+    const ByteSpan bytes = file->bytes().subspan(start);
+    const ElfHandle elf = as_text(bytes).starts_with(ELFMAG) ? read_elf(bytes) : nullptr;
+    return elf && std::ranges::any_of(read_segments(elf.get()), [&](const Segment& segment) {
+             const uint64_t offset = raw(mapped) - start;
+             return segment.type == PT_LOAD && offset < raw(segment.offset) + segment.file_size &&
+                    (start == 0 || ((segment.flags & PF_X) && offset + (64 << 10) > raw(segment.offset)));
+           });
+  };
+  if (has_code_at_mapping(0)) return {};
+  for (uint64_t start = raw(mapped) / page * page; start > 0 && raw(mapped) - start < max_distance; start -= page) {
+    if (has_code_at_mapping(start)) return FileOffset{start};
+  }
+  return {};
 }
 
 BuildId read_build_id(int fd) {

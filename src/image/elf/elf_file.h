@@ -45,7 +45,8 @@ class ElfFile {
   using Opened = Result<std::shared_ptr<const ElfFile>>;
 
   // A file that is compressed as a whole, as kernel modules are, is unpacked.
-  static Opened open(const std::string& path);
+  // With `start`, it is the ELF file that begins there inside another, from whose beginning all offsets still count.
+  static Opened open(const std::string& path, FileOffset start = {});
   static Opened from_descriptor(int fd, const std::string& path);  // The descriptor may be closed afterwards.
   static Opened from_memory(Bytes bytes, const std::string& name);
 
@@ -59,6 +60,7 @@ class ElfFile {
 
   std::span<const Section> sections() const { return sections_; }  // By index.
   std::span<const Segment> segments() const { return segments_; }
+  bool has_section_headers() const { return has_section_headers_; }  // If not, see dynamic_sections.h.
   // Null if there is none. ".debug_x" also finds ".zdebug_x".
   const Section* section(std::string_view name) const;
   const Section* section_of_type(uint32_t type) const;
@@ -79,8 +81,8 @@ class ElfFile {
 
  private:
   ElfFile(FileBytes file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
-  static Opened parse(FileBytes file, const std::string& path);
-  Result<> read_headers();
+  static Opened parse(FileBytes file, const std::string& path, FileOffset start = {});
+  Result<> read_headers(uint64_t start);
   ByteSpan slice(FileOffset offset, uint64_t size) const;
   Bytes inflate(const Section& section, ByteSpan stored) const;
 
@@ -90,12 +92,17 @@ class ElfFile {
   uint16_t machine_ = 0;
   uint16_t type_ = 0;
   bool is_64_bit_ = true;
+  bool has_section_headers_ = true;
   ByteOrder byte_order_ = ByteOrder::native;
   LinkAddress entry_point_{};
   std::vector<Section> sections_;
   std::vector<Segment> segments_;
   std::deque<Lazy<Bytes>> inflated_;  // By section index.
 };
+
+// Libraries are also loaded from inside other files: archives that store them whole on a page's boundary, and programs
+// that they were appended to. Where the one starts that has code at `mapped`. 0 if that is the file itself, or none.
+FileOffset find_embedded_elf(const std::string& path, FileOffset mapped);
 
 // Empty if the file is not ELF or has none. Reads only the headers, and leaves the descriptor's position alone.
 BuildId read_build_id(int fd);

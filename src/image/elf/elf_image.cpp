@@ -24,6 +24,8 @@ const Symbol* ElfImage::symbol_at(LinkAddress address) const { return symbol_tab
 
 std::span<const Symbol> ElfImage::symbols() const { return symbol_table().all(); }
 
+AmbiguousLanguages ElfImage::languages() const { return symbol_table().languages; }
+
 bool ElfImage::is_stripped() const { return !has_static_symbols(symbol_file()); }
 
 std::vector<SourceFrame> ElfImage::source_frames(LinkAddress address) const {
@@ -33,7 +35,15 @@ std::vector<SourceFrame> ElfImage::source_frames(LinkAddress address) const {
     if (!usable(file)) file = downloaded_debug_file();
     return usable(file) ? std::make_unique<DebugInfo>(file, *source_) : nullptr;
   });
-  return info ? info->frames_at(address) : std::vector<SourceFrame>();
+  if (std::vector<SourceFrame> frames = info ? info->frames_at(address) : std::vector<SourceFrame>(); !frames.empty())
+    return frames;
+  return go_table_
+      .get([this] {
+        GoTable table = find_go_table(*file_);
+        add_go_inlines(*file_, table);
+        return table;
+      })
+      .frames_at(address);
 }
 
 std::optional<CodeRange> ElfImage::unnamed_function_at(LinkAddress address) const {

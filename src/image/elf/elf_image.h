@@ -1,6 +1,7 @@
 // The code of an ELF file, with whatever debug files belong to it.
 #pragma once
 #include "image/debug_source.h"
+#include "image/go/go_table.h"
 #include "image/image.h"
 
 namespace sonde::image {
@@ -23,6 +24,7 @@ class ElfImage : public Image {
   std::optional<LinkAddress> link_address(FileOffset offset) const override;
   const Symbol* symbol_at(LinkAddress address) const override;
   std::span<const Symbol> symbols() const override;
+  AmbiguousLanguages languages() const override;
   bool is_stripped() const override;
   std::optional<CodeRange> unnamed_function_at(LinkAddress address) const override;
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
@@ -49,6 +51,7 @@ class ElfImage : public Image {
   Lazy<File> symbol_file_;
   Lazy<std::unique_ptr<const SymbolTable>> symbol_table_;
   Lazy<std::unique_ptr<const DebugInfo>> debug_info_;
+  Lazy<GoTable> go_table_;
   Lazy<std::unique_ptr<const UnwindTable>> unwind_table_;
   Lazy<std::unique_ptr<const RelocatedPlaces>> relocated_places_;
 };

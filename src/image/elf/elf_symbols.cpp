@@ -7,6 +7,7 @@
 #include "image/demangle.h"
 #include "image/elf/elf_tables.h"
 #include "image/elf/plt_stubs.h"
+#include "image/go/go_table.h"
 
 namespace sonde::image {
 namespace {
@@ -92,12 +93,14 @@ void drop_aliases(std::vector<Candidate>& sorted) {
   sorted.resize(kept);
 }
 
-void add_symbol_section(const ElfFile& file, uint32_t type, std::vector<Candidate>& chosen) {
+void add_symbol_section(const ElfFile& file, uint32_t type, std::vector<Candidate>& chosen,
+                        AmbiguousLanguages& languages) {
   const ElfSymbols symbols(file, file.section_of_type(type));
   const auto earlier = static_cast<ptrdiff_t>(chosen.size());
   chosen.reserve(chosen.size() + symbols.size());
   for (size_t index = 0; index < symbols.size(); ++index) {
     ElfSymbol each = symbols[index];
+    languages.note_symbol(each.name);  // Also of those that a library supplies.
     if (!names_something(each, file.machine())) continue;
     // On 32-bit Arm the lowest bit selects the instruction set.
     if (file.machine() == EM_ARM && each.type == STT_FUNC) each.address = LinkAddress{raw(each.address) & ~uint64_t{1}};
@@ -111,6 +114,11 @@ void add_symbol_section(const ElfFile& file, uint32_t type, std::vector<Candidat
   drop_inner_labels(chosen);
   extend_unsized(chosen);
   drop_aliases(chosen);
+}
+
+void add_go_functions(const ElfFile& file, std::vector<Candidate>& chosen) {
+  for (const Symbol& symbol : find_go_table(file).symbols()) chosen.push_back({symbol});
+  std::ranges::stable_sort(chosen, {}, [](const Candidate& each) { return each.symbol.start; });
 }
 
 std::string stub_name(const PltStub& stub, const ElfFile& code, std::span<const Symbol> others) {
@@ -140,8 +148,10 @@ void add_plt_symbols(const ElfFile& code, std::vector<Symbol>& symbols, std::deq
 
 SymbolTable load_elf_symbols(const ElfFile& code, const ElfFile& full) {
   std::vector<Candidate> chosen;
-  add_symbol_section(full, SHT_SYMTAB, chosen);
-  add_symbol_section(code, SHT_DYNSYM, chosen);
+  AmbiguousLanguages languages;
+  add_symbol_section(full, SHT_SYMTAB, chosen, languages);
+  if (chosen.empty()) add_go_functions(code, chosen);
+  add_symbol_section(code, SHT_DYNSYM, chosen, languages);
   std::vector<Symbol> symbols;
   symbols.reserve(chosen.size() + 1024);  // With room for the stubs of most files.
   for (const Candidate& each : chosen) {
@@ -151,7 +161,9 @@ SymbolTable load_elf_symbols(const ElfFile& code, const ElfFile& full) {
   add_plt_symbols(code, symbols, names);
   code.release_pages();
   full.release_pages();
-  return SymbolTable(std::move(symbols), std::move(names));
+  SymbolTable table(std::move(symbols), std::move(names));
+  table.languages = languages;
+  return table;
 }
 
 bool has_static_symbols(const ElfFile& file) { return ElfSymbols(file, file.section_of_type(SHT_SYMTAB)).size() > 0; }

@@ -11,6 +11,11 @@ const Section* section_at(const ElfFile& file, size_t index) {
   return index != SHN_UNDEF && index < file.sections().size() ? &file.sections()[index] : nullptr;
 }
 
+const Section* section_holding(const ElfFile& file, LinkAddress address) {
+  const auto found = std::ranges::find_if(file.sections(), [&](const Section& each) { return each.contains(address); });
+  return found == file.sections().end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 ElfSymbols::ElfSymbols(const ElfFile& file, const Section* table)
@@ -34,12 +39,13 @@ ElfSymbol ElfSymbols::operator[](size_t index) const {
   symbol.type = ELF64_ST_TYPE(info);
   symbol.binding = ELF64_ST_BIND(info);
   symbol.visibility = ELF64_ST_VISIBILITY(reader.read<uint8_t>());
-  if (const auto section = reader.read<uint16_t>(); section < SHN_LORESERVE)
-    symbol.section = section_at(file_, section);
+  const auto section = reader.read<uint16_t>();
   if (file_.is_64_bit()) {
     symbol.address = LinkAddress{reader.read<uint64_t>()};
     symbol.size = reader.read<uint64_t>();
   }
+  if (section != SHN_UNDEF && section < SHN_LORESERVE)
+    symbol.section = file_.has_section_headers() ? section_at(file_, section) : section_holding(file_, symbol.address);
   if (file_.type() == ET_REL && symbol.section) symbol.address = symbol.section->address + raw(symbol.address);
   if (name < names_.size()) symbol.name = text_until_nul(names_.subspan(name));
   return symbol;

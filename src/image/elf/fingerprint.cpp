@@ -18,6 +18,7 @@ uint32_t add_to_checksum(uint32_t sum, ByteSpan bytes) {
 
 // The unwind table ends with distances that a change anywhere in the code moves. 0 without section headers.
 uint32_t checksum_of_code(const ElfFile& file) {
+  if (!file.has_section_headers()) return 0;
   uint32_t sum = 0;
   for (const std::string_view name : {".text", ".rodata", ".eh_frame"}) {
     const ByteSpan bytes = file.contents(name);

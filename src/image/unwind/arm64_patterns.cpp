@@ -13,7 +13,6 @@ uint32_t instruction_at(LinkedBytes code, LinkAddress address) {
 }
 
 bool pushes_frame_record(uint32_t instruction) { return (instruction & 0xffc07fff) == 0xa9807bfd; }
-bool sets_frame_pointer(uint32_t instruction) { return (instruction & 0xffc003ff) == 0x910003fd; }
 
 CallSite call_before(LinkedBytes code, LinkAddress return_address) {
   const uint32_t instruction = instruction_at(code, return_address - 4);
@@ -47,31 +46,24 @@ FrameRule linkage_stub_rule(LinkedBytes stubs, LinkAddress address) {
   return function_entry_rule(cpu);
 }
 
-std::optional<FrameRule> frame_edge_rule(LinkedBytes code, LinkAddress address) {
-  constexpr uint32_t plain_return = 0xd65f03c0;
-  const uint32_t instruction = instruction_at(code, address);
-  if (instruction == plain_return || pushes_frame_record(instruction)) return function_entry_rule(cpu);
-  const uint32_t previous = instruction_at(code, address - 4);
-  if (!pushes_frame_record(previous)) return std::nullopt;
-  const int64_t offset = int64_t{static_cast<int32_t>(previous << 10) >> 25} * 8;
-  return fixed_frame_rule(cpu, -offset, 0, offset);
+// When the function returns, the thread exits.
+bool is_thread_start(LinkedBytes code, LinkAddress return_address) {
+  constexpr uint64_t call_exit = 0xd4000001'd2800ba8;
+  return code.word_at(return_address) == call_exit;
 }
 
-std::optional<TracedFrame> trace_frame(LinkedBytes, LinkAddress) { return std::nullopt; }
-
-std::optional<LinkAddress> last_prologue(LinkedBytes code) {
-  for (uint64_t back = 4; back <= code.bytes.size(); back += 4) {
-    const LinkAddress address = code.start + code.bytes.size() - back;
-    if (sets_frame_pointer(instruction_at(code, address))) return address;
+void add_function_starts(LinkedBytes code, FunctionStarts& starts) {
+  for (LinkAddress at = code.start; code.contains(at); at = at + 4) {
+    const std::optional<LinkAddress> target = call_before(code, at + 4).target;
+    if (target && code.contains(*target)) starts.called.push_back(*target);
+    if (pushes_frame_record(instruction_at(code, at))) starts.others.push_back(at);
   }
-  return std::nullopt;
 }
 
 }  // namespace
 }  // namespace arm64
 
-constinit const CodePatterns arm64_patterns = {arm64::call_before,       arm64::signal_return_rule,
-                                               arm64::linkage_stub_rule, arm64::frame_edge_rule,
-                                               arm64::trace_frame,       arm64::last_prologue};
+constinit const CodePatterns arm64_patterns = {arm64::call_before, arm64::signal_return_rule, arm64::linkage_stub_rule,
+                                               arm64::is_thread_start, arm64::add_function_starts};
 
 }  // namespace sonde::image

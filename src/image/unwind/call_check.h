@@ -1,4 +1,4 @@
-// Whether the call before a return address is one that leads to a given function. x86-64 only.
+// Whether the call before a return address is one that leads to a given function. x86 only.
 #pragma once
 #include "image/unwind/stack_walker.h"
 

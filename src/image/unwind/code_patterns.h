@@ -1,4 +1,4 @@
-// The few instruction sequences that unwinding recognizes, for code that no table describes.
+// The few instruction sequences that unwinding recognizes by their bytes.
 #pragma once
 #include "image/unwind/frame_rule.h"
 #include "image/unwind/placed_bytes.h"
@@ -11,22 +11,25 @@ struct CallSite {
   std::optional<LinkAddress> target;  // Of a direct call.
 };
 
+// Where functions seem to start, for code that does not say. Bytes that only look like an instruction add a few more.
+struct FunctionStarts {
+  std::vector<LinkAddress> called;
+  std::vector<LinkAddress> others;
+};
+
 // One for each CPU. `code` is the section or segment that holds the address.
 struct CodePatterns {
   CallSite (*call_before)(LinkedBytes code, LinkAddress return_address);
   // The rule of the stub that a signal handler returns to, if this is its first instruction.
   std::optional<FrameRule> (*signal_return_rule)(LinkedBytes code, LinkAddress address);
   FrameRule (*linkage_stub_rule)(LinkedBytes stubs, LinkAddress address);
-  // The rule at an instruction that sets up a frame record or returns, where the frame pointer is still the caller's.
-  std::optional<FrameRule> (*frame_edge_rule)(LinkedBytes code, LinkAddress address);
-  // Follows the code to where it returns or sets up a frame record. Empty if no way there is plain, or if the CPU
-  // does not return through the stack.
-  std::optional<TracedFrame> (*trace_frame)(LinkedBytes code, LinkAddress address);
-  // Where in these bytes a frame record is last set up.
-  std::optional<LinkAddress> (*last_prologue)(LinkedBytes code);
+  // Whether this is where a C library's clone has called a new thread's first function.
+  bool (*is_thread_start)(LinkedBytes code, LinkAddress return_address);
+  void (*add_function_starts)(LinkedBytes code, FunctionStarts& starts);
 };
 
 extern const CodePatterns x86_64_patterns;
+extern const CodePatterns x86_32_patterns;
 extern const CodePatterns arm64_patterns;
 
 }  // namespace sonde::image

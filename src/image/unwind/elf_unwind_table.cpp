@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "image/elf/elf_tables.h"
 #include "image/unwind/frame_section.h"
 
 namespace sonde::image {
@@ -26,14 +27,32 @@ void add_loaded_parts(const ElfFile& file, UnwindSources& sources) {
   if (named && *named != sources.eh_frame.start) sources.eh_frame = {*named, file.bytes_from(*named)};
 }
 
+std::vector<LinkAddress> function_symbols(const ElfFile& file) {
+  std::vector<LinkAddress> starts;
+  for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    const ElfSymbols symbols(file, file.section_of_type(type));
+    for (size_t index = 0; index < symbols.size(); ++index) {
+      const ElfSymbol symbol = symbols[index];
+      const bool is_function = symbol.type == STT_FUNC || (symbol.type == STT_NOTYPE && symbol.binding != STB_LOCAL);
+      if (is_function && symbol.section && (symbol.section->flags & SHF_EXECINSTR)) starts.push_back(symbol.address);
+    }
+  }
+  return starts;
+}
+
+std::optional<UnwindCpu> unwind_cpu_of(const ElfFile& file) {
+  if (file.byte_order() != ByteOrder::native) return std::nullopt;
+  if (!file.is_64_bit()) return file.machine() == EM_386 ? std::optional(UnwindCpu::x86_32) : std::nullopt;
+  if (file.machine() == EM_X86_64) return UnwindCpu::x86_64;
+  return file.machine() == EM_AARCH64 ? std::optional(UnwindCpu::arm64) : std::nullopt;
+}
+
 }  // namespace
 
 std::unique_ptr<UnwindTable> make_unwind_table(const ElfFile& file, std::function<const ElfFile*()> debug_file) {
-  if ((file.machine() != EM_X86_64 && file.machine() != EM_AARCH64) || !file.is_64_bit() ||
-      file.byte_order() != ByteOrder::native) {
-    return nullptr;
-  }
-  UnwindSources sources{.cpu = file.machine() == EM_X86_64 ? UnwindCpu::x86_64 : UnwindCpu::arm64};
+  const std::optional<UnwindCpu> cpu = unwind_cpu_of(file);
+  if (!cpu) return nullptr;
+  UnwindSources sources{.cpu = *cpu};
   add_loaded_parts(file, sources);
   sources.debug_frame = [&file, debug_file = std::move(debug_file)] {
     if (const ByteSpan own = file.contents(".debug_frame"); !own.empty()) return own;
@@ -45,9 +64,9 @@ std::unique_ptr<UnwindTable> make_unwind_table(const ElfFile& file, std::functio
       sources.linkage_stubs.push_back(stubs);
     }
   }
-  sources.go_functions = file.contents(file.section(".gopclntab") ? ".gopclntab" : ".data.rel.ro.gopclntab");
-  sources.go_module = file.contents(".go.module");
-  sources.entry_point = file.entry_point();
+  sources.go = find_go_table(file);
+  sources.symbols = [&file] { return function_symbols(file); };
+  if (raw(file.entry_point()) != 0) sources.entry_point = file.entry_point();
   sources.is_python = file.section(".PyRuntime") != nullptr;
   return std::make_unique<UnwindTable>(std::move(sources));
 }

@@ -111,7 +111,7 @@ class ExpressionMachine {
         push(read_sleb128(reader_));
         break;
       case DW_OP_deref:
-        push_memory(sizeof(uint64_t));
+        push_memory(memory_.word_size);
         break;
       case DW_OP_deref_size:
         push_memory(reader_.read<uint8_t>());
@@ -200,10 +200,10 @@ class ExpressionMachine {
     push(*value + read_sleb128(reader_));
   }
   void push_memory(size_t size) {
-    const ByteSpan bytes = memory_.from(RuntimeAddress{pop()});
+    const std::byte* bytes = size == 0 || size > sizeof(uint64_t) ? nullptr : memory_.find(RuntimeAddress{pop()}, size);
+    if (!bytes) return reader_.fail();
     uint64_t value = 0;
-    if (size == 0 || size > std::min(sizeof value, bytes.size())) return reader_.fail();
-    std::memcpy(&value, bytes.data(), size);
+    std::memcpy(&value, bytes, size);
     push(value);
   }
   void jump_if(bool taken) {

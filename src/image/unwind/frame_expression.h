@@ -1,7 +1,7 @@
 // The DWARF expressions that unwind rules use: in PLT stubs, signal frames and functions that realign their stack.
 #pragma once
-#include "image/unwind/placed_bytes.h"
 #include "image/unwind/registers.h"
+#include "image/unwind/stack_copy.h"
 
 namespace sonde::image {
 

@@ -22,8 +22,8 @@ void FrameRule::classify(UnwindCpu cpu) {
            offset >= INT32_MIN;
   };
   const bool from_frame_pointer = cfa_register == roles.frame_pointer;
-  if (!return_address || !cfa_expression.empty() || !(from_frame_pointer || cfa_register == roles.stack_pointer) ||
-      !std::ranges::all_of(saved, is_simple)) {
+  if (!return_address || !cfa_expression.empty() || cfa_slot ||
+      !(from_frame_pointer || cfa_register == roles.stack_pointer) || !std::ranges::all_of(saved, is_simple)) {
     kind = Kind::general;
     return;
   }
@@ -33,7 +33,7 @@ void FrameRule::classify(UnwindCpu cpu) {
   if (!frame_pointer) return;
   frame_pointer_offset = static_cast<int32_t>(frame_pointer->operand);
   // On arm64, gcc counts from the stack pointer even when it keeps a frame record.
-  has_frame_record = return_offset == frame_pointer_offset + 8 &&
+  has_frame_record = return_offset == frame_pointer_offset + roles.word_size &&
                      (from_frame_pointer ? cfa_offset + frame_pointer->operand == 0 : cpu == UnwindCpu::arm64);
 }
 
@@ -51,7 +51,8 @@ FrameRule fixed_frame_rule(UnwindCpu cpu, uint64_t size, int64_t return_offset, 
 }
 
 FrameRule function_entry_rule(UnwindCpu cpu) {
-  return cpu == UnwindCpu::x86_64 ? fixed_frame_rule(cpu, 8, -8) : fixed_frame_rule(cpu, 0, 0);
+  const int64_t pushed = cpu == UnwindCpu::arm64 ? 0 : register_roles(cpu).word_size;
+  return fixed_frame_rule(cpu, pushed, -pushed);
 }
 
 }  // namespace sonde::image

@@ -2,6 +2,7 @@
 //
 // Places are counted from the canonical frame address (CFA): the stack pointer as it was before the call.
 #pragma once
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -22,17 +23,6 @@ struct SavedRegister {
   bool operator==(const SavedRegister&) const = default;
 };
 
-// A frame as the instructions that lead out of its function show it. Offsets count from the stack pointer.
-struct TracedFrame {
-  enum class FramePointer : uint8_t { untouched, saved, lost };
-
-  int64_t return_offset = 0;
-  FramePointer frame_pointer = FramePointer::untouched;
-  int64_t frame_pointer_offset = 0;
-
-  bool operator==(const TracedFrame&) const = default;
-};
-
 struct FrameRule {
   enum class Kind : uint8_t {
     not_code,      // No frame can stand here, so whatever led here was wrong.
@@ -41,7 +31,7 @@ struct FrameRule {
     simple,        // The CFA is at an offset from the stack or frame pointer, and all else at offsets from the CFA.
     general,       // Needs other registers, or expressions.
     stack_switch,  // Go's runtime has left the caller's stack, and the frame pointer leads back.
-    undescribed,   // Code in a file that has no unwind entry.
+    undescribed,   // Code in a file that has no unwind entry, or a wrong one.
     generated,     // JIT code that has no unwind entry.
   };
 
@@ -61,12 +51,12 @@ struct FrameRule {
 
   uint64_t cfa_offset = 0;
   std::string_view cfa_expression;  // In place of the register and offset, if it is not empty.
+  std::optional<int64_t> cfa_slot;  // If set, the offset counts from the word that is this far from the register.
   std::vector<SavedRegister> saved;
 
-  // For undescribed code: if its function has set up no frame, then it starts no earlier than this.
-  LinkAddress frameless_from{};
-  bool follows_prologue = false;
-  std::optional<TracedFrame> traced;
+  // For undescribed code: what its instructions suggest.
+  std::vector<FrameRule> proposals;
+  bool is_certain = false;  // Of the first.
 
   // Chooses between simple, general and outermost, once the CFA and `saved` are filled in.
   void classify(UnwindCpu cpu);

@@ -9,6 +9,11 @@ namespace {
 
 constexpr size_t header_row_size = 8;  // A function's start and its entry, each as an offset from the header.
 
+// Gives a plain address the size that it has in this file.
+uint8_t sized_encoding(uint8_t encoding, unsigned word_size) {
+  return (encoding & 0x0f) == DW_EH_PE_absptr && word_size == 4 ? encoding | DW_EH_PE_udata4 : encoding;
+}
+
 uint64_t read_encoded_number(ByteReader& reader, uint8_t encoding) {
   switch (encoding & 0x0f) {
     case DW_EH_PE_absptr:
@@ -74,7 +79,7 @@ std::optional<FrameHeader> parse_frame_header(LinkedBytes bytes) {
 }
 
 // Each letter after the "z" announces one field of `data`.
-bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameEntry& common) {
+bool read_augmentation(std::string_view letters, ByteReader data, unsigned word_size, CommonFrameEntry& common) {
   for (const char letter : letters) {
     switch (letter) {
       case 'R':
@@ -87,7 +92,7 @@ bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameEnt
         data.take(1);
         break;
       case 'P':
-        read_encoded_number(data, data.read<uint8_t>());
+        read_encoded_number(data, sized_encoding(data.read<uint8_t>(), word_size));
         break;
       case 'B':  // arm64's second signing key, and its tagged stacks.
       case 'G':
@@ -96,13 +101,14 @@ bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameEnt
         return false;
     }
   }
+  common.address_encoding = sized_encoding(common.address_encoding, word_size);
   return data.ok();
 }
 
 }  // namespace
 
-FrameSection::FrameSection(Format format, LinkedBytes section, LinkedBytes header)
-    : format_(format), section_(section), header_(header) {
+FrameSection::FrameSection(Format format, unsigned word_size, LinkedBytes section, LinkedBytes header)
+    : format_(format), word_size_(word_size), section_(section), header_(header) {
   if (const auto parsed = parse_frame_header(header)) header_table_ = parsed->table;
 }
 
@@ -148,7 +154,7 @@ std::optional<CommonFrameEntry> FrameSection::common_entry_at(uint64_t offset) c
   reader.take(augmentation.size());
   if (reader.read<uint8_t>() != 0 || (version != 1 && version != 3 && version != 4)) return std::nullopt;
   // Version 4 gives the sizes of an address and of a segment selector.
-  if (version == 4 && (reader.read<uint8_t>() != 8 || reader.read<uint8_t>() != 0)) return std::nullopt;
+  if (version == 4 && (reader.read<uint8_t>() != word_size_ || reader.read<uint8_t>() != 0)) return std::nullopt;
 
   CommonFrameEntry common;
   common.code_alignment = read_uleb128(reader);
@@ -156,7 +162,8 @@ std::optional<CommonFrameEntry> FrameSection::common_entry_at(uint64_t offset) c
   common.return_register = version == 1 ? reader.read<uint8_t>() : read_uleb128(reader);
   common.has_augmentation_data = augmentation.starts_with('z');
   const ByteReader data(common.has_augmentation_data ? reader.take(read_uleb128(reader)) : ByteSpan());
-  if (!read_augmentation(augmentation.substr(common.has_augmentation_data), data, common)) return std::nullopt;
+  if (!read_augmentation(augmentation.substr(common.has_augmentation_data), data, word_size_, common))
+    return std::nullopt;
   common.instructions = reader.rest();
   return reader.ok() ? std::optional(common) : std::nullopt;
 }

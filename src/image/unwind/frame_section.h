@@ -34,7 +34,7 @@ class FrameSection {
   enum class Format : bool { eh_frame, debug_frame };
 
   // `header` is .eh_frame_hdr. If it is empty or has no table, the section is indexed on first use.
-  FrameSection(Format format, LinkedBytes section, LinkedBytes header = {});
+  FrameSection(Format format, unsigned word_size, LinkedBytes section, LinkedBytes header = {});
 
   // Where a .eh_frame_hdr says that its .eh_frame starts.
   static std::optional<LinkAddress> section_named_by(LinkedBytes header);
@@ -64,6 +64,7 @@ class FrameSection {
   std::vector<Indexed> make_index() const;
 
   Format format_;
+  unsigned word_size_;
   LinkedBytes section_;
   LinkedBytes header_;
   ByteSpan header_table_;

@@ -1,4 +1,4 @@
-// Bytes that belong at a known address: a section of a file, or the copy of a stack.
+// Bytes that belong at a known address, as a section of a file does.
 #pragma once
 #include <optional>
 
@@ -7,26 +7,22 @@
 
 namespace sonde::image {
 
-template <Address At>
-struct PlacedBytes {
-  At start{};
+struct LinkedBytes {
+  LinkAddress start{};
   ByteSpan bytes;
 
-  bool contains(At address) const { return address - start < bytes.size(); }
+  bool contains(LinkAddress address) const { return address - start < bytes.size(); }
   // Both are empty if the address lies outside.
-  ByteSpan from(At address) const { return contains(address) ? bytes.subspan(address - start) : ByteSpan(); }
-  ByteSpan before(At address) const {
+  ByteSpan from(LinkAddress address) const { return contains(address) ? bytes.subspan(address - start) : ByteSpan(); }
+  ByteSpan before(LinkAddress address) const {
     return address - start <= bytes.size() ? bytes.first(address - start) : ByteSpan();
   }
 
-  std::optional<uint64_t> word_at(At address) const {
+  std::optional<uint64_t> word_at(LinkAddress address) const {
     const uint64_t offset = address - start;
     if (offset >= bytes.size() || bytes.size() - offset < sizeof(uint64_t)) return std::nullopt;
     return load<uint64_t>(bytes.data() + offset);
   }
 };
-
-using LinkedBytes = PlacedBytes<LinkAddress>;
-using StackCopy = PlacedBytes<RuntimeAddress>;
 
 }  // namespace sonde::image

@@ -28,7 +28,7 @@ class StackWalker::Walk {
         registers_(thread.registers),
         sp_(registers_.get(roles_.stack_pointer).value_or(0)),
         fp_(registers_.get(roles_.frame_pointer).value_or(lost_pointer)),
-        stack_{RuntimeAddress{sp_}, thread.stack} {}
+        stack_{RuntimeAddress{sp_}, thread.stack, thread.deep ? &thread.deep->pages : nullptr, roles_.word_size} {}
 
   StackEnd run() {
     const auto pc = registers_.get(roles_.program_counter);
@@ -38,19 +38,38 @@ class StackWalker::Walk {
       return StackEnd::no_rule;
     }
     while (walker_.frames_.size() < max_frames) {
-      if (const Stop stop = step()) {
-        walker_.ending_.has_unwind_entry = rule_->kind == Kind::simple || rule_->kind == Kind::general;
-        return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
-      }
+      const Position before = position();
+      Stop stop = step();
+      if (stop && *stop != StackEnd::entry_point) [[unlikely]]
+        stop = try_without_entry(before, *stop);
+      if (!stop) continue;
+      walker_.ending_.has_unwind_entry = has_entry();
+      return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
     }
-    return StackEnd::no_rule;
+    return rule_->kind == Kind::outermost ? StackEnd::entry_point : StackEnd::too_many_frames;
   }
 
  private:
   using Kind = FrameRule::Kind;
   using Stop = std::optional<StackEnd>;        // Empty if the step was taken.
   static constexpr uint64_t lost_pointer = 1;  // Lies in no stack, so every use of it fails.
+  static constexpr uint64_t largest_frame = 256 << 20;
 
+  // All that a step which fails can have changed.
+  struct Position {
+    uint64_t sp, fp;
+    bool sp_is_exact;
+    size_t past_steps;
+  };
+  Position position() const { return {sp_, fp_, sp_is_exact_, walker_.past_steps_.size()}; }
+  void go_back_to(const Position& earlier) {
+    sp_ = earlier.sp;
+    fp_ = earlier.fp;
+    sp_is_exact_ = earlier.sp_is_exact;
+    walker_.past_steps_.resize(std::min(walker_.past_steps_.size(), earlier.past_steps));
+  }
+
+  bool has_entry() const { return rule_->kind == Kind::simple || rule_->kind == Kind::general; }
   std::optional<uint64_t> read(uint64_t address) const { return stack_.word_at(RuntimeAddress{address}); }
   bool is_caller() const { return walker_.frames_.back().is_caller; }
 
@@ -77,10 +96,7 @@ class StackWalker::Walk {
   bool enter(uint64_t address, bool as_caller) {
     const MappedCode place = locate(address, as_caller);
     const FrameRule& rule = walker_.rule_at(place, as_caller);
-    if (rule.kind == Kind::not_code) {
-      walker_.ending_.rejected_address = RuntimeAddress{address};
-      return false;
-    }
+    if (rule.kind == Kind::not_code) return false;
     callee_table_ = place_.table;
     place_ = place;
     rule_ = &rule;
@@ -90,7 +106,34 @@ class StackWalker::Walk {
     return true;
   }
 
-  Stop return_to(uint64_t address) { return enter(address, !rule_->is_signal_frame) ? Stop() : StackEnd::no_rule; }
+  // The kernel reports no mapping for this page, which it puts last in the address space if it can.
+  bool is_trampoline(uint64_t address) const {
+    constexpr uint64_t on_x86_64 = 0x7fff'ffff'e000, on_arm64 = 0xffff'ffff'f000;
+    if (thread_.deep && thread_.deep->trampoline != 0) return address == thread_.deep->trampoline;
+    return address == (thread_.cpu == UnwindCpu::arm64 ? on_arm64 : on_x86_64) ||
+           code_.find(RuntimeAddress{address}).kind == MappedCode::Kind::probe_trampoline;
+  }
+
+  // The address that a return probe has replaced in the current frame.
+  std::optional<uint64_t> probed_return(uint64_t cfa) const {
+    if (thread_.deep && thread_.deep->trampoline != 0) {
+      const auto found = std::ranges::find(thread_.deep->probed_returns, cfa, &ProbedReturn::cfa);
+      return found == thread_.deep->probed_returns.end() ? std::nullopt : std::optional(found->address);
+    }
+    // Since Linux 6.11 the kernel puts these back in its own walk, in turn. One that it passed by would shift the rest.
+    const auto index = rule_->has_frame_record ? place_in_kernel_walk(cfa + rule_->frame_pointer_offset) : std::nullopt;
+    if (!index || evidence_for(thread_.kernel_walk[*index]) == Evidence::against) return std::nullopt;
+    return thread_.kernel_walk[*index];
+  }
+
+  Stop return_to(uint64_t address) {
+    if (enter(address, !rule_->is_signal_frame)) [[likely]]
+      return {};
+    if (!is_trampoline(address)) return StackEnd::no_rule;
+    if (const auto replaced = probed_return(sp_); replaced && enter(*replaced, true)) return {};
+    walker_.ending_.met_return_probe = true;
+    return StackEnd::no_rule;
+  }
 
   Stop step() {
     if (rule_->kind == Kind::simple) [[likely]]
@@ -103,7 +146,7 @@ class StackWalker::Walk {
       case Kind::stack_switch:
         return step_by_frame_record();
       case Kind::undescribed:
-        return step_out_of_undescribed_code();
+        return step_by_proposals(*rule_);
       case Kind::generated:
         return step_out_of_generated_code();
       default:
@@ -120,6 +163,8 @@ class StackWalker::Walk {
       cfa = fp_ - rule.frame_pointer_offset;
     }
     if (cfa <= sp_) return StackEnd::no_rule;
+    // In a deep recursion the next frames are like this one, and none is in the cache.
+    if (stack_.pages) __builtin_prefetch(stack_.find(RuntimeAddress{cfa + 12 * (cfa - sp_) + rule.return_offset}, 1));
     const auto return_address = read(cfa + rule.return_offset);
     if (!return_address) {
       const bool has_record = rule.has_frame_record && fp_ == cfa + rule.frame_pointer_offset;
@@ -155,10 +200,11 @@ class StackWalker::Walk {
     registers_.set(roles_.program_counter, raw(walker_.frames_.back().address));
   }
 
-  std::optional<uint64_t> general_cfa() const {
-    if (!rule_->cfa_expression.empty()) return evaluate_frame_expression(rule_->cfa_expression, registers_, stack_);
-    const auto base = registers_.get(rule_->cfa_register);
-    return base ? std::optional(*base + rule_->cfa_offset) : std::nullopt;
+  std::optional<uint64_t> general_cfa(const FrameRule& rule) const {
+    if (!rule.cfa_expression.empty()) return evaluate_frame_expression(rule.cfa_expression, registers_, stack_);
+    auto base = registers_.get(rule.cfa_register);
+    if (base && rule.cfa_slot) base = read(*base + *rule.cfa_slot);
+    return base ? std::optional(*base + rule.cfa_offset) : std::nullopt;
   }
 
   std::optional<uint64_t> callers_value(const SavedRegister& saved, uint64_t cfa) const {
@@ -184,14 +230,12 @@ class StackWalker::Walk {
     }
   }
 
-  Stop step_generally() {
-    const FrameRule& rule = *rule_;
-    catch_up_registers();
-    const auto cfa = general_cfa();
+  // The registers must have caught up.
+  tl::expected<RegisterFile, StackEnd> callers_registers(const FrameRule& rule) const {
+    const auto cfa = general_cfa(rule);
     // In a frame that has made a call, the link register no longer holds that frame's own return address.
-    if (!rule.find_saved(rule.return_register) && (is_caller() || thread_.cpu == UnwindCpu::x86_64)) {
-      return StackEnd::no_rule;
-    }
+    if (!rule.find_saved(rule.return_register) && (is_caller() || thread_.cpu != UnwindCpu::arm64))
+      return tl::unexpected(StackEnd::no_rule);
     RegisterFile caller = registers_;
     caller.set(roles_.stack_pointer, cfa);
     for (const SavedRegister& saved : rule.saved) {
@@ -200,17 +244,87 @@ class StackWalker::Walk {
     const auto sp = caller.get(roles_.stack_pointer);
     const auto return_address = caller.get(rule.return_register);
     if (!sp || !return_address) {
-      fp_ = lost_pointer;
-      return cfa || !rule.cfa_expression.empty() ? StackEnd::copy_ended : StackEnd::no_rule;
+      const bool is_beyond_copy =
+          cfa ? rule.is_signal_frame || *cfa - sp_ < largest_frame : !rule.cfa_expression.empty();
+      return tl::unexpected(is_beyond_copy ? StackEnd::copy_ended : StackEnd::no_rule);
     }
     // A signal can come from another stack, and an interrupted function may have pushed nothing.
     const bool stands_still = *sp == sp_ && (is_caller() || *return_address == raw(walker_.frames_.back().address));
-    if (stands_still || (*sp < sp_ && !rule.is_signal_frame)) return StackEnd::no_rule;
-    registers_ = caller;
-    sp_ = *sp;
+    if (stands_still || (*sp < sp_ && !rule.is_signal_frame)) return tl::unexpected(StackEnd::no_rule);
+    return caller;
+  }
+
+  Stop return_with(const RegisterFile& caller, const FrameRule& rule) {
+    sp_ = *caller.get(roles_.stack_pointer);
     sp_is_exact_ = true;
     fp_ = caller.get(roles_.frame_pointer).value_or(lost_pointer);
-    return return_to(*return_address);
+    const Stop stop = return_to(*caller.get(rule.return_register));
+    if (!stop) registers_ = caller;
+    return stop;
+  }
+
+  Stop step_generally() {
+    catch_up_registers();
+    const auto caller = callers_registers(*rule_);
+    if (caller) return return_with(*caller, *rule_);
+    fp_ = lost_pointer;
+    return caller.error();
+  }
+
+  enum class Evidence : uint8_t { against, none, in_favour };
+
+  // Whether the call before a return address leads to the current frame's instruction.
+  Evidence evidence_for(uint64_t return_address) const {
+    const MappedCode caller = locate(return_address);
+    if (walker_.rule_at(caller, true).kind == Kind::not_code) return Evidence::against;
+    const auto target = caller.table ? caller.table->call_before(caller.address).target : std::nullopt;
+    if (!target) return Evidence::none;
+    const Reach& reach = caller.table->reach_of(*target);
+    if (caller.table == place_.table && reach.contains(place_.address - uint64_t{is_caller()}))
+      return Evidence::in_favour;
+    return reach.is_open ? Evidence::none : Evidence::against;
+  }
+
+  // Stacks are full of old return addresses. So a proposal that rests on an assumption must be borne out by the call,
+  // or else by the alignment that the ABI gives every call, and no other may be borne out as well.
+  Stop step_by_proposals(const FrameRule& traced) {
+    constexpr uint64_t call_alignment = 16;
+    catch_up_registers();
+    const FrameRule* best = nullptr;
+    RegisterFile best_caller;
+    Evidence best_evidence = Evidence::against;
+    bool has_rival = false, is_beyond_copy = false;
+    for (const FrameRule& proposal : traced.proposals) {
+      const auto caller = callers_registers(proposal);
+      is_beyond_copy |= !caller && caller.error() == StackEnd::copy_ended;
+      if (!caller) continue;
+      if (traced.is_certain && &proposal == &traced.proposals.front()) return return_with(*caller, proposal);
+      const uint64_t cfa = *caller->get(roles_.stack_pointer), address = *caller->get(proposal.return_register);
+      Evidence evidence = is_trampoline(address) ? Evidence::none : evidence_for(address);
+      if (evidence == Evidence::none && cfa % call_alignment != 0) evidence = Evidence::against;
+      if (evidence > best_evidence) {
+        std::tie(best, best_caller, best_evidence, has_rival) = std::tuple(&proposal, *caller, evidence, false);
+      } else if (best && evidence == best_evidence) {
+        has_rival |= cfa != best_caller.get(roles_.stack_pointer);
+      }
+    }
+    if (best && !has_rival && (!is_beyond_copy || best_evidence == Evidence::in_favour))
+      return return_with(best_caller, *best);
+    if (!traced.has_frame_record) fp_ = lost_pointer;
+    return is_beyond_copy ? StackEnd::copy_ended : StackEnd::no_rule;
+  }
+
+  // An entry that leads nowhere may be wrong, as in much assembly. Or it counts from a register that we do not have.
+  Stop try_without_entry(const Position& before, StackEnd end) {
+    const bool is_suspect = end == StackEnd::no_rule ||
+                            (rule_->cfa_register == roles_.frame_pointer && before.fp - before.sp > largest_frame);
+    if (!is_suspect || !has_entry() || rule_->is_signal_frame || walker_.ending_.met_return_probe || !place_.table)
+      return end;
+    const uint64_t fp = fp_;
+    go_back_to(before);
+    if (!step_by_proposals(place_.table->traced_rule_at(place_.address, is_caller()))) return {};
+    fp_ = fp;
+    return end;
   }
 
   // Steps without a rule leave no way to know the registers other than the stack and frame pointers.
@@ -222,56 +336,15 @@ class StackWalker::Walk {
   }
 
   Stop step_by_frame_record() {
-    if (fp_ % 8 != 0 || fp_ == 0 || (fp_ < sp_ && rule_->kind != Kind::stack_switch)) return StackEnd::no_rule;
+    if (fp_ % roles_.word_size != 0 || fp_ == 0 || (fp_ < sp_ && rule_->kind != Kind::stack_switch))
+      return StackEnd::no_rule;
     const uint64_t record = fp_;
     const auto callers_fp = read(record);
-    const auto return_address = read(record + 8);
+    const auto return_address = read(record + roles_.word_size);
     if (!callers_fp || !return_address) return StackEnd::copy_ended;
-    if (skips_a_frame(*return_address)) return StackEnd::no_rule;
     fp_ = *callers_fp;
-    sp_is_exact_ = thread_.cpu == UnwindCpu::x86_64;  // On arm64 the record can be anywhere in its frame.
-    return return_without_rule(*return_address, record + 16);
-  }
-
-  // If undescribed code has kept no frame record, then the one at hand is that of some caller further up. That shows
-  // when the call that made it went straight to a function which has an unwind entry.
-  bool skips_a_frame(uint64_t return_address) const {
-    if (rule_->kind != Kind::undescribed) return false;
-    const MappedCode caller = locate(return_address);
-    const auto target = caller.table ? caller.table->call_before(caller.address).target : std::nullopt;
-    return target && !caller.table->is_linkage_stub(*target) && caller.table->function_at(*target);
-  }
-
-  // A function that has touched no stack yet, and was called directly.
-  std::optional<uint64_t> return_address_of_frameless_leaf() const {
-    if (is_caller()) return std::nullopt;
-    auto address = thread_.cpu == UnwindCpu::x86_64 ? read(sp_) : registers_.get(roles_.return_address);
-    const MappedCode caller = address ? locate(*address) : MappedCode();
-    const auto target = caller.table == place_.table ? caller.table->call_before(caller.address).target : std::nullopt;
-    if (!target || *target < rule_->frameless_from || *target > place_.address) return std::nullopt;
-    const bool is_from_own_call = caller.address > *target && caller.address <= place_.address;
-    return is_from_own_call ? std::nullopt : address;
-  }
-
-  bool is_return_address(uint64_t address) const {
-    return walker_.rule_at(locate(address), true).kind != Kind::not_code;
-  }
-
-  Stop step_out_of_undescribed_code() {
-    if (const std::optional<TracedFrame>& traced = rule_->traced) {
-      const uint64_t slot = sp_ + traced->return_offset;
-      if (const auto address = read(slot); address && is_return_address(*address)) {
-        if (traced->frame_pointer == TracedFrame::FramePointer::lost) fp_ = lost_pointer;
-        if (traced->frame_pointer == TracedFrame::FramePointer::saved) {
-          fp_ = read(sp_ + traced->frame_pointer_offset).value_or(lost_pointer);
-        }
-        return return_without_rule(*address, slot + 8);
-      }
-    }
-    if (const auto address = return_address_of_frameless_leaf()) {
-      return return_without_rule(*address, thread_.cpu == UnwindCpu::x86_64 ? sp_ + 8 : sp_);
-    }
-    return rule_->follows_prologue ? step_by_frame_record() : StackEnd::no_rule;
+    sp_is_exact_ = thread_.cpu != UnwindCpu::arm64;  // On arm64 the record can be anywhere in its frame.
+    return return_without_rule(*return_address, record + 2 * uint64_t{roles_.word_size});
   }
 
   std::optional<uint64_t> python_return_address_at(uint64_t slot) const {
@@ -302,15 +375,19 @@ class StackWalker::Walk {
     return address ? return_without_rule(*address, sp_ + (has_pushed ? 16 : 8)) : StackEnd::no_rule;
   }
 
-  // Repeats the kernel's walk over the copy. Gives the index of the address that it read from our frame's record, or
+  // Repeats the kernel's walk over the copy. Gives the index of the address that it read from that frame record, or
   // nothing if it did not come by there.
-  std::optional<size_t> place_in_kernel_walk() const {
+  std::optional<size_t> place_in_kernel_walk(uint64_t wanted) const {
+    constexpr uint64_t unsigned_bits = (1ULL << 39) - 1;
+    const std::span<const uint64_t> walk = thread_.kernel_walk;
     auto record = thread_.registers.get(roles_.frame_pointer);
-    for (size_t index = 0; record && index < thread_.kernel_walk.size(); ++index) {
-      if (*record == fp_) return index;
-      constexpr uint64_t unsigned_bits = (1ULL << 39) - 1;
-      const auto return_address = read(*record + 8);
-      if (!return_address || ((*return_address ^ thread_.kernel_walk[index]) & unsigned_bits) != 0) break;
+    // At a probe on a function's first instruction, the kernel first adds the address on top of the stack.
+    const bool has_extra = record && thread_.cpu != UnwindCpu::arm64 && !walk.empty() &&
+                           read(raw(stack_.start)) == walk[0] && read(*record + roles_.word_size) != walk[0];
+    for (size_t index = has_extra; record && index < walk.size(); ++index) {
+      if (*record == wanted) return index;
+      const auto address = read(*record + roles_.word_size);
+      if (!address || (((*address ^ walk[index]) & unsigned_bits) != 0 && !is_trampoline(*address))) break;
       record = read(*record);
     }
     return std::nullopt;
@@ -318,10 +395,12 @@ class StackWalker::Walk {
 
   // The kernel's next address is right for as long as each frame is known to keep a frame record.
   StackEnd join_kernel_walk() {
-    const auto first = fp_ != lost_pointer ? place_in_kernel_walk() : std::nullopt;
+    const auto first = fp_ != lost_pointer ? place_in_kernel_walk(fp_) : std::nullopt;
     if (!first) return StackEnd::copy_ended;
     for (const uint64_t address : thread_.kernel_walk.subspan(*first)) {
-      if (skips_a_frame(address) || !enter(address, !rule_->is_signal_frame)) return StackEnd::copy_ended;
+      if (walker_.frames_.size() == max_frames) return StackEnd::too_many_frames;
+      const bool skips_a_frame = rule_->kind == Kind::undescribed && evidence_for(address) == Evidence::against;
+      if (skips_a_frame || !enter(address, !rule_->is_signal_frame)) return StackEnd::copy_ended;
       if (rule_->kind == Kind::outermost) return StackEnd::entry_point;
       if (!rule_->has_frame_record || (rule_->kind == Kind::generated && may_be_python_trampoline()))
         return StackEnd::copy_ended;
@@ -343,6 +422,33 @@ class StackWalker::Walk {
   const FrameRule* rule_ = nullptr;
   const UnwindTable* callee_table_ = nullptr;
 };
+
+std::optional<UnreadRange> StackWalker::unread_range(const ThreadSnapshot& thread) const {
+  constexpr uint64_t min_size = 32 << 10;
+  const RegisterRoles roles = register_roles(thread.cpu);
+  if (!thread.deep || roles.word_size != sizeof(uint64_t)) return std::nullopt;
+  const StackCopy stack{RuntimeAddress{thread.registers.get(roles.stack_pointer).value_or(0)}, thread.stack,
+                        &thread.deep->pages};
+  UnreadRange largest;
+  for (size_t index = 1; index < past_steps_.size(); ++index) {
+    const PastStep &callee = past_steps_[index - 1], &frame = past_steps_[index];
+    if (frame.cfa - callee.cfa < std::max(min_size, largest.end - largest.start)) continue;
+    // Registers are saved together, at one end of a frame or the other.
+    const auto [lowest, highest] = std::ranges::minmax(frame.rule->saved, {}, &SavedRegister::operand);
+    const uint64_t saved_start = frame.cfa + lowest.operand, saved_end = frame.cfa + highest.operand + sizeof(uint64_t);
+    const bool is_below = saved_start - callee.cfa > frame.cfa - saved_end;
+    largest = {.start = is_below ? callee.cfa : saved_end,
+               .end = is_below ? saved_start : frame.cfa,
+               .inner_slot = callee.cfa + callee.rule->return_offset,
+               .outer_slot = frame.cfa + frame.rule->return_offset};
+  }
+  const auto inner = stack.word_at(RuntimeAddress{largest.inner_slot}),
+             outer = stack.word_at(RuntimeAddress{largest.outer_slot});
+  if (largest.end < largest.start + min_size || !inner || !outer) return std::nullopt;
+  largest.inner_value = *inner;
+  largest.outer_value = *outer;
+  return largest;
+}
 
 StackEnd StackWalker::walk(const ThreadSnapshot& thread, CodeMap& code) {
   frames_.clear();

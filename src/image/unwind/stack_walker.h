@@ -3,13 +3,14 @@
 #pragma once
 #include <span>
 
+#include "image/unwind/stack_copy.h"
 #include "image/unwind/unwind_table.h"
 
 namespace sonde::image {
 
 // What a process has at an address.
 struct MappedCode {
-  enum class Kind : uint8_t { nothing, file, generated };
+  enum class Kind : uint8_t { nothing, file, generated, probe_trampoline };
   Kind kind = Kind::nothing;
   const UnwindTable* table = nullptr;  // Null if the file cannot be read, or the generated code has no records.
   LinkAddress address{};
@@ -26,6 +27,7 @@ struct ThreadSnapshot {
   UnwindCpu cpu = UnwindCpu::x86_64;
   RegisterFile registers;
   ByteSpan stack;  // From the stack pointer up.
+  const DeepStack* deep = nullptr;
   // The return addresses that the kernel found by frame pointers at the same moment, if it was asked to.
   std::span<const uint64_t> kernel_walk;
 };
@@ -41,12 +43,13 @@ enum class StackEnd : uint8_t {
   entry_point,  // The stack is whole.
   copy_ended,   // The next frame lies beyond the copy.
   no_rule,      // The last frame's code does not say where its caller is, or says it wrongly.
+  too_many_frames,
 };
 
 // Keep one for each thread: it caches rules.
 class StackWalker {
  public:
-  static constexpr size_t max_frames = 5000;  // More than the largest copy holds, and fewer than a record does.
+  static constexpr size_t max_frames = 8000;  // A record holds 64 KB, and the kernel's frames too.
 
   StackWalker() : cache_(cache_size) {}
 
@@ -55,11 +58,13 @@ class StackWalker {
 
   // What else is known of the end of the last walk, to tell the user why a stack is truncated.
   struct Ending {
-    bool has_unwind_entry = false;      // The last frame has one.
-    bool used_up_kernel_walk = false;   // Frame pointers would have led further.
-    RuntimeAddress rejected_address{};  // What stood in place of a return address.
+    bool has_unwind_entry = false;     // The last frame has one.
+    bool used_up_kernel_walk = false;  // Frame pointers would have led further.
+    bool met_return_probe = false;
   };
   const Ending& ending() const { return ending_; }
+  // The largest in the last walk, if one is worth leaving out of later copies.
+  std::optional<UnreadRange> unread_range(const ThreadSnapshot& thread) const;
 
  private:
   class Walk;

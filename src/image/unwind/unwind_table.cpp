@@ -6,7 +6,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "image/unwind/frame_program.h"
-#include "image/unwind/go_functions.h"
+#include "image/unwind/go_frames.h"
+#include "image/unwind/undescribed_code.h"
 
 namespace sonde::image {
 namespace {
@@ -21,48 +22,66 @@ LinkedBytes part_holding(const std::vector<LinkedBytes>& parts, LinkAddress addr
 struct UnwindTable::State {
   struct RuleHash {
     size_t operator()(const FrameRule& rule) const {
-      size_t hash =
-          absl::HashOf(rule.kind, rule.cfa_register, rule.cfa_offset, rule.cfa_expression, rule.frameless_from);
+      size_t hash = absl::HashOf(rule.kind, rule.cfa_register, rule.cfa_offset, rule.cfa_expression);
+      for (const FrameRule& proposal : rule.proposals) hash = absl::HashOf(hash, (*this)(proposal));
       for (const SavedRegister& saved : rule.saved)
         hash = absl::HashOf(hash, saved.number, saved.operand, saved.expression);
       return hash;
     }
   };
 
-  explicit State(const UnwindSources& sources)
-      : eh_frame(FrameSection::Format::eh_frame, sources.eh_frame, sources.eh_frame_header),
-        go(sources.cpu, sources.go_functions, sources.go_module) {}
+  State(const UnwindSources& sources, UndescribedCode::FindStarts find_starts)
+      : eh_frame(FrameSection::Format::eh_frame, register_roles(sources.cpu).word_size, sources.eh_frame,
+                 sources.eh_frame_header),
+        undescribed(sources.cpu, std::move(find_starts)) {}
 
   const FrameSection& debug_frame(const UnwindSources& sources) const {
     return *lazy_debug_frame.get([&] {
       const LinkedBytes section{.bytes = sources.debug_frame ? sources.debug_frame() : ByteSpan()};
-      return std::make_unique<FrameSection>(FrameSection::Format::debug_frame, section);
+      return std::make_unique<FrameSection>(FrameSection::Format::debug_frame, register_roles(sources.cpu).word_size,
+                                            section);
     });
   }
 
   FrameSection eh_frame;
-  GoFunctions go;
+  UndescribedCode undescribed;
   Lazy<std::unique_ptr<FrameSection>> lazy_debug_frame;
 
   // A large program has a few thousand distinct rules, so those in use stay in the CPU's cache.
   std::mutex mutex;
   std::unordered_set<FrameRule, RuleHash> rules;
-  std::array<absl::flat_hash_map<LinkAddress, const FrameRule*>, 2> rule_by_address;  // Indexed by is_caller.
+  std::array<absl::flat_hash_map<LinkAddress, const FrameRule*>, 4> rule_by_address;  // By is_traced and is_caller.
 };
 
 UnwindTable::UnwindTable(UnwindSources sources)
     : sources_(std::move(sources)),
-      patterns_(sources_.cpu == UnwindCpu::x86_64 ? x86_64_patterns : arm64_patterns),
-      state_(std::make_unique<State>(sources_)) {}
+      patterns_(sources_.cpu == UnwindCpu::x86_64  ? x86_64_patterns
+                : sources_.cpu == UnwindCpu::arm64 ? arm64_patterns
+                                                   : x86_32_patterns),
+      state_(std::make_unique<State>(sources_, [this] { return find_function_starts(); })) {}
 
 UnwindTable::~UnwindTable() = default;
 
 const FrameRule& UnwindTable::rule_at(LinkAddress address, bool is_caller) const {
-  auto& known = state_->rule_by_address[is_caller];
+  return kept_rule(address, is_caller, false);
+}
+
+const FrameRule& UnwindTable::traced_rule_at(LinkAddress address, bool is_caller) const {
+  return kept_rule(address, is_caller, true);
+}
+
+const Reach& UnwindTable::reach_of(LinkAddress start) const {
+  return state_->undescribed.reach_of(part_holding(sources_.code, start), start);
+}
+
+const FrameRule& UnwindTable::kept_rule(LinkAddress address, bool is_caller, bool is_traced) const {
+  auto& known = state_->rule_by_address[2 * size_t{is_traced} + is_caller];
   std::unique_lock lock(state_->mutex);
   if (const auto found = known.find(address); found != known.end()) return *found->second;
   lock.unlock();
-  FrameRule made = make_rule(address, is_caller);
+  FrameRule made =
+      is_traced ? undescribed_rule(part_holding(sources_.code, address - uint64_t{is_caller}), address, is_caller)
+                : make_rule(address, is_caller);
   lock.lock();
   const FrameRule& rule = *state_->rules.insert(std::move(made)).first;
   known.emplace(address, &rule);
@@ -74,9 +93,9 @@ FrameRule UnwindTable::make_rule(LinkAddress address, bool is_caller) const {
   const LinkAddress within = address - uint64_t{is_caller};
   const LinkedBytes code = part_holding(sources_.code, within);
   if (auto rule = patterns_.signal_return_rule(code, address)) return *std::move(rule);
-  if (auto rule = state_->go.rule_at(within, is_caller)) return *std::move(rule);
+  if (auto rule = go_frame_rule(sources_.go, sources_.cpu, within, is_caller)) return *std::move(rule);
 
-  auto rule = described_rule(within, is_caller);
+  auto rule = described_rule(code, within, is_caller);
   if (rule && (rule->is_signal_frame || rule->kind == FrameRule::Kind::outermost)) return *std::move(rule);
   if (code.bytes.empty()) {
     if (!sources_.code.empty()) return {.kind = FrameRule::Kind::not_code};
@@ -87,11 +106,16 @@ FrameRule UnwindTable::make_rule(LinkAddress address, bool is_caller) const {
   return rule ? *std::move(rule) : undescribed_rule(code, address, is_caller);
 }
 
-std::optional<FrameRule> UnwindTable::described_rule(LinkAddress address, bool is_caller) const {
+std::optional<FrameRule> UnwindTable::described_rule(LinkedBytes code, LinkAddress address, bool is_caller) const {
   const auto rule_from = [&](const FrameSection& section) -> std::optional<FrameRule> {
     const auto entry = section.entry_near(address);
     if (!entry || !entry->covers(address)) return std::nullopt;
-    return compile_frame_rule(section, *entry, address, sources_.cpu);
+    FrameRule rule = compile_frame_rule(section, *entry, address, sources_.cpu);
+    // Macros for assembly often open and close an entry, and put nothing in it.
+    const bool is_empty = as_text(entry->instructions).find_first_not_of('\0') == std::string_view::npos &&
+                          rule == function_entry_rule(sources_.cpu);
+    if (is_empty && state_->undescribed.makes_frame(code, {entry->start, entry->size})) return std::nullopt;
+    return rule;
   };
   // The stubs come first, as some linkers describe one layout of them and emit another.
   if (const LinkedBytes stubs = part_holding(sources_.linkage_stubs, address); !is_caller && !stubs.bytes.empty()) {
@@ -102,38 +126,34 @@ std::optional<FrameRule> UnwindTable::described_rule(LinkAddress address, bool i
 }
 
 FrameRule UnwindTable::undescribed_rule(LinkedBytes code, LinkAddress address, bool is_caller) const {
-  constexpr uint64_t longest_function = 64 << 10;
-  constexpr uint64_t longest_start_up_code = 96;
+  constexpr uint64_t longest_function = 256 << 10;
+  const LinkAddress within = address - uint64_t{is_caller};
+  if (code.bytes.empty()) return {};
+  if (const std::optional<CodeRange> function = function_at(within))
+    return state_->undescribed.rule_at(code, address, is_caller, function->start, {});
 
-  LinkAddress gap = address - std::min(address - code.start, longest_function);
+  LinkAddress gap = within - std::min(within - code.start, longest_function);
   for (const FrameSection* section : {&std::as_const(state_->eh_frame), &state_->debug_frame(sources_)}) {
-    const auto entry = section->entry_near(address - uint64_t{is_caller});
-    if (entry) gap = std::clamp(entry->start + entry->size, gap, address);
+    if (const auto entry = section->entry_near(within)) gap = std::clamp(entry->start + entry->size, gap, within);
   }
-  const auto prologue = patterns_.last_prologue({gap, code.from(gap).first(address - gap)});
-  const LinkAddress frameless_from = prologue ? *prologue + 1 : gap;
-
-  // The start-up code of the dynamic linker, and of musl, has no entry.
-  if (const auto entry = sources_.entry_point; entry && *entry >= frameless_from &&
-                                               address - *entry < longest_start_up_code &&
-                                               (is_caller || address == entry)) {
+  // Where the dynamic linker starts, and where musl starts a program or a thread.
+  const std::optional<LinkAddress> entry = sources_.entry_point;
+  if ((entry && *entry >= gap && state_->undescribed.is_start_up_code(code, *entry, within)) ||
+      (is_caller && patterns_.is_thread_start(code, address))) {
     return {.kind = FrameRule::Kind::outermost};
   }
-  if (!is_caller) {
-    if (auto rule = patterns_.frame_edge_rule(code, address)) return *std::move(rule);
-  }
-  // After a call that never returns comes the next function, which looks like an empty frame. A caller has none such.
-  auto traced = is_caller && prologue ? std::nullopt : patterns_.trace_frame(code, address);
-  if (traced && is_caller && traced->return_offset == 0) traced.reset();
-  return {.kind = FrameRule::Kind::undescribed,
-          .has_frame_record = prologue && is_caller,
-          .frameless_from = frameless_from,
-          .follows_prologue = prologue.has_value(),
-          .traced = traced};
+  return state_->undescribed.rule_at(code, address, is_caller, std::nullopt, gap);
+}
+
+FunctionStarts UnwindTable::find_function_starts() const {
+  FunctionStarts starts;
+  if (sources_.symbols) starts.others = sources_.symbols();
+  for (const LinkedBytes& code : sources_.code) patterns_.add_function_starts(code, starts);
+  return starts;
 }
 
 std::optional<CodeRange> UnwindTable::function_at(LinkAddress address) const {
-  if (const auto function = state_->go.function_at(address)) return function;
+  if (const auto function = sources_.go.find(address)) return function->range;
   auto entry = state_->eh_frame.entry_near(address);
   if (!entry || !entry->covers(address)) entry = state_->debug_frame(sources_).entry_near(address);
   if (!entry || !entry->covers(address)) return std::nullopt;

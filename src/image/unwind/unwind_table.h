@@ -4,8 +4,10 @@
 #include <functional>
 #include <memory>
 
+#include "image/go/go_table.h"
 #include "image/image.h"
 #include "image/unwind/code_patterns.h"
+#include "image/unwind/frame_tracer.h"
 
 namespace sonde::image {
 
@@ -15,8 +17,8 @@ struct UnwindSources {
   LinkedBytes eh_frame;
   LinkedBytes eh_frame_header;
   std::function<ByteSpan()> debug_frame;  // Called once, and only if needed: it may have to find a debug file.
-  ByteSpan go_functions;
-  ByteSpan go_module;
+  GoTable go;
+  std::function<std::vector<LinkAddress>()> symbols;  // Where functions start. Called as debug_frame is.
   std::vector<LinkedBytes> code;
   std::vector<LinkedBytes> linkage_stubs;  // The PLT sections.
   std::optional<LinkAddress> entry_point;
@@ -30,6 +32,9 @@ class UnwindTable {
 
   // For a frame that stands at an instruction, or, if `is_caller`, will return to it. Lives as long as the table.
   const FrameRule& rule_at(LinkAddress address, bool is_caller) const;
+  // The same from the instructions alone, for when the rule has led nowhere.
+  const FrameRule& traced_rule_at(LinkAddress address, bool is_caller) const;
+  const Reach& reach_of(LinkAddress start) const;
 
   // The bounds of the unwind entry that covers the address.
   std::optional<CodeRange> function_at(LinkAddress address) const;
@@ -39,14 +44,16 @@ class UnwindTable {
   bool is_linkage_stub(LinkAddress address) const;
   UnwindCpu cpu() const { return sources_.cpu; }
   bool is_python() const { return sources_.is_python; }
-  bool is_go() const { return !sources_.go_functions.empty(); }
+  bool is_go() const { return !sources_.go.empty(); }
 
  private:
   struct State;
 
+  const FrameRule& kept_rule(LinkAddress address, bool is_caller, bool is_traced) const;
   FrameRule make_rule(LinkAddress address, bool is_caller) const;
-  std::optional<FrameRule> described_rule(LinkAddress address, bool is_caller) const;
+  std::optional<FrameRule> described_rule(LinkedBytes code, LinkAddress address, bool is_caller) const;
   FrameRule undescribed_rule(LinkedBytes code, LinkAddress address, bool is_caller) const;
+  FunctionStarts find_function_starts() const;
 
   UnwindSources sources_;
   const CodePatterns& patterns_;

@@ -140,9 +140,9 @@ class Evaluator {
     const image::ElfFile& code = *target_.code();
     const image::Section* eh_frame = code.type() == ET_REL ? nullptr : code.section(".eh_frame");
     const FrameSection sections[] = {
-        {FrameSection::Format::eh_frame,
+        {FrameSection::Format::eh_frame, sizeof(uint64_t),
          eh_frame ? image::LinkedBytes{eh_frame->address, code.contents(*eh_frame)} : image::LinkedBytes()},
-        {FrameSection::Format::debug_frame, {LinkAddress{}, target_.debug()->frame_section()}}};
+        {FrameSection::Format::debug_frame, sizeof(uint64_t), {LinkAddress{}, target_.debug()->frame_section()}}};
     const auto cpu = target_.machine() == EM_X86_64 ? image::UnwindCpu::x86_64 : image::UnwindCpu::arm64;
     for (const FrameSection& section : sections) {
       const auto entry = section.entry_near(site_.address);

@@ -150,9 +150,9 @@ WakerFunctions name_waker_frames(const SeenWaker& waker, const resolve::FrameTab
       if (site.function && site.function->is_inlined()) functions.emplace_back(site.function->name());
     }
     const resolve::Dso* dso = frames[frame].dso;
-    functions.push_back(function && function->has_name() ? std::string_view(function->name())
-                        : dso                            ? std::string_view(dso->short_name())
-                                                         : "[unknown]");
+    functions.push_back(function ? std::string_view(function->name())
+                        : dso    ? std::string_view(dso->short_name())
+                                 : "[unknown]");
     // All that is nearer is the tracepoint's own machinery.
     if (is_kernel && functions.back() == "try_to_wake_up") functions.clear();
   }

@@ -242,12 +242,10 @@ class StackJoiner {
       frame.path = known->second[1];
       frame.build_id = known->second[2];
     }
-    if (site.function && site.function->has_name()) {
+    if (site.function) {
       frame.name = site.function->name();
       frame.is_inlined = site.function->is_inlined();
       if (query_.keeps_addresses) frame.symbol = site.function->identity().stored_name;
-    } else if (site.function) {  // Its unwind entry shows where it starts.
-      frame.name = made_name = fmt::format("{}+{:#x}", frame.binary, raw(site.function->identity().offset));
     } else if (key.dso) {
       frame.name = made_name = fmt::format(fmt::runtime(frame.binary.starts_with('[') ? "{}" : "[{}]"), frame.binary);
     }

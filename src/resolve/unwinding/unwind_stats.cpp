@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "image/unwind/stack_walker.h"
 #include "image/unwind/unwind_table.h"
 
 namespace sonde::resolve {
@@ -16,6 +17,7 @@ uint64_t UnwindStats::truncated() const {
 void UnwindStats::add(const UnwindStats& other) {
   whole += other.whole;
   copy_size = std::max(copy_size, other.copy_size);
+  size_limit = std::max(size_limit, other.size_limit);
   for (const auto& [cause, count] : other.truncations) truncations[cause] += count;
 }
 
@@ -51,7 +53,7 @@ std::string describe_dead_end(Truncation cause, const Dso* dso) {
   const std::string name = printable(dso->path());
   if (!dso->image()) return fmt::format("most stop in {}, which could not be read; make that build available", name);
   if (!dso->image()->unwind_table()) {
-    return fmt::format("most stop in {}, and only x86-64 and arm64 code is unwound; use --call-graph fp", name);
+    return fmt::format("most stop in {}, and only x86 and arm64 code is unwound; use --call-graph fp", name);
   }
   if (cause == Truncation::no_caller || !takes_compiler_flags(dso)) {
     return fmt::format("most stop in {}, at a frame with no caller on its stack, such as the first of a coroutine",
@@ -66,15 +68,9 @@ std::string describe_dead_end(Truncation cause, const Dso* dso) {
 std::string describe_short_copy(uint32_t copy_size, const Dso* dso) {
   constexpr uint32_t nearly_fullest_copy = 60 << 10;
   std::string text = fmt::format("most go on beyond what the kernel copied (up to {} KB)", copy_size >> 10);
-  const bool can_copy_more = copy_size < nearly_fullest_copy;
-  if (can_copy_more) text += "; record with -g at a lower -F or a larger -m";
-  if (takes_compiler_flags(dso)) {
-    text += can_copy_more ? ", or build with -fno-omit-frame-pointer"
-                          : "; build with -fno-omit-frame-pointer to follow them further";
-  } else if (!can_copy_more) {
-    text += "; --call-graph fp follows frame pointers further, where the runtime keeps them";
-  }
-  return text;
+  text += "; record -g as root, or with --pause, to copy whole stacks";
+  if (copy_size < nearly_fullest_copy) text += ", or copy more with a lower -F or a larger -m";
+  return takes_compiler_flags(dso) ? text + ", or build with -fno-omit-frame-pointer" : text;
 }
 
 std::string describe_main_cause(const UnwindStats& stats) {
@@ -91,6 +87,18 @@ std::string describe_main_cause(const UnwindStats& stats) {
              "the probe, or use --call-graph fp on Linux 6.11 or later";
     case Truncation::deeper_than_kernel_walk:
       return "most have more frames than the kernel follows; raise kernel.perf_event_max_stack with sysctl";
+    case Truncation::deeper_than_limit:
+      return fmt::format("most are deeper than the {} KB that are copied at this rate; a lower -F allows up to 8 MB",
+                         stats.size_limit >> 10);
+    case Truncation::too_many_frames:
+      return fmt::format("most have more than the {} frames that a sample can hold", image::StackWalker::max_frames);
+    case Truncation::no_stack:
+      return "most were taken while a process started or ended, when its stack could not be read";
+    case Truncation::no_room:
+      return "deep stacks came faster than they could be taken in; lower -F";
+    case Truncation::other_stack:
+      return "most run on a stack of their own, as coroutines and some signal handlers do, of which 64 KB are copied; "
+             "frame pointers lead further";
     case Truncation::deeper_than_copy:
       return describe_short_copy(stats.copy_size, dso);
     default:

@@ -8,22 +8,33 @@ namespace {
 using image::MappedCode;
 using image::UnwindCpu;
 
-constexpr unsigned x86_64_perf_program_counter = 8;
+constexpr unsigned x86_perf_program_counter = 8;
+constexpr std::string_view probe_page_name = "[uprobes]";
 
-// arm64 numbers its registers as DWARF does. On x86-64 the flags and segments lie between these two runs.
+// arm64 numbers its registers as DWARF does. On x86-64 the flags and segments lie between two runs of them.
 void load_registers(const perfdata::Registers& sampled, UnwindCpu cpu, image::RegisterFile& registers) {
   constexpr std::array<uint8_t, 17> x86_64_perf_numbers = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8};
+  constexpr std::array<uint8_t, 9> x86_32_perf_numbers = {0, 2, 3, 1, 7, 6, 4, 5, 8};
   std::array<uint64_t, 64> values;
   size_t index = 0;
   for (uint64_t left = sampled.mask; left != 0; left &= left - 1) {
     values[std::countr_zero(left)] = sampled.values[index++];
   }
   registers.forget_all();
-  const size_t count = cpu == UnwindCpu::x86_64 ? x86_64_perf_numbers.size() : image::followed_registers;
-  for (unsigned number = 0; number < count; ++number) {
-    const unsigned perf_number = cpu == UnwindCpu::x86_64 ? x86_64_perf_numbers[number] : number;
-    if (sampled.mask >> perf_number & 1) registers.set(number, values[perf_number]);
+  const bool is_32_bit = cpu == UnwindCpu::x86_32;
+  const std::span<const uint8_t> numbers =
+      is_32_bit ? std::span<const uint8_t>(x86_32_perf_numbers) : x86_64_perf_numbers;
+  for (unsigned number = 0; number < (cpu == UnwindCpu::arm64 ? image::followed_registers : numbers.size()); ++number) {
+    const unsigned perf_number = cpu == UnwindCpu::arm64 ? number : numbers[number];
+    if (sampled.mask >> perf_number & 1)
+      registers.set(number, values[perf_number] & (is_32_bit ? UINT32_MAX : UINT64_MAX));
   }
+}
+
+std::optional<UnwindCpu> cpu_of_thread(std::optional<UnwindCpu> machine, uint64_t abi) {
+  if (abi == perfdata::Registers::bits64) return machine;
+  const bool is_x86 = machine && machine != UnwindCpu::arm64;
+  return is_x86 && abi == perfdata::Registers::bits32 ? std::optional(UnwindCpu::x86_32) : std::nullopt;
 }
 
 }  // namespace
@@ -56,8 +67,8 @@ UserStack UserStackUnwinder::first_frame(const perfdata::Sample& sample) {
   } else if (const auto user = split_chain(sample.callchain).user; !user.empty()) {
     address = user[0];
   } else if (const auto cpu = machine_.unwind_cpu(); cpu && !sample.user_stack.empty()) {
-    address = sample.user_registers.get(cpu == UnwindCpu::x86_64 ? x86_64_perf_program_counter
-                                                                 : register_roles(*cpu).program_counter);
+    address = sample.user_registers.get(cpu != UnwindCpu::arm64 ? x86_perf_program_counter
+                                                                : register_roles(*cpu).program_counter);
   }
   if (!address) return {};
   first_frame_ = {RuntimeAddress{*address}, false};
@@ -74,7 +85,14 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
                                     Moment moment) {
   thread_ = &thread;
   moment_ = moment;
+  const LiveSources& live = machine_.live_sources();
+  deep_ = live.deep_stack ? live.deep_stack(sample) : nullptr;
   UserStack stack = walk(sample);
+  if (deep_ && stack.frames.data() != &first_frame_) {
+    const std::optional<image::UnreadRange> unread = walker_.unread_range(snapshot_);
+    if (unread || (deep_->lacks_unread_range && stack.end == image::StackEnd::copy_ended))
+      live.skip(sample.tid, unread.value_or(image::UnreadRange()));
+  }
   if (has_skid(sample, attr)) [[unlikely]]
     stack = cut_at_first_doubt(stack, sample);
   if (stack.end == image::StackEnd::entry_point) {
@@ -85,6 +103,8 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   const Truncation cause = cause_of_truncation(stack, last);
   ++stats_.truncations[{cause, last}];
   if (cause == Truncation::deeper_than_copy) stats_.copy_size = std::max(stats_.copy_size, attr.sample_stack_user);
+  if (cause == Truncation::deeper_than_limit)
+    stats_.size_limit = std::max<uint64_t>(stats_.size_limit, deep_->pages.size() * image::stack_page_size);
   return stack;
 }
 
@@ -97,32 +117,32 @@ Truncation UserStackUnwinder::cause_of_truncation(const UserStack& stack, const 
   if (stack.is_cut_for_skid) return Truncation::skid;
   const bool was_walked = stack.frames.data() != &first_frame_;
   const auto ending = was_walked ? walker_.ending() : image::StackWalker::Ending();
+  if (stack.end == image::StackEnd::too_many_frames) return Truncation::too_many_frames;
   if (stack.end == image::StackEnd::copy_ended) {
-    return ending.used_up_kernel_walk ? Truncation::deeper_than_kernel_walk : Truncation::deeper_than_copy;
+    using End = image::DeepStack::End;
+    if (deep_ && deep_->end == End::size_limit) return Truncation::deeper_than_limit;
+    if (deep_ && deep_->end == End::no_room) return Truncation::no_room;
+    if (was_walked && snapshot_.stack.empty() && (!deep_ || deep_->pages.empty())) return Truncation::no_stack;
+    if (ending.used_up_kernel_walk) return Truncation::deeper_than_kernel_walk;
+    return deep_ ? Truncation::other_stack : Truncation::deeper_than_copy;
   }
-  // The kernel reports no mapping for the trampoline's page, which it puts last in the address space if it can.
-  constexpr RuntimeAddress x86_64_trampoline{0x7fff'ffff'e000}, arm64_trampoline{0xffff'ffff'f000};
-  const auto is_trampoline_page = [](const Dso* dso) { return dso && dso->path() == "[uprobes]"; };
-  const RuntimeAddress rejected = ending.rejected_address;
-  if (rejected == x86_64_trampoline || rejected == arm64_trampoline || is_trampoline_page(dso_at(rejected)) ||
-      is_trampoline_page(last)) {
-    return Truncation::return_probe;
-  }
+  if (ending.met_return_probe || (last && last->path() == probe_page_name)) return Truncation::return_probe;
   return ending.has_unwind_entry ? Truncation::no_caller : Truncation::no_unwind_entry;
 }
 
 UserStack UserStackUnwinder::walk(const perfdata::Sample& sample) {
-  const auto cpu = machine_.unwind_cpu();
+  const auto cpu = cpu_of_thread(machine_.unwind_cpu(), sample.user_registers.abi);
   const auto user_chain = split_chain(sample.callchain).user;
   const bool has_memory =
       !sample.user_stack.empty() || !user_chain.empty() || sample.cpu_mode() == perfdata::CpuMode::user;
-  if (!cpu || !thread_->space || !has_memory || sample.user_registers.abi != perfdata::Registers::bits64) {
+  if (!cpu || !thread_->space || !has_memory) {
     return first_frame(sample);
   }
   kernel_walk_.clear();
   for (size_t i = 1; i < user_chain.size(); ++i) kernel_walk_.push_back(user_chain[i]);
   snapshot_.cpu = *cpu;
   snapshot_.stack = sample.user_stack;
+  snapshot_.deep = deep_.get();
   snapshot_.kernel_walk = kernel_walk_;
   load_registers(sample.user_registers, *cpu, snapshot_.registers);
   const image::StackEnd end = walker_.walk(snapshot_, *this);
@@ -135,7 +155,8 @@ bool UserStackUnwinder::has_skid(const perfdata::Sample& sample, const perfdata:
   namespace type = perfdata::event_type;
   if (attr.precise_ip == 0 && (sample.misc & perfdata::misc_flag::exact_ip) == 0) return false;
   if (attr.type == type::software || attr.type == type::tracepoint || attr.type == type::breakpoint) return false;
-  return sample.cpu_mode() == perfdata::CpuMode::user && machine_.unwind_cpu() == UnwindCpu::x86_64;
+  return sample.cpu_mode() == perfdata::CpuMode::user &&
+         machine_.unwind_cpu().value_or(UnwindCpu::arm64) != UnwindCpu::arm64;
 }
 
 // The outer frames are those of the interrupt, and the inner ones may have returned by then. So the calls between the
@@ -205,6 +226,7 @@ MappedCode UserStackUnwinder::find(RuntimeAddress address) {
 
 MappedCode UserStackUnwinder::look_up(RuntimeAddress address) const {
   const Mapping* mapping = thread_->space->find(address, moment_);
+  if (mapping && mapping->dso->path() == probe_page_name) return {MappedCode::Kind::probe_trampoline};
   const bool is_file = mapping && mapping->dso->kind() == Dso::Kind::file;
   const image::Image* image = is_file ? mapping->dso->image() : nullptr;
   if (!image) return look_up_without_binary(mapping, address);

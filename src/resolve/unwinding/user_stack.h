@@ -70,6 +70,7 @@ class UserStackUnwinder : private image::CodeMap {
   std::vector<CachedCode> places_;
   image::StackWalker walker_;
   image::ThreadSnapshot snapshot_;
+  std::shared_ptr<const image::DeepStack> deep_;
   std::vector<uint64_t> kernel_walk_;
   using TableAddress = std::pair<const image::UnwindTable*, LinkAddress>;
   absl::flat_hash_map<std::pair<TableAddress, TableAddress>, image::CallEvidence> checked_calls_;

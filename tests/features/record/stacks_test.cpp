@@ -15,9 +15,12 @@ using ::testing::Not;
 
 class Stacks : public ::testing::Test {
  protected:
+  // BPF has no such clock. deep_stacks_test.cpp has the stacks that it copies.
+  static constexpr std::string_view record_without_bpf = "sonde record -e cpu-clock:u -F 999 -k monotonic_raw";
+
   // Returns what the recorder said.
   std::string record(std::string_view build, std::string_view how) {
-    return sandbox.must(fmt::format("gcc -O2 {} -o program; sonde record -e cpu-clock:u -F 999 {} 2>&1", build, how));
+    return sandbox.must(fmt::format("gcc -O2 {} -o program; {} {} 2>&1", build, record_without_bpf, how));
   }
 
   // Of the stacks that start in `leaf`, the percentage that match. A stack reads "leaf;caller;...;root;".
@@ -80,7 +83,7 @@ func main() { descend(400) }
 END
 GOCACHE=$PWD/cache go build -o program deep.go)");
 
-  const std::string said = sandbox.must("sonde record -e cpu-clock:u -F 999 -g ./program 2>&1");
+  const std::string said = sandbox.must(fmt::format("{} -g ./program 2>&1", record_without_bpf));
 
   EXPECT_THAT(said, AllOf(HasSubstr("kernel.perf_event_max_stack"), Not(HasSubstr("build with"))));
 }
@@ -112,7 +115,7 @@ TEST_F(Stacks, OfAProgramThatIsEmptiedAsItEndsDoNotCostTheRecording) {
 #ifdef __x86_64__
 TEST_F(Stacks, CrossGeneratedCodeByItsUnwindRecords) {
   for (const std::string_view mode : {"-g", "--call-graph dwarf"}) {
-    record("$PROGRAMS/jit_without_frame_pointer.c", fmt::format("{} ./program", mode));
+    record("$PROGRAMS/jit_without_frame_pointer.c", fmt::format("-k mono {} ./program", mode));
 
     EXPECT_EQ(share("helper", "generated;" + to_start), 100) << mode;
   }

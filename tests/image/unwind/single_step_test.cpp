@@ -1,5 +1,6 @@
 // Stops real programs at thousands of instructions, and compares our frames with two independent answers: libdw's, and
 // the calls and returns that were seen to happen.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "image/unwind/traced_process.h"
@@ -13,7 +14,8 @@ using image::StackEnd;
 // The callers of a program that is being stepped, from watching it.
 class WatchedCalls {
  public:
-  explicit WatchedCalls(TracedProcess& process) : process_(process) {
+  explicit WatchedCalls(TracedProcess& process, bool is_at_entry_point = false) : process_(process) {
+    if (is_at_entry_point) return;
     const auto frames = process.libdw_frames();
     for (size_t index = frames.size(); index-- > 1;) calls_.push_back({frames[index], 0});
   }
@@ -24,11 +26,13 @@ class WatchedCalls {
     const uint64_t sp = process_.sp();
     if (!process_.step()) return false;
     const uint64_t return_address = process_.return_address_on_entry();
-    const bool has_called = return_address - pc - 1 < longest_call && process_.pc() - pc > longest_call &&
-                            (sp - process_.sp() == 8 || sp == process_.sp());
+    const bool has_jumped = process_.pc() - pc > longest_call;
+    const bool has_called =
+        return_address - pc - 1 < longest_call &&
+        (sp - process_.sp() == 8 ? process_.pc() != return_address : has_jumped && sp == process_.sp());
     if (process_.has_entered_handler()) {
       calls_.insert(calls_.end(), {{pc, sp}, {return_address, 0}});
-    } else if (process_.pc() == calls_.back().address && process_.sp() >= calls_.back().sp) {
+    } else if (!calls_.empty() && process_.pc() == calls_.back().address && process_.sp() >= calls_.back().sp) {
       calls_.pop_back();
     } else if (has_called) {
       calls_.push_back({return_address, sp});
@@ -85,6 +89,37 @@ INSTANTIATE_TEST_SUITE_P(
                       FrameBuild{"without_header", "gcc -O2 -static"},
                       FrameBuild{"debug_frame", "gcc -O2 -g -gz -fno-asynchronous-unwind-tables -fno-unwind-tables"},
                       FrameBuild{"mold", "gcc -O2 -fuse-ld=mold"}, FrameBuild{"clang_lld", "clang -O2 -fuse-ld=lld"}),
+    [](const auto& build) { return build.param.name; });
+
+class EveryInstructionWithoutEntries : public ::testing::TestWithParam<FrameBuild> {};
+
+TEST_P(EveryInstructionWithoutEntries, HasThoseCallersOrSaysThatItStopped) {
+  const Sandbox sandbox;
+  sandbox.must(std::string(GetParam().command) +
+               " -static -fno-asynchronous-unwind-tables $PROGRAMS/frame_shapes.c -o shapes");
+  TracedProcess process({sandbox.path("shapes")});
+  process.read_maps();
+  WatchedCalls watched(process, true);
+
+  size_t stops = 0, whole = 0;
+  std::map<std::string, size_t> dead_ends;
+  for (; watched.step(); ++stops) {
+    StackEnd end{};
+    const std::vector<uint64_t> ours = process.our_frames(end);
+    std::vector<uint64_t> seen = watched.frames();
+    if (end != StackEnd::entry_point) seen.resize(std::min(seen.size(), ours.size()));
+    ASSERT_EQ(ours, seen) << "at stop " << stops << ", " << std::hex << process.pc();
+    ++(end == StackEnd::entry_point ? whole : dead_ends[fmt::format("{:x}", ours.back())]);
+  }
+  EXPECT_GT(stops, 1000);
+  EXPECT_GE(whole, stops * 97 / 100) << ::testing::PrintToString(dead_ends);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Unwinding, EveryInstructionWithoutEntries,
+    ::testing::Values(FrameBuild{"gcc", "musl-gcc -O2"}, FrameBuild{"unoptimized", "musl-gcc -O0"},
+                      FrameBuild{"stripped", "musl-gcc -Os -s"},
+                      FrameBuild{"frame_pointers", "musl-gcc -O2 -s -fno-omit-frame-pointer -fstack-clash-protection"}),
     [](const auto& build) { return build.param.name; });
 
 class InstalledProgram : public ::testing::TestWithParam<std::vector<std::string>> {};

@@ -119,8 +119,8 @@ TEST_F(X86Walk, TracesAssemblyWithoutAnEntryToItsReturn) {
 
 TEST_F(X86Walk, DoesNotTakeAnOuterFramesRecordForThatOfCodeWithoutAnEntry) {
   EXPECT_EQ(code.walk({"in_bare_leaf", {{rbp, stack_word(1)}}, {0, 0, code["in_start"]}}), "in_bare_leaf (no rule)");
-  EXPECT_EQ(code.walk({"in_bare_framed", {{rbp, stack_word(0)}}, {0, code["after_direct_call"]}}),
-            "in_bare_framed (no rule)");
+  EXPECT_EQ(code.walk({"bare_return", {{rbp, stack_word(1)}}, {code["in_bare_framed"], 0, code["after_direct_call"]}}),
+            "bare_return in_bare_framed (no rule)");
 }
 
 TEST_F(X86Walk, CrossesASignalFrameWhoseStubHasNoEntry) {
@@ -181,7 +181,7 @@ TEST_F(X86Walk, SurvivesDamagedTables) {
         image::UnwindSources{.eh_frame = {code.file().section(".eh_frame")->address, frames},
                              .eh_frame_header = {code.file().section(".eh_frame_hdr")->address, header},
                              .debug_frame = [&] { return ByteSpan(frames); },
-                             .go_functions = frames}));
+                             .go = image::GoTable(frames)}));
     for (const char* at : {"in_plain", "in_framed", "in_rbx_based", "endless"}) {
       const std::string outcome = code.walk({at, {{rbx, stack_word(1)}, {rbp, stack_word(2)}}, stack});
       ASSERT_THAT(outcome, ::testing::StartsWith(at));
@@ -216,6 +216,13 @@ in_leaf: ret
   nop
 sigreturn: mov x8, #139; svc #0
 
+.Lbare: stp d8, d9, [sp, #-16]!
+in_bare_loop: subs x0, x0, #1; b.ne in_bare_loop
+  ldp d8, d9, [sp], #16; ret
+  sub sp, sp, #32; stp x19, x30, [sp]
+  bl .Lbare
+after_bare_call: ldp x19, x30, [sp]; add sp, sp, #32; ret
+
   .section .plt, "ax"
   stp x16, x30, [sp, #-16]!
 in_plt_head: .fill 7, 4, 0xd503201f
@@ -249,6 +256,12 @@ TEST_F(Arm64Walk, CrossesASignalFrameIntoALeaf) {
   stack[saved_x0 + 31] = stack_word(90);
   stack[saved_x0 + 32] = code["leaf"];
   EXPECT_EQ(code.walk({"in_signed", {}, stack}), "in_signed sigreturn leaf in_start");
+}
+
+TEST_F(Arm64Walk, TracesCodeWithoutAnEntry) {
+  EXPECT_EQ(code.walk({"in_bare_loop", {{x30, code["in_start"]}}, {0, 0}}), "in_bare_loop in_start");
+  EXPECT_EQ(code.walk({"in_bare_loop", {{x30, code["after_bare_call"]}}, {0, 0, 0, code["in_start"], 0, 0}}),
+            "in_bare_loop after_bare_call in_start");
 }
 
 TEST_F(Arm64Walk, LeavesLinkageStubs) {

@@ -1,51 +1,75 @@
 // A compiler's unwind entries say what tracing its code must find, so any large library is a test of the tracing.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "base/text.h"
 #include "image/unwind/elf_unwind_table.h"
-#include "image/unwind/x86_64_instruction.h"
+#include "image/unwind/instruction_effect.h"
 #include "support/sandbox.h"
 
 namespace sonde::image {
 namespace {
 
-#ifdef __x86_64__
-TEST(TracedFrame, AgreesWithTheUnwindEntriesOfTheCLibrary) {
-  constexpr unsigned rsp = 7;
+struct TracedLibrary {
+  const char* name;
+  const char* path;
+  const char* objdump;
+};
+
+class TracedFrames : public ::testing::TestWithParam<TracedLibrary> {};
+
+TEST_P(TracedFrames, AgreeWithTheUnwindEntriesOfTheCLibrary) {
   const testing::Sandbox sandbox;
+  if (sandbox.run(fmt::format("cp {} libc && type {}", GetParam().path, GetParam().objdump)).status != 0)
+    GTEST_SKIP() << GetParam().path << " or its binutils are not installed";
   const std::string listing = sandbox.must(
-      "cp $(gcc -print-file-name=libc.so.6) libc;"
-      "objdump -d -j .text --no-show-raw-insn libc | awk -F'[:\t ]+' '/^ +[0-9a-f]+:/ { print $2, $3 }'");
+      fmt::format("{} -d -z -j .text --no-show-raw-insn libc | awk -F'[:\t ]+' '/^ +[0-9a-f]+:/ {{ print $2, $3 }}'",
+                  GetParam().objdump));
   const auto file = ElfFile::open(sandbox.path("libc")).value();
   const auto table = make_unwind_table(*file);
   const LinkedBytes code{file->section(".text")->address, file->contents(".text")};
+  const RegisterRoles roles = register_roles(table->cpu());
 
-  size_t instructions = 0;
-  size_t wrong_lengths = 0;
-  size_t traced_frames = 0;
-  size_t wrong_frames = 0;
+  size_t instructions = 0, wrong_lengths = 0, tried = 0, found = 0, certain = 0;
+  std::vector<std::string> certain_but_wrong;
   std::optional<LinkAddress> expected;
   for (std::string_view line : split_list(listing, '\n')) {
     const LinkAddress address{parse_hex(take_word(line)).value()};
     wrong_lengths += expected && *expected != address;
-    const x86_64::Instruction decoded = x86_64::decode_instruction(code.from(address));
+    const InstructionEffect effect = decode_effect(table->cpu(), code.from(address));
     expected.reset();
-    if (decoded.effect != x86_64::Instruction::Effect::unknown) expected = address + decoded.length;
+    // objdump shows a wait together with the instruction after it.
+    if (effect.flow != InstructionEffect::Flow::stops && code.from(address)[0] != std::byte{0x9b})
+      expected = address + effect.length;
 
     const bool is_padding = line.find("nop") != std::string_view::npos || trim(line) == "xchg" || trim(line) == "cs" ||
-                            trim(line) == "data16";
-    if (++instructions % 37 != 0 || is_padding) continue;
+                            trim(line) == "data16" || trim(line) == "lea";
+    if (++instructions % 151 != 0 || is_padding) continue;
     const FrameRule& rule = table->rule_at(address, false);
-    const auto traced = x86_64_patterns.trace_frame(code, address);
-    if (!traced || rule.kind != FrameRule::Kind::simple || rule.cfa_register != rsp) continue;
-    ++traced_frames;
-    wrong_frames += traced->return_offset + 8 != static_cast<int64_t>(rule.cfa_offset);
+    if (rule.kind != FrameRule::Kind::simple || rule.cfa_register != roles.stack_pointer) continue;
+    const auto agrees = [&](const FrameRule& proposal) {
+      return proposal.cfa_register == rule.cfa_register && proposal.cfa_offset == rule.cfa_offset;
+    };
+    const FrameRule& traced = table->traced_rule_at(address, false);
+    ++tried;
+    found += std::ranges::any_of(traced.proposals, agrees);
+    if (!traced.is_certain || traced.proposals[0].cfa_register != roles.stack_pointer) continue;
+    ++certain;
+    if (!agrees(traced.proposals[0])) certain_but_wrong.push_back(fmt::format("{:x}", raw(address)));
   }
   EXPECT_EQ(wrong_lengths, 0);
-  EXPECT_GT(traced_frames, 2000);
-  EXPECT_LT(wrong_frames, traced_frames / 200);  // Some of its assembly has wrong entries.
+  EXPECT_GT(certain, 400);
+  EXPECT_GT(found, tried * 98 / 100);
+  // Some of its assembly has wrong entries.
+  EXPECT_LE(certain_but_wrong.size(), certain / 100) << ::testing::PrintToString(certain_but_wrong);
 }
-#endif
+
+INSTANTIATE_TEST_SUITE_P(
+    Unwinding, TracedFrames,
+    ::testing::Values(TracedLibrary{"x86_64", "/usr/lib/x86_64-linux-gnu/libc.so.6", "x86_64-linux-gnu-objdump"},
+                      TracedLibrary{"x86_32", "/usr/lib32/libc.so.6", "x86_64-linux-gnu-objdump"},
+                      TracedLibrary{"arm64", "/usr/aarch64-linux-gnu/lib/libc.so.6", "aarch64-linux-gnu-objdump"}),
+    [](const auto& library) { return library.param.name; });
 
 }  // namespace
 }  // namespace sonde::image

@@ -1,142 +1,127 @@
 #!/usr/bin/env python3
-"""Records real programs with `record -g`, and checks how many of their stacks are whole.
+"""Records real programs with `record -g`, and checks that their stacks are whole and true.
 
-A stack is whole if its outermost frame is a known start of a thread. Every other one must end in [truncated].
-In a JIT runtime, the script's hot function must also be named in the stacks of the thread that runs it.
-PROFILER names the program under test. Runtimes come from conda-forge, into SONDE_SUITE_DIR, on first use.
+A stack is whole if its outermost frame starts a thread. Every other one must end in [truncated]. Stacks are also taken
+where gdb stops the program, and none may differ from the truth. In a JIT runtime, the script's hot function must instead
+be named in the stacks of the thread that runs it. PROFILER names the program under test, which needs root.
 """
 
 import argparse
 import os
-import re
+import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
-PROGRAMS = Path(__file__).resolve().parent / "programs"
-RUNTIMES = Path(os.environ.get("SONDE_SUITE_DIR", "/var/tmp/sonde-suites"))
-HOT_FUNCTION = "the_hot_function"
-LEAST_NAMED = 90
-LEAST_SAMPLES = 300
-THREAD_START = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mstart|mcall|morestack|rt0_go)")
-QUERY = (
-    "with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000000) "
-    "select count(*) from (select hex(i * 7919 % 100003) k, sum(i) from n group by k order by 2)"
+from cases import CASES, Bench, install
+from stacks import (
+    SCRIPT_FIELDS,
+    Stack,
+    judge_at_stops,
+    parse_stacks,
+    percent,
+    samply_roots,
+    share_of_known_roots,
 )
 
-
-@dataclass(frozen=True)
-class Case:
-    command: str
-    least_whole: float = 99
-    prepare: str = "true"
-    package: str = ""  # From conda-forge.
-    is_jit: bool = False
+HERE = Path(__file__).resolve().parent
+SCRIPTS = HERE.parents[2] / "scripts"
+HOT_FUNCTION = "the_hot_function"
+MIN_NAMED = 90
+MIN_SAMPLES = 300
+PERFS_LARGEST_COPY = "--call-graph dwarf,65528"
 
 
-GO_BUILD = "GOCACHE=$PWD/cache CGO_ENABLED=0 go build -o busy"
-CASES = {
-    "python3": Case("/usr/bin/python3 busy.py"),
-    "sqlite3": Case(f"sqlite3 :memory: '{QUERY}'"),
-    "xz": Case("xz -T2 --block-size=2M -k input", prepare="head -c 8M $(g++ -print-prog-name=cc1plus) >input"),
-    "rust": Case("./busy", prepare="rustc -O busy.rs"),
-    "go": Case("./busy", prepare=f"{GO_BUILD} busy.go", package="go-nocgo"),
-    "go-no-dwarf": Case("./busy", prepare=f"{GO_BUILD} -ldflags=-w busy.go", package="go-nocgo"),
-    "cc1plus": Case("g++ -O1 -c busy.cpp", least_whole=90),
-    "clang++": Case("clang++ -std=c++17 -O1 -c busy.cpp", least_whole=90),
-    "rustc": Case("rustc -O busy.rs", least_whole=0),
-    "node": Case("node busy.js", least_whole=90, package="nodejs", is_jit=True),
-    "java17": Case("java Busy", least_whole=90, prepare="javac Busy.java", package="openjdk=17", is_jit=True),
-    "python3.12": Case("python3 busy.py", package="python=3.12", is_jit=True),
-    "python3.13": Case("python3 busy.py", package="python=3.13", is_jit=True),
-}
+def read(bench: Bench, tool: str, file: str) -> list[Stack]:
+    return parse_stacks(bench.run(f"{tool} script {SCRIPT_FIELDS} --ns --max-stack 9000 -i {file} 2>/dev/null"))
 
 
-@dataclass
-class Stack:
-    thread: str
-    frames: list[tuple[str, str]]  # Function and file, the innermost first.
-
-    def is_marked(self) -> bool:
-        return self.frames[-1][0] == "[truncated]"
-
-    def is_whole(self) -> bool:
-        function, file = self.frames[-1]
-        # In a stripped file the start has no name, but what it calls has.
-        called = self.frames[-2][0] if len(self.frames) > 1 else ""
-        starts_unnamed = function == "[unknown]" and ("/ld-linux" in file or called.startswith("__libc_start_main"))
-        return starts_unnamed or THREAD_START.match(function) is not None
-
-    def is_hot(self) -> bool:
-        return any(HOT_FUNCTION in function for function, _ in self.frames)
+def judge(bench: Bench, recorders: dict[str, str]) -> dict[str, Counter[str]]:
+    """`recorders` has each tool's option for call graphs."""
+    lines = [
+        f"{tool} record -q {how} -e cs -c 1 -k mono -o stops{i}.data -p"
+        for i, (tool, how) in enumerate(recorders.items())
+    ]
+    bench.environment |= {"RECORDERS": "\n".join(lines), "HAS_ASSEMBLY": "1" * bench.case.has_assembly}
+    command = shlex.quote(f"exec {bench.case.command} >/dev/null 2>&1")
+    bench.run(f"gdb -q -batch -nx -x {HERE}/at_stops.py --args sh -c {command} >gdb.log 2>&1")
+    stops = bench.folder / "stops.json"
+    return {tool: judge_at_stops(stops, read(bench, tool, f"stops{i}.data")) for i, tool in enumerate(recorders)}
 
 
-def parse_stacks(script: str) -> list[Stack]:
-    stacks = []
-    for block in filter(str.strip, script.split("\n\n")):
-        head, *lines = block.strip("\n").split("\n")
-        matches = (re.fullmatch(r"\s*[0-9a-f]+ (.*) \((.*)\)", line) for line in lines)
-        stacks.append(Stack(head.strip(), [(match[1], match[2]) for match in matches if match]))
-    return stacks
+def named_share(stacks: list[Stack]) -> float:
+    hot = [any(HOT_FUNCTION in frame.function for frame in stack.frames) for stack in stacks]
+    threads = Counter(stack.thread for stack, is_hot in zip(stacks, hot, strict=True) if is_hot).most_common(1)
+    return percent(
+        [is_hot for stack, is_hot in zip(stacks, hot, strict=True) if threads and stack.thread == threads[0][0]]
+    )
 
 
-def install(package: str) -> Path:
-    prefix = RUNTIMES / package.replace("=", "-")
-    if not (prefix / "bin").is_dir():
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package], check=True)
-    return prefix / "bin"
-
-
-def record(profiler: str, case: Case, folder: Path) -> list[Stack]:
-    shutil.copytree(PROGRAMS, folder, dirs_exist_ok=True)
-    path = f"{install(case.package)}:{os.environ['PATH']}" if case.package else os.environ["PATH"]
-    environment = os.environ | {"PATH": path, "PROFILER": profiler, "PERF_BUILDID_DIR": str(folder / "cache")}
-
-    def run(command: str) -> str:
-        return subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True, errors="replace")
-
-    run(case.prepare)
-    run(f'"$PROFILER" record -q -g -e cpu-clock:u {"--jit" * case.is_jit} -o perf.data -- {case.command}')
-    return parse_stacks(run('"$PROFILER" script --no-inline -i perf.data -F tid,ip,sym,dso'))
-
-
-def percent(flags: list[bool]) -> float:
-    return 100 * sum(flags) / max(len(flags), 1)
-
-
-def check(name: str, case: Case, stacks: list[Stack]) -> bool:
+def check(name: str, bench: Bench, profiler: str) -> bool:
+    bench.measure(f"{profiler} record -g {'--jit' * bench.case.is_jit} -o sonde.data --")
+    stacks = read(bench, profiler, "sonde.data")
     whole = percent([stack.is_whole() for stack in stacks])
     unmarked = sum(not stack.is_whole() and not stack.is_marked() for stack in stacks)
-    passed = len(stacks) >= LEAST_SAMPLES and whole >= case.least_whole and unmarked == 0
+    passed = len(stacks) >= MIN_SAMPLES and whole >= bench.case.min_whole and unmarked == 0
     summary = f"{name:12} {len(stacks):6} stacks, {whole:6.2f}% whole, {unmarked} cut without a mark"
-    if case.is_jit:
-        threads = Counter(stack.thread for stack in stacks if stack.is_hot()).most_common(1)
-        named = percent([stack.is_hot() for stack in stacks if threads and stack.thread == threads[0][0]])
-        passed &= named >= LEAST_NAMED
-        summary += f", {named:.2f}% name the hot function"
+    if bench.case.is_jit:
+        passed &= named_share(stacks) >= MIN_NAMED
+        summary += f", {named_share(stacks):.2f}% name the hot function"
+    elif bench.case.has_truth:
+        verdicts = judge(bench, {profiler: "-g"})[profiler]
+        passed &= verdicts["right"] > 0 and verdicts["wrong"] == verdicts["cut"] == 0
+        summary += f"; at stops {dict(verdicts)}"
     print("PASS" if passed else "FAIL", summary, flush=True)
     return passed
+
+
+def compare(name: str, bench: Bench, profiler: str, perf: str, runs: int) -> bool:
+    """Print a row of the table in docs/stacks.md."""
+    recorders = [
+        "",
+        f"{profiler} record -g -o sonde.data --",
+        f"{perf} record -F 999 {PERFS_LARGEST_COPY} -o perf.data --",
+        f"{install('samply')}/samply record -r 999 --save-only -o samply.json.gz --",
+    ]
+    # In turns, since the machine's speed drifts.
+    seconds = [[bench.measure(recorder) for recorder in recorders] for _ in range(runs)]
+    added = [f"{statistics.median(100 * (run[i] / run[0] - 1) for run in seconds):.0f}%" for i in (1, 2, 3)]
+    ours = read(bench, profiler, "sonde.data")
+    roots = [stack.frames[-1] for stack in ours if stack.is_whole()]
+    perfs = share_of_known_roots([stack.frames[-1] for stack in read(bench, perf, "perf.data")], roots)
+    samplys = share_of_known_roots(samply_roots(bench.folder / "samply.json.gz"), roots)
+    verdicts = judge(bench, {profiler: "-g", perf: PERFS_LARGEST_COPY})
+    wrong = {tool: f"{counts['wrong']} of {counts.total()}" for tool, counts in verdicts.items()}
+    whole, marked = (percent([test(stack) for stack in ours]) for test in (Stack.is_whole, Stack.is_marked))
+    cells = [name, f"{whole:.1f}%", f"{marked:.1f}%", wrong[profiler], added[0], f"{perfs:.1f}%", wrong[perf], added[1]]
+    print("|", " | ".join([*cells, f"{samplys:.1f}%", added[2]]), "|", flush=True)
+    return verdicts[profiler]["wrong"] == 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    parser.add_argument("--keep", type=Path, help="keep each recording in a folder below this one")
+    parser.add_argument("--keep", type=Path, help="keep each recording in a directory below this one")
+    parser.add_argument("--compare", type=int, metavar="RUNS", help="measure beside perf and samply, over so many runs")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    profiler = shutil.which(os.environ.get("PROFILER", "sonde"))
-    if not profiler:
+    if not (found := shutil.which(os.environ.get("PROFILER", "sonde"))):
         parser.error("the program that PROFILER names was not found")
+    profiler = os.path.abspath(found)
+    subprocess.run([SCRIPTS / "install-packages", "stacks"], check=True)
+    perf = subprocess.check_output([SCRIPTS / "newest-perf"], text=True).strip() if arguments.compare else ""
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.cases or CASES:
-            folder = Path(arguments.keep or scratch).resolve() / name
-            passed &= check(name, CASES[name], record(os.path.abspath(profiler), CASES[name], folder))
+        for name in arguments.cases or [
+            name for name, case in CASES.items() if not perf or (case.has_truth and not case.is_jit)
+        ]:
+            bench = Bench(CASES[name], Path(arguments.keep or scratch).resolve() / name)
+            passed &= compare(name, bench, profiler, perf, arguments.compare) if perf else check(name, bench, profiler)
     return 0 if passed else 1
 
 

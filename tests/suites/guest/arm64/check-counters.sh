@@ -7,7 +7,7 @@ here=$(dirname "$(readlink -f "$0")")
 . "$here/../../cases/lib.sh"
 need aarch64-linux-gnu-gcc
 build aarch64-linux-gnu-gcc -O2 -g -fomit-frame-pointer -o workload "$here/workload.c"
-"$here/run.sh" --copy workload --copy "$PROFILER" --copy "${PROFILER%/*}/libfmt.so.9" \
+"$here/run.sh" --copy workload --copy "$PROFILER" \
     --copy "${PROFILER%/*}/libtraceevent.so.1" --out made sh -ec "
     ./sonde stat -x, -o '$W/made/ours' -e cycles:u,instructions:u ./workload
     perf stat -x, -o '$W/made/perfs' -e cycles:u,instructions:u ./workload

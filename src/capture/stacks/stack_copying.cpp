@@ -1,0 +1,220 @@
+// Stacks of any depth for a plain -g. Where BPF is allowed, a program copies each sample's live stack into rings of its
+// own. The sample keeps a small copy, so one whose stack found no room is truncated and not lost.
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <fmt/format.h>
+
+#include "capture/live_run.h"
+#include "capture/rings/ring_budget.h"
+#include "capture/stacks/copy_reader.h"
+#include "kernel/stack_copier.h"
+
+namespace sonde::capture {
+namespace {
+
+constexpr size_t max_copy_rings = 128, copy_rings_per_thread = 8;
+
+// Tracepoints and probes take other kinds of program. A precise event's registers are not those of the copy's moment.
+bool can_run_copier(const events::PlannedEvent& event) {
+  const perfdata::Attr& attr = event.attr;
+  const bool is_counter =
+      event.is_core || attr.type == perfdata::event_type::hardware || attr.type == perfdata::event_type::software;
+  return is_counter && resolve::copies_stacks(attr) && !attr.is_dummy() && attr.precise_ip == 0 &&
+         !event.wants_max_precision;
+}
+
+class BpfCopier {
+ public:
+  static Result<std::unique_ptr<BpfCopier>> start(LiveRun& run, double samples_per_second) {
+    const size_t count = std::clamp<size_t>(kernel::online_cpus(run.kernel()).size(), 1, max_copy_rings);
+    const size_t size = std::clamp<size_t>(std::bit_floor((128 << 20) / count), 2 << 20, 16 << 20);
+    auto copier = std::make_unique<BpfCopier>();
+    copier->object_ = SONDE_TRY(kernel::load_stack_copier(run.kernel(), DeepStacks::max_stack_bytes(samples_per_second),
+                                                          count, size, run.notes()));
+    copier->stop_ = SONDE_TRY(make_event_fd());
+    copier->hurry_fd_ = run.options().session.hurry_fd;
+    for (uint32_t index = 0; index < count; ++index) {
+      auto ring = SONDE_TRY(copier->object_->add_ring("sonde_rings", index, size, sizeof(StackPageRecord)));
+      copier->rings_.push_back(std::make_unique<CopyRing>(std::move(ring), run.deep_stacks()));
+    }
+    for (size_t first = 0; first < count; first += copy_rings_per_thread)
+      copier->threads_.emplace_back(&BpfCopier::serve, copier.get(), first,
+                                    std::min(copy_rings_per_thread, count - first));
+    return copier;
+  }
+
+  ~BpfCopier() {
+    if (stop_) ::eventfd_write(stop_.get(), 1);
+  }
+
+  Result<> attach(int event_fd) { return object_->attach_to_event(kernel::stack_copier_program, event_fd); }
+
+  void skip(int32_t tid, const image::UnreadRange& range) {
+    const SkippedRange told{range.start,       range.end,        range.inner_slot,
+                            range.inner_value, range.outer_slot, range.outer_value};
+    std::ignore =
+        object_->update("sonde_skipped", kernel::value_bytes(tid), kernel::value_bytes(told));  // It only saves time.
+  }
+
+  // Afterwards, every sample that has been written has its copy among the deep stacks.
+  void catch_up() {
+    const auto now = std::chrono::steady_clock::now();
+    const bool tidies = now >= next_tidying_;
+    if (tidies) next_tidying_ = now + std::chrono::milliseconds(100);
+    for (const auto& ring : rings_) ring->drain(tidies);
+  }
+
+  std::string describe_cost() const {
+    double copies = 0, pages = 0, nanoseconds = 0;
+    for (const auto& ring : rings_) {
+      const std::lock_guard lock(ring->mutex);
+      copies += ring->reader.totals().copies;
+      pages += ring->reader.totals().pages;
+      nanoseconds += ring->reader.totals().nanoseconds;
+    }
+    return fmt::format("BPF copied {:.0f} stacks, on average {:.0f} KB in {:.1f} microseconds", copies,
+                       pages * image::stack_page_size / 1024 / std::max(copies, 1.0),
+                       nanoseconds / 1000 / std::max(copies, 1.0));
+  }
+
+ private:
+  struct CopyRing {
+    CopyRing(std::unique_ptr<kernel::BpfRing> made, DeepStacks& stacks) : ring(std::move(made)), reader(stacks) {}
+
+    // Returns how many pages have had to be kept so far.
+    uint64_t drain(bool tidies = false) {
+      const std::lock_guard lock(mutex);
+      ring->drain([this](ByteSpan record) { reader.take(record); });
+      if (tidies) reader.forget_idle_threads();
+      return reader.totals().changed_pages;
+    }
+
+    std::mutex mutex;
+    std::unique_ptr<kernel::BpfRing> ring;
+    CopyReader reader;
+  };
+
+  void serve(size_t first, size_t count) {
+    ::pthread_setname_np(::pthread_self(), "sonde-stacks");
+    ask_to_run_promptly();
+    const auto rings = std::span(rings_).subspan(first, count);
+    std::vector<pollfd> watched{{stop_.get(), POLLIN}};
+    for (const auto& ring : rings) watched.push_back({ring->ring->fd(), POLLIN});
+    constexpr uint64_t pages_per_round = 512;
+    for (uint64_t at_last_hurry = 0; ::poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0;) {
+      uint64_t pages = 0;
+      for (const auto& ring : rings) pages += ring->drain();
+      if (pages - at_last_hurry < pages_per_round * count) continue;
+      at_last_hurry = pages;
+      ::eventfd_write(hurry_fd_, 1);  // Pages are held until a round ends.
+    }
+  }
+
+  std::unique_ptr<kernel::BpfObject> object_;
+  std::vector<std::unique_ptr<CopyRing>> rings_;
+  std::chrono::steady_clock::time_point next_tidying_;
+  UniqueFd stop_;
+  int hurry_fd_ = -1;
+  std::vector<std::jthread> threads_;
+};
+
+// Keeps each copy for as long as the stages after it hold its sample, which is until the end of the next round.
+class DeepStackStage : public stream::RecordSink {
+ public:
+  DeepStackStage(DeepStacks& stacks, BpfCopier* copier, const StageSlot& slot)
+      : stacks_(stacks), copier_(copier), events_(slot.input), next_(slot.next) {}
+
+  Result<> write(const stream::Chunk& chunk) override {
+    perfdata::for_each_record(*chunk,
+                              [&](perfdata::Record record) { latest_ = std::max(latest_, events_.time_of(record)); });
+    return next_.write(chunk);
+  }
+
+  Result<> end_round(double backlog) override {
+    if (copier_) copier_->catch_up();
+    const uint64_t settled = std::exchange(latest_of_last_round_, latest_);
+    SONDE_TRY(next_.end_round(backlog));
+    stacks_.forget_before(settled);
+    return {};
+  }
+
+  Result<> finish() override {
+    if (copier_) copier_->catch_up();
+    return next_.finish();
+  }
+
+ private:
+  DeepStacks& stacks_;
+  BpfCopier* copier_;
+  const perfdata::EventTable& events_;
+  stream::RecordSink& next_;
+  uint64_t latest_ = 0, latest_of_last_round_ = 0;
+};
+
+class StackCopyingFeature : public CaptureFeature {
+ public:
+  Result<bool> prepare(LiveRun& run) override {
+    LiveOptions& options = run.options();
+    if (!options.session.fits_stack_copies) return false;
+    hurry_ = SONDE_TRY(make_event_fd());
+    options.session.hurry_fd = hurry_.get();
+    const events::Sampling& sampling = options.session.sampling;
+    run.deep_stacks().allow_for_cpus(run.target().cpus.size());
+    // A copy is matched to its sample by the time, and BPF has only this clock.
+    may_copy_ = !options.dry_run && !options.pauses && sampling.clock_id.value_or(CLOCK_MONOTONIC) == CLOCK_MONOTONIC &&
+                !(sampling.without_fields & perfdata::sample_field::time);
+    return true;
+  }
+
+  void add_events(LiveRun& run, events::Plan& plan) override {
+    if (std::exchange(may_copy_, false) && (run.options().off_cpu || std::ranges::any_of(plan, can_run_copier))) {
+      auto started = BpfCopier::start(run, stack_copies_per_second(plan));
+      if (!started) run.notes().detail("stacks are copied without BPF: " + started.error().summary());
+      if (started) copier_ = *std::move(started);
+    }
+    if (!copier_) return;
+    run.deep_stacks().tell_copier = std::bind_front(&BpfCopier::skip, copier_.get());
+    for (events::PlannedEvent& event : plan) {
+      event.attr.use_clockid = 1;
+      event.attr.clockid = CLOCK_MONOTONIC;
+      if (!can_run_copier(event)) continue;
+      event.attr.sample_type |= perfdata::sample_field::time;
+      event.attr.sample_stack_user = std::min(event.attr.sample_stack_user, copy_beside_bpf);
+      event.attr.exclude_callchain_user = 0;
+    }
+  }
+
+  void events_opened(LiveRun& run, const events::OpenedEvents& opened) override {
+    for (const events::OpenedEvent& event : opened.events) {
+      if (!copier_ || !can_run_copier(event)) continue;
+      for (const events::Counter& counter : event.counters) {
+        const Result<> attached = copier_->attach(counter.fd.get());
+        if (attached) continue;
+        run.notes().warn({fmt::format("stacks of '{}' will be truncated at {} KB", event.name, copy_beside_bpf >> 10),
+                          attached.error().summary(), "use --call-graph dwarf,64512"});
+        break;
+      }
+    }
+  }
+
+  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
+    return stage_.emplace(run.deep_stacks(), copier_.get(), slot);
+  }
+
+  void explain(LiveRun& run, RunTotals&) override {
+    if (copier_) run.notes().detail(copier_->describe_cost());
+  }
+
+ private:
+  bool may_copy_ = false;
+  UniqueFd hurry_;
+  std::unique_ptr<BpfCopier> copier_;
+  std::optional<DeepStackStage> stage_;
+};
+
+}  // namespace
+
+std::unique_ptr<CaptureFeature> make_stack_copying_feature() { return std::make_unique<StackCopyingFeature>(); }
+
+}  // namespace sonde::capture

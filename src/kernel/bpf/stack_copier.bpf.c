@@ -1,0 +1,263 @@
+// Runs just before a sample is written, and copies the live part of the thread's stack into a ring.
+//
+// Functions that are not static are verified once each, whoever calls them, which is what keeps loading quick.
+#include "kernel/bpf/common.h"
+#include "kernel/bpf/stack_copier_types.h"
+
+enum {
+  pages_per_run = 32,
+  max_runs = 64,
+  unknown_stack_size = 64 << 10,  // For a coroutine's or a signal handler's own stack.
+  main_stack_gap = 128 << 20,     // Nothing else is mapped this near to the main stack.
+  room_for_ends = 64 << 10,
+  max_pid_namespaces = 8,
+};
+
+struct thread_struct {
+  unsigned long fsbase;
+  struct {
+    unsigned long tp_value;
+  } uw;
+} KERNEL_STRUCT;
+struct xol_area {
+  unsigned long vaddr;
+} KERNEL_STRUCT;
+struct uprobes_state {
+  struct xol_area* xol_area;
+} KERNEL_STRUCT;
+struct mm_struct {
+  unsigned long start_stack;
+  struct uprobes_state uprobes_state;
+} KERNEL_STRUCT;
+struct return_instance {
+  unsigned long stack;
+  unsigned long orig_ret_vaddr;
+  struct return_instance* next;
+} KERNEL_STRUCT;
+struct uprobe_task {
+  struct return_instance* return_instances;
+} KERNEL_STRUCT;
+struct ns_common {
+  unsigned int inum;
+} KERNEL_STRUCT;
+struct pid_namespace {
+  struct ns_common ns;
+} KERNEL_STRUCT;
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+} KERNEL_STRUCT;
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+} KERNEL_STRUCT;
+struct task_struct {
+  struct thread_struct thread;
+  struct mm_struct* mm;
+  struct pid* thread_pid;
+  struct uprobe_task* utask;
+} KERNEL_STRUCT;
+
+const volatile struct StackCopierConstants constants = {};
+
+// One for each CPU, as a reservation fails in an NMI if another CPU is making one.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __type(key, __u32);
+  __array(
+      values, struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, 1 << 16);
+      });
+} sonde_rings SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 1024);
+  __type(key, int);
+  __type(value, struct SkippedRange);
+} sonde_skipped SEC(".maps");
+
+struct ThreadPointers {
+  __u64 sp, pc, thread, goroutine;
+};
+
+#if defined(SONDE_FOR_x86_64)
+enum { pushed_by_call = 8, descriptor_offset = 0 };
+
+static __always_inline void read_pointers(struct task_struct* task, struct ThreadPointers* to) {
+  const struct Registers* registers = (const struct Registers*)bpf_task_pt_regs(task);
+  bpf_probe_read_kernel(&to->sp, sizeof to->sp, &registers->sp);
+  bpf_probe_read_kernel(&to->pc, sizeof to->pc, &registers->ip);
+  bpf_probe_read_kernel(&to->goroutine, sizeof to->goroutine, &registers->r14);
+  to->thread = BPF_CORE_READ(task, thread.fsbase);
+}
+#else
+enum { pushed_by_call = 0, descriptor_offset = -2560 };
+
+static __always_inline void read_pointers(struct task_struct* task, struct ThreadPointers* to) {
+  const struct Registers* registers = (const struct Registers*)bpf_task_pt_regs(task);
+  bpf_probe_read_kernel(&to->sp, sizeof to->sp, &registers->sp);
+  bpf_probe_read_kernel(&to->pc, sizeof to->pc, &registers->pc);
+  bpf_probe_read_kernel(&to->goroutine, sizeof to->goroutine, &registers->x[28]);
+  to->thread = BPF_CORE_READ(task, thread.uw.tp_value);
+}
+#endif
+
+static __always_inline void* own_ring(void) {
+  const __u32 index = bpf_get_smp_processor_id() % constants.ring_count;
+  return bpf_map_lookup_elem(&sonde_rings, &index);
+}
+
+// 0 if the thread is outside the namespace.
+static __always_inline int thread_id(struct task_struct* task) {
+  if (constants.pid_namespace == 0) return (int)bpf_get_current_pid_tgid();
+  const struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  const unsigned level = BPF_CORE_READ(pid, level);
+  const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
+  for (unsigned outwards = 0; outwards < max_pid_namespaces && outwards <= level; ++outwards) {
+    const struct upid* number =
+        (const struct upid*)(numbers + (__u64)(level - outwards) * bpf_core_type_size(struct upid));
+    if (BPF_CORE_READ(number, ns, ns.inum) == constants.pid_namespace) return BPF_CORE_READ(number, nr);
+  }
+  return 0;
+}
+
+// C libraries keep the start and the size of a thread's stack side by side, somewhere in its descriptor.
+__noinline int names_stack_block(__u64 address, __u64 thread, __u64 sp) {
+  enum { max_thread_data = 4 << 20 };
+  __u64 words[17];
+  if (bpf_probe_read_user(words, sizeof words, (const void*)address) != 0) return 0;
+  for (int i = 0; i < 16; ++i) {
+    if (words[i] + words[i + 1] - thread < max_thread_data && words[i] != 0 && words[i] <= sp) return 1;
+  }
+  return 0;
+}
+
+// 0 if it is not known.
+static __always_inline __u64 stack_top(struct task_struct* task, const struct ThreadPointers* at) {
+  const __u64 main_top = BPF_CORE_READ(task, mm, start_stack);
+  if (main_top - at->sp < main_stack_gap) return main_top;
+
+  __u64 bounds[2];  // With which Go's description of a goroutine starts.
+  if (bpf_probe_read_user(bounds, sizeof bounds, (const void*)at->goroutine) == 0) {
+    const __u64 size = bounds[1] - bounds[0];
+    if (at->sp - bounds[0] < size && size >= 2048 && size <= 1 << 30 && (size & (size - 1)) == 0) return bounds[1];
+  }
+  // Other threads have their descriptors above their stacks. But so may a coroutine's stack lie far below one.
+  if (at->thread - at->sp <= unknown_stack_size) return at->thread;
+  for (int offset = 0; offset < 2560 && at->thread > at->sp; offset += 128) {
+    if (names_stack_block(at->thread + descriptor_offset + offset, at->thread, at->sp)) return at->thread;
+  }
+  return 0;
+}
+
+enum { page_copied, page_missing, page_has_no_room };
+
+__noinline int copy_page(int tid, __u64 started, __u64 sp, __u64 index) {
+  void* ring = own_ring();
+  if (!ring || bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + room_for_ends > constants.ring_size)
+    return page_has_no_room;
+  struct StackPageRecord* record = bpf_ringbuf_reserve(ring, sizeof *record, 0);
+  if (!record) record = bpf_ringbuf_reserve(ring, sizeof *record, 0);
+  if (!record) return page_has_no_room;
+  record->header = (struct StackRecordHeader){stack_record_page, tid, started, sp};
+  record->index = index;
+  const __u64 address = (sp / copied_page_size + index) * copied_page_size;
+  if (bpf_probe_read_user(record->bytes, sizeof record->bytes, (const void*)address) != 0) {
+    bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    return page_missing;
+  }
+  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+  return page_copied;
+}
+
+// A page can be missing from the middle of a stack, if an array there was never touched.
+__noinline int copy_run(int tid, __u64 started, __u64 sp, __u64 first, __u64 count) {
+  for (__u64 i = 0; i < pages_per_run && i < count; ++i) {
+    if (copy_page(tid, started, sp, first + i) == page_has_no_room) return page_has_no_room;
+  }
+  return page_copied;
+}
+
+__noinline int copy_range(int tid, __u64 started, __u64 sp, __u64 first, __u64 count) {
+  for (__u64 done = 0; done < (__u64)max_runs * pages_per_run && done < count; done += pages_per_run) {
+    if (copy_run(tid, started, sp, first + done, count - done) == page_has_no_room) return page_has_no_room;
+  }
+  return page_copied;
+}
+
+// Returns a StackCopyEnd, as does the next.
+__noinline int copy_unknown_stack(int tid, __u64 started, __u64 sp) {
+  for (__u64 index = 0; index < unknown_stack_size / copied_page_size; ++index) {
+    const int outcome = copy_page(tid, started, sp, index);
+    if (outcome != page_copied) return outcome == page_missing ? stack_end_unknown_top : stack_end_no_room;
+  }
+  return stack_end_unknown_top;
+}
+
+static __always_inline bool holds(__u64 slot, __u64 value) {
+  __u64 word;
+  return bpf_probe_read_user(&word, sizeof word, (const void*)slot) == 0 && word == value;
+}
+
+static __always_inline int copy_stack(int tid, __u64 started, __u64 sp, __u64 top, __u32* has_skipped) {
+  const __u64 first = sp / copied_page_size, live = (top - 1) / copied_page_size + 1 - first;
+  __u64 inner = live, outer = 0;  // The pages before and after those that are skipped.
+  const struct SkippedRange* range = bpf_map_lookup_elem(&sonde_skipped, &tid);
+  if (range && sp <= range->inner_slot && range->end < top && holds(range->inner_slot, range->inner_value) &&
+      holds(range->outer_slot, range->outer_value)) {
+    inner = range->start / copied_page_size + 1 - first;
+    outer = live - (range->end / copied_page_size - first);
+    *has_skipped = 1;
+  }
+  const bool fits = inner + outer <= constants.max_pages;
+  if (copy_range(tid, started, sp, 0, inner < constants.max_pages ? inner : constants.max_pages) == page_has_no_room ||
+      (fits && copy_range(tid, started, sp, live - outer, outer) == page_has_no_room)) {
+    return stack_end_no_room;
+  }
+  return fits ? stack_end_top : stack_end_size_limit;
+}
+
+// Returns the next, further out.
+__noinline long send_probed_return(int tid, __u64 started, __u64 sp, __u64 address, __u64 trampoline) {
+  const struct return_instance* instance = (const struct return_instance*)address;
+  const struct ProbedReturnRecord record = {{stack_record_probed_return, tid, started, sp},
+                                            BPF_CORE_READ(instance, stack) + pushed_by_call,
+                                            BPF_CORE_READ(instance, orig_ret_vaddr),
+                                            trampoline};
+  void* ring = own_ring();
+  if (ring) bpf_ringbuf_output(ring, (void*)&record, sizeof record, BPF_RB_NO_WAKEUP);
+  return (long)BPF_CORE_READ(instance, next);
+}
+
+SEC("perf_event")
+int sonde_copy_stack(void* context) {
+  enum { keep_sample = 1 };
+  struct task_struct* task = bpf_get_current_task_btf();
+  void* ring = own_ring();
+  if (!ring || !BPF_CORE_READ(task, mm)) return keep_sample;
+  const __u64 started = bpf_ktime_get_ns();
+  struct ThreadPointers at;
+  read_pointers(task, &at);
+  const __u64 top = stack_top(task, &at);
+  __u64 probed = bpf_core_field_exists(task->utask) ? (__u64)BPF_CORE_READ(task, utask, return_instances) : 0;
+  // The sample's own copy holds such a stack.
+  if (at.sp == 0 || (top - at.sp <= copied_page_size && probed == 0)) return keep_sample;
+  const int tid = thread_id(task);
+  if (tid == 0) return keep_sample;
+
+  __u32 has_skipped = 0;
+  const int end =
+      top == 0 ? copy_unknown_stack(tid, started, at.sp) : copy_stack(tid, started, at.sp, top, &has_skipped);
+  if (bpf_core_field_exists(task->utask) && probed != 0) {
+    const __u64 trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+    for (int i = 0; i < max_probed_returns && probed != 0; ++i)
+      probed = send_probed_return(tid, started, at.sp, probed, trampoline);
+  }
+  const struct StackEndRecord record = {
+      {stack_record_end, tid, started, at.sp}, at.pc, bpf_ktime_get_ns(), end, has_skipped};
+  const bool is_filling = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > constants.ring_size / 16;
+  bpf_ringbuf_output(ring, (void*)&record, sizeof record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  return keep_sample;
+}
