@@ -93,8 +93,9 @@ class RecentSamples : public ::testing::Test {
   Output unused;
   Notes notes{unused};
   const perfdata::EventTable events{{testing::timer_event(perfdata::sample_field::callchain)}};
-  const std::unique_ptr<resolve::Recording> recording = resolve::Recording::live(
-      {.events = events}, {.threads = 1}, [](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }, notes);
+  const std::unique_ptr<resolve::Recording> recording =
+      resolve::Recording::live({.events = events}, {.threads = 1},
+                               {[](const perfdata::MmapRecord& mmap) { return mmap.pid + 1'000'000; }}, notes);
   features::RecentSamples recent;
 };
 
