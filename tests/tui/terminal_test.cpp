@@ -151,6 +151,7 @@ TEST_F(Terminal, SuitsItsSizeCharactersAndColours) {
     enter 'clear; NO_COLOR=1 LC_ALL=C sonde report'; shown quit; keys E; shown '`-'
     if is_coloured || screen | LC_ALL=C grep -q '[^ -~]'; then screen -e >&2; exit 1; fi
     keys q; eventually is_restored
+    t resize-window -x 80 -y 50
     enter 'clear; TERM=dumb sonde --no-pager report --tui -g none --percent-limit 20'
     shown 'printing text instead'; shown '^# Children'
     enter 'clear; sonde --no-pager report --stdio -g none --no-children'; shown '^# Overhead'
