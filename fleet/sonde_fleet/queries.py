@@ -39,7 +39,8 @@ def choose_event(engine: Engine, parameters: Parameters, versions: list[str]) ->
     shared = [name for name in sorted(samples) if all(name in events_of[version] for version in versions)]
     if not shared or (shared == [WAITS] and len(samples) > 1):
         each = "; ".join(f"{version} has {', '.join(sorted(events_of[version]))}" for version in versions)
-        raise FleetError(f"the versions were not measured alike: {each}\n  record both with the same event and privileges")
+        remedy = "record both with the same event and privileges"
+        raise FleetError(f"the versions were not measured alike: {each}\n  {remedy}")
     event = max(shared, key=lambda name: (name != WAITS, samples[name]))
     if len(samples) > 1:
         others = ", ".join(sorted(set(samples) - {event}))
@@ -73,5 +74,6 @@ def table_lines(rows: list[Row]) -> Iterator[str]:
 def folded_lines(rows: Iterable[Row]) -> Iterator[str]:
     """A name must not read as two frames, as a second count or as the start of a comment."""
     for row in rows:
-        names = (re.sub(r" ([0-9.][0-9.eE+]* *)$", r"_\1", printable(frame).replace(";", ":")) for frame in row["stack"])
+        frames = (printable(frame).replace(";", ":") for frame in row["stack"])
+        names = (re.sub(r" ([0-9.][0-9.eE+]* *)$", r"_\1", frame) for frame in frames)
         yield re.sub(r"^ *#( |$)", "#_", ";".join(names)) + f" {row['period']}"

@@ -73,4 +73,7 @@ struct CommandCatalog {
   std::span<const CommandInfo* const> commands;  // In the order that help lists them.
 };
 
+// For a family's subcommand that is `script` under another name.
+inline std::unique_ptr<Command> make_script_command(const CommandCatalog& catalog) { return catalog.make("script"); }
+
 }  // namespace sonde

@@ -12,7 +12,8 @@ Result<Plan> plan_counting(Catalog& catalog, const Selection& selection, const T
     attr.sample_type = perfdata::sample_field::identifier;
     attr.read_format = read_field::time_enabled | read_field::time_running;
     attr.inherit = draft.overrides.inherit.value_or(targets.inherit) && follows_threads;
-    // One read gives a group's counts as they were at one moment. An inherited group has Counter::group_reader for that.
+    // One read gives a group's counts as they were at one moment. An inherited group has Counter::group_reader for
+    // that.
     if (!attr.inherit && (draft.is_member || !draft.group_name.empty())) {
       attr.read_format |= read_field::id | read_field::group;
     }

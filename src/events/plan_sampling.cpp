@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "events/draft.h"
+#include "events/generic_events.h"
 #include "events/sample_settings.h"
 #include "kernel/machine.h"
-#include "events/generic_events.h"
 
 namespace sonde::events {
 namespace {

@@ -1,5 +1,5 @@
-// A BPF ring buffer, for one reader at a time. libbpf's reader maps a ring twice over, which doubles what it adds to our
-// resident size. Here only the first record's worth is mapped again.
+// A BPF ring buffer, for one reader at a time. libbpf's reader maps a ring twice over, which doubles what it adds to
+// our resident size. Here only the first record's worth is mapped again.
 #pragma once
 #include <functional>
 #include <memory>

@@ -103,7 +103,7 @@ std::string configured_servers() { return DebuginfodSettings::of_user("DEBUGINFO
 std::filesystem::path library_cache() {
   if (std::string chosen = DebuginfodSettings::of_user("DEBUGINFOD_CACHE_PATH"); !chosen.empty()) return chosen;
   const std::string home = DebuginfodSettings::of_user("HOME"), caches = DebuginfodSettings::of_user("XDG_CACHE_HOME");
-  const std::string older = home + "/.debuginfod_client_cache";
+  std::string older = home + "/.debuginfod_client_cache";
   if (std::error_code error; std::filesystem::is_directory(older, error)) return older;
   return (caches.empty() ? home + "/.cache" : caches) + "/debuginfod_client";
 }

@@ -50,14 +50,14 @@ class JitFileSearch {
   }
 
   Result<std::string> run() const {
-    const std::string kept = first_existing(files_.cached(recorded_.kept_as(), CachedPart::jit));
+    std::string kept = first_existing(files_.cached(recorded_.kept_as(), CachedPart::jit));
     // A copy that is empty says only that the runtime had not emptied its buffer yet.
     std::error_code error;
     const bool has_copy = !kept.empty() && std::filesystem::file_size(kept, error) > 0;
     if (!has_copy && files_.has_own_root()) {
       if (std::string given = first_existing({files_.rooted(recorded_.path)}); !given.empty()) return given;
     }
-    const std::string own = files_.is_archive() ? "" : own_path();
+    std::string own = files_.is_archive() ? "" : own_path();
     if (has_copy) return !own.empty() && is_better_than(own, kept) ? own : kept;
     if (!own.empty()) {
       SONDE_TRY(check_owner(own));

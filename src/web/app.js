@@ -195,7 +195,10 @@ class App {
     const { isTime, name: measure } = selection.choices.measure;
     const { name, binary, kind, isInlined } = this.profile.frames[box.frame];
     const amount = (/** @type {number} */ number) => amountText(number, isTime) + (isTime ? "" : ` ${measure}`);
-    const own = box.stacks.reduce((sum, stack) => sum + (selection.selfNode(stack.node) === box.node ? stack.now : 0), 0);
+    const own = box.stacks.reduce(
+      (sum, stack) => sum + (selection.selfNode(stack.node) === box.node ? stack.now : 0),
+      0,
+    );
     const change = box.before ? `${box.now > box.before ? "+" : ""}${percent(box.now / box.before - 1)}` : "new";
     const facts = [
       `${percent(selection.width(box) / selection.width(selection.root))} of all`,

@@ -7,9 +7,11 @@
 namespace sonde::perfdata {
 namespace {
 
-const std::vector<uint64_t> waker_chain = {chain_marker::user, 0x1234};
+constexpr std::array<uint64_t, 2> waker_chain = {chain_marker::user, 0x1234};
 
-Bytes thread_waker(int32_t tid) { return encode_waker({Waker::Kind::thread, 7, tid, 90, {}, Packed(waker_chain)}); }
+Bytes thread_waker(int32_t tid) {
+  return encode_waker({Waker::Kind::thread, 7, tid, 90, {}, Packed<uint64_t>(std::as_bytes(std::span(waker_chain)))});
+}
 
 WaitPart part_at(ByteSpan aux, uint64_t time) {
   Sample sample;

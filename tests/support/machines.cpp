@@ -332,7 +332,8 @@ FakeMachine virtual_machine() {
 }
 
 std::vector<FakeMachine> all() {
-  return {skylake(), sapphire_rapids(), alder_lake(), zen(), zen_with_filter(), arm64(), big_little(), virtual_machine()};
+  return {skylake(),         sapphire_rapids(), alder_lake(), zen(),
+          zen_with_filter(), arm64(),           big_little(), virtual_machine()};
 }
 
 }  // namespace sonde::testing::machines

@@ -177,7 +177,7 @@ Result<> FileSeries::close_file() {
 }
 
 Result<> FileSeries::close() {
-  const Result<> closed = close_file();
+  Result<> closed = close_file();
   if (cache_) cache_->finish();  // What was written before a failure can be read too.
   if (!closed) return closed;
   if (is_full_) run_.notes().note("stopped, as the file has reached --max-size");

@@ -84,7 +84,7 @@ class TopdownBuilder {
   // true only in a sum over both. A thread by itself has half while its sibling runs, and all for the rest of the time.
   // That rest is the ratio of ONE_THREAD_ACTIVE to REF_XCLK.
   std::string own_slots(std::string_view event) const {
-    const std::string escaped = absl::StrReplaceAll(std::string(event), {{"-", R"(\-)"}});
+    std::string escaped = absl::StrReplaceAll(std::string(event), {{"-", R"(\-)"}});
     if (pmu_.alias(event).value_or(Alias{}).terms.find("any=1") == std::string::npos) return escaped;
     return fmt::format(R"(({0} if #core_wide else cpu@{0}\,any\=0@ * (1 + cpu@r23c@ / cpu@r13c@)))", escaped);
   }

@@ -101,8 +101,9 @@ class PlanOpener {
     Counter& leader = group.front().counters.back();
     place.leader_fd = leader.fd.get();
     auto fd = kernel_.open_event(attr, place);
-    if (fd) leader.group_reader = *std::move(fd);
-    return fd.has_value();
+    if (!fd) return false;
+    leader.group_reader = *std::move(fd);
+    return true;
   }
 
   bool children_have_whole_group(EventSpan group) {

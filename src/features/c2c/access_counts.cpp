@@ -63,8 +63,7 @@ std::optional<AccessCount> outcome_of_store(uint64_t level) {
 
 }  // namespace
 
-void AccessCounts::add(uint64_t data_src, uint64_t address, uint64_t weight,
-                       uint64_t samples) {
+void AccessCounts::add(uint64_t data_src, uint64_t address, uint64_t weight, uint64_t samples) {
   using enum AccessCount;
   const auto count = [&](std::optional<AccessCount> which) {
     if (which) counts_[static_cast<size_t>(*which)] += samples;

@@ -175,6 +175,6 @@ extern const CommandInfo lock_contention_command{"lock contention", "[-b [--] [C
                                                  "Show who waited for the kernel's locks, and for how long",
                                                  make_command<LockContention>, cli::Operands::end_the_options};
 extern const CommandInfo lock_script_command{"lock script", "", "Print the waits for locks, as script does",
-                                             [](const CommandCatalog& catalog) { return catalog.make("script"); }};
+                                             make_script_command};
 
 }  // namespace sonde::features

@@ -218,6 +218,6 @@ extern const CommandInfo sched_timehist_command{
 extern const CommandInfo sched_map_command{"sched map", "", "Show what each CPU ran, switch by switch",
                                            make_command<SchedMapView>};
 extern const CommandInfo sched_script_command{"sched script", "", "Print the scheduler's events, as script does",
-                                              [](const CommandCatalog& catalog) { return catalog.make("script"); }};
+                                              make_script_command};
 
 }  // namespace sonde::features

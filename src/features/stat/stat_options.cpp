@@ -3,7 +3,6 @@
 namespace sonde::features {
 namespace {
 
-
 cli::OptionTable stat_event_options(StatOptions& options) {
   return {
       {'d', "detailed", cli::counter(&options.detail), "Add cache events; twice or three times for more"},

@@ -1,5 +1,6 @@
 // A .dwp file: the .dwo files of a program, packed into one. libdw reads those only from 0.192 on, and only beside the
-// file that it was given. So one unit at a time is unpacked into a file in memory, for a made-up skeleton that names it.
+// file that it was given. So one unit at a time is unpacked into a file in memory, for a made-up skeleton that names
+// it.
 #pragma once
 #include "image/dwarf/dwarf_handle.h"
 

@@ -1,6 +1,6 @@
-// Works a frame out from instructions alone, by running them on symbols in place of values. Every way through a function
-// agrees on its frame, so one will do. What a way assumes can still be wrong: a call may never return, and a jump through
-// a register may go anywhere. Such rules are proposals, which the walker tries against the stack.
+// Works a frame out from instructions alone, by running them on symbols in place of values. Every way through a
+// function agrees on its frame, so one will do. What a way assumes can still be wrong: a call may never return, and a
+// jump through a register may go anywhere. Such rules are proposals, which the walker tries against the stack.
 #pragma once
 #include <functional>
 

@@ -121,6 +121,7 @@ class StackJoiner {
       for (size_t i = run.size(); i-- > 0;) callers[stack] = descend(callers[stack], run[i]);
     }
     std::vector<StackCount> contexts;
+    contexts.reserve(histogram.contexts.size());
     for (uint32_t id = 0; id < histogram.contexts.size(); ++id)
       contexts.push_back(read_context(histogram.contexts[id], histogram.slicer));
     const auto node_of = [&](const Histogram::EntryKey& key) {

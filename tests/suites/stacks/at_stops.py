@@ -1,8 +1,8 @@
 """For gdb to run: stops a program again and again, and writes the true stack at each stop to stops.json.
 
 A stop is a context switch, so a recorder that samples those has a stack of the very same moment. $RECORDERS are started
-for that, with the process id after each. With $HAS_ASSEMBLY gdb's unwinding is not trusted: the program runs on until it
-returns through an address that is on its stack, and again until gdb has shown that it knows where that will be.
+for that, with the process id after each. With $HAS_ASSEMBLY gdb's unwinding is not trusted: the program runs on until
+it returns through an address that is on its stack, and again until gdb has shown that it knows where that will be.
 """
 
 import importlib

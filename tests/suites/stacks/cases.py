@@ -100,4 +100,4 @@ class Bench:
             stderr=subprocess.DEVNULL,
         ) as process:
             _, _, usage = os.wait4(process.pid, 0)
-        return usage.ru_utime + usage.ru_stime
+        return float(usage.ru_utime + usage.ru_stime)

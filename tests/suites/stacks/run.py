@@ -2,8 +2,8 @@
 """Records real programs with `record -g`, and checks that their stacks are whole and true.
 
 A stack is whole if its outermost frame starts a thread. Every other one must end in [truncated]. Stacks are also taken
-where gdb stops the program, and none may differ from the truth. In a JIT runtime, the script's hot function must instead
-be named in the stacks of the thread that runs it. PROFILER names the program under test, which needs root.
+where gdb stops the program, and none may differ from the truth. In a JIT runtime, the script's hot function must
+instead be named in the stacks of the thread that runs it. PROFILER names the program under test, which needs root.
 """
 
 import argparse

@@ -13,7 +13,8 @@ int main(void) {
   for (int turn = 0; turn < 60; ++turn) {
     for (int i = 0; i < 20000; ++i) snprintf(words[i], sizeof *words, "%f", (i * 7919 % 20011) / 7.0);
     qsort(words, 20000, sizeof *words, compare);
-    for (int i = 0; i < 20000; ++i) matches += regexec(&pattern, words[i], 0, NULL, 0) == 0 && strtod(words[i], NULL) > 9;
+    for (int i = 0; i < 20000; ++i)
+      matches += regexec(&pattern, words[i], 0, NULL, 0) == 0 && strtod(words[i], NULL) > 9;
   }
   return matches == 0;
 }
