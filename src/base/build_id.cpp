@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 
+#include "base/text.h"
+
 namespace sonde {
 
 BuildId::BuildId(ByteSpan bytes) : size_(std::min(bytes.size(), max_size)) {
@@ -11,7 +13,10 @@ BuildId::BuildId(ByteSpan bytes) : size_(std::min(bytes.size(), max_size)) {
 
 std::optional<BuildId> BuildId::from_hex(std::string_view hex) {
   if (hex.empty() || hex.size() % 2 != 0 || !std::ranges::all_of(hex, absl::ascii_isxdigit)) return std::nullopt;
-  return BuildId(as_bytes(absl::HexStringToBytes(std::string(hex))));
+  Bytes bytes;
+  for (; !hex.empty(); hex.remove_prefix(2))
+    bytes.push_back(static_cast<std::byte>(parse_hex(hex.substr(0, 2)).value_or(0)));
+  return BuildId(bytes);
 }
 
 std::string BuildId::hex() const { return absl::BytesToHexString(std::string(as_text(bytes()))); }
