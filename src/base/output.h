@@ -24,7 +24,11 @@ class Output {
   void line(std::string_view text = {});
   template <typename... Args>
   void print(fmt::format_string<Args...> format, Args&&... args) {
+#if FMT_VERSION >= 100000
+    print_formatted(format.get(), fmt::make_format_args(args...));
+#else
     print_formatted(format, fmt::make_format_args(args...));
+#endif
   }
 
   // Reports the first failed write. After one, further output is dropped.

@@ -1,6 +1,7 @@
 // A command's option table, from which both its parser and its help are made.
 #pragma once
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <optional>
