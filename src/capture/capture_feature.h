@@ -1,4 +1,4 @@
-// One thing that a live run can record. It has a folder of its own and a line in features.inc, and by that alone it
+// One thing that a live run can record. It has a line in features.inc, and by that alone it
 // reaches every live command. Each function is optional, and they are called in the order in which they stand here.
 #pragma once
 #include "capture/targets/workload.h"
@@ -32,7 +32,7 @@ class CaptureFeature {
  public:
   virtual ~CaptureFeature() = default;
 
-  // Those that ask for it, in record, top and flame.
+  // Those that ask for it, in record, flame and top. top_options.cpp leaves out those that `top` cannot show.
   virtual cli::OptionTable options(LiveOptions&) { return {}; }
   // Whether it takes part; if not, nothing more is called. The target is known, and the run's options can still be
   // changed. Features are prepared from the last to the first, so each can ask things of those that feed it.

@@ -1,5 +1,6 @@
 // One line for each thing that can be recorded, in the order in which records pass their stages. FEATURE(x) is the
-// CaptureFeature that make_x_feature() gives. A stage after `stacks` gets records in the order of time, with call chains.
+// CaptureFeature that make_x_feature() gives. In a run that `needs_order`, a stage after `stacks` gets records in the order of
+// time, with callchains. `waits` stays last, as it takes the plan's last events for its own.
 FEATURE(bpf)
 FEATURE(binaries)
 FEATURE(unsampled_time)

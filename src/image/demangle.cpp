@@ -63,15 +63,8 @@ std::optional<std::string> demangle_d(std::string_view name, bool with_parameter
   const size_t suffix = std::min(name.size(), name.find('.'));
   auto text = take_allocated(dlang_demangle(std::string(name.substr(0, suffix)).c_str(), DMGL_DLANG));
   if (!text) return std::nullopt;
-  if (!with_parameters && text->ends_with(')')) text->resize(text->rfind('('));
+  if (!with_parameters && text->ends_with(')')) text->resize(std::min(text->rfind('('), text->size()));
   return *text += name.substr(suffix);
-}
-
-// libiberty puts a name that it does not understand in angle brackets.
-std::optional<std::string> demangle_ada(std::string_view name) {
-  if (name.find("__", 1) == name.npos && !name.starts_with("_ada_")) return std::nullopt;
-  const auto text = take_allocated(ada_demangle(std::string(name).c_str(), DMGL_GNAT));
-  return text && !text->starts_with('<') ? text : std::nullopt;
 }
 
 std::optional<std::string> demangle_plain(std::string_view name, bool with_parameters, AmbiguousLanguages languages) {

@@ -104,6 +104,17 @@ std::optional<std::string> demangle_pascal(std::string_view name, bool with_para
                                                 : plain;
 }
 
+// package__subprogram, and then a number if it is overloaded. libiberty's demangler overruns its buffer on long names.
+std::optional<std::string> demangle_ada(std::string_view name) {
+  constexpr std::string_view before_main = "_ada_";
+  if (name.starts_with(before_main)) return with_replaced(name.substr(before_main.size()), "__", ".");
+  const size_t last = name.rfind("__");
+  if (last == name.npos || name.front() < 'a' || name.front() > 'z' || name.find("___") != name.npos)
+    return std::nullopt;
+  if (parse_unsigned(name.substr(last + 2))) name = name.substr(0, last);
+  return with_replaced(name, "__", ".");
+}
+
 // package_Module_function_info, without the package in the program's own modules.
 std::optional<std::string> demangle_haskell(std::string_view name) {
   constexpr std::string_view suffix = "_info";

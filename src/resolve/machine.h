@@ -41,7 +41,7 @@ struct Task {
 // What a live run has, and a file does not.
 struct LiveSources {
   DsoTable::KeptFile kept_file;
-  std::function<std::shared_ptr<const image::DeepStack>(const perfdata::Sample&)> deep_stack;
+  std::function<std::shared_ptr<const image::DeepStack>(const perfdata::Sample&, const perfdata::Attr&)> deep_stack;
   // What later copies of a thread's stack can leave out, which may be nothing. These two are safe across threads.
   std::function<void(int32_t tid, const image::UnreadRange&)> skip;
 };

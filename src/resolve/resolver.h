@@ -42,7 +42,8 @@ class Resolver {
   }
   // For an address that comes without a mode, as those of branches and data do.
   FrameId frame_in_any_mode(RuntimeAddress address);
-  const Mapping* mapping_at(RuntimeAddress address, perfdata::CpuMode mode) const;
+  const Mapping* mapping_at(RuntimeAddress address,
+                            perfdata::CpuMode mode) const;  // Null if there is none. Unlike frames, it is not cached.
 
   // The sample's call stack, of at most `most` frames.
   Stack stack(const perfdata::Sample& sample, const perfdata::Attr& attr, size_t most = SIZE_MAX);

@@ -19,7 +19,8 @@ class RecordSink {
  public:
   virtual ~RecordSink() = default;
 
-  // Only records of the kernel's types. Those that describe what already ran come first, and have the time 0.
+  // Only records of the kernel's types, and our extension records. Those that describe what already ran come first, and
+  // have the time 0.
   virtual Result<> write(const Chunk& chunk) = 0;
 
   // Every ring has been drained once more, which is what FINISHED_ROUND means. Rounds end at least every 50 ms, also

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "text/record_text.h"
 #include "text/table_title.h"
 
 namespace sonde::text {
@@ -33,7 +34,7 @@ class AnnotationPrinter {
  private:
   template <typename... Args>
   void add(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(args...));
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
   }
 
   std::string dso_path() const { return printable(function_.identity().dso->path()); }
@@ -78,7 +79,7 @@ class AnnotationPrinter {
   }
 
   std::string bytes_text(const ListingLine& line) const {
-    return style_.shows_bytes ? fmt::format("{:<23} ", fmt::format("{:02x}", fmt::join(line.bytes, " "))) : "";
+    return style_.shows_bytes ? fmt::format("{:<23} ", hex_bytes(line.bytes)) : "";
   }
 
   static std::string mark_text(const ListingLine& line) {

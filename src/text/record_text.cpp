@@ -111,8 +111,8 @@ std::string describe_text_poke(ByteReader body) {
   const auto address = body.read<uint64_t>();
   const auto old_size = body.read<uint16_t>(), new_size = body.read<uint16_t>();
   const ByteSpan old_bytes = body.take(old_size), new_bytes = body.take(new_size);
-  return fmt::format(" {:x} old len {} new len {}\n{:12}Old bytes: {:02x}\n{:12}New bytes: {:02x}\n", address, old_size,
-                     new_size, "", fmt::join(old_bytes, " "), "", fmt::join(new_bytes, " "));
+  return fmt::format(" {:x} old len {} new len {}\n{:12}Old bytes: {}\n{:12}New bytes: {}\n", address, old_size,
+                     new_size, "", hex_bytes(old_bytes), "", hex_bytes(new_bytes));
 }
 
 std::string describe_id_index(ByteReader body) {
@@ -235,6 +235,10 @@ const perfdata::SampleLayout& layout_of(perfdata::Record record, const perfdata:
 std::string describe_record(perfdata::Record record, const perfdata::Metadata& metadata) {
   const std::string_view name = record_type_name(record.type());
   return fmt::format("PERF_RECORD_{}{}", name.empty() ? "UNKNOWN" : name, describe_body(record, metadata));
+}
+
+std::string hex_bytes(ByteSpan bytes) {
+  return fmt::format("{:02x}", fmt::join(std::span(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()), " "));
 }
 
 }  // namespace sonde::text

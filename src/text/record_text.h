@@ -12,4 +12,6 @@ std::string describe_record(perfdata::Record record, const perfdata::Metadata& m
 // The layout of a record from the kernel; that of the first event if its own is unknown.
 const perfdata::SampleLayout& layout_of(perfdata::Record record, const perfdata::EventTable& events);
 
+std::string hex_bytes(ByteSpan bytes);  // "48 89 e5".
+
 }  // namespace sonde::text

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "base/byte_writer.h"
+#include "capture/added_event.h"
 #include "perfdata/wait_sample.h"
 #include "support/machines.h"
 
@@ -62,10 +63,9 @@ class FaultsFeature : public CaptureFeature, private stream::RecordSink {
   cli::OptionTable options(LiveOptions&) override { return {{0, "faults", &is_wanted_, "Count faults"}}; }
   Result<bool> prepare(LiveRun&) override { return is_wanted_; }
   void prepare_workload(WorkloadOptions& workload) override { workload.environment["FAULTS_STATUS"] = "7"; }
-  void add_events(LiveRun&, events::Plan& plan) override {
-    plan.front().attr.sample_type |= perfdata::sample_field::identifier;
-    plan.push_back(events::PlannedEvent(plan.front()));
-    plan.back().attr.config = perfdata::software_event::minor_faults;
+  void add_events(LiveRun& run, events::Plan& plan) override {
+    add_event(run.kernel(),
+              {.name = "minor-faults", .config = perfdata::software_event::minor_faults, .has_callchain = false}, plan);
   }
   Result<std::vector<perfdata::Event>> change_events(LiveRun& run, const perfdata::EventTable& input) override {
     std::vector<perfdata::Event> events = input.all();

@@ -47,6 +47,10 @@ TEST(Demangle, TakesAdaAndHaskellOnlyFromFilesWithTheirRuntimes) {
   EXPECT_EQ(demangle("shop__shelf__fill__2", true, languages), "shop.shelf.fill");
   EXPECT_EQ(demangle("base_GHCziBase_zpzp_info", true, languages), "GHC.Base.++");
   EXPECT_EQ(demangle("Main_zdwcount_info", true, languages), "Main.$wcount");
+  std::string attributes;
+  for (int i = 0; i < 400; ++i) attributes += "aSO__";
+  EXPECT_THAT(demangle(attributes + "a", true, languages), ::testing::EndsWith("aSO.a"));
+  EXPECT_EQ(demangle("_D2a)Z", false), "a)");
   EXPECT_EQ(demangle("stg_PAP_info", true, languages), "stg_PAP_info");
 }
 

@@ -196,8 +196,9 @@ Result<> FileSeries::stamp_name() {
   std::string path;
   do {
     ++last_stamp_;
-    path = fmt::format("{}.{:%Y%m%d%H%M%S}{:02}", path_, fmt::localtime(static_cast<std::time_t>(last_stamp_ / 100)),
-                       last_stamp_ % 100);
+    const std::time_t seconds = last_stamp_ / 100;
+    std::tm local{};
+    path = fmt::format("{}.{:%Y%m%d%H%M%S}{:02}", path_, *::localtime_r(&seconds, &local), last_stamp_ % 100);
   } while (::access(path.c_str(), F_OK) == 0);
   SONDE_TRY(file_->rename(path));
   if (options_.switching.max_files != 0) finished_paths_.push_back(std::move(path));

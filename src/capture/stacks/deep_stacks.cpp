@@ -66,6 +66,11 @@ DeepStacks::Stack DeepStacks::read(int32_t tid, uint64_t sp, uint64_t top, size_
   return stack;
 }
 
+void DeepStacks::expect_copies_of(const perfdata::Attr& event) {
+  const std::lock_guard lock(mutex_);
+  copied_events_.emplace(event.type, event.config);
+}
+
 void DeepStacks::add(const Moment& moment, Stack stack) {
   const std::lock_guard lock(mutex_);
   auto& copies = by_thread_[moment.tid];
@@ -74,8 +79,9 @@ void DeepStacks::add(const Moment& moment, Stack stack) {
   copies.emplace(later, moment, std::move(stack));
 }
 
-DeepStacks::Stack DeepStacks::find(const perfdata::Sample& sample) const {
+DeepStacks::Stack DeepStacks::find(const perfdata::Sample& sample, const perfdata::Attr& attr) const {
   const std::lock_guard lock(mutex_);
+  if (attr.precise_ip != 0 || !copied_events_.contains({attr.type, attr.config})) return nullptr;
   const auto found = by_thread_.find(sample.tid);
   if (found == by_thread_.end()) return nullptr;
   const auto& copies = found->second;
@@ -85,8 +91,10 @@ DeepStacks::Stack DeepStacks::find(const perfdata::Sample& sample) const {
       next == copies.end() ? UINT64_MAX : std::max(next->first.started, sample.time) - sample.time;
   const uint64_t since_last = next == copies.begin() ? UINT64_MAX : sample.time - next[-1].first.ended;
   const auto is_its_own = [&](uint64_t delay, ptrdiff_t step) {
-    return delay <= max_copy_delay_ns && next[step].first.sp == sample.user_registers.get(sampled_stack_pointer) &&
-           next[step].first.pc == sample.user_registers.get(sampled_program_counter);
+    if (delay > max_copy_delay_ns) return false;
+    const Moment& copy = next[step].first;
+    return (delay == 0 || copy.started != copy.ended) && copy.sp == sample.user_registers.get(sampled_stack_pointer) &&
+           copy.pc == sample.user_registers.get(sampled_program_counter);
   };
   const bool fits_next = is_its_own(until_next, 0), fits_last = is_its_own(since_last, -1);
   if (fits_next && (!fits_last || until_next <= since_last)) return next->second;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <set>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -23,7 +24,8 @@ class DeepStacks {
   using Page = std::shared_ptr<const image::StackPage>;
   using Stack = std::shared_ptr<const image::DeepStack>;
 
-  // Which sample a copy belongs to. The kernel reads its clock for the sample just before the copy or just after it.
+  // Which sample a copy belongs to. The kernel reads its clock for the sample just before a BPF copy or just after it.
+  // A sample that we make ourselves has the very time of its copy, which takes none.
   struct Moment {
     int32_t tid = 0;
     uint64_t sp = 0, pc = 0;
@@ -39,8 +41,10 @@ class DeepStacks {
   // From a thread that stands still: up to `top`, or else to the first page that is not mapped.
   Stack read(int32_t tid, uint64_t sp, uint64_t top, size_t max_bytes);
 
+  void expect_copies_of(const perfdata::Attr& event);
   void add(const Moment& moment, Stack stack);
-  Stack find(const perfdata::Sample& sample) const;  // Null if there is none.
+  // Null if there is none. A sample of another event may have the same registers, with other frames further out.
+  Stack find(const perfdata::Sample& sample, const perfdata::Attr& attr) const;
   void forget_before(uint64_t time);
 
   // Passes each change on to whoever copies. See resolve::LiveSources.
@@ -59,6 +63,7 @@ class DeepStacks {
 
   std::shared_ptr<Pool> pool_ = std::make_shared<Pool>();
   mutable std::mutex mutex_;
+  std::set<std::pair<uint32_t, uint64_t>> copied_events_;                         // By type and config.
   absl::flat_hash_map<int32_t, std::deque<std::pair<Moment, Stack>>> by_thread_;  // Each by time.
   absl::flat_hash_map<int32_t, image::UnreadRange> skipped_;
 };

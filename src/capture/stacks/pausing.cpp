@@ -142,6 +142,7 @@ class PausingFeature : public CaptureFeature {
       return fail_usage("--pause needs the event cpu-clock or task-clock", "it stops threads by a timer",
                         "leave out -e");
     event_ = timer - input.all().begin();
+    run.deep_stacks().expect_copies_of(timer->attr);
     const Target& target = run.session().target();
     const int child = run.workload_pid();
     pauser_.emplace(

@@ -188,6 +188,7 @@ class StackCopyingFeature : public CaptureFeature {
   void events_opened(LiveRun& run, const events::OpenedEvents& opened) override {
     for (const events::OpenedEvent& event : opened.events) {
       if (!copier_ || !can_run_copier(event)) continue;
+      run.deep_stacks().expect_copies_of(event.attr);
       for (const events::Counter& counter : event.counters) {
         const Result<> attached = copier_->attach(counter.fd.get());
         if (attached) continue;

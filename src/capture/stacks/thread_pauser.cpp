@@ -18,8 +18,27 @@
 namespace sonde::capture {
 namespace {
 
-// A program ignores it unless it has asked for it, so one that is on its way when we leave does no harm.
-constexpr int pause_signal = SIGURG;
+// A program ignores it unless it has asked for it, so one that is on its way when we leave does no harm. Ours would
+// swallow a second one that was sent to the same thread meanwhile, and runtimes send their threads SIGURG, but not
+// this.
+constexpr int pause_signal = SIGWINCH;
+constexpr int wake_signal = SIGURG;  // For our own thread.
+
+// Ctrl-Z reaches the program only through us, so we must not stop before it has.
+void stop_after_program(int) {
+  const int error = errno;
+  const timespec delay{.tv_nsec = 200'000'000};
+  ::nanosleep(&delay, nullptr);
+  ::kill(::getpid(), SIGSTOP);
+  errno = error;
+}
+
+void mask_signal(int how, int signal) {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, signal);
+  ::pthread_sigmask(how, &signals, nullptr);
+}
 
 struct StackHints {
   uint64_t thread_pointer = 0;
@@ -68,7 +87,8 @@ Result<> ThreadPauser::start() {
   // Only a signal ends the tracer's wait. Without SA_RESTART, this handler lets it.
   struct sigaction wake{};
   wake.sa_handler = [](int) {};
-  ::sigaction(pause_signal, &wake, nullptr);
+  ::sigaction(wake_signal, &wake, nullptr);
+  if (settings_.own_child != 0 && std::signal(SIGTSTP, stop_after_program) == SIG_IGN) std::signal(SIGTSTP, SIG_IGN);
   std::promise<Result<>> started;
   std::future<Result<>> outcome = started.get_future();
   thread_ = std::thread(&ThreadPauser::trace, this, std::move(started));
@@ -78,7 +98,7 @@ Result<> ThreadPauser::start() {
 void ThreadPauser::stop() {
   if (!thread_.joinable()) return;
   for (is_stopping_ = true; !has_stopped_; std::this_thread::sleep_for(std::chrono::microseconds(200)))
-    ::pthread_kill(thread_.native_handle(), pause_signal);
+    ::pthread_kill(thread_.native_handle(), wake_signal);
   thread_.join();
 }
 
@@ -102,8 +122,9 @@ Result<> ThreadPauser::seize_all() {
     if (::ptrace(PTRACE_SEIZE, task.tid, nullptr, PTRACE_O_TRACEEXEC | (settings_.follows_children ? children : 0)) ==
         0) {
       follow(task.tid);
-    } else if (errno != ESRCH) {
-      return fail_errno(fmt::format("cannot pause thread {}", task.tid), errno,
+    } else if (const int error = errno;
+               error != ESRCH && kernel::status_field(kernel_, std::to_string(task.tid), "State") != "Z") {
+      return fail_errno(fmt::format("cannot pause thread {}", task.tid), error,
                         "detach any debugger; where kernel.yama.ptrace_scope is 1, let sonde start the program");
     }
   }
@@ -128,6 +149,8 @@ void ThreadPauser::follow(int32_t tid) {
 void ThreadPauser::trace(std::promise<Result<>> started) {
   ::pthread_setname_np(::pthread_self(), "sonde-pause");
   ask_to_run_promptly();
+  mask_signal(SIG_UNBLOCK, wake_signal);
+  mask_signal(SIG_BLOCK, SIGTSTP);
   const Result<> seized = seize_all();
   started.set_value(seized);
   constexpr int any_change = WEXITED | WSTOPPED | __WALL | __WNOTHREAD;

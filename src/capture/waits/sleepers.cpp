@@ -162,8 +162,9 @@ class SleepersFeature : public CaptureFeature {
   Result<bool> prepare(LiveRun& run) override { return run.options().off_cpu && run.target().cgroups.empty(); }
 
   stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
-    return stage_.emplace(run.kernel(), slot.input, WaitEvents::find(run.kernel(), slot.input),
-                          followed_threads(run.session().target()),
+    const WaitEvents waits = WaitEvents::find(run.kernel(), slot.input);
+    run.deep_stacks().expect_copies_of(slot.input[waits.switches].attr);
+    return stage_.emplace(run.kernel(), slot.input, waits, followed_threads(run.session().target()),
                           run.options().session.fits_stack_copies ? &run.deep_stacks() : nullptr, slot.next);
   }
 

@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "capture/added_event.h"
 #include "capture/rings/ring_budget.h"
-#include "events/sample_settings.h"
 #include "kernel/machine.h"
 #include "perfdata/wait_sample.h"
 
@@ -90,31 +90,9 @@ unsigned first_argument_register(kernel::Kernel& kernel) {
 
 void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, bool has_bpf_copier, events::Plan& plan) {
   namespace field = perfdata::sample_field;
-  for (events::PlannedEvent& event : plan) {
-    event.attr.sample_type |= field::identifier;
-    event.attr.context_switch |= event.attr.task;
-  }
-  const perfdata::Attr first = plan.front().attr;
-  const std::string cgroup = plan.front().cgroup;
+  for (events::PlannedEvent& event : plan) event.attr.context_switch |= event.attr.task;
   const auto add = [&](std::string_view name, uint32_t type, uint64_t config, uint32_t copy) -> perfdata::Attr& {
-    const bool is_tracepoint = type == perfdata::event_type::tracepoint;
-    plan.push_back({.name = std::string(name), .pmu = is_tracepoint ? "tracepoint" : "software", .cgroup = cgroup});
-    perfdata::Attr& attr = plan.back().attr;
-    attr = {.type = type, .config = config, .sample_period = 1};
-    attr.sample_type = field::identifier | field::ip | field::tid | field::time | field::period | field::callchain |
-                       (first.sample_type & (field::cpu | field::cgroup));
-    attr.read_format = perfdata::read_field::id | perfdata::read_field::lost;
-    attr.disabled = attr.sample_id_all = 1;
-    attr.inherit = first.inherit;
-    attr.enable_on_exec = first.enable_on_exec;
-    attr.use_clockid = first.use_clockid;
-    attr.clockid = first.clockid;
-    if (copy == 0) attr.sample_type &= ~uint64_t{field::callchain};
-    if (walks_frame_pointers || copy == 0) return attr;
-    attr.sample_type |= field::regs_user | field::stack_user;
-    attr.sample_regs_user = events::parse_registers(kernel.architecture(), "").value_or(0);
-    attr.sample_stack_user = copy;
-    return attr;
+    return add_event(kernel, {name, type, config, copy != 0, walks_frame_pointers ? 0 : copy}, plan);
   };
   // A switch happens in the kernel, so without privilege this event never fires. It still lends the waits its ids.
   perfdata::Attr& switches =

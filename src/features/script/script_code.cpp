@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/annotation/instruction_text.h"
 #include "profile/keys/code_aspects.h"
+#include "text/record_text.h"
 
 namespace sonde::features {
 namespace {
@@ -54,8 +55,7 @@ Result<ScriptCode::Decoded> ScriptCode::decode(const resolve::FrameKey& key) {
   const image::Instruction decoded = disassembler->decode(code.bytes, code.origin);
   const profile::Reference reference = profile::find_reference({*key.dso, key.offset, *address, code.origin, decoded},
                                                                recording_.machine(), sources_.demangle);
-  return Decoded{decoded.size, decoded.flow,
-                 fmt::format("{:02x}", fmt::join(ByteSpan(code.bytes).first(decoded.size), " ")),
+  return Decoded{decoded.size, decoded.flow, text::hex_bytes(ByteSpan(code.bytes).first(decoded.size)),
                  profile::short_instruction_text(decoded, reference)};
 }
 

@@ -74,15 +74,18 @@ std::optional<GoTable::Function> GoTable::find(LinkAddress address) const {
 }
 
 // The values are pairs: a change, with its sign in the lowest bit, and how much code the new value holds for.
-std::optional<int32_t> GoTable::value_at(uint32_t values, const Function& function, LinkAddress address) const {
+std::optional<int32_t> GoTable::value_at(uint32_t values, const Function& function, LinkAddress address,
+                                         uint64_t* steps_left) const {
   if (values == 0 || address < function.range.start) return std::nullopt;
   ByteReader reader = reader_at(values_, values);
   uint64_t value = UINT64_MAX;
   for (LinkAddress end = function.range.start; end <= address;) {
+    if (steps_left && (*steps_left == 0 || --*steps_left == 0)) return std::nullopt;
     const uint64_t change = read_uleb128(reader);
     if (!reader.ok() || (change == 0 && end != function.range.start)) return std::nullopt;
     value += (change >> 1) ^ -(change & 1);
-    end = end + read_uleb128(reader) * instruction_unit_;
+    const LinkAddress next = end + read_uleb128(reader) * instruction_unit_;
+    if (next <= std::exchange(end, next)) return std::nullopt;
   }
   return value <= INT32_MAX ? std::optional<int32_t>(value) : std::nullopt;
 }
@@ -95,12 +98,14 @@ std::optional<uint64_t> GoTable::frame_size(const Function& function, LinkAddres
 std::vector<Symbol> GoTable::symbols() const {
   constexpr uint64_t max_padding = 64;
   std::vector<Symbol> all;
+  uint64_t steps_left = 16 * values_.size();  // Rows can share their lines, which would make this quadratic.
   for (uint32_t row = 0; row < count_; ++row) {
     const std::optional<Function> found = function(row);
     if (!found || found->name.empty()) continue;
     const uint32_t lines = go_number(found->description, go_field::lines);
     const auto has_line = [&](uint64_t offset) {
-      return value_at(lines, *found, found->range.start + offset).has_value();
+      return steps_left == 0 || value_at(lines, *found, found->range.start + offset, &steps_left).has_value() ||
+             steps_left == 0;
     };
     uint64_t size = found->range.size;
     if (size > max_padding && lines != 0 && !has_line(size - max_padding - 1)) {

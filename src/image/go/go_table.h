@@ -36,7 +36,8 @@ class GoTable {
   };
 
   std::optional<Function> function(uint32_t row) const;
-  std::optional<int32_t> value_at(uint32_t values, const Function& function, LinkAddress address) const;
+  std::optional<int32_t> value_at(uint32_t values, const Function& function, LinkAddress address,
+                                  uint64_t* steps_left = nullptr) const;
   std::optional<int32_t> inline_index(const Function& function, LinkAddress address) const;
   std::optional<InlinedCall> inlined_call(const Function& function, int32_t index) const;
   SourceFrame position_at(const Function& function, LinkAddress address) const;

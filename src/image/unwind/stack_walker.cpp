@@ -290,9 +290,8 @@ class StackWalker::Walk {
   Stop step_by_proposals(const FrameRule& traced) {
     constexpr uint64_t call_alignment = 16;
     catch_up_registers();
-    const FrameRule* best = nullptr;
-    RegisterFile best_caller;
-    Evidence best_evidence = Evidence::against;
+    const FrameRule* chosen = nullptr;
+    RegisterFile chosen_caller;
     bool has_rival = false, is_beyond_copy = false;
     for (const FrameRule& proposal : traced.proposals) {
       const auto caller = callers_registers(proposal);
@@ -300,16 +299,14 @@ class StackWalker::Walk {
       if (!caller) continue;
       if (traced.is_certain && &proposal == &traced.proposals.front()) return return_with(*caller, proposal);
       const uint64_t cfa = *caller->get(roles_.stack_pointer), address = *caller->get(proposal.return_register);
-      Evidence evidence = is_trampoline(address) ? Evidence::none : evidence_for(address);
-      if (evidence == Evidence::none && cfa % call_alignment != 0) evidence = Evidence::against;
-      if (evidence > best_evidence) {
-        std::tie(best, best_caller, best_evidence, has_rival) = std::tuple(&proposal, *caller, evidence, false);
-      } else if (best && evidence == best_evidence) {
-        has_rival |= cfa != best_caller.get(roles_.stack_pointer);
-      }
+      const Evidence evidence = is_trampoline(address) ? Evidence::none : evidence_for(address);
+      if (evidence == Evidence::against || (evidence == Evidence::none && cfa % call_alignment != 0)) continue;
+      has_rival |= chosen && cfa != chosen_caller.get(roles_.stack_pointer);
+      if (chosen) continue;
+      chosen = &proposal;
+      chosen_caller = *caller;
     }
-    if (best && !has_rival && (!is_beyond_copy || best_evidence == Evidence::in_favour))
-      return return_with(best_caller, *best);
+    if (chosen && !has_rival && !is_beyond_copy) return return_with(chosen_caller, *chosen);
     if (!traced.has_frame_record) fp_ = lost_pointer;
     return is_beyond_copy ? StackEnd::copy_ended : StackEnd::no_rule;
   }

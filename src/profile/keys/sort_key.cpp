@@ -272,8 +272,10 @@ std::vector<std::string> sort_key_names() {
 Result<std::vector<SortKey>> make_sort_keys(std::string_view name, const KeyOptions& options,
                                             resolve::Recording& recording, Notes& notes) {
   if (name == "trace" || name == "trace_fields") return make_trace_keys(name == "trace_fields", recording, notes);
-  for (const KeyEntry& entry : key_table()) {
-    if (!entry.name.starts_with(name)) continue;
+  const std::vector<KeyEntry> table = key_table();
+  const bool is_whole_name = std::ranges::count(table, name, &KeyEntry::name) > 0;
+  for (const KeyEntry& entry : table) {
+    if (is_whole_name ? entry.name != name : !entry.name.starts_with(name)) continue;
     SortKey key = SONDE_TRY(entry.make({options, recording}));
     key.name = entry.name;
     key.heading = entry.heading;

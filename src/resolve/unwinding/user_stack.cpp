@@ -86,7 +86,7 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   thread_ = &thread;
   moment_ = moment;
   const LiveSources& live = machine_.live_sources();
-  deep_ = live.deep_stack ? live.deep_stack(sample) : nullptr;
+  deep_ = live.deep_stack ? live.deep_stack(sample, attr) : nullptr;
   UserStack stack = walk(sample);
   if (deep_ && stack.frames.data() != &first_frame_) {
     const std::optional<image::UnreadRange> unread = walker_.unread_range(snapshot_);

@@ -109,6 +109,22 @@ func main() { descend(400) })");
   EXPECT_GE(share("main.descend;main.main;runtime.main;runtime.goexit", "sonde script"), 85);
 }
 
+TEST_F(CopiedStacks, AreNotGivenToSamplesOfAnotherEvent) {
+  write("twins.c", R"(
+    #include "burn.h"
+    volatile long watched, other;
+    REAL static void touch(volatile long* word) { *word = 1; for (volatile int i = 0; i < 20; i = i + 1); }
+    REAL static void middle(volatile long* word) { volatile char room[20000]; room[0] = 1; touch(word); room[1] = 1; }
+    REAL static void only_watched(void) { middle(&watched); NO_TAIL_CALL; }
+    REAL static void only_other(void) { for (int i = 0; i < 2000; ++i) middle(&other); }
+    int main(void) { while (cpu_ms() < 500) { only_watched(); only_other(); } return 0; })");
+  const std::string stacks = succeed(R"(gcc -O2 -no-pie -I$PROGRAMS twins.c -o twins
+    watched=0x$(nm twins | awk '$3 == "watched" { print $1 }')
+    sonde record -g -e cpu-clock/period=100000/u -e mem:$watched:w:u -o perf.data ./twins
+    sonde script -F event,ip,sym | awk -v RS= '/mem:/' | sort | uniq -c)");
+  EXPECT_THAT(stacks, AllOf(HasSubstr(" touch"), Not(HasSubstr("only_other"))));
+}
+
 TEST_F(CopiedStacks, ShowInTop) {
   build_recursion();
   const std::string screen = succeed(R"(./recursion 500 20000 & job=$!
@@ -154,13 +170,13 @@ TEST_F(WholeStacks, UnderPauseLeaveAProgramItsSignalsAndItsStatus) {
   write("signals.py", R"(import os, signal, sys, time
 got = []
 signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
-signal.signal(signal.SIGURG, lambda *_: got.append(2))
+signal.signal(signal.SIGWINCH, lambda *_: got.append(2))
 def burn():
     start = time.process_time()
     while time.process_time() < start + 0.4: sum(range(100000))
 burn()
-os.kill(os.getpid(), signal.SIGUSR1); os.kill(os.getpid(), signal.SIGURG)
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+os.kill(os.getpid(), signal.SIGUSR1); os.kill(os.getpid(), signal.SIGWINCH)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
 burn()
 print(got); sys.exit(7))");
   const Outcome outcome = attempt("sonde record --pause -e cpu-clock:u -o perf.data python3 signals.py");
@@ -168,6 +184,19 @@ print(got); sys.exit(7))");
   EXPECT_EQ(outcome.status, 7);
   EXPECT_THAT(stored().samples(),
               AllOf(::testing::Ge(60), ::testing::Le(110)));  // Also of the time with the signal blocked.
+}
+
+TEST_F(WholeStacks, UnderPauseLetGoPreemptItsGoroutines) {
+  write("collect.go", R"(package main
+import ("runtime"; "time")
+func main() {
+  go func() { for {} }()
+  for start := time.Now(); time.Since(start) < time.Second; { runtime.GC() }
+})");
+  succeed(
+      "GOCACHE=$PWD/cache go build -o program collect.go; timeout 60 sonde record --pause -F 999 -o perf.data "
+      "./program");
+  EXPECT_GT(stored().samples(), 100);
 }
 
 TEST_F(WholeStacks, UnderPauseLetAnAttachedProcessRunOn) {

@@ -123,6 +123,20 @@ TEST_F(X86Walk, DoesNotTakeAnOuterFramesRecordForThatOfCodeWithoutAnEntry) {
             "bare_return in_bare_framed (no rule)");
 }
 
+// Past the indirect jump, the way out runs into the next function, where the frame seems empty.
+TEST(TracedCode, EndsWhereAnOldReturnAddressFitsAsWellAsTheTrueOne) {
+  AssembledCode code(image::UnwindCpu::x86_64, std::string(x86_64_functions) + R"(
+    .Ldispatch: sub $16, %rsp
+    in_dispatch: jmp *%rax
+      ret
+      call .Ldispatch
+    long_gone: ret)");
+  EXPECT_EQ(code.walk({.at = "in_dispatch", .stack = {code["long_gone"], 0, code["in_start"]}, .sp = stack_word(1)}),
+            "in_dispatch (no rule)");
+  EXPECT_EQ(code.walk({.at = "in_dispatch", .stack = {0, 0, code["in_start"]}, .sp = stack_word(1)}),
+            "in_dispatch in_start");
+}
+
 TEST_F(X86Walk, CrossesASignalFrameWhoseStubHasNoEntry) {
   std::vector<uint64_t> stack(40);
   stack[1] = code["restorer"];
