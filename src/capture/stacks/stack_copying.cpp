@@ -2,6 +2,7 @@
 // own. The sample keeps a small copy, so one whose stack found no room is truncated and not lost.
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include <fmt/format.h>
 
@@ -98,6 +99,7 @@ class BpfCopier {
   void serve(size_t first, size_t count) {
     ::pthread_setname_np(::pthread_self(), "sonde-stacks");
     ask_to_run_promptly();
+    ::setpriority(PRIO_PROCESS, 0, PRIO_MIN);  // Of this thread alone. A ring can fill in a few milliseconds.
     const auto rings = std::span(rings_).subspan(first, count);
     std::vector<pollfd> watched{{stop_.get(), POLLIN}};
     for (const auto& ring : rings) watched.push_back({ring->ring->fd(), POLLIN});
@@ -132,6 +134,8 @@ class DeepStackStage : public stream::RecordSink {
   }
 
   Result<> end_round(double backlog) override {
+    // This thread frees the pages. If those that fill them crowd it out, they only get slower, on fresh memory.
+    if (copier_ && !std::exchange(has_asked_to_run_, true)) ask_to_run_promptly();
     if (copier_) copier_->catch_up();
     const uint64_t settled = std::exchange(latest_of_last_round_, latest_);
     SONDE_TRY(next_.end_round(backlog));
@@ -149,6 +153,7 @@ class DeepStackStage : public stream::RecordSink {
   BpfCopier* copier_;
   const perfdata::EventTable& events_;
   stream::RecordSink& next_;
+  bool has_asked_to_run_ = false;
   uint64_t latest_ = 0, latest_of_last_round_ = 0;
 };
 
