@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "store/containers.h"
 
 namespace sonde::probe {
 namespace {
@@ -35,7 +36,7 @@ std::string link_as_seen(const std::string& process, std::string_view name) {
 
 ProgramPath path_in_process(const std::string& process, const std::string& typed) {
   const std::string root = process + "/root";
-  const std::string inside = resolve_below(root, typed);
+  const std::string inside = store::path_in_container(root, typed).substr(root.size());
   // Our own path to the file still holds when the process is gone.
   if (suits_kernel(inside) && is_same_file(inside, root + inside)) return {inside, root, inside};
   const bool keeps_link = !suits_kernel(inside) && is_same_file(root + typed, root + inside);
@@ -69,31 +70,6 @@ std::optional<ProgramPath> path_through_proc(const std::string& path) {
 }
 
 }  // namespace
-
-std::string resolve_below(const std::string& root, const std::string& path) {
-  int links_left = 40;
-  std::string resolved;
-  for (std::string pending = path; !pending.empty();) {
-    std::string_view rest = pending;
-    const std::string name(take_until(rest, '/'));
-    pending = std::string(rest);
-    if (name.empty() || name == ".") continue;
-    if (name == "..") {
-      resolved.resize(resolved.empty() ? 0 : resolved.rfind('/'));
-      continue;
-    }
-    std::error_code error;
-    const std::string link = fs::read_symlink(fmt::format("{}{}/{}", root, resolved, name), error);
-    if (error) {
-      resolved.append("/").append(name);
-      continue;
-    }
-    if (--links_left < 0) return "/";
-    if (link.starts_with('/')) resolved.clear();
-    pending = fmt::format("{}/{}", link, pending);
-  }
-  return resolved.empty() ? "/" : resolved;
-}
 
 Result<ProgramPath> find_program_path(const std::string& typed, std::optional<uint32_t> process) {
   std::error_code error;

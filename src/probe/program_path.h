@@ -16,7 +16,4 @@ struct ProgramPath {
 // `typed` is a path, or the name of a program in PATH. With a process, it is as that one would take it.
 Result<ProgramPath> find_program_path(const std::string& typed, std::optional<uint32_t> process);
 
-// Follows links as a process with that root would: the kernel starts an absolute one from our own root.
-std::string resolve_below(const std::string& root, const std::string& path);
-
 }  // namespace sonde::probe

@@ -7,6 +7,7 @@
 #include "kernel/symbols.h"
 #include "probe/program_path.h"
 #include "probe/target_symbols.h"
+#include "store/containers.h"
 
 namespace sonde::probe {
 
@@ -164,7 +165,7 @@ Result<const store::SourceFile*> Workspace::source(Target& target, const SourceN
   const std::string& root = target.root();
   // Our own file of that path may be another version, so it is not read for a program of another namespace.
   auto file = root.empty() ? sources_.find(name.path, binary, debug.build_id())
-                           : sources_.find(root + resolve_below(root, name.path), binary, {});
+                           : sources_.find(store::path_in_container(root, name.path), binary, {});
   if (!file && root.empty() && name.shown != name.path) file = sources_.find(name.shown, binary, {});
   if (!file && !root.empty()) {
     if (const auto copy = files_->debuginfod().fetch_source(debug.build_id(), name.path))

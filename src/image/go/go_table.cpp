@@ -80,7 +80,8 @@ std::optional<int32_t> GoTable::value_at(uint32_t values, const Function& functi
   ByteReader reader = reader_at(values_, values);
   uint64_t value = UINT64_MAX;
   for (LinkAddress end = function.range.start; end <= address;) {
-    if (steps_left && (*steps_left == 0 || --*steps_left == 0)) return std::nullopt;
+    if (steps_left && *steps_left == 0) return std::nullopt;
+    if (steps_left) --*steps_left;
     const uint64_t change = read_uleb128(reader);
     if (!reader.ok() || (change == 0 && end != function.range.start)) return std::nullopt;
     value += (change >> 1) ^ -(change & 1);

@@ -45,6 +45,14 @@ TEST_F(RecordWaits, RunningAndWaitingAddUpAndHaveTheirStacksAndWakers) {
   EXPECT_EQ(stored().count(perfdata::RecordType::context_switch), 0U);
 }
 
+TEST_F(RecordWaits, AStrippedWakersFunctionsAreToldApart) {
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
+  build_waits();
+  must("strip waits; sonde record --off-cpu -o perf.data ./waits >elapsed");
+
+  EXPECT_THAT(report("--wall -s waker"), ContainsRegex("holder [^\n]* <- waits\\+0x[0-9a-f]+ <- waits\\+0x[0-9a-f]+"));
+}
+
 TEST_F(RecordWaits, AWaitIsDividedAmongTheFilesOfASeries) {
   if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
   build_waits();
