@@ -51,7 +51,7 @@ CASES = {
     ),
     "openblas": Case("env OPENBLAS_NUM_THREADS=1 /usr/bin/python3 matrices.py", has_assembly=True),
     "openssl": Case("openssl prime $(cat prime)", prepare="python3 -c 'print(2**3217 - 1)' >prime", has_assembly=True),
-    "luajit": Case("luajit -joff busy.lua", has_assembly=True),
+    "luajit": Case("luajit -joff busy.lua", min_whole=98, has_assembly=True),
     "gofmt": Case(
         "./busy -l $(go env GOROOT)/src/cmd/compile/internal/ssa/", prepare=f"{GO_BUILD} cmd/gofmt", package="go-nocgo"
     ),

@@ -85,20 +85,21 @@ def compare(name: str, bench: Bench, profiler: str, perf: str, runs: int) -> boo
         "",
         f"{profiler} record -g -o sonde.data --",
         f"{perf} record -F 999 {PERFS_LARGEST_COPY} -o perf.data --",
-        f"{install('samply')}/samply record -r 999 --save-only -o samply.json.gz --",
     ]
     # In turns, since the machine's speed drifts.
     seconds = [[bench.measure(recorder) for recorder in recorders] for _ in range(runs)]
-    added = [f"{statistics.median(100 * (run[i] / run[0] - 1) for run in seconds):.0f}%" for i in (1, 2, 3)]
+    added = [f"{statistics.median(100 * (run[i] / run[0] - 1) for run in seconds):.0f}%" for i in (1, 2)]
     ours = read(bench, profiler, "sonde.data")
     roots = [stack.frames[-1] for stack in ours if stack.is_whole()]
     perfs = share_of_known_roots([stack.frames[-1] for stack in read(bench, perf, "perf.data")], roots)
+    # samply records only where kernel.perf_event_paranoid is below 2, so its unwinder is given perf's copies.
+    bench.run(f"{install('samply')}/samply import --save-only -o samply.json.gz perf.data >/dev/null 2>&1")
     samplys = share_of_known_roots(samply_roots(bench.folder / "samply.json.gz"), roots)
     verdicts = judge(bench, {profiler: "-g", perf: PERFS_LARGEST_COPY})
     wrong = {tool: f"{counts['wrong']} of {counts.total()}" for tool, counts in verdicts.items()}
     whole, marked = (percent([test(stack) for stack in ours]) for test in (Stack.is_whole, Stack.is_marked))
     cells = [name, f"{whole:.1f}%", f"{marked:.1f}%", wrong[profiler], added[0], f"{perfs:.1f}%", wrong[perf], added[1]]
-    print("|", " | ".join([*cells, f"{samplys:.1f}%", added[2]]), "|", flush=True)
+    print("|", " | ".join([*cells, f"{samplys:.1f}%"]), "|", flush=True)
     return verdicts[profiler]["wrong"] == 0
 
 

@@ -52,7 +52,7 @@ def parse_stacks(script: str) -> list[Stack]:
 
 
 def samply_roots(profile: Path) -> list[Frame]:
-    """Return the outermost frame of each sample that took CPU time."""
+    """Return the outermost frame of each sample."""
     document = json.loads(gzip.decompress(profile.read_bytes()))
     roots = []
     for thread in document["threads"]:
@@ -60,8 +60,8 @@ def samply_roots(profile: Path) -> list[Frame]:
         outermost: list[int] = []
         for prefix, frame in zip(stacks["prefix"], stacks["frame"], strict=True):
             outermost.append(frame if prefix is None else outermost[prefix])
-        for stack, used in zip(samples["stack"], samples["threadCPUDelta"], strict=True):
-            if stack is not None and used:
+        for stack in samples["stack"]:
+            if stack is not None:
                 resource = thread["funcTable"]["resource"][frames["func"][outermost[stack]]]
                 file = document["libs"][thread["resourceTable"]["lib"][resource]]["name"] if resource >= 0 else ""
                 roots.append(Frame(frames["address"][outermost[stack]], "", file))
