@@ -49,7 +49,8 @@ std::string Field::plain_text(ByteSpan raw) const {
   if (!content) return "?";
   if (is_text) return printable(text_until_nul(*content));
   const auto value = number(raw);
-  if (is_array || !value) return fmt::format("ARRAY[{:02x}]", fmt::join(*content, ", "));
+  const std::span octets(reinterpret_cast<const uint8_t*>(content->data()), content->size());
+  if (is_array || !value) return fmt::format("ARRAY[{:02x}]", fmt::join(octets, ", "));
   if (is_hex) return fmt::format("{:#x}", *value);
   return is_signed ? fmt::to_string(with_sign(*value)) : fmt::to_string(*value);
 }
