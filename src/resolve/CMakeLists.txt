@@ -1,1 +1,1 @@
-sonde_folder(sonde_stream sonde_store)
+sonde_folder(sonde_stream sonde_store sonde_runtimes)

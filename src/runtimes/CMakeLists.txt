@@ -1,0 +1,1 @@
+sonde_folder(sonde_image sonde_kernel)

@@ -1,0 +1,2 @@
+// One line for each runtime. RUNTIME(x) is the RuntimeKind x_runtime, from the folder x.
+RUNTIME(cpython)
