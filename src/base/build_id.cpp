@@ -1,5 +1,7 @@
 #include "base/build_id.h"
 
+#include <unistd.h>
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 
@@ -9,6 +11,11 @@ namespace sonde {
 
 BuildId::BuildId(ByteSpan bytes) : size_(std::min(bytes.size(), max_size)) {
   std::copy_n(bytes.begin(), size_, bytes_.begin());
+}
+
+BuildId BuildId::random() {
+  std::array<std::byte, max_size> bytes{};
+  return ::getentropy(bytes.data(), bytes.size()) == 0 ? BuildId(bytes) : BuildId();
 }
 
 std::optional<BuildId> BuildId::from_hex(std::string_view hex) {

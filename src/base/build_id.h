@@ -15,6 +15,7 @@ class BuildId {
   BuildId() = default;
   explicit BuildId(ByteSpan bytes);
   static std::optional<BuildId> from_hex(std::string_view hex);
+  static BuildId random();  // For a file that we make.
 
   bool empty() const { return size_ == 0; }
   ByteSpan bytes() const { return {bytes_.data(), size_}; }

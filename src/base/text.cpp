@@ -88,6 +88,12 @@ std::string format_cpu_list(const std::vector<int>& cpus) {
   return text;
 }
 
+void append_utf8(std::string& out, char32_t character) {
+  const int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+  out += static_cast<char>((more ? 0xff80 >> more : 0) | character >> 6 * more);
+  for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (character >> 6 * i & 0x3f));
+}
+
 std::string printable(std::string_view text) {
   const auto is_plain = [](unsigned char c) { return c >= ' ' && c < 0x7f; };
   if (std::ranges::count_if(text, is_plain) == std::ssize(text)) return std::string(text);

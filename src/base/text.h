@@ -43,6 +43,8 @@ std::optional<double> parse_real(std::string_view text);
 std::optional<std::vector<int>> parse_cpu_list(std::string_view text);
 std::string format_cpu_list(const std::vector<int>& cpus);
 
+void append_utf8(std::string& out, char32_t character);
+
 // The text with control characters spelled as \xNN, so that a name cannot drive a terminal or break a line.
 std::string printable(std::string_view text);
 

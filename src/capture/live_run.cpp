@@ -62,7 +62,8 @@ Result<> LiveRun::open() {
 
 resolve::LiveSources LiveRun::live_sources() {
   return {std::bind_front(&BinaryKeeper::kept_descriptor, &binaries_),
-          std::bind_front(&DeepStacks::find, &deep_stacks_), std::bind_front(&DeepStacks::skip, &deep_stacks_)};
+          std::bind_front(&DeepStacks::find, &deep_stacks_), std::bind_front(&DeepStacks::skip, &deep_stacks_),
+          options_.script_frames && options_.session.fits_stack_copies ? &runtimes_ : nullptr};
 }
 
 std::unique_ptr<resolve::Recording> LiveRun::make_recording(resolve::RecordingOptions options) {

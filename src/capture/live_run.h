@@ -11,6 +11,7 @@
 #include "capture/stacks/stack_sampling.h"
 #include "cli/exit.h"
 #include "resolve/recording.h"
+#include "runtimes/process_table.h"
 
 namespace sonde::capture {
 
@@ -25,6 +26,7 @@ struct LiveOptions {
   StackSampling stacks;
   bool off_cpu = false;
   bool pauses = false;
+  bool script_frames = true;
   bool command_lines = false;
   bool dry_run = false;
   bool is_recorded = false;  // The stream goes into files.
@@ -79,6 +81,7 @@ class LiveRun {
   Workload* workload() const { return workload_.get(); }
   int workload_pid() const { return workload_ ? workload_->pid() : 0; }
   DeepStacks& deep_stacks() { return deep_stacks_; }
+  runtimes::ProcessTable& runtimes() { return runtimes_; }
   BinaryKeeper& binaries() { return binaries_; }
   std::optional<JitKeeper>& jit_files() { return jit_files_; }  // For whoever writes files to fill, before start().
 
@@ -107,6 +110,7 @@ class LiveRun {
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Workload> workload_;
   BinaryKeeper binaries_;
+  runtimes::ProcessTable runtimes_;
   DeepStacks deep_stacks_;
   std::optional<JitKeeper> jit_files_;
   CaptureFeatures features_;

@@ -15,6 +15,8 @@ cli::OptionTable InputOptions::table() {
       {0, "kallsyms=FILE", &recording.search.kallsyms, "Name kernel code from this copy of /proc/kallsyms"},
       {0, "symfs=DIR", &recording.search.symfs, "Look for programs and libraries under this folder"},
       {0, "demangle", &recording.demangle, "Show C++ and Rust names as they are written (the default)"},
+      {0, "evaluator", &recording.shows_evaluator,
+       "Show the interpreter's own frames among those of Python, Ruby and PHP, as script always does"},
       {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},

@@ -169,4 +169,25 @@ void encode_runtime_note(const RuntimeNote& note, const Origin& origin, const Sa
   encode_extension(ExtensionKind::runtime, payload, origin, layout, out);
 }
 
+std::optional<ScriptFunctionRecord> decode_script_function(Record record) {
+  const auto payload = extension_payload(record, ExtensionKind::script_function);
+  if (!payload) return std::nullopt;
+  ByteReader reader(*payload);
+  const ScriptFunctionRecord function{reader.read<uint64_t>(), reader.read<uint32_t>(), reader.read<uint32_t>(),
+                                      reader.read_c_string(),  reader.read_c_string(),  reader.read_c_string()};
+  return reader.ok() ? std::optional(function) : std::nullopt;
+}
+
+void encode_script_function(const ScriptFunctionRecord& function, const Origin& origin, const SampleLayout& layout,
+                            Bytes& out) {
+  Bytes payload;
+  ByteWriter writer(payload);
+  writer.write<uint64_t>(function.start);
+  writer.write<uint32_t>(function.first_line);
+  writer.write<uint32_t>(function.last_line);
+  for (const std::string_view text : {function.language, function.name, function.file})
+    writer.write_padded_string(text, 1);
+  encode_extension(ExtensionKind::script_function, payload, origin, layout, out);
+}
+
 }  // namespace sonde::perfdata

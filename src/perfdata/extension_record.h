@@ -11,7 +11,16 @@
 
 namespace sonde::perfdata {
 
-enum class ExtensionKind : uint16_t { unknown, command_line, unsampled, mapped_file, runtime, waker, wait_part };
+enum class ExtensionKind : uint16_t {
+  unknown,
+  command_line,
+  unsampled,
+  mapped_file,
+  runtime,
+  waker,
+  wait_part,
+  script_function
+};
 
 struct Extension {
   ExtensionKind kind = ExtensionKind::unknown;  // Also for a later version, whose payload means something else.
@@ -77,5 +86,18 @@ struct RuntimeNote {
 };
 std::optional<RuntimeNote> decode_runtime_note(Record record);
 void encode_runtime_note(const RuntimeNote& note, const Origin& origin, const SampleLayout& layout, Bytes& out);
+
+// A function of a script, and the made-up addresses that stand for it. See image/script/script_image.h.
+struct ScriptFunctionRecord {
+  uint64_t start = 0;
+  uint32_t first_line = 0;
+  uint32_t last_line = 0;
+  std::string_view language;
+  std::string_view name;
+  std::string_view file;
+};
+std::optional<ScriptFunctionRecord> decode_script_function(Record record);
+void encode_script_function(const ScriptFunctionRecord& function, const Origin& origin, const SampleLayout& layout,
+                            Bytes& out);
 
 }  // namespace sonde::perfdata

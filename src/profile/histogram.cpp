@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "perfdata/wait_sample.h"
+#include "resolve/evaluator_folding.h"
 
 namespace sonde::profile {
 
@@ -91,7 +92,7 @@ void Histogram::add_sample(resolve::SampleView& view) {
     if (query_.adds_up_wall_time) period = time;
   }
   const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(view.thread);
-  EntryKey key{.sampled = view.sampled_frame(), .callers = no_stack};
+  EntryKey key{.sampled = recording_.folds_evaluator() ? fold_stack(view) : view.sampled_frame(), .callers = no_stack};
   if (query_.hide_unresolved && !is_resolved(key.sampled)) return;
   ++events[table_event(view.event)].samples;
   if (query_.unit == Query::Unit::branch) return add_branches(view, is_wanted);
@@ -199,10 +200,20 @@ void Histogram::count_in_time(const resolve::SampleView& view, EntryKey key, Wei
   pending_.emplace_back(key, weight);
 }
 
+// Keeps the stack for stack_of(), and gives the frame that counts as sampled.
+resolve::FrameId Histogram::fold_stack(const resolve::SampleView& view) {
+  const resolve::FrameId sampled = view.sampled_frame();
+  const auto stack = view.worker.resolver.stack(view.sample, recording_.metadata().events[view.event].attr).frames;
+  resolve::fold_evaluator(stack, recording_.frames(), folded_);
+  return !folded_.empty() && stack.front() == sampled ? folded_.front() : sampled;
+}
+
 std::span<const resolve::FrameId> Histogram::stack_of(const resolve::SampleView& view) {
   resolve::Resolver& resolver = view.worker.resolver;
   const auto stack =
-      resolver.stack(view.sample, recording_.metadata().events[view.event].attr, query_.max_stack).frames;
+      recording_.folds_evaluator()
+          ? std::span<const resolve::FrameId>(folded_).first(std::min<size_t>(folded_.size(), query_.max_stack))
+          : resolver.stack(view.sample, recording_.metadata().events[view.event].attr, query_.max_stack).frames;
   if (!query_.branch_history) return stack;
 
   history_.clear();

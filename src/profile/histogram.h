@@ -103,6 +103,7 @@ class alignas(64) Histogram {
   void count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight);
   void make_room_in_time(const resolve::SampleView& view);
   std::optional<perfdata::TimeSpan> span_of(const resolve::SampleView& view) const;
+  resolve::FrameId fold_stack(const resolve::SampleView& view);
   std::span<const resolve::FrameId> stack_of(const resolve::SampleView& view);
   uint32_t table_event(uint32_t event) const { return query_.adds_up_wall_time ? wait_event_ : event; }
   bool is_resolved(resolve::FrameId frame) const;
@@ -124,6 +125,7 @@ class alignas(64) Histogram {
   bool has_new_context_ = true;
   std::vector<uint64_t> context_;  // The last one, which the next mostly repeats.
   uint32_t context_id_ = 0;
+  std::vector<resolve::FrameId> folded_;
   std::vector<resolve::FrameId> history_;
   // A group of samples is counted together, so that its look-ups wait for memory together.
   std::vector<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.

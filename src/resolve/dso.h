@@ -20,6 +20,7 @@ class Dso {
     file,       // Also the vDSO.
     generated,  // Executable memory without a file. Its offsets are addresses, or places in a jitdump.
     data,       // Other memory without a file. Its offsets are addresses.
+    script,     // The functions of one language's scripts. See image/script/script_image.h.
     kernel,     // Its offsets are addresses.
     kernel_module,
     kernel_symbol,  // One function that a KSYMBOL record announced, such as a BPF program.

@@ -76,8 +76,9 @@ const Dso* DsoTable::intern(Dso::Identity identity, uint64_t start, std::functio
 }
 
 absl::flat_hash_set<int> DsoTable::keep_only(const absl::flat_hash_set<const Dso*>& wanted) {
-  std::erase_if(index_,
-                [&](const auto& entry) { return !entry.second->in_kernel() && !wanted.contains(entry.second.get()); });
+  std::erase_if(index_, [&](const auto& entry) {
+    return entry.second->kind() < Dso::Kind::script && !wanted.contains(entry.second.get());
+  });
   absl::erase_if(embedded_starts_, [&](const auto& entry) { return !wanted.contains(entry.first); });
   absl::erase_if(runtimes_, [](const auto& entry) {
     const auto& [recorded, number, last_to_generate] = entry.second;
@@ -135,6 +136,26 @@ void DsoTable::add(const perfdata::TaskRecord& task) {
   if (found == runtimes_.end() || !found->second.recorded) return;
   found->second.recorded->has_ended = true;
   if (!task.is_exit) found->second.recorded.reset();
+}
+
+void DsoTable::add(const std::shared_ptr<image::ScriptImage>& functions) {
+  const uint64_t start = raw(functions->start());
+  const Dso::Identity identity{Dso::Kind::script, functions->path(), std::string(base_name(functions->path())),
+                               functions->build_id()};
+  scripts_[image::script_slot_of(start)] = {functions, intern(identity, start, [functions] { return functions; })};
+  has_scripts_ = true;
+}
+
+void DsoTable::add(const perfdata::ScriptFunctionRecord& function) {
+  if (!image::is_script_address(function.start)) return;
+  const size_t slot = image::script_slot_of(function.start);
+  if (!scripts_[slot].functions) {
+    add(std::make_shared<image::ScriptImage>(function.language, slot,
+                                             build_id_of({}, image::script_image_path(function.language))));
+  }
+  scripts_[slot].functions->restore(
+      {std::string(function.name), std::string(function.file), function.first_line, function.last_line},
+      RuntimeAddress{function.start});
 }
 
 store::RecordedFile DsoTable::file_of(const Dso::Identity& identity) const {

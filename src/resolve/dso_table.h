@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "image/script/script_image.h"
 #include "perfdata/extension_record.h"
 #include "perfdata/features.h"
 #include "perfdata/side_band.h"
@@ -35,6 +36,14 @@ class DsoTable {
   void add(const perfdata::FileNote& note);
   void add(const perfdata::RuntimeNote& note);
   void add(const perfdata::TaskRecord& task);
+  void add(const perfdata::ScriptFunctionRecord& function);
+  void add(const std::shared_ptr<image::ScriptImage>& functions);  // While recording.
+
+  // Null unless it is a script's address. No process needs to map it.
+  const Dso* script_at(RuntimeAddress address) const {
+    return image::is_script_address(raw(address)) ? scripts_[image::script_slot_of(raw(address))].dso : nullptr;
+  }
+  bool has_scripts() const { return has_scripts_; }
 
   const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
   const Dso* for_perf_map(int32_t pid);
@@ -44,7 +53,7 @@ class DsoTable {
   const Dso* for_kernel_mapping(const perfdata::MmapRecord& mmap);  // Null for a name of no known form.
   const Dso* for_kernel_symbol(const perfdata::KsymbolRecord& symbol);
 
-  // Drops the others, except the kernel's. Returns the kept descriptors that are still in use.
+  // Drops the others, except scripts and the kernel's. Returns the kept descriptors that are still in use.
   absl::flat_hash_set<int> keep_only(const absl::flat_hash_set<const Dso*>& wanted);
 
   const store::RecordedKernel& kernel() const { return kernel_; }
@@ -62,6 +71,11 @@ class DsoTable {
     std::shared_ptr<store::RecordedRuntime> recorded;  // Null until something is known of the id's latest holder.
     uint64_t number = 0;
     std::shared_ptr<store::RecordedRuntime> last_to_generate;
+  };
+
+  struct Script {
+    std::shared_ptr<image::ScriptImage> functions;
+    const Dso* dso = nullptr;
   };
 
   const Dso* for_file(const perfdata::MmapRecord& mmap);
@@ -89,6 +103,8 @@ class DsoTable {
   absl::flat_hash_set<BuildId> shared_build_ids_;
   absl::flat_hash_map<int32_t, Runtime> runtimes_;
   uint64_t generated_count_ = 0;
+  std::array<Script, image::script_slot_count> scripts_;
+  bool has_scripts_ = false;
 
   std::string kernel_path_;
   store::RecordedKernel kernel_;

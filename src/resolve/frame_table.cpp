@@ -59,7 +59,8 @@ std::optional<Function::Identity> identify_function(const FrameKey& key) {
 const std::string& Function::name() const {
   return name_.get([&] {
     if (!has_name()) return fmt::format("{}+{:#x}", printable(identity_.dso->short_name()), raw(identity_.offset));
-    if (!demangle_) return printable(identity_.stored_name);
+    if (!demangle_ || (identity_.dso && identity_.dso->kind() == Dso::Kind::script))
+      return printable(identity_.stored_name);
     const image::Image* image =
         identity_.dso && identity_.dso->kind() == Dso::Kind::file ? identity_.dso->image() : nullptr;
     return printable(

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "runtimes/process_table.h"
 
 namespace sonde::resolve {
 namespace {
@@ -84,6 +85,9 @@ void Machine::learn(const perfdata::Features& features, bool are_from_header) {
 
 void Machine::follow_live(LiveSources sources) {
   dsos_.use_kept_files(sources.kept_file);
+  if (sources.runtimes) {
+    for (const auto& functions : sources.runtimes->images()) dsos_.add(functions);
+  }
   live_sources_ = std::move(sources);
   live_jit_rules_.emplace();
 }
@@ -96,6 +100,7 @@ void Machine::apply(const perfdata::Batch& batch, const perfdata::EventTable& ev
     if (record.record.type() != perfdata::RecordType::event_type) continue;
     if (const auto note = perfdata::decode_file_note(record.record)) dsos_.add(*note);
     if (const auto note = perfdata::decode_runtime_note(record.record)) dsos_.add(*note);
+    if (const auto function = perfdata::decode_script_function(record.record)) dsos_.add(*function);
     // A live machine would keep the text for ever.
     if (const auto line = perfdata::decode_command_line(record.record); line && !live_jit_rules_)
       add(*line, record.order);
@@ -208,6 +213,8 @@ void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
 
   Process& owner = process(mmap.pid);
   const RuntimeAddress start{mmap.start};
+  if (const Dso* script = dsos_.script_at(start))
+    return owner.space->add(mapping_of(mmap, script, mmap.file_offset), moment, next_version_++);
   const Mapping* covered = is_fresh_code_memory(mmap) ? owner.space->find(start, end_of_time) : nullptr;
   if (covered && holds_copied_code(mmap, *covered, owner.program)) {
     const bool is_of_earlier_program = covered == owner.space->find(start, owner.executed);

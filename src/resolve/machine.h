@@ -14,6 +14,10 @@
 #include "resolve/dso_table.h"
 #include "resolve/unwinding/jit_rules.h"
 
+namespace sonde::runtimes {
+class ProcessTable;
+}
+
 namespace sonde::resolve {
 
 // A thread as it was during a stretch of time in which neither it nor its maps changed.
@@ -44,6 +48,7 @@ struct LiveSources {
   std::function<std::shared_ptr<const image::DeepStack>(const perfdata::Sample&, const perfdata::Attr&)> deep_stack;
   // What later copies of a thread's stack can leave out, which may be nothing. These two are safe across threads.
   std::function<void(int32_t tid, const image::UnreadRange&)> skip;
+  const runtimes::ProcessTable* runtimes = nullptr;
 };
 
 class Machine {

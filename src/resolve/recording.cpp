@@ -32,6 +32,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
       live_metadata_(std::move(live_metadata)),
       reads_ahead_(options.threads > 1),
       demangles_(options.demangle),
+      shows_evaluator_(options.shows_evaluator),
       store_(options.search, notes),
       frames_(options.demangle),
       workers_(options.threads),

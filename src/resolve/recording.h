@@ -11,7 +11,8 @@ struct RecordingOptions {
   perfdata::ReadOptions reading;
   store::SearchOptions search;
   bool demangle = true;
-  bool names_kernel = false;  // Kernel symbols will be wanted, so start reading them now.
+  bool shows_evaluator = false;  // See evaluator_folding.h.
+  bool names_kernel = false;     // Kernel symbols will be wanted, so start reading them now.
   size_t threads = WorkerPool::default_size();
 };
 
@@ -56,6 +57,7 @@ class Recording {
   FrameTable& frames() { return frames_; }
   const FrameTable& frames() const { return frames_; }
   store::ImageStore& store() { return store_; }
+  bool folds_evaluator() const { return !shows_evaluator_ && machine_.dsos().has_scripts(); }
   WorkerPool& pool() { return pool_; }
   size_t worker_count() const { return pool_.size(); }
 
@@ -80,6 +82,7 @@ class Recording {
   perfdata::RecordCounts no_counts_;
   bool reads_ahead_;
   bool demangles_;
+  bool shows_evaluator_;
   store::ImageStore store_;
   Machine machine_{store_};
   FrameTable frames_;

@@ -29,6 +29,10 @@ Result<std::unique_ptr<ProcessMemory>> ProcessMemory::open(int32_t pid) {
   UniqueFd fd(::open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC));
   if (fd) return std::make_unique<LiveMemory>(std::move(fd));
   const int error = errno;
+  // The files of a process that is ending belong to root.
+  if (error == ENOENT || error == ESRCH ||
+      read_file(fmt::format("/proc/{}/statm", pid)).value_or("0 ").starts_with("0 "))
+    return nullptr;
   const bool is_refused = error == EACCES || error == EPERM;
   return fail_errno("its memory cannot be read", error,
                     is_refused ? "run as root, let sonde start the program, or set kernel.yama.ptrace_scope to 0" : "");

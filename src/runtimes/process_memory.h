@@ -13,7 +13,8 @@ class ProcessMemory {
  public:
   static constexpr size_t max_read = 64 << 20;
 
-  // It stays with the program that the process runs now: after an exec or the end, reads fail.
+  // It stays with the program that the process runs now: after an exec or the end, reads fail. Null if it
+  // has ended already.
   static Result<std::unique_ptr<ProcessMemory>> open(int32_t pid);
   virtual ~ProcessMemory() = default;
 

@@ -34,12 +34,7 @@ struct CopiedFrames {
   bool is_cut = false;              // There are more.
 };
 
-// What one call of the evaluator runs is a group of frames. Each group stands inside its own native frame.
-struct ScriptFrame {
-  RuntimeAddress address{};
-  bool ends_group = false;    // It is the outermost of its group.
-  uint64_t stack_anchor = 0;  // If known, an address in the native frame of the group's evaluator.
-};
+using image::ScriptFrame;
 
 class Interpreter {
  public:

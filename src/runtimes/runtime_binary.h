@@ -1,5 +1,7 @@
 // The file that a runtime's own code is in, such as libpython or libjvm.so. Processes share it. Safe across threads.
 #pragma once
+#include <map>
+
 #include <absl/container/flat_hash_map.h>
 
 #include "image/elf/elf_tables.h"
@@ -27,8 +29,9 @@ class RuntimeBinary {
  private:
   std::shared_ptr<const image::ElfFile> file_;
   Lazy<Symbols> exported_;
-  mutable std::mutex mutex_;
-  mutable absl::flat_hash_map<std::string, std::vector<image::CodeRange>> parts_;
+  mutable std::mutex hidden_mutex_, parts_mutex_;
+  mutable std::map<std::string, std::optional<image::CodeRange>> hidden_;
+  mutable std::map<std::string, std::vector<image::CodeRange>> parts_;
 };
 
 }  // namespace sonde::runtimes

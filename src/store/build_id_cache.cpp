@@ -210,8 +210,9 @@ Result<> BuildIdCache::add_program(int fd, std::string_view name, const BuildId&
   return {};
 }
 
-Result<> BuildIdCache::add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part) const {
-  if (refresh(id, part)) return {};
+Result<> BuildIdCache::add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part,
+                                 Replace replace) const {
+  if (refresh(id, part) && replace == Replace::never) return {};
   SONDE_TRY(add(name, id, part, true, [bytes](int to) -> Filled {
     if (const auto written = write_fully(to, bytes); !written) return tl::unexpected(written.error());
     return true;

@@ -56,7 +56,8 @@ class BuildIdCache {
   // The same for a program. Keeps nothing if the file has been overwritten since it had that fingerprint.
   Result<> add_program(int fd, std::string_view name, const BuildId& id, const BuildId& fingerprint,
                        Replace replace) const;
-  Result<> add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part) const;
+  Result<> add_bytes(ByteSpan bytes, std::string_view name, const BuildId& id, CachedPart part,
+                     Replace replace = Replace::never) const;
   // Keeps the running kernel's vDSO, and gives its build id.
   Result<BuildId> add_vdso() const;
   // Keeps the running kernel's symbols, unless their addresses are hidden. About 60 ms, once for each kernel build.

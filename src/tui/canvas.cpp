@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
+
 namespace sonde::tui {
 namespace {
 
@@ -38,12 +40,6 @@ Glyph take_glyph(std::string_view& text) {
   // Characters without a width include those that turn the direction of the text.
   const int width = character < 0xa0 ? 0 : ::wcwidth(static_cast<wchar_t>(character));
   return width > 0 ? Glyph{character, width} : unknown;
-}
-
-void append_utf8(std::string& out, char32_t character) {
-  const int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-  out += static_cast<char>((more ? 0xff80 >> more : 0) | character >> 6 * more);
-  for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (character >> 6 * i & 0x3f));
 }
 
 }  // namespace

@@ -16,10 +16,12 @@ constexpr int cache_chore_share = 200;
 
 }  // namespace
 
-CacheFiller::CacheFiller(const Options& options, const BinaryKeeper& binaries, JitKeeper& jit_files, Notes& notes)
+CacheFiller::CacheFiller(const Options& options, const BinaryKeeper& binaries, JitKeeper& jit_files,
+                         const runtimes::ProcessTable& runtimes, Notes& notes)
     : options_(options),
       binaries_(binaries),
       jit_files_(jit_files),
+      runtimes_(runtimes),
       notes_(notes),
       cache_(options.folder, options.is_series ? store::Tenure::series : store::Tenure::lasting) {
   if (options.is_series) claims_.emplace(cache_);
@@ -49,6 +51,8 @@ void CacheFiller::end_round(FileSink& sink) {
 
 void CacheFiller::end_file(std::span<const perfdata::BuildIdEntry> files, uint64_t samples) {
   asked_binaries_.clear();  // Someone may have emptied the cache since.
+  asked_script_functions_.clear();
+  next_script_look_ = {};
   ask_for(files, samples);
 }
 
@@ -76,6 +80,8 @@ void CacheFiller::ask_for(std::span<const perfdata::BuildIdEntry> files, uint64_
     });
   }
 
+  ask_for_scripts(files);
+
   // There is one of each for a kernel, so they last.
   for (const perfdata::BuildIdEntry& file : files) {
     const bool is_vdso = file.path == image::vdso_name;
@@ -86,6 +92,27 @@ void CacheFiller::ask_for(std::span<const perfdata::BuildIdEntry> files, uint64_
       if (is_kernel) return lasting.add_kallsyms(id);
       SONDE_TRY(lasting.add_vdso());
       return {};
+    });
+  }
+}
+
+// Only perf needs these: the recording has the names too. Each is written anew when it has grown.
+void CacheFiller::ask_for_scripts(std::span<const perfdata::BuildIdEntry> files) {
+  constexpr std::chrono::microseconds time_to_write_function(5);
+  if (Clock::now() < next_script_look_) return;
+  for (const auto& functions : runtimes_.images()) {
+    const BuildId& id = functions->build_id();
+    const size_t count = functions->function_count();
+    if (count == 0 || std::ranges::count(files, id, &perfdata::BuildIdEntry::build_id) == 0 ||
+        std::exchange(asked_script_functions_[id], count) == count) {
+      continue;
+    }
+    next_script_look_ = std::max<Clock::time_point>(
+        next_script_look_, Clock::now() + static_cast<int64_t>(count) * time_to_write_function * cache_chore_share);
+    post([this, functions]() -> Result<> {
+      SONDE_TRY(claim(functions->build_id()));
+      return cache_.add_bytes(functions->to_elf(), functions->path(), functions->build_id(), store::CachedPart::elf,
+                              store::Replace::always);
     });
   }
 }

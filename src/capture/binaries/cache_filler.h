@@ -21,7 +21,8 @@ class CacheFiller {
     SampledFiles::Which which = SampledFiles::Which::sampled;
   };
 
-  CacheFiller(const Options& options, const BinaryKeeper& binaries, JitKeeper& jit_files, Notes& notes);
+  CacheFiller(const Options& options, const BinaryKeeper& binaries, JitKeeper& jit_files,
+              const runtimes::ProcessTable& runtimes, Notes& notes);
   CacheFiller(const CacheFiller&) = delete;
   CacheFiller& operator=(const CacheFiller&) = delete;
   ~CacheFiller() { stop(); }
@@ -38,6 +39,7 @@ class CacheFiller {
   using Job = std::function<Result<>()>;
 
   void ask_for(std::span<const perfdata::BuildIdEntry> files, uint64_t samples);
+  void ask_for_scripts(std::span<const perfdata::BuildIdEntry> files);
   Result<> claim(const BuildId& id);
   void prune(bool is_last);
   void post(Job job);
@@ -48,11 +50,13 @@ class CacheFiller {
   Options options_;
   const BinaryKeeper& binaries_;
   JitKeeper& jit_files_;
+  const runtimes::ProcessTable& runtimes_;
   Notes& notes_;
   store::BuildIdCache cache_;
   std::set<BinaryKeeper::Binary> asked_binaries_;  // For the current file, as the next.
   std::set<std::string> asked_kernel_files_;
-  Clock::time_point next_look_;
+  std::map<BuildId, size_t> asked_script_functions_;  // How many each had.
+  Clock::time_point next_look_, next_script_look_;
   uint32_t rounds_since_look_ = 0;
 
   // For whoever does the jobs.

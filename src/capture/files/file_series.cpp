@@ -23,7 +23,7 @@ FileSeries::FileSeries(LiveRun& run, const FileOptions& options, perfdata::Outpu
   JitKeeper& jit_files = run.jit_files().emplace(fills_cache);
   if (!fills_cache) return;
   cache_.emplace(CacheFiller::Options{run.host().buildid_dir, options.switching.is_on, listed_files_}, run.binaries(),
-                 jit_files, run.notes());
+                 jit_files, run.runtimes(), run.notes());
 }
 
 Result<> FileSeries::start() {
@@ -38,6 +38,7 @@ Result<> FileSeries::begin_file() {
       SONDE_TRY(perfdata::Writer::start(*file_, events_.all(), std::move(header), options_.compression_level)),
       events_.all());
   sink_->annotate_with(MappingAnnotator(run_.binaries(), *run_.jit_files(), events_.layout(0)));
+  sink_->name_scripts_of(run_.runtimes());
   if (cache_) cache_->begin_file(*file_);
   header_bytes_ = fresh_from_ = sink_->writer().bytes_written();
   room_ = 0;

@@ -11,7 +11,8 @@ Result<> FileSink::write(const stream::Chunk& chunk) {
   const std::byte* unwritten = chunk->data();
   Bytes annotations;
   for (ByteSpan rest = *chunk; const auto record = perfdata::first_record(rest); rest = rest.subspan(record->size())) {
-    record->type() == perfdata::RecordType::sample ? note_sample(*record) : note_side_band(*record, annotations);
+    record->type() == perfdata::RecordType::sample ? note_sample(*record, annotations)
+                                                   : note_side_band(*record, annotations);
     if (annotations.empty()) continue;
     SONDE_TRY(writer_.write({std::exchange(unwritten, rest.data()), rest.data()}));
     SONDE_TRY(writer_.write(std::exchange(annotations, {})));
@@ -31,7 +32,7 @@ Result<> FileSink::close(std::span<const perfdata::BuildIdEntry> build_ids) {
   return writer_.finish();
 }
 
-void FileSink::note_sample(perfdata::Record record) {
+void FileSink::note_sample(perfdata::Record record, Bytes& annotations) {
   ++stats_.samples;
   const uint32_t index = events_.index_of(record);
   if (index == perfdata::EventTable::unknown || !events_.layout(index).decode(record, samples_[index])) return;
@@ -39,6 +40,7 @@ void FileSink::note_sample(perfdata::Record record) {
   const uint64_t start = perfdata::is_wait_event(events_[index]) ? perfdata::wait_start(sample) : sample.time;
   stats_.sample_time = {std::min(stats_.sample_time.first, start), std::max(stats_.sample_time.last, sample.time)};
   sampled_files_.add_sample(sample);
+  if (scripts_) scripts_->add(sample, annotations, [this](const auto& mmap) { sampled_files_.add_mapping(mmap); });
 }
 
 void FileSink::note_side_band(perfdata::Record record, Bytes& annotations) {
@@ -49,6 +51,9 @@ void FileSink::note_side_band(perfdata::Record record, Bytes& annotations) {
     sampled_files_.add_mapping(*mmap);
     if (annotator_) annotator_(*mmap, events_.time_of(record), annotations);
   }
+  // perf forgets a process's mappings when its id is used again.
+  if (const auto* task = std::get_if<perfdata::TaskRecord>(&*decoded); task && scripts_ && task->pid == task->tid)
+    scripts_->forget_process(task->pid);
   if (const auto* lost = std::get_if<perfdata::LostRecord>(&*decoded)) {
     (lost->samples_only ? stats_.lost_samples : stats_.lost_records) += lost->count;
   }

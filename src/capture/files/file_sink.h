@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "capture/files/sampled_files.h"
+#include "capture/runtimes/script_annotator.h"
 #include "perfdata/writing/writer.h"
 #include "stream/record_sink.h"
 
@@ -25,6 +26,7 @@ class FileSink : public stream::RecordSink {
   // It appends the records that are to go before that of a mapping.
   using Annotator = std::function<void(const perfdata::MmapRecord&, uint64_t time, Bytes& out)>;
   void annotate_with(Annotator annotator) { annotator_ = std::move(annotator); }
+  void name_scripts_of(const runtimes::ProcessTable& runtimes) { scripts_.emplace(runtimes, events_.layout(0)); }
 
   Result<> write(const stream::Chunk& chunk) override;
   Result<> end_round(double backlog) override;
@@ -38,13 +40,14 @@ class FileSink : public stream::RecordSink {
   SampledFiles& sampled_files() { return sampled_files_; }
 
  private:
-  void note_sample(perfdata::Record record);
+  void note_sample(perfdata::Record record, Bytes& annotations);
   void note_side_band(perfdata::Record record, Bytes& annotations);
 
   perfdata::Writer writer_;
   perfdata::EventTable events_;
   std::vector<perfdata::Sample> samples_;  // One for each event, to decode into.
   Annotator annotator_;
+  std::optional<ScriptAnnotator> scripts_;
   StreamStats stats_;
   SampledFiles sampled_files_;
 };

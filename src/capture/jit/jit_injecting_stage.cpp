@@ -26,9 +26,7 @@ struct WrittenFunction {
 Result<WrittenFunction> write_function_file(const image::JitDump& dump, const image::JitFunction& function,
                                             std::string path) {
   const std::string what = fmt::format("cannot write '{}'", path);
-  std::array<std::byte, BuildId::max_size> random{};
-  if (::getentropy(random.data(), random.size()) != 0) return fail_errno(what, errno);
-  const BuildId id(random);
+  const BuildId id = BuildId::random();
   const image::JitElf elf = image::make_jit_elf(dump, function, id);
 
   // Dumps often lie in /tmp, where another user may have put a link under this name.

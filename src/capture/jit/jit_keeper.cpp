@@ -24,11 +24,6 @@ UniqueFd open_without_following(int folder, const std::string& name) {
   return open_regular_file(fmt::format("/proc/self/fd/{}", place.get())).value_or(UniqueFd());
 }
 
-BuildId random_copy_id() {
-  std::array<std::byte, BuildId::max_size> random{};
-  return ::getentropy(random.data(), random.size()) == 0 ? BuildId(random) : BuildId();
-}
-
 }  // namespace
 
 JitKeeper::JitKeeper(bool makes_copies) : makes_copies_(makes_copies), started_(clock_nanoseconds()) {}
@@ -58,7 +53,7 @@ JitKeeper::Process& JitKeeper::process_of(int pid, uint64_t time) {
   // One that is gone already began after we did, or its mappings would have been read from procfs.
   const auto running = store::describe_running(pid).value_or(store::RecordedRuntime{.own_pid = pid, .born = started_});
   Process& process = processes_.emplace_back();
-  process.note = {pid, running.own_pid, running.is_foreign, running.born, random_copy_id()};
+  process.note = {pid, running.own_pid, running.is_foreign, running.born, BuildId::random()};
   process.first_seen = time;
   process.map = {.path = fmt::format("/tmp/perf-{}.map", running.own_pid), .is_foreign = running.is_foreign};
   struct stat status{};

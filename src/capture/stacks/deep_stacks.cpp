@@ -46,11 +46,11 @@ DeepStacks::Page DeepStacks::keep(ByteSpan bytes, const Page& earlier) {
           }};
 }
 
-DeepStacks::Stack DeepStacks::read(int32_t tid, uint64_t sp, uint64_t top, size_t max_bytes) {
+std::shared_ptr<image::DeepStack> DeepStacks::read(int32_t tid, uint64_t sp, uint64_t top, size_t max_bytes) {
   using End = image::DeepStack::End;
   constexpr size_t page = image::stack_page_size, piece_size = 16 * page;
   const uint64_t first = sp / page * page, wanted = top > sp ? align_up(top - first, page) : UINT64_MAX;
-  const auto stack = std::make_shared<image::DeepStack>();
+  auto stack = std::make_shared<image::DeepStack>();
   Bytes piece(piece_size);
   for (uint64_t done = 0; done < wanted; done += piece_size) {
     if (done >= max_bytes) stack->end = End::size_limit;

@@ -9,6 +9,7 @@
 
 #include "image/unwind/stack_copy.h"
 #include "perfdata/sample.h"
+#include "runtimes/followed_process.h"
 
 namespace sonde::capture {
 
@@ -39,7 +40,7 @@ class DeepStacks {
   // Gives `earlier` if it has these bytes, and null if too much is held already.
   Page keep(ByteSpan bytes, const Page& earlier);
   // From a thread that stands still: up to `top`, or else to the first page that is not mapped.
-  Stack read(int32_t tid, uint64_t sp, uint64_t top, size_t max_bytes);
+  std::shared_ptr<image::DeepStack> read(int32_t tid, uint64_t sp, uint64_t top, size_t max_bytes);
 
   void expect_copies_of(const perfdata::Attr& event);
   void add(const Moment& moment, Stack stack);
@@ -51,6 +52,7 @@ class DeepStacks {
   void skip(int32_t tid, const image::UnreadRange& range);
   std::function<void(int32_t tid, const image::UnreadRange&)>
       tell_copier;  // Set where BPF copies, once events are planned.
+  std::function<void(int32_t pid, runtimes::FollowedProcess&)> copy_frames_of;  // As is this.
 
  private:
   // Pages are used again, as fresh memory costs more than the copy. They may outlive this object.

@@ -146,7 +146,7 @@ class PausingFeature : public CaptureFeature {
     const Target& target = run.session().target();
     const int child = run.workload_pid();
     pauser_.emplace(
-        run.kernel(), run.deep_stacks(),
+        run.kernel(), run.deep_stacks(), run.runtimes(),
         ThreadPauser::Settings{target.kind == Target::Kind::workload ? std::vector<Task>{{child, child}} : target.tasks,
                                run.session().targets().inherit, child, period_of(timer->attr)});
     SONDE_TRY(pauser_->start());

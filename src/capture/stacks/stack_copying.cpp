@@ -30,14 +30,14 @@ class BpfCopier {
   static Result<std::unique_ptr<BpfCopier>> start(LiveRun& run, double samples_per_second) {
     const size_t count = std::clamp<size_t>(kernel::online_cpus(run.kernel()).size(), 1, max_copy_rings);
     const size_t size = std::clamp<size_t>(std::bit_floor((128 << 20) / count), 2 << 20, 16 << 20);
-    auto copier = std::make_unique<BpfCopier>();
+    auto copier = std::make_unique<BpfCopier>(run);
     copier->object_ = SONDE_TRY(kernel::load_stack_copier(run.kernel(), DeepStacks::max_stack_bytes(samples_per_second),
                                                           count, size, run.notes()));
     copier->stop_ = SONDE_TRY(make_event_fd());
     copier->hurry_fd_ = run.options().session.hurry_fd;
     for (uint32_t index = 0; index < count; ++index) {
       auto ring = SONDE_TRY(copier->object_->add_ring("sonde_rings", index, size, sizeof(StackPageRecord)));
-      copier->rings_.push_back(std::make_unique<CopyRing>(std::move(ring), run.deep_stacks()));
+      copier->rings_.push_back(std::make_unique<CopyRing>(std::move(ring), run.deep_stacks(), copier->programs_));
     }
     for (size_t first = 0; first < count; first += copy_rings_per_thread)
       copier->threads_.emplace_back(&BpfCopier::serve, copier.get(), first,
@@ -45,6 +45,7 @@ class BpfCopier {
     return copier;
   }
 
+  explicit BpfCopier(LiveRun& run) : programs_(run.kernel(), run.runtimes()) {}
   ~BpfCopier() {
     if (stop_) ::eventfd_write(stop_.get(), 1);
   }
@@ -57,6 +58,8 @@ class BpfCopier {
     std::ignore =
         object_->update("sonde_skipped", kernel::value_bytes(tid), kernel::value_bytes(told));  // It only saves time.
   }
+
+  void copy_frames_of(int32_t pid, runtimes::FollowedProcess& process) { programs_.add(*object_, pid, process); }
 
   // Afterwards, every sample that has been written has its copy among the deep stacks.
   void catch_up() {
@@ -81,14 +84,14 @@ class BpfCopier {
 
  private:
   struct CopyRing {
-    CopyRing(std::unique_ptr<kernel::BpfRing> made, DeepStacks& stacks) : ring(std::move(made)), reader(stacks) {}
+    CopyRing(std::unique_ptr<kernel::BpfRing> made, DeepStacks& stacks, WalkedPrograms& programs)
+        : ring(std::move(made)), reader(stacks, programs) {}
 
-    // Returns how many pages have had to be kept so far.
-    uint64_t drain(bool tidies = false) {
+    CopyReader::Totals drain(bool tidies = false) {
       const std::lock_guard lock(mutex);
       ring->drain([this](ByteSpan record) { reader.take(record); });
       if (tidies) reader.forget_idle_threads();
-      return reader.totals().changed_pages;
+      return reader.totals();
     }
 
     std::mutex mutex;
@@ -104,15 +107,28 @@ class BpfCopier {
     std::vector<pollfd> watched{{stop_.get(), POLLIN}};
     for (const auto& ring : rings) watched.push_back({ring->ring->fd(), POLLIN});
     constexpr uint64_t pages_per_round = 512;
-    for (uint64_t at_last_hurry = 0; ::poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0;) {
-      uint64_t pages = 0;
-      for (const auto& ring : rings) pages += ring->drain();
-      if (pages - at_last_hurry < pages_per_round * count) continue;
-      at_last_hurry = pages;
-      ::eventfd_write(hurry_fd_, 1);  // Pages are held until a round ends.
+    constexpr std::chrono::milliseconds between_looks_at_programs(10);
+    CopyReader::Totals at_last_hurry;
+    std::chrono::steady_clock::time_point last_hurry;
+    while (::poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0) {
+      CopyReader::Totals sum;
+      for (const auto& ring : rings) {
+        const CopyReader::Totals totals = ring->drain();
+        sum.changed_pages += totals.changed_pages;
+        sum.new_programs += totals.new_programs;
+      }
+      // Pages are held until a round ends, and that is also when mappings are looked at.
+      const auto now = std::chrono::steady_clock::now();
+      const bool has_new_program =
+          sum.new_programs != at_last_hurry.new_programs && now - last_hurry >= between_looks_at_programs;
+      if (!has_new_program && sum.changed_pages - at_last_hurry.changed_pages < pages_per_round * count) continue;
+      at_last_hurry = sum;
+      last_hurry = now;
+      ::eventfd_write(hurry_fd_, 1);
     }
   }
 
+  WalkedPrograms programs_;
   std::unique_ptr<kernel::BpfObject> object_;
   std::vector<std::unique_ptr<CopyRing>> rings_;
   std::chrono::steady_clock::time_point next_tidying_;
@@ -180,6 +196,7 @@ class StackCopyingFeature : public CaptureFeature {
     }
     if (!copier_) return;
     run.deep_stacks().tell_copier = std::bind_front(&BpfCopier::skip, copier_.get());
+    run.deep_stacks().copy_frames_of = std::bind_front(&BpfCopier::copy_frames_of, copier_.get());
     for (events::PlannedEvent& event : plan) {
       event.attr.use_clockid = 1;
       event.attr.clockid = CLOCK_MONOTONIC;

@@ -15,14 +15,14 @@ namespace {
 // step with periodic work.
 constexpr uint64_t unwinding_frequency = 999;
 
-// Without it, copies of stacks reach the sink as they are, and `top` unwinds only those that it counts.
+// Without it, as under --call-graph dwarf, copies of stacks reach the sink as they are.
 class StacksFeature : public CaptureFeature {
  public:
   Result<bool> prepare(LiveRun& run) override {
     LiveOptions& options = run.options();
     options.stacks.is_wanted |= options.pauses;
     options.stacks.apply(options.session);
-    return options.needs_order || (options.is_recorded && options.session.fits_stack_copies);
+    return options.needs_order || options.session.fits_stack_copies;
   }
 
   // Copies become call chains, except those that the user asked for with --call-graph dwarf.

@@ -43,6 +43,7 @@ void mask_signal(int how, int signal) {
 struct StackHints {
   uint64_t thread_pointer = 0;
   uint64_t goroutine = 0;
+  user_regs_struct registers{};  // It starts as the kernel's pt_regs does.
 };
 
 std::optional<StackHints> read_paused_registers(int32_t tid, ThreadPauser::Pause& pause) {
@@ -56,6 +57,7 @@ std::optional<StackHints> read_paused_registers(int32_t tid, ThreadPauser::Pause
   pause.registers[sampled_stack_pointer] = r.sp;
   pause.registers[sampled_program_counter] = r.pc;
   hints.goroutine = r.regs[28];
+  hints.registers = r;
   return hints;
 #else
   constexpr uint64_t code_segment_32 = 0x23;
@@ -63,7 +65,7 @@ std::optional<StackHints> read_paused_registers(int32_t tid, ThreadPauser::Pause
   pause.registers = {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp, r.rsp, r.rip, r.eflags, r.cs,  r.ss,
                      r.ds,  r.es,  r.fs,  r.gs,  r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13,    r.r14, r.r15};
   if (r.cs == code_segment_32) pause.abi = perfdata::Registers::bits32;
-  return StackHints{r.fs_base, r.r14};
+  return StackHints{r.fs_base, r.r14, r};
 #endif
 }
 
@@ -209,8 +211,14 @@ void ThreadPauser::look_at(int32_t tid, const Traced& traced) {
   const std::optional<StackHints> hints = read_paused_registers(tid, pause);
   if (!hints) return;
   const uint64_t sp = pause.registers[sampled_stack_pointer];
-  pause.stack = stacks_.read(tid, sp, top_of_paused_stack(tid, sp, *hints),
-                             DeepStacks::max_stack_bytes(1e9 / static_cast<double>(settings_.period_ns)));
+  const auto stack = stacks_.read(tid, sp, top_of_paused_stack(tid, sp, *hints),
+                                  DeepStacks::max_stack_bytes(1e9 / static_cast<double>(settings_.period_ns)));
+  if (const auto interpreter = runtimes_.find_interpreter(traced.pid, monotonic_now())) {
+    const auto words =
+        std::bit_cast<std::array<uint64_t, sizeof hints->registers / sizeof(uint64_t)>>(hints->registers);
+    stack->script = interpreter->read_frames({hints->thread_pointer, words});
+  }
+  pause.stack = stack;
   const std::lock_guard lock(mutex_);
   const uint64_t now = monotonic_now();
   pause.moment = {tid, sp, pause.registers[sampled_program_counter], now, now};

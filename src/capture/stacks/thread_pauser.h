@@ -8,6 +8,7 @@
 
 #include "capture/stacks/deep_stacks.h"
 #include "capture/targets/target.h"
+#include "runtimes/process_table.h"
 
 namespace sonde::capture {
 
@@ -27,8 +28,8 @@ class ThreadPauser {
     uint64_t period_ns = 0;
   };
 
-  ThreadPauser(kernel::Kernel& kernel, DeepStacks& stacks, Settings settings)
-      : kernel_(kernel), stacks_(stacks), settings_(std::move(settings)) {}
+  ThreadPauser(kernel::Kernel& kernel, DeepStacks& stacks, const runtimes::ProcessTable& runtimes, Settings settings)
+      : kernel_(kernel), stacks_(stacks), runtimes_(runtimes), settings_(std::move(settings)) {}
   ThreadPauser(const ThreadPauser&) = delete;
   ThreadPauser& operator=(const ThreadPauser&) = delete;
   ~ThreadPauser() { stop(); }
@@ -54,6 +55,7 @@ class ThreadPauser {
 
   kernel::Kernel& kernel_;
   DeepStacks& stacks_;
+  const runtimes::ProcessTable& runtimes_;
   Settings settings_;
   std::atomic<bool> is_sampling_ = false, is_stopping_ = false, has_stopped_ = false;
   std::map<int32_t, Traced> traced_;

@@ -1,7 +1,9 @@
 // Finds out where a thread waits when no sample told: it was asleep before the recording, sampling was paused, the
 // sample was lost, or this user gets none. procfs gives a blocked thread's stack pointer and program counter, and its
 // stack holds still, so this stage makes the sample that the kernel would have. Its period is the time of the look.
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <fmt/format.h>
 
@@ -31,6 +33,23 @@ Bytes read_sleeping_stack(int32_t tid, uint64_t stack_pointer, size_t size) {
   return stack;
 }
 
+// Only a tracer is told a thread's pointer. But glibc gives the kernel the address of a list in the thread's
+// descriptor, and on x86-64 that starts with its own address. 0 if it is not found.
+uint64_t thread_pointer_of(int32_t tid) {
+  uint64_t list = 0, size = 0;
+  if (::syscall(SYS_get_robust_list, tid, &list, &size) != 0) return 0;
+#ifdef __aarch64__
+  return list;  // Near enough to tell threads apart.
+#else
+  constexpr size_t max_distance = 1024;
+  const Bytes before = read_sleeping_stack(tid, list - max_distance, max_distance);
+  for (size_t at = 0; at < before.size(); at += sizeof(uint64_t)) {
+    if (const uint64_t address = list - max_distance + at; load<uint64_t>(&before[at]) == address) return address;
+  }
+  return 0;
+#endif
+}
+
 bool is_32_bit_program(const std::string& path) {
   const auto file = image::ElfFile::open(path);
   return file && !(*file)->is_64_bit();
@@ -39,9 +58,11 @@ bool is_32_bit_program(const std::string& path) {
 class SleeperStage : public stream::RecordSink {
  public:
   SleeperStage(kernel::Kernel& kernel, const perfdata::EventTable& events, const WaitEvents& waits,
-               FollowedThreads followed, DeepStacks* deep_stacks, stream::RecordSink& next)
+               FollowedThreads followed, DeepStacks* deep_stacks, const runtimes::ProcessTable& runtimes,
+               stream::RecordSink& next)
       : kernel_(kernel),
         deep_stacks_(deep_stacks),
+        runtimes_(runtimes),
         events_(events),
         waits_(waits),
         followed_(std::move(followed)),
@@ -63,6 +84,7 @@ class SleeperStage : public stream::RecordSink {
 
   kernel::Kernel& kernel_;
   DeepStacks* deep_stacks_;  // Null if nothing would take from them.
+  const runtimes::ProcessTable& runtimes_;
   const perfdata::EventTable& events_;
   WaitEvents waits_;
   FollowedThreads followed_;
@@ -137,7 +159,11 @@ void SleeperStage::look_at(int32_t pid, int32_t tid, Bytes& out) {
     chain = {perfdata::chain_marker::user, sample.ip};
     if (attr.sample_stack_user != 0) stack = read_sleeping_stack(tid, stack_pointer, sleeper_stack_copy);
     const bool goes_on = deep_stacks_ && stack.size() == sleeper_stack_copy;
-    DeepStacks::Stack deep = goes_on ? deep_stacks_->read(tid, stack_pointer, 0, max_sleeper_stack) : nullptr;
+    auto deep = goes_on ? deep_stacks_->read(tid, stack_pointer, 0, max_sleeper_stack) : nullptr;
+    if (const auto interpreter = deep_stacks_ ? runtimes_.find_interpreter(pid, UINT64_MAX) : nullptr) {
+      if (!deep) deep = std::make_shared<image::DeepStack>();
+      deep->script = interpreter->read_frames({thread_pointer_of(tid)});
+    }
     if (kernel_.read_file(folder + "syscall") != place) return;  // It has moved on.
     if (deep) deep_stacks_->add({tid, stack_pointer, sample.ip, sample.time, sample.time}, std::move(deep));
     if (stack.empty() && attr.sample_stack_user == 0) chain.push_back(perfdata::truncated_stack_address);
@@ -165,7 +191,8 @@ class SleepersFeature : public CaptureFeature {
     const WaitEvents waits = WaitEvents::find(run.kernel(), slot.input);
     run.deep_stacks().expect_copies_of(slot.input[waits.switches].attr);
     return stage_.emplace(run.kernel(), slot.input, waits, followed_threads(run.session().target()),
-                          run.options().session.fits_stack_copies ? &run.deep_stacks() : nullptr, slot.next);
+                          run.options().session.fits_stack_copies ? &run.deep_stacks() : nullptr, run.runtimes(),
+                          slot.next);
   }
 
  private:

@@ -5,8 +5,14 @@
 
 #include <fmt/format.h>
 
+#include "image/elf/elf_builder.h"
+#include "image/unwind/registers.h"
+
 namespace sonde::image {
 namespace {
+
+// The ELF file has as many bytes, and half as many rows of lines.
+constexpr uint64_t max_script_offset = 16 << 20;
 
 void fit_to_limits(ScriptFunction& function) {
   for (std::string* text : {&function.name, &function.file})
@@ -37,14 +43,13 @@ const ScriptImage::Entry& ScriptImage::insert(ScriptFunction function, uint64_t 
 }
 
 PlacedFunction ScriptImage::add(ScriptFunction function) {
-  // The ELF file has as many bytes, and half as many rows of lines.
-  constexpr uint64_t max_offset = 64 << 20;
   fit_to_limits(function);
   const std::unique_lock lock(mutex_);
   if (const auto known = by_function_.find(&function); known != by_function_.end()) return known->second;
-  const uint64_t end =
-      by_offset_.empty() ? first_offset : by_offset_.rbegin()->first + by_offset_.rbegin()->second.place.size();
-  if (by_offset_.size() >= max_functions || end > max_offset) {
+  const uint64_t end = by_offset_.empty() ? ElfBuilder::code_offset
+                                          : by_offset_.rbegin()->first + by_offset_.rbegin()->second.place.size();
+  if (by_offset_.size() >= max_functions ||
+      end > max_script_offset - 2 * ScriptFunction::max_lines * PlacedFunction::bytes_per_line) {
     function = {.name = "[too many functions]"};
     if (const auto known = by_function_.find(&function); known != by_function_.end()) return known->second;
   }
@@ -72,12 +77,9 @@ const ScriptImage::Entry* ScriptImage::entry_at(RuntimeAddress address) const {
   return entry.symbol.covers(LinkAddress{offset}) ? &entry : nullptr;
 }
 
-std::vector<const ScriptImage::Entry*> ScriptImage::entries() const {
+size_t ScriptImage::function_count() const {
   const std::shared_lock lock(mutex_);
-  std::vector<const Entry*> entries;
-  entries.reserve(by_offset_.size());
-  for (const auto& [offset, entry] : by_offset_) entries.push_back(&entry);
-  return entries;
+  return by_offset_.size();
 }
 
 const Symbol* ScriptImage::symbol_at(LinkAddress address) const {
@@ -99,6 +101,34 @@ std::vector<SourceFrame> ScriptImage::source_frames(LinkAddress address) const {
   if (!entry || entry->function.file.empty()) return {};
   const auto index = static_cast<uint32_t>((address - entry->symbol.start) / PlacedFunction::bytes_per_line);
   return {{entry->function.name, entry->function.file, index == 0 ? 0 : entry->place.first_line + index - 1}};
+}
+
+Bytes ScriptImage::to_elf() const {
+  std::vector<const Entry*> entries;  // So that the recorder is not held up meanwhile.
+  {
+    const std::shared_lock lock(mutex_);
+    for (const auto& [offset, entry] : by_offset_) {
+      if (offset >= ElfBuilder::code_offset && offset <= max_script_offset) entries.push_back(&entry);
+    }
+  }
+  std::vector<Symbol> symbols;
+  LineRows rows;
+  uint64_t size = 0;
+  for (const Entry* entry : entries) {
+    symbols.push_back(entry->symbol);
+    const uint64_t offset = raw(entry->symbol.start) - ElfBuilder::code_offset;
+    rows.add(offset, entry->function.file, 0);
+    for (uint32_t index = 0; index < entry->place.line_count; ++index)
+      rows.add(offset + (index + 1) * PlacedFunction::bytes_per_line, entry->function.file,
+               entry->place.first_line + index);
+    size = offset + entry->symbol.size;
+  }
+  ElfBuilder elf;
+  const uint16_t code = elf.add_code(Bytes(size));
+  elf.add_segment(PT_LOAD, PF_R | PF_X, code, code);
+  elf.add_build_id(id_);
+  elf.add_lines(rows, size);
+  return elf.finish(symbols, host_cpu == UnwindCpu::arm64 ? EM_AARCH64 : EM_X86_64);
 }
 
 }  // namespace sonde::image

@@ -70,7 +70,7 @@ class ScriptImage : public Image {
   void restore(ScriptFunction function, RuntimeAddress start);
 
   const Entry* entry_at(RuntimeAddress address) const;  // Null if there is none.
-  std::vector<const Entry*> entries() const;            // By address.
+  size_t function_count() const;
   const std::string& language() const { return language_; }
   RuntimeAddress start() const { return start_; }
 
@@ -81,8 +81,8 @@ class ScriptImage : public Image {
   std::span<const Symbol> symbols() const override;  // Until it next grows.
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
 
-  // Offsets equal those in the ELF file that is made of it, which starts with its headers.
-  static constexpr uint64_t first_offset = 0x100;
+  // The same as an ELF file, for tools that know nothing of scripts. Its code is zeros.
+  Bytes to_elf() const;
 
  private:
   struct ByFunction {

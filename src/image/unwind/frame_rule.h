@@ -33,6 +33,7 @@ struct FrameRule {
     stack_switch,  // Go's runtime has left the caller's stack, and the frame pointer leads back.
     undescribed,   // Code in a file that has no unwind entry, or a wrong one.
     generated,     // JIT code that has no unwind entry.
+    of_runtime,    // See RuntimeFrames.
   };
 
   Kind kind = Kind::unknown;

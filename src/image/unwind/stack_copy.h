@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "image/unwind/placed_bytes.h"
+#include "image/unwind/script_stack.h"
 
 namespace sonde::image {
 
@@ -36,6 +37,7 @@ struct DeepStack {
   bool lacks_unread_range = false;
   uint64_t trampoline = 0;
   std::vector<ProbedReturn> probed_returns;
+  ScriptStack script;
 };
 
 struct StackCopy {

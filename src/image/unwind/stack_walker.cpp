@@ -44,6 +44,7 @@ class StackWalker::Walk {
         stop = try_without_entry(before, *stop);
       if (!stop) continue;
       walker_.ending_.has_unwind_entry = has_entry();
+      walker_.ending_.is_in_runtime = rule_->kind == Kind::of_runtime;
       return *stop == StackEnd::copy_ended ? join_kernel_walk() : *stop;
     }
     return rule_->kind == Kind::outermost ? StackEnd::entry_point : StackEnd::too_many_frames;
@@ -95,14 +96,15 @@ class StackWalker::Walk {
   // Adds the next frame, unless no frame can stand at that address.
   bool enter(uint64_t address, bool as_caller) {
     const MappedCode place = locate(address, as_caller);
-    const FrameRule& rule = walker_.rule_at(place, as_caller);
+    const bool is_of_runtime = thread_.runtime && thread_.runtime->owns(address, place.kind == MappedCode::Kind::file);
+    const FrameRule& rule = is_of_runtime ? walker_.of_runtime_ : walker_.rule_at(place, as_caller);
     if (rule.kind == Kind::not_code) return false;
     callee_table_ = place_.table;
     place_ = place;
     rule_ = &rule;
     // Nothing called the stub that ends a signal handler: the handler returns to its first instruction.
     const bool is_signal_return = rule.is_signal_frame && rule.kind == Kind::general;
-    walker_.frames_.push_back({RuntimeAddress{address}, as_caller && !is_signal_return});
+    walker_.frames_.push_back({RuntimeAddress{address}, as_caller && !is_signal_return, sp_});
     return true;
   }
 
@@ -149,6 +151,8 @@ class StackWalker::Walk {
         return step_by_proposals(*rule_);
       case Kind::generated:
         return step_out_of_generated_code();
+      case Kind::of_runtime:
+        return step_by_runtime();
       default:
         return StackEnd::no_rule;
     }
@@ -342,6 +346,29 @@ class StackWalker::Walk {
     fp_ = *callers_fp;
     sp_is_exact_ = thread_.cpu != UnwindCpu::arm64;  // On arm64 the record can be anywhere in its frame.
     return return_without_rule(*return_address, record + 2 * uint64_t{roles_.word_size});
+  }
+
+  Stop step_by_runtime() {
+    constexpr uint64_t usual_frame_size = 256;
+    catch_up_registers();
+    const StackFrame frame = walker_.frames_.back();
+    walker_.named_.clear();
+    const std::optional<FramePointers> caller =
+        thread_.runtime->step({{raw(frame.address), sp_, fp_}, frame.is_caller, registers_, stack_}, walker_.named_);
+    if (!walker_.named_.empty()) walker_.frames_.pop_back();
+    bool is_caller = frame.is_caller;
+    for (const RuntimeAddress address : walker_.named_) {
+      if (walker_.frames_.size() == max_frames) return StackEnd::too_many_frames;
+      walker_.frames_.push_back({address, std::exchange(is_caller, true), sp_});
+    }
+    if (!caller) {
+      fp_ = lost_pointer;
+      return read(sp_ + usual_frame_size) ? StackEnd::no_rule : StackEnd::copy_ended;
+    }
+    if (walker_.frames_.size() == max_frames) return StackEnd::too_many_frames;
+    fp_ = caller->fp;
+    sp_is_exact_ = true;
+    return return_without_rule(caller->pc, caller->sp);
   }
 
   std::optional<uint64_t> python_return_address_at(uint64_t slot) const {

@@ -3,6 +3,7 @@
 #pragma once
 #include <span>
 
+#include "image/unwind/runtime_frames.h"
 #include "image/unwind/stack_copy.h"
 #include "image/unwind/unwind_table.h"
 
@@ -30,13 +31,15 @@ struct ThreadSnapshot {
   const DeepStack* deep = nullptr;
   // The return addresses that the kernel found by frame pointers at the same moment, if it was asked to.
   std::span<const uint64_t> kernel_walk;
+  RuntimeFrames* runtime = nullptr;
 };
 
 struct StackFrame {
   RuntimeAddress address{};
   bool is_caller = false;  // A return address. Otherwise the sample or a signal interrupted the instruction.
+  uint64_t sp = 0;         // The frame reaches from here to its caller's. 0 if that is not known.
 
-  bool operator==(const StackFrame&) const = default;
+  bool operator==(const StackFrame& other) const { return address == other.address && is_caller == other.is_caller; }
 };
 
 enum class StackEnd : uint8_t {
@@ -61,6 +64,7 @@ class StackWalker {
     bool has_unwind_entry = false;     // The last frame has one.
     bool used_up_kernel_walk = false;  // Frame pointers would have led further.
     bool met_return_probe = false;
+    bool is_in_runtime = false;  // The last frame is one that the runtime owns.
   };
   const Ending& ending() const { return ending_; }
   // The largest in the last walk, if one is worth leaving out of later copies.
@@ -86,7 +90,9 @@ class StackWalker {
   std::vector<CachedRule> cache_;
   std::vector<PastStep> past_steps_;
   std::vector<StackFrame> frames_;
+  std::vector<RuntimeAddress> named_;
   Ending ending_;
+  FrameRule of_runtime_{.kind = FrameRule::Kind::of_runtime};
   FrameRule not_code_{.kind = FrameRule::Kind::not_code};
   FrameRule unreadable_{.kind = FrameRule::Kind::unknown};
   FrameRule generated_{.kind = FrameRule::Kind::generated, .has_frame_record = true};

@@ -45,7 +45,8 @@ struct FrameWalk {
   // The first word must tell functions apart. One that has not been seen wakes the recorder, to name it at once.
   __u32 word_count;
   struct FrameWord words[copied_frame_words];
-  __u32 saved_register;  // Which word of the kernel's pt_regs to copy too. On x86-64, 0 is r15.
+  __u32 saved_register;       // Which word of the kernel's pt_regs to copy too. On x86-64, 0 is r15.
+  __u32 has_second_key_word;  // It takes the first two words to tell functions apart.
 };
 
 struct CopiedFrame {

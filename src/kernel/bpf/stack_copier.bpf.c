@@ -1,7 +1,9 @@
-// Runs just before a sample is written, and copies the live part of the thread's stack into a ring.
+// Runs just before a sample is written, and copies the live part of the thread's stack into a ring, with its script
+// frames if it has any.
 //
 // Functions that are not static are verified once each, whoever calls them, which is what keeps loading quick.
 #include "kernel/bpf/common.h"
+#include "kernel/bpf/frame_walker.h"
 #include "kernel/bpf/stack_copier_types.h"
 
 enum {
@@ -11,6 +13,7 @@ enum {
   main_stack_gap = 128 << 20,     // Nothing else is mapped this near to the main stack.
   room_for_ends = 64 << 10,
   max_pid_namespaces = 8,
+  seen_program_bits = 12,
 };
 
 struct thread_struct {
@@ -26,7 +29,7 @@ struct uprobes_state {
   struct xol_area* xol_area;
 } KERNEL_STRUCT;
 struct mm_struct {
-  unsigned long start_stack;
+  unsigned long start_code, end_code, start_stack;
   struct uprobes_state uprobes_state;
 } KERNEL_STRUCT;
 struct return_instance {
@@ -54,6 +57,8 @@ struct pid {
 struct task_struct {
   struct thread_struct thread;
   struct mm_struct* mm;
+  struct task_struct* group_leader;
+  int pid;
   struct pid* thread_pid;
   struct uprobe_task* utask;
 } KERNEL_STRUCT;
@@ -111,7 +116,7 @@ static __always_inline void* own_ring(void) {
 
 // 0 if the thread is outside the namespace.
 static __always_inline int thread_id(struct task_struct* task) {
-  if (constants.pid_namespace == 0) return (int)bpf_get_current_pid_tgid();
+  if (constants.pid_namespace == 0) return BPF_CORE_READ(task, pid);
   const struct pid* pid = BPF_CORE_READ(task, thread_pid);
   const unsigned level = BPF_CORE_READ(pid, level);
   const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
@@ -231,6 +236,61 @@ __noinline long send_probed_return(int tid, __u64 started, __u64 sp, __u64 addre
   return (long)BPF_CORE_READ(instance, next);
 }
 
+// Returns frame_copied while there are more.
+__noinline int send_some_frames(void) {
+  const int outcome = copy_some_frames();
+  struct Walking* walking = own_walking();
+  void* ring = own_ring();
+  if (!walking || !ring) return frames_cut;
+  walking->record.is_last = outcome == frames_ended;
+  const __u64 size = offsetof(struct FramesRecord, frames) + walking->record.count * sizeof(struct CopiedFrame);
+  if (size > sizeof walking->record || bpf_ringbuf_output(ring, &walking->record, size, BPF_RB_NO_WAKEUP) != 0)
+    return frames_cut;
+  return outcome;
+}
+
+// Returns whether one of them is of a function that has not been sent before.
+__noinline int send_frames(int tid) {
+  if (!start_walk(tid)) return 0;
+  for (int sent = 0; sent < max_copied_frames && send_some_frames() == frame_copied;) sent += frames_per_record;
+  const struct Walking* walking = own_walking();
+  return walking && walking->has_new_function;
+}
+
+static __always_inline bool send_script(struct task_struct* task, const struct WalkedProgram* program,
+                                        const struct StackRecordHeader* header, __u64 thread_pointer) {
+  struct Walking* walking = own_walking();
+  if (!walking) return false;
+  bpf_probe_read_kernel(&walking->walk, sizeof walking->walk, &program->walk);
+  walking->thread_pointer = thread_pointer;
+  walking->record.header = *header;
+  walking->record.pid = thread_id(BPF_CORE_READ(task, group_leader));
+  walking->record.program = program->number;
+  walking->salt = (__u64)walking->record.pid << 40;
+  bpf_probe_read_kernel(&walking->record.saved_register, sizeof(__u64),
+                        (const __u64*)bpf_task_pt_regs(task) + program->walk.saved_register);
+  return send_frames(header->tid);
+}
+
+__u32 seen_programs[1 << seen_program_bits];
+
+// The recorder looks at mappings only now and then, and a script may be over by then. Its first samples can be from
+// before the interpreter's library is loaded.
+__noinline int tell_of_new_program(__u64 start_stack) {
+  enum { count_mask = 15, first_telling = 2, second_telling = 12 };
+  const __u64 hash = mix(start_stack);
+  __u32* seen = &seen_programs[hash >> (64 - seen_program_bits)];
+  const __u32 mark = (__u32)(hash >> 16) & ~count_mask;
+  const __u32 count = (*seen & ~count_mask) == mark ? *seen & count_mask : 0;
+  if (count > second_telling) return 0;
+  *seen = mark | (count + 1);
+  struct StackRecordHeader record = {stack_record_new_program, 0, 0, start_stack};
+  void* ring = own_ring();
+  if (ring && (count == first_telling || count == second_telling))
+    bpf_ringbuf_output(ring, &record, sizeof record, BPF_RB_FORCE_WAKEUP);
+  return 0;
+}
+
 SEC("perf_event")
 int sonde_copy_stack(void* context) {
   enum { keep_sample = 1 };
@@ -242,8 +302,13 @@ int sonde_copy_stack(void* context) {
   read_pointers(task, &at);
   const __u64 top = stack_top(task, &at);
   __u64 probed = bpf_core_field_exists(task->utask) ? (__u64)BPF_CORE_READ(task, utask, return_instances) : 0;
+  const struct mm_struct* memory = BPF_CORE_READ(task, mm);
+  const struct ProgramKey key = {BPF_CORE_READ(memory, start_code), BPF_CORE_READ(memory, end_code),
+                                 BPF_CORE_READ(memory, start_stack)};
+  const struct WalkedProgram* program = bpf_map_lookup_elem(&sonde_walks, &key);
+  if (!program) tell_of_new_program(key.start_stack);
   // The sample's own copy holds such a stack.
-  if (at.sp == 0 || (top - at.sp <= copied_page_size && probed == 0)) return keep_sample;
+  if (at.sp == 0 || (top - at.sp <= copied_page_size && probed == 0 && !program)) return keep_sample;
   const int tid = thread_id(task);
   if (tid == 0) return keep_sample;
 
@@ -255,9 +320,12 @@ int sonde_copy_stack(void* context) {
     for (int i = 0; i < max_probed_returns && probed != 0; ++i)
       probed = send_probed_return(tid, started, at.sp, probed, trampoline);
   }
+  const struct StackRecordHeader of_frames = {stack_record_frames, tid, started, at.sp};
+  const bool has_new_function = program && send_script(task, program, &of_frames, at.thread);
   const struct StackEndRecord record = {
       {stack_record_end, tid, started, at.sp}, at.pc, bpf_ktime_get_ns(), end, has_skipped};
   const bool is_filling = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > constants.ring_size / 16;
-  bpf_ringbuf_output(ring, (void*)&record, sizeof record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  bpf_ringbuf_output(ring, (void*)&record, sizeof record,
+                     is_filling || has_new_function ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return keep_sample;
 }

@@ -2,7 +2,9 @@
 #pragma once
 #include <linux/types.h>
 
-enum { copied_page_size = 4096, max_probed_returns = 64 };
+#include "kernel/bpf/frame_walk_types.h"
+
+enum { copied_page_size = 4096, max_probed_returns = 64, frames_per_record = 32 };
 
 struct StackCopierConstants {
   __u32 max_pages;
@@ -18,10 +20,26 @@ struct SkippedRange {
   __u64 outer_slot, outer_value;
 };
 
-enum StackRecordKind { stack_record_page, stack_record_probed_return, stack_record_end };
+// One exec of a program, which its forks share from their first moment. As in /proc/PID/stat.
+struct ProgramKey {
+  __u64 start_code, end_code, start_stack;
+};
+
+struct WalkedProgram {
+  __u64 number;
+  struct FrameWalk walk;
+};
+
+enum StackRecordKind {
+  stack_record_page,
+  stack_record_probed_return,
+  stack_record_frames,
+  stack_record_end,
+  stack_record_new_program,  // A header alone, and part of no copy. It may be an interpreter that has no walk yet.
+};
 enum StackCopyEnd { stack_end_top, stack_end_size_limit, stack_end_no_room, stack_end_unknown_top };
 
-// A copy is its pages from the innermost on, then its probed returns, and then its end.
+// A copy is its pages from the innermost on, then its probed returns, its script frames, and its end.
 struct StackRecordHeader {
   __u32 kind;
   __s32 tid;
@@ -40,6 +58,18 @@ struct ProbedReturnRecord {
   __u64 cfa;
   __u64 address;
   __u64 trampoline;
+};
+
+// Only `count` frames are sent.
+struct FramesRecord {
+  struct StackRecordHeader header;
+  __s32 pid;
+  __u32 count;
+  __u64 program;  // Its number.
+  __u64 top_slot;
+  __u64 saved_register;
+  __u64 is_last;
+  struct CopiedFrame frames[frames_per_record];
 };
 
 struct StackEndRecord {

@@ -62,7 +62,11 @@ class ChainRewriter::Worker {
     return {};
   }
 
-  void make_chain(const perfdata::Sample& sample, const UserStack& stack) {
+  void make_chain(perfdata::Sample& sample, const UserStack& stack) {
+    // So that every reader gives Self to the script's function.
+    if (sample.cpu_mode() == perfdata::CpuMode::user && !stack.frames.empty() &&
+        image::is_script_address(raw(stack.frames.front().address)))
+      sample.ip = raw(stack.frames.front().address);
     const perfdata::Packed<uint64_t> kernel = split_chain(sample.callchain).kernel;
     chain_.clear();
     for (size_t i = 0; i < kernel.size(); ++i) chain_.push_back(kernel[i]);

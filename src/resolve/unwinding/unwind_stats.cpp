@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "image/unwind/stack_walker.h"
 #include "image/unwind/unwind_table.h"
+#include "kernel/bpf/frame_walk_types.h"
 
 namespace sonde::resolve {
 
@@ -92,6 +93,10 @@ std::string describe_main_cause(const UnwindStats& stats) {
                          stats.size_limit >> 10);
     case Truncation::too_many_frames:
       return fmt::format("most have more than the {} frames that a sample can hold", image::StackWalker::max_frames);
+    case Truncation::too_many_script_frames:
+      return fmt::format("most have more than the {} script frames that are copied", int{max_copied_frames});
+    case Truncation::in_runtime:
+      return "most stop in Java or JavaScript code that was between two frames, or was gone before it could be read";
     case Truncation::no_stack:
       return "most were taken while a process started or ended, when its stack could not be read";
     case Truncation::no_room:

@@ -13,6 +13,8 @@ enum class Truncation : uint8_t {
   deeper_than_kernel_walk,  // Frame pointers led on from the copy, for as many frames as the kernel follows.
   deeper_than_limit,        // Of a whole stack's copy.
   too_many_frames,
+  too_many_script_frames,
+  in_runtime,   // A JIT's tables did not say for certain where the caller is.
   no_room,      // For the copy of the whole stack.
   other_stack,  // It leads from the one that was copied to another, or that was not a thread's own.
   no_stack,     // The process was in exec or exit, between one memory and the next.

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "runtimes/process_table.h"
+
 namespace sonde::resolve {
 namespace {
 
@@ -95,9 +97,26 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   }
   if (has_skid(sample, attr)) [[unlikely]]
     stack = cut_at_first_doubt(stack, sample);
+  if (deep_ && !deep_->script.frames.empty() && !stack.frames.empty()) return add_script_frames(stack, attr);
+  count(stack, attr);
+  return stack;
+}
+
+UserStack UserStackUnwinder::add_script_frames(const UserStack& native, const perfdata::Attr& attr) {
+  const image::ScriptStack& script = deep_->script;
+  auto frames = merger_.merge(native.frames, native.end == image::StackEnd::entry_point, script);
+  if (!script.is_cut && frames.size() <= image::StackWalker::max_frames) {
+    count(native, attr);
+    return {frames, native.end};
+  }
+  ++stats_.truncations[{Truncation::too_many_script_frames, nullptr}];
+  return {frames.first(std::min(frames.size(), image::StackWalker::max_frames)), image::StackEnd::too_many_frames};
+}
+
+void UserStackUnwinder::count(const UserStack& stack, const perfdata::Attr& attr) {
   if (stack.end == image::StackEnd::entry_point) {
     stats_.whole += !stack.frames.empty();
-    return stack;
+    return;
   }
   const Dso* last = dso_at(stack.frames.back().address);
   const Truncation cause = cause_of_truncation(stack, last);
@@ -105,7 +124,6 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   if (cause == Truncation::deeper_than_copy) stats_.copy_size = std::max(stats_.copy_size, attr.sample_stack_user);
   if (cause == Truncation::deeper_than_limit)
     stats_.size_limit = std::max<uint64_t>(stats_.size_limit, deep_->pages.size() * image::stack_page_size);
-  return stack;
 }
 
 const Dso* UserStackUnwinder::dso_at(RuntimeAddress address) const {
@@ -126,6 +144,7 @@ Truncation UserStackUnwinder::cause_of_truncation(const UserStack& stack, const 
     if (ending.used_up_kernel_walk) return Truncation::deeper_than_kernel_walk;
     return deep_ ? Truncation::other_stack : Truncation::deeper_than_copy;
   }
+  if (ending.is_in_runtime) return Truncation::in_runtime;
   if (ending.met_return_probe || (last && last->path() == probe_page_name)) return Truncation::return_probe;
   return ending.has_unwind_entry ? Truncation::no_caller : Truncation::no_unwind_entry;
 }
@@ -145,6 +164,10 @@ UserStack UserStackUnwinder::walk(const perfdata::Sample& sample) {
   snapshot_.deep = deep_.get();
   snapshot_.kernel_walk = kernel_walk_;
   load_registers(sample.user_registers, *cpu, snapshot_.registers);
+  const runtimes::ProcessTable* table = machine_.live_sources().runtimes;
+  const auto jit = table ? table->find_jit(sample.pid, sample.time) : nullptr;
+  const auto held = jit ? jit->hold_frames() : runtimes::FollowedProcess::Frames();
+  snapshot_.runtime = held.runtime;
   const image::StackEnd end = walker_.walk(snapshot_, *this);
   return walker_.frames().empty() ? first_frame(sample) : UserStack{walker_.frames(), end};
 }

@@ -1,6 +1,7 @@
 // The user-space part of a sample's stack, from its registers and copied stack, or from its branch records.
 #pragma once
 #include "image/unwind/call_check.h"
+#include "image/unwind/script_merger.h"
 #include "image/unwind/stack_walker.h"
 #include "perfdata/sample.h"
 #include "resolve/machine.h"
@@ -53,6 +54,8 @@ class UserStackUnwinder : private image::CodeMap {
   };
 
   UserStack walk(const perfdata::Sample& sample);
+  void count(const UserStack& stack, const perfdata::Attr& attr);
+  UserStack add_script_frames(const UserStack& native, const perfdata::Attr& attr);
   const Dso* dso_at(RuntimeAddress address) const;
   Truncation cause_of_truncation(const UserStack& stack, const Dso* last) const;
   bool has_skid(const perfdata::Sample& sample, const perfdata::Attr& attr) const;
@@ -69,6 +72,7 @@ class UserStackUnwinder : private image::CodeMap {
   Moment moment_;
   std::vector<CachedCode> places_;
   image::StackWalker walker_;
+  image::ScriptMerger merger_;
   image::ThreadSnapshot snapshot_;
   std::shared_ptr<const image::DeepStack> deep_;
   std::vector<uint64_t> kernel_walk_;
