@@ -27,6 +27,7 @@ struct LiveOptions {
   bool off_cpu = false;
   bool pauses = false;
   bool script_frames = true;
+  bool stacks_for_scripts = false;  // Take stacks unasked if the target has a runtime. Cleared if none are so taken.
   bool command_lines = false;
   bool dry_run = false;
   bool is_recorded = false;  // The stream goes into files.
@@ -42,6 +43,7 @@ struct Host {
   Notes& notes;
   std::string buildid_dir;
   std::string_view version;  // Our own.
+  runtimes::FollowedProcess::OpenMemory open_memory = runtimes::ProcessMemory::open;
 };
 
 // Declare it after its sink, which its threads use until it has stopped or is gone.
@@ -110,7 +112,7 @@ class LiveRun {
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Workload> workload_;
   BinaryKeeper binaries_;
-  runtimes::ProcessTable runtimes_;
+  runtimes::ProcessTable runtimes_{host_.open_memory};
   DeepStacks deep_stacks_;
   std::optional<JitKeeper> jit_files_;
   CaptureFeatures features_;

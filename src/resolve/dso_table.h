@@ -56,6 +56,7 @@ class DsoTable {
   // Drops the others, except scripts and the kernel's. Returns the kept descriptors that are still in use.
   absl::flat_hash_set<int> keep_only(const absl::flat_hash_set<const Dso*>& wanted);
 
+  uint64_t recorded_until() const { return store_.options().recorded_until; }
   const store::RecordedKernel& kernel() const { return kernel_; }
   // All that the records so far say of a file, or of generated code.
   store::RecordedFile file_of(const Dso::Identity& identity) const;

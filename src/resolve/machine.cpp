@@ -213,8 +213,10 @@ void Machine::add(const perfdata::MmapRecord& mmap, Moment moment) {
 
   Process& owner = process(mmap.pid);
   const RuntimeAddress start{mmap.start};
-  if (const Dso* script = dsos_.script_at(start))
+  if (const Dso* script = dsos_.script_at(start)) {
+    script_programs_.try_emplace(script, owner.program);
     return owner.space->add(mapping_of(mmap, script, mmap.file_offset), moment, next_version_++);
+  }
   const Mapping* covered = is_fresh_code_memory(mmap) ? owner.space->find(start, end_of_time) : nullptr;
   if (covered && holds_copied_code(mmap, *covered, owner.program)) {
     const bool is_of_earlier_program = covered == owner.space->find(start, owner.executed);
@@ -336,6 +338,11 @@ std::optional<image::MappedCode> Machine::generated_rules(int32_t pid, const Map
   if (live_jit_rules_) return live_jit_rules_->find(pid, address);
   const auto place = generated_code_.find(pid, mapping, address, time);
   return place ? std::optional(recorded_jit_rules_.find(*place)) : std::nullopt;
+}
+
+const Dso* Machine::program_that_ran(const Dso& script) const {
+  const auto found = script_programs_.find(&script);
+  return found == script_programs_.end() ? nullptr : found->second;
 }
 
 const std::string* Machine::first_name(int32_t tid) const {

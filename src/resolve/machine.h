@@ -81,6 +81,8 @@ class Machine {
   bool has_precise_registers() const { return has_precise_registers_; }
   const AddressSpace& kernel() const { return kernel_; }
   const DsoTable& dsos() const { return dsos_; }
+  // That of the first process with frames of this language, which shows whose files the scripts are. May be null.
+  const Dso* program_that_ran(const Dso& script) const;
   const GeneratedCode& generated_code() const { return generated_code_; }
   // The unwind rules for an address of a process that no binary is mapped at. Empty if no runtime speaks of it.
   std::optional<image::MappedCode> generated_rules(int32_t pid, const Mapping* mapping, RuntimeAddress address,
@@ -157,6 +159,7 @@ class Machine {
   absl::flat_hash_map<int32_t, std::vector<Process>> processes_;  // Each holder of a pid, in turn.
   absl::flat_hash_map<int32_t, std::vector<ThreadChange>> threads_;
   absl::flat_hash_map<int32_t, std::vector<CommandChange>> commands_;
+  absl::flat_hash_map<const Dso*, const Dso*> script_programs_;
   std::deque<Exit> exits_;  // Not yet forgotten.
   absl::flat_hash_map<uint64_t, const std::string*> cgroups_;
   std::vector<std::pair<Moment, int32_t>> running_{{{}, 1}};  // The first thread is not switched in.

@@ -105,6 +105,8 @@ ImageStore::Found ImageStore::open_jit_dump(const RecordedJitFile& dump) {
   return found;
 }
 
+const SearchOptions& ImageStore::options() const { return state_->files->options(); }
+
 void ImageStore::prefetch_kernel(const RecordedKernel& kernel) {
   state_->prefetcher = std::jthread([&kernels = state_->kernels, kernel] { kernels.prefetch(kernel); });
 }

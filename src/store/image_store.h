@@ -99,6 +99,7 @@ class ImageStore {
   Found open_descriptor(int fd, const RecordedFile& file);
 
   Notes& notes() const;
+  const SearchOptions& options() const;
 
   // Starts reading the kernel's symbols on another thread, as the kernel takes 70 ms to print them. Call at most once.
   void prefetch_kernel(const RecordedKernel& kernel);

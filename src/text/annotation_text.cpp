@@ -27,7 +27,7 @@ class AnnotationPrinter {
 
   std::string print(const perfdata::EventTable& events) && {
     if (style_.lists_hot_lines) add_hot_lines();
-    style_.is_compact ? add_compact_listing(events) : add_listing(events);
+    style_.is_compact && !annotation_.listing().is_script ? add_compact_listing(events) : add_listing(events);
     return std::move(text_);
   }
 
@@ -86,6 +86,18 @@ class AnnotationPrinter {
     return fmt::format("{:{}}// {}", "", line.depth - (line.depth > 0), line.text);
   }
 
+  void add_script_lines() {
+    const std::span<const ListingLine> lines = annotation_.lines();
+    add("{0:{1}} :\n{0:{1}} : {2}, in {3}\n", "", figures_width_, profile::listed_name(function_),
+        lines.front().file.empty() ? "no file" : printable(lines.front().file));
+    for (size_t index = 0; index < lines.size(); ++index) {
+      const bool is_sampled = heat_of(index) > 0;
+      if (index == 0 && !is_sampled) continue;
+      is_sampled ? add_figures(index, " ", "") : add("{:{}}", "", figures_width_);
+      add(" : {:>5}  {}\n", index == 0 ? "" : std::to_string(lines[index].line_number), lines[index].text);
+    }
+  }
+
   void add_listing(const perfdata::EventTable& events) {
     const std::string path = dso_path();
     const size_t start = text_.size();
@@ -94,6 +106,7 @@ class AnnotationPrinter {
         annotation_.function_hits(table_.events.front()).samples, style_.percent_type.name());
     add("{:-<{}}\n", "", text_.size() - start + 4);
     const profile::Listing& listing = annotation_.listing();
+    if (listing.is_script) return add_script_lines();
     add("{0:{1}} :\n{0:{1}} :      {2:016x} <{3}>:\n", "", figures_width_, listing.address,
         profile::listed_name(function_));
     const size_t address_width = fmt::formatted_size("{:x}", listing.address + function_.identity().size) + 2;

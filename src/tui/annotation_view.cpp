@@ -219,6 +219,8 @@ class AnnotationView : public View {
   int figures_end() const { return figure_width() * static_cast<int>(events().size()); }
   int address_x() const { return figures_end() + 1 + (width_ >= 100 ? bar_column + 1 : 0); }
   std::string address_text(uint64_t offset) const {
+    if (annotation_.listing().is_script)
+      return std::to_string(annotation_.lines()[annotation_.line_at(offset)].line_number);
     return fmt::format("{:x}", offset + (shows_addresses_ ? annotation_.listing().address : 0));
   }
   int arrow_x() const {

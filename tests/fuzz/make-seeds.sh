@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -11,6 +11,7 @@ record() { sonde record -q -F 300 "$@" ./job 20; }
 record -o plain.data
 record -o stacks.data -z -g --switch-events
 record -o - -e '{cpu-clock,page-faults}:S' -d -I --call-graph dwarf,512 >pipe.data
+record -o script.data -g -- /usr/bin/python3 "$programs/runtimes/alternate.py" 0.1 -1 >/dev/null
 record -o tracepoint.data -e sched:sched_process_exec || echo "Tracepoints need root, so no seed has one." >&2
 while read -r file; do
   for command in {0..11}; do
@@ -54,6 +55,8 @@ cc -O2 "$programs/dumping_runtime.c" -o runtime
 ./runtime jit
 printf '1000 20 one\n0x1010 0x40 two words\n' >jit/map
 printf 'ffffffff81000000 T _text\nffffffffc0000000 t f\t[mod]\n' >jit/kallsyms
+
+for choice in {0..7}; do { printf '%b' "\\x0$choice"; head -c 4096 job; } >"runtime/$choice"; done
 
 number=0
 for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,umask=1,name=x/,instructions}:S' \

@@ -16,6 +16,7 @@ void events(ByteSpan input);
 void config(ByteSpan input);
 void folded(ByteSpan input);
 void probes(ByteSpan input);
+void runtime(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

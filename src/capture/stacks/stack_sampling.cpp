@@ -4,6 +4,7 @@
 
 #include "capture/live_run.h"
 #include "capture/rings/ring_budget.h"
+#include "capture/runtimes/script_targets.h"
 #include "capture/stacks/unwinding_stage.h"
 #include "capture/waits/wait_events.h"
 #include "events/sample_settings.h"
@@ -21,6 +22,9 @@ class StacksFeature : public CaptureFeature {
   Result<bool> prepare(LiveRun& run) override {
     LiveOptions& options = run.options();
     options.stacks.is_wanted |= options.pauses;
+    options.stacks_for_scripts = options.stacks_for_scripts && options.script_frames && !options.stacks.is_wanted &&
+                                 options.session.sampling.branch_kinds == 0 && runs_scripts(run.kernel(), run.target());
+    options.stacks.is_wanted |= options.stacks_for_scripts;
     options.stacks.apply(options.session);
     return options.needs_order || options.session.fits_stack_copies;
   }

@@ -29,6 +29,10 @@ LiveProfile::LiveProfile(TopOptions& options, Context& context)
 
 Result<> LiveProfile::start() {
   SONDE_TRY(run_.prepare());
+  if (options_.stacks_for_scripts) {
+    options_.view.graphs = false;
+    options_.view.children = options_.view.children.value_or(false);
+  }
   SONDE_TRY(run_.open());
   target_text_ = options_.describe_target(run_.target());
   resolve::RecordingOptions settings = options_.view.input.recording;

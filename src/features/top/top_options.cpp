@@ -100,6 +100,7 @@ Result<> TopOptions::settle(Context& context) {
   sampling.all_cgroups |= keys.find("cgroup") != std::string::npos;
 
   target.keep_to_named_threads();
+  stacks_for_scripts = !target.user && target.names_tasks() && session.selection.requests.empty();
   const bool wants_all = !target.names_tasks() && !target.cpus && target.cgroups.empty();
   if (wants_all && !may_measure_cpus(context.kernel)) {
     target.all_cpus = false;

@@ -41,10 +41,11 @@ std::string without_template_arguments(std::string_view name) {
   return plain;
 }
 
-// Scopes end in "::", or in '.' in Go, Java and Python, or in the ':' of a runtime's label.
+// Scopes end in "::", or in '.' in Go, Java and Python, '#' in Ruby, a backslash in PHP, or in the ':' of a runtime's
+// label.
 bool is_inner_name(std::string_view name, std::string_view typed) {
   return name.size() > typed.size() && name.ends_with(typed) &&
-         std::string_view(":./*~^").find(name[name.size() - typed.size() - 1]) != std::string_view::npos &&
+         std::string_view(":./*~^#\\").find(name[name.size() - typed.size() - 1]) != std::string_view::npos &&
          !name.substr(0, name.size() - typed.size()).ends_with("::~");
 }
 
@@ -74,6 +75,9 @@ class TypedName {
     // V8 and CPython add a place: "JS:*fib /a.js:1:13", "py::fib:/a.py".
     if (identity.dso->kind() == resolve::Dso::Kind::generated)
       qualified.resize(std::min({qualified.size(), qualified.find(" /"), qualified.find(":/"), qualified.find('(')}));
+    // As in "Map.get(Object)" and "<module> (app.py)".
+    if (identity.dso->kind() == resolve::Dso::Kind::script)
+      qualified = identity.stored_name.substr(0, identity.stored_name.find('(', 1));
     qualified = without_spaces(std::move(qualified));
     const std::string spellings[] = {whole, qualified, without_template_arguments(qualified)};
     if (std::ranges::count(spellings, name_) > 0) return Closeness::qualified;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/demangle.h"
 #include "profile/annotation/instruction_text.h"
+#include "profile/annotation/script_listing.h"
 
 namespace sonde::profile {
 namespace {
@@ -37,12 +38,6 @@ class SourceWeaver {
 
 // A statement can start some lines before the one that its code is ascribed to.
 constexpr uint32_t max_lines_before = 5;
-
-std::string without_tabs(std::string_view line) {
-  std::string text;
-  for (const char c : line) c == '\t' ? text.append(8 - text.size() % 8, ' ') : text += c;
-  return printable(text);
-}
 
 bool is_same_place(const image::SourceFrame& a, const image::SourceFrame& b) {
   return a.line == b.line && a.file == b.file;
@@ -218,6 +213,8 @@ class Lister {
 };
 
 Result<Listing> list_function(const resolve::Function& function, const ListingSources& sources) {
+  const resolve::Dso* dso = function.identity().dso;
+  if (dso && dso->kind() == resolve::Dso::Kind::script) return list_script_function(function, sources);
   const image::Code code = SONDE_TRY(read_function(function.identity()));
   const auto disassembler = SONDE_TRY(image::Disassembler::make(code.machine, sources.syntax));
   return Lister(function, sources, code).list(*disassembler);
@@ -238,6 +235,12 @@ Result<Listing> make_listing(const resolve::Function& function, const ListingSou
   Result<Listing> listing = list_function(holder ? *holder : function, sources);
   if (!listing) listing.error().what = "cannot annotate " + listed_name(function);
   return listing;
+}
+
+std::string without_tabs(std::string_view line) {
+  std::string text;
+  for (const char c : line) c == '\t' ? text.append(8 - text.size() % 8, ' ') : text += c;
+  return printable(text);
 }
 
 std::string listed_name(const resolve::Function& function) {

@@ -43,6 +43,7 @@ struct Listing {
   uint64_t address = 0;            // To show for offset 0.
   std::vector<ListingLine> lines;  // Instructions are in the order of their addresses, and there is at least one.
   std::vector<Error> warnings;     // Source files that are missing or newer than the binary, for the view to tell.
+  bool is_script = false;  // Then each "instruction" is a line of source. The first is for samples that have none.
 };
 
 struct ListingSources {
@@ -55,6 +56,8 @@ struct ListingSources {
 
 // For an inlined function, that of the real one which holds it. An error is whole: what, why and the remedy.
 Result<Listing> make_listing(const resolve::Function& function, const ListingSources& sources);
+
+std::string without_tabs(std::string_view line);  // And printable.
 
 // Its name, or for stripped code its offset in the file: "0x0000000000001140".
 std::string listed_name(const resolve::Function& function);
