@@ -84,11 +84,11 @@ descend(int(sys.argv[1]))
 }
 
 TEST_F(CPython, AnUnknownVersionHasNativeFramesAndIsNamedOnce) {
-  sandbox.must(R"(cp "$(realpath /usr/bin/python3)" python3 symbol =
-                   0x $(nm - D python3 | awk '$3 == "Py_Version" { print $1 }') read - r address offset < <
-                       (objdump - h python3 | awk '$2 == ".rodata" { print "0x" $4, "0x" $6 }') printf '\x63' |
-                   dd of = python3 bs = 1 seek = $((symbol - address + offset + 2)) conv = notrunc status = none) ");
-      const std::string said =
+  sandbox.must(R"(cp -L /usr/bin/python3 python3
+    symbol=0x$(nm -D python3 | awk '$3 == "Py_Version" { print $1 }')
+    read -r address offset < <(objdump -h python3 | awk '$2 == ".rodata" { print "0x" $4, "0x" $6 }')
+    printf '\x63' | dd of=python3 bs=1 seek=$((symbol - address + offset + 2)) conv=notrunc status=none)");
+  const std::string said =
       record_running(sandbox, "env PYTHONHOME=/usr ./python3 $PROGRAMS/runtimes/shapes.py 100", "-g", 0.5);
   EXPECT_THAT(said, HasSubstr("Python has only native frames: version 3.99"));
   EXPECT_EQ(said.find("3.99"), said.rfind("3.99"));
