@@ -62,7 +62,7 @@ print("ready", flush=True)
 while True: naps()
 )");
   record_running(sandbox, "/usr/bin/python3 sleeper.py", "--off-cpu", 0.5);
-  const std::string folded = sandbox.must("sonde export --wall --format folded -o -");
+  const std::string folded = sandbox.must("sonde export --format folded -o -");
   EXPECT_THAT(folded, HasSubstr(";Thread.run;dozes;"));
   EXPECT_THAT(folded, HasSubstr(";<module> (sleeper.py);naps;"));
 }

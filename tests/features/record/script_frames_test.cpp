@@ -65,7 +65,7 @@ TEST_F(ScriptFrames, AreAnnotatedByLine) {
 TEST_F(ScriptFrames, AreMatchedBetweenRecordings) {
   record_running(sandbox, busy_program, "-g", 0.3);
   record_running(sandbox, busy_program, "-g", 0.3);
-  EXPECT_THAT(sandbox.must("sonde diff"), ContainsRegex(R"([0-9]% +[-+]?[0-9.]*%? +\[python\] +\[\.\] Oven\.bake)"));
+  EXPECT_THAT(sandbox.must("sonde diff"), ContainsRegex(R"([0-9]ms +[0-9.]+ms .*\[python\] +\[\.\] Oven\.bake)"));
   EXPECT_EQ(sandbox.must("sonde diff | grep -c Oven.bake"), "1\n");
 }
 
