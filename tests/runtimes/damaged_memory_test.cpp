@@ -96,7 +96,7 @@ TEST_P(Damage, NeitherCrashesNorHangsTheRecorder) {
   EXPECT_GT(damaged, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Runtimes, Damage, ::testing::Values("/usr/bin/python3 alternate.py"),
+INSTANTIATE_TEST_SUITE_P(Runtimes, Damage, ::testing::Values("/usr/bin/python3 alternate.py", "java Alternate.java"),
                          [](const auto& info) { return std::string(std::strrchr(info.param, '.') + 1); });
 
 }  // namespace
