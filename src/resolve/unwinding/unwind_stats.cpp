@@ -48,8 +48,8 @@ std::string describe_dead_end(Truncation cause, const Dso* dso) {
   if (!dso)
     return "most were in code that no mapping was recorded for; record again, with a larger -m if records were lost";
   if (dso->kind() != Dso::Kind::file || is_jvm(*dso)) {
-    return "most stop in a runtime's generated code, which keeps no frame pointers; let record --jit start the "
-           "program, or turn them on in the runtime (for Java, -XX:+PreserveFramePointer)";
+    return "most stop in a runtime's generated code, which keeps no frame pointers; record -g gets through that of "
+           "Java 17 and later; otherwise let record --jit start the program, or turn them on in the runtime";
   }
   const std::string name = printable(dso->path());
   if (!dso->image()) return fmt::format("most stop in {}, which could not be read; make that build available", name);
