@@ -102,9 +102,24 @@ UserStack UserStackUnwinder::unwind(const perfdata::Sample& sample, const perfda
   return stack;
 }
 
+// Python's support for perf calls the evaluator through generated code that is named after the script's function,
+// which would then stand in the stack twice.
+std::span<const image::StackFrame> UserStackUnwinder::without_trampolines(std::span<const image::StackFrame> native) {
+  kept_frames_.clear();
+  bool called_evaluator = false;
+  for (const image::StackFrame& frame : native) {
+    const Dso* dso = called_evaluator ? dso_at(frame.address) : nullptr;
+    if (!dso || dso->kind() != Dso::Kind::generated) kept_frames_.push_back(frame);
+    const uint64_t pc = raw(frame.address) - uint64_t{frame.is_caller};
+    called_evaluator =
+        std::ranges::any_of(deep_->script.evaluator, [pc](const auto& part) { return pc - part.start < part.size; });
+  }
+  return kept_frames_;
+}
+
 UserStack UserStackUnwinder::add_script_frames(const UserStack& native, const perfdata::Attr& attr) {
   const image::ScriptStack& script = deep_->script;
-  auto frames = merger_.merge(native.frames, native.end == image::StackEnd::entry_point, script);
+  auto frames = merger_.merge(without_trampolines(native.frames), native.end == image::StackEnd::entry_point, script);
   if (!script.is_cut && frames.size() <= image::StackWalker::max_frames) {
     count(native, attr);
     return {frames, native.end};

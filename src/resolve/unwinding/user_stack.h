@@ -55,6 +55,7 @@ class UserStackUnwinder : private image::CodeMap {
 
   UserStack walk(const perfdata::Sample& sample);
   void count(const UserStack& stack, const perfdata::Attr& attr);
+  std::span<const image::StackFrame> without_trampolines(std::span<const image::StackFrame> native);
   UserStack add_script_frames(const UserStack& native, const perfdata::Attr& attr);
   const Dso* dso_at(RuntimeAddress address) const;
   Truncation cause_of_truncation(const UserStack& stack, const Dso* last) const;
@@ -73,6 +74,7 @@ class UserStackUnwinder : private image::CodeMap {
   std::vector<CachedCode> places_;
   image::StackWalker walker_;
   image::ScriptMerger merger_;
+  std::vector<image::StackFrame> kept_frames_;
   image::ThreadSnapshot snapshot_;
   std::shared_ptr<const image::DeepStack> deep_;
   std::vector<uint64_t> kernel_walk_;
