@@ -7,10 +7,13 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "capture/jit/v8_logs.h"
 #include "capture/live_run.h"
 
 namespace sonde::capture {
 namespace {
+
+constexpr std::string_view node_title = "Node.js";
 
 struct JitSwitch {
   const char* variable;
@@ -35,10 +38,43 @@ bool is_recent_python(std::string_view name) {
   return parse_unsigned(name.substr(0, name.find_first_not_of("0123456789"))).value_or(0) >= 12;
 }
 
+class V8LogStage : public stream::RecordSink {
+ public:
+  explicit V8LogStage(const StageSlot& slot) : events_(slot.input), next_(slot.next) {}
+
+  Result<> write(const stream::Chunk& chunk) override {
+    perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
+      if (record.type() != perfdata::RecordType::mmap2 && record.type() != perfdata::RecordType::mmap) return;
+      const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
+      const auto* mmap = decoded ? std::get_if<perfdata::MmapRecord>(&*decoded) : nullptr;
+      if (mmap && jit_runtime_of(mmap->path) == node_title) logs_.note_process(mmap->pid);
+    });
+    return next_.write(chunk);
+  }
+  Result<> end_round(double backlog) override { return next_.end_round(backlog); }
+  Result<> finish() override {
+    logs_.remove();
+    return next_.finish();
+  }
+
+ private:
+  const perfdata::EventTable& events_;
+  stream::RecordSink& next_;
+  V8Logs logs_;
+};
+
+// Null for a runtime that sonde has no reader for.
+const image::ScriptImage* functions_read_from(LiveRun& run, std::string_view title) {
+  const auto kinds = runtimes::runtime_kinds();
+  const auto kind = std::ranges::find(kinds, title, &runtimes::RuntimeKind::title);
+  return kind == kinds.end() ? nullptr : run.runtimes().images()[kind - kinds.begin()].get();
+}
+
 class JitFeature : public CaptureFeature {
  public:
   cli::OptionTable options(LiveOptions&) override {
-    return {{0, "jit", &sets_switches_, "Make Python, Node.js, Java and .NET name their generated code"}};
+    return {
+        {0, "jit", &sets_switches_, "Make .NET, Python, Node.js and Java name their generated code, where -g cannot"}};
   }
 
   Result<bool> prepare(LiveRun& run) override {
@@ -64,17 +100,31 @@ class JitFeature : public CaptureFeature {
     }
   }
 
+  stream::RecordSink& add_stage(LiveRun&, const StageSlot& slot) override {
+    return sets_switches_ ? stage_.emplace(slot) : slot.next;
+  }
+
   void explain(LiveRun& run, RunTotals& totals) override {
     if (sets_switches_ || !run.jit_files()) return;
-    const auto silent = run.jit_files()->silent_runtimes(totals.sampled_files);
-    if (silent.empty()) return;
-    run.notes().note(
-        fmt::format("{} did not name the functions of its programs; start it under 'sonde record --jit' to see them",
-                    fmt::join(silent, " and ")));
+    const bool was_never_tried = run.options().script_frames && !run.live_sources().runtimes;
+    std::vector<std::string_view> need_stacks, need_switches;
+    for (const std::string_view title : run.jit_files()->silent_runtimes(totals.sampled_files)) {
+      const image::ScriptImage* functions = functions_read_from(run, title);
+      if (functions && functions->function_count() > 0) continue;
+      (functions && was_never_tried ? need_stacks : need_switches).push_back(title);
+    }
+    const auto advise = [&](const std::vector<std::string_view>& titles, std::string_view remedy) {
+      if (titles.empty()) return;
+      run.notes().note(fmt::format("{} did not name the functions of its programs; {} to see them",
+                                   fmt::join(titles, " and "), remedy));
+    };
+    advise(need_stacks, "record with a plain -g");
+    advise(need_switches, "start it under 'sonde record --jit'");
   }
 
  private:
   bool sets_switches_ = false;
+  std::optional<V8LogStage> stage_;
 };
 
 }  // namespace
@@ -84,7 +134,7 @@ std::unique_ptr<CaptureFeature> make_jit_feature() { return std::make_unique<Jit
 std::optional<std::string_view> jit_runtime_of(std::string_view path) {
   const std::string_view name = base_name(path);
   if (is_recent_python(name)) return "Python";
-  if (name == "node" || name == "nodejs" || name.starts_with("libnode.so")) return "Node.js";
+  if (name == "node" || name == "nodejs" || name.starts_with("libnode.so")) return node_title;
   if (name == "libjvm.so") return "Java";
   if (name == "libcoreclr.so") return ".NET";
   return std::nullopt;

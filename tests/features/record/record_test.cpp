@@ -193,7 +193,9 @@ TEST_F(RecordRun, JitAddsSwitchesBeforeTheUsersOwn) {
 
 TEST_F(RecordRun, NamesJitOnlyForARuntimeThatLeftItsCodeUnnamed) {
   succeed("build -o node; cp node python3.11");
-  EXPECT_THAT(attempt("record ./node 50").err, ::testing::ContainsRegex("Node.js .*record --jit"));
+  EXPECT_THAT(attempt("record -g ./node 50").err, ::testing::ContainsRegex("Node.js .*record --jit"));
+  EXPECT_THAT(attempt("record ./node 50").err,
+              AllOf(::testing::ContainsRegex("Node.js .*plain -g"), Not(HasSubstr("--jit"))));
   EXPECT_THAT(attempt("record ./python3.11 50").err, Not(HasSubstr("--jit")));
 }
 
