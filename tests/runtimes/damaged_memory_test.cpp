@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "capture/live_run.h"
+#include "installed_node.h"
 #include "support/abilities.h"
 #include "support/sandbox.h"
 
@@ -83,6 +84,8 @@ class Damage : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(Damage, NeitherCrashesNorHangsTheRecorder) {
   if (!testing::may_use_bpf()) GTEST_SKIP() << "needs the right to use BPF";
+  if (std::string_view(GetParam()).starts_with("node") && !testing::has_node_20_or_22())
+    GTEST_SKIP() << "needs Node.js 20 or 22";
   const testing::Sandbox sandbox;
   const int pid = std::stoi(sandbox.must(fmt::format(R"(cp $PROGRAMS/runtimes/?lternate.* .
     {} 100 >ready 2>&1 & until [[ -s ready ]]; do sleep 0.05; done; echo $!)",
@@ -96,7 +99,8 @@ TEST_P(Damage, NeitherCrashesNorHangsTheRecorder) {
   EXPECT_GT(damaged, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Runtimes, Damage, ::testing::Values("/usr/bin/python3 alternate.py", "java Alternate.java"),
+INSTANTIATE_TEST_SUITE_P(Runtimes, Damage,
+                         ::testing::Values("/usr/bin/python3 alternate.py", "java Alternate.java", "node alternate.js"),
                          [](const auto& info) { return std::string(std::strrchr(info.param, '.') + 1); });
 
 }  // namespace

@@ -19,6 +19,19 @@ Operand plus(Operand operand, int64_t more) {
   return {operand.base, false, static_cast<int32_t>(operand.offset + more)};
 }
 
+// Where the return address is lost on one way, as in a loop that moves it, another may keep it.
+bool is_usable(const FrameState& state) {
+  return state.kind == FrameState::Kind::framed || state.return_address.base != Operand::unknown;
+}
+
+// For `push N(%rsp)`, by which a tail call moves the return address to make room for more arguments.
+std::optional<int8_t> pushed_stack_slot(ByteSpan instruction) {
+  const std::string_view bytes = as_text(instruction);
+  if (bytes.starts_with("\xff\x34\x24")) return 0;
+  return bytes.size() > 3 && bytes.starts_with("\xff\x74\x24") ? std::optional(load<int8_t>(&instruction[3]))
+                                                               : std::nullopt;
+}
+
 // One way through the code, and what it has done to the registers and the stack.
 class Way {
  public:
@@ -27,7 +40,7 @@ class Way {
   }
 
   // Gives the state if the instruction shows it.
-  std::optional<FrameState> run(const Effect& effect) {
+  std::optional<FrameState> run(const Effect& effect, ByteSpan instruction) {
     using Kind = Effect::Move::Kind;
     for (const Effect::Move& move : effect.moves()) {
       if (move.value >= register_count || move.base >= register_count) continue;
@@ -44,8 +57,10 @@ class Way {
     }
     // The decoder does not report what is stored by the push of a number or of memory.
     const auto moves = effect.moves();
-    if (moves.size() == 1 && moves[0].kind == Kind::set && moves[0].value == rsp && moves[0].operand == -word_size)
-      store(registers_[rsp], {});
+    if (moves.size() == 1 && moves[0].kind == Kind::set && moves[0].value == rsp && moves[0].operand == -word_size) {
+      const auto slot = pushed_stack_slot(instruction);
+      store(registers_[rsp], slot ? load(plus(registers_[rsp], word_size + *slot)) : Operand());
+    }
     for (uint8_t number = 0; number < register_count; ++number) {
       if (effect.overwritten >> number & 1) set(number, {});
     }
@@ -109,21 +124,21 @@ FrameState find_frame_state(const CodeToFollow& code, uint64_t address) {
     Way way = std::move(ways.back());
     ways.pop_back();
     while (seen.size() < max_instructions && seen.insert(way.address).second) {
-      const Effect effect = image::decode_x86_effect(code.bytes_from(way.address), true);
+      const ByteSpan bytes = code.bytes_from(way.address);
+      const Effect effect = image::decode_x86_effect(bytes, true);
       if (effect.flow == stops) break;
-      if (const auto state = way.run(effect)) return *state;
+      std::optional<FrameState> state = way.run(effect, bytes);
+      if (!state && (effect.flow == leaves || (effect.flow == jumps_indirectly && !code.has_jump_tables)))
+        state = way.on_leaving();
+      if (state && is_usable(*state)) return *state;
+      if (state) doubtful = *state;
+      if (state || effect.flow == jumps_indirectly) break;
       way.address += effect.length;
       const uint64_t target = way.address + effect.distance;
       if (effect.flow == calls && !(effect.is_direct && code.needs_no_frame && code.needs_no_frame(target)))
         return framed_state;
       if (effect.flow == may_jump) ways.emplace_back(way).address = target;
       if (effect.flow == jumps) way.address = target;
-      if (effect.flow == jumps_indirectly && code.has_jump_tables) break;
-      if (effect.flow != leaves && effect.flow != jumps_indirectly) continue;
-      // Another way may skip the loop that moves the return address.
-      doubtful = way.on_leaving();
-      if (doubtful.return_address.base != Operand::unknown) return doubtful;
-      break;
     }
   }
   return doubtful.kind == FrameState::Kind::unknown && code.is_mostly_framed ? framed_state : doubtful;
