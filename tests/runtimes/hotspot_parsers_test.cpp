@@ -81,8 +81,9 @@ class JavaCode : public ::testing::Test, public ProcessMemory {
     const std::array<uint64_t, 4> words = {100, 101, 102, 103};
     const image::StackCopy stack{RuntimeAddress{sp}, std::as_bytes(std::span(words))};
     const image::RegisterFile registers;
+    NearbyReader reader(*this);
     const auto end =
-        run_code(*this, {{start, sp, fp}, false, registers, stack}, {start, start + code.size(), 100, nullptr});
+        run_code(reader, {{start, sp, fp}, false, registers, stack}, {start, start + code.size(), 100, nullptr});
     return end && end->kind == RunEnd::Kind::returns ? end->machine.caller_on_top() : std::nullopt;
   }
 

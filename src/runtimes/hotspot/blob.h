@@ -35,9 +35,12 @@ struct Blob {
   // Of a method.
   std::shared_ptr<const JavaMethod> method;
   Scopes scopes;
+  std::optional<NearbyReader> code;  // What is patched later does not change the frame. It outlasts the process.
+  std::vector<bool> is_whole_at;     // By offset, once needed: the frame has been found complete, with nothing pushed.
   std::array<uint64_t, 2> deopt_handlers{};  // A frame that is to be deoptimized returns to one of these,
   uint64_t original_pc_offset = 0;           // and has its own address this far above its stack pointer.
 
+  uint64_t code_size() const { return code_end - code_start; }
   bool contains(uint64_t pc) const { return pc >= code_start && pc < code_end; }
   bool is_method() const { return kind == Kind::compiled || kind == Kind::native_wrapper; }
   bool is_deopt_handler(uint64_t pc) const { return pc == deopt_handlers[0] || pc == deopt_handlers[1]; }

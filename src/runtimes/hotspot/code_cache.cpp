@@ -12,7 +12,10 @@ Blob::Kind kind_of_blob(std::string_view name) {
   return name.starts_with("upcall_stub") ? Blob::Kind::upcall : Blob::Kind::stub;
 }
 
-size_t bytes_held_by(const Blob& blob) { return sizeof blob + blob.scopes.held_bytes(); }
+// At most, once all its code has been read.
+size_t bytes_held_by(const Blob& blob) {
+  return sizeof blob + blob.scopes.held_bytes() + (blob.code ? blob.code_size() * 5 / 4 + 2048 : 0);
+}
 
 }  // namespace
 
@@ -28,6 +31,7 @@ std::shared_ptr<Blob> CodeCache::find(uint64_t pc) {
 
 std::shared_ptr<Blob> CodeCache::find_anew(uint64_t pc) {
   if (auto blob = remembered(pc)) {
+    if (blob->freshness.is_new()) return blob;
     if (!is_replaced(*blob)) {
       blob->freshness.renew();
       return blob;
@@ -73,7 +77,7 @@ std::optional<uint64_t> CodeCache::block_holding(uint64_t pc) const {
 }
 
 std::shared_ptr<Blob> CodeCache::read_blob(uint64_t block) {
-  constexpr uint64_t max_frame_words = 1 << 17;
+  constexpr uint64_t max_frame_words = 1 << 17, max_code_size = 32 << 20;
   constexpr size_t max_name = 128;
   const auto& fields = layout_.blob;
   const uint64_t address = block + layout_.heap_block.size;
@@ -88,7 +92,8 @@ std::shared_ptr<Blob> CodeCache::read_blob(uint64_t block) {
   blob->name = std::move(*name);
   blob->code_start = fields.code_begin ? header[fields.code_begin] : address + header[fields.code_offset];
   blob->code_end = address + header[fields.code_end];
-  if (blob->code_start < address || blob->code_end > address + blob->identity.size) return nullptr;
+  if (blob->code_start < address || blob->code_end > address + blob->identity.size || blob->code_size() > max_code_size)
+    return nullptr;
   if (const uint64_t words = header[fields.frame_words]; words >= 2 && words <= max_frame_words)
     blob->frame_size = words * sizeof(uint64_t);
   if (blob->is_method()) read_method(header, *blob);
@@ -99,6 +104,7 @@ void CodeCache::read_method(const Object& header, Blob& blob) {
   const auto& fields = layout_.nmethod;
   blob.identity.compile_id = header[fields.compile_id];
   blob.method = methods_.find(header[fields.method]);
+  blob.code.emplace(memory_);
   if (blob.kind != Blob::Kind::compiled) return;
 
   const uint64_t address = blob.identity.address, handler_base = fields.immutable_data ? address : 0;

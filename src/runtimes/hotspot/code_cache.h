@@ -13,7 +13,7 @@ class CodeCache {
 
   // Null if no blob has code there.
   std::shared_ptr<Blob> find(uint64_t pc);
-  // Makes sure that it has not been replaced, which takes a system call.
+  // Makes sure that it has not been replaced, which mostly takes a system call.
   std::shared_ptr<Blob> find_anew(uint64_t pc);
 
  private:

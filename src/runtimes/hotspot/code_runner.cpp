@@ -18,6 +18,10 @@ std::optional<uint64_t> Machine::load_word(uint64_t address) const {
   return stack_->word_at(RuntimeAddress{address});
 }
 
+bool Machine::has_stored_at(uint64_t address) const {
+  return std::ranges::any_of(stores_, [address](const auto& store) { return store.first == address; });
+}
+
 std::optional<image::FramePointers> Machine::caller_of_frame(uint64_t end) const {
   const auto pc = load_word(end - 8);
   return pc ? std::optional(image::FramePointers{*pc, end, load_word(end - 16).value_or(0)}) : std::nullopt;
@@ -40,8 +44,8 @@ namespace {
 
 class CodeRunner {
  public:
-  CodeRunner(const ProcessMemory& memory, const RunLimits& limits)
-      : code_(memory), limits_(limits), budget_(limits.max_instructions) {}
+  CodeRunner(NearbyReader& code, const RunLimits& limits)
+      : code_(code), limits_(limits), budget_(limits.max_instructions) {}
 
   std::optional<RunEnd> run(const image::RuntimeFrame& frame) {
     ways_.push_back({frame.pc, Machine(frame)});
@@ -149,7 +153,7 @@ class CodeRunner {
     }
   }
 
-  NearbyReader code_;
+  NearbyReader& code_;
   const RunLimits& limits_;
   size_t budget_;
   std::vector<Way> ways_;
@@ -160,8 +164,8 @@ class CodeRunner {
 
 }  // namespace
 
-std::optional<RunEnd> run_code(const ProcessMemory& memory, const image::RuntimeFrame& frame, const RunLimits& limits) {
-  return CodeRunner(memory, limits).run(frame);
+std::optional<RunEnd> run_code(NearbyReader& code, const image::RuntimeFrame& frame, const RunLimits& limits) {
+  return CodeRunner(code, limits).run(frame);
 }
 
 }  // namespace sonde::runtimes::hotspot

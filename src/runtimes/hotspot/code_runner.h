@@ -24,6 +24,7 @@ class Machine {
   void set(unsigned number, std::optional<uint64_t> value) { registers_.set(number, value); }
   std::optional<uint64_t> load_word(uint64_t address) const;
   void store_word(uint64_t address, std::optional<uint64_t> value) { stores_.emplace_back(address, value); }
+  bool has_stored_at(uint64_t address) const;
 
   // The caller of a frame that ends at `end` with the saved frame pointer and the return address.
   std::optional<image::FramePointers> caller_of_frame(uint64_t end) const;
@@ -59,7 +60,7 @@ struct RunEnd {
   std::optional<uint64_t> target;  // Of a jump through a register.
 };
 
-std::optional<RunEnd> run_code(const ProcessMemory& memory, const image::RuntimeFrame& frame, const RunLimits& limits);
+std::optional<RunEnd> run_code(NearbyReader& code, const image::RuntimeFrame& frame, const RunLimits& limits);
 
 // The register that `code` jumps through, if it starts with such a jump.
 std::optional<unsigned> register_of_jump(ByteSpan code);

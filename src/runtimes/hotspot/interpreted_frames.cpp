@@ -18,7 +18,7 @@ const Range* range_holding(const std::vector<Range>& ranges, uint64_t pc) {
 
 InterpretedFrames::InterpretedFrames(const ProcessMemory& memory, const Layout& layout, const Blob& blob,
                                      Methods& methods)
-    : memory_(memory), methods_(methods), start_(blob.code_start), end_(blob.code_end) {
+    : memory_(memory), code_(memory), methods_(methods), start_(blob.code_start), end_(blob.code_end) {
   constexpr uint64_t max_size = 2 << 20;
   constexpr char leave = '\xc9';
   const Bytes code = memory.read_bytes(start_, std::min(end_ - start_, max_size)).value_or(Bytes());
@@ -112,12 +112,12 @@ void InterpretedFrames::name_entered_method(const image::RuntimeFrame& frame, st
     named.push_back(method->address_at_start());
 }
 
-std::optional<image::FramePointers> InterpretedFrames::step_before_link(const image::RuntimeFrame& frame) const {
+std::optional<image::FramePointers> InterpretedFrames::step_before_link(const image::RuntimeFrame& frame) {
   const auto is_link = [&](uint64_t pc, bool) {
     const Entry* entry = range_holding(entries_, pc);
     return entry && entry->linked == pc;
   };
-  const auto end = run_code(memory_, frame, {start_, end_, 200, is_link});
+  const auto end = run_code(code_, frame, {start_, end_, 200, is_link});
   const auto sp = end ? end->machine.get(r13) : std::nullopt;
   if (!sp) return std::nullopt;
   if (end->kind == RunEnd::Kind::jumps_indirectly)

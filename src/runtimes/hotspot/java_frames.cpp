@@ -11,10 +11,40 @@ std::optional<uint64_t> described_place(const Blob& blob, const image::FramePoin
   return pc && blob.scopes.describes(*pc) ? pc : std::nullopt;
 }
 
+std::optional<image::FramePointers> step_between_calls(Blob& blob, const image::RuntimeFrame& frame) {
+  constexpr size_t max_instructions = 2000, steady_length = 200;
+  const uint64_t usual_end = frame.sp + blob.frame_size;
+  blob.is_whole_at.resize(blob.code_size());
+  auto is_whole = blob.is_whole_at[frame.pc - blob.code_start];
+  if (is_whole) return Machine(frame).caller_of_frame(usual_end);
+
+  const auto is_described_call = [&](uint64_t pc, bool is_after_call) {
+    return is_after_call && blob.scopes.describes(pc);
+  };
+  const auto end =
+      run_code(*blob.code, frame, {blob.code_start, blob.code_end, max_instructions, is_described_call, steady_length});
+  if (!end) return std::nullopt;
+  // Jump tables and exception handlers jump with the frame in place, and tail calls without it.
+  const Machine& machine = end->machine;
+  const uint64_t sp = *machine.get(rsp);
+  const bool has_frame = blob.frame_size != 0 && is_call_aligned(sp);
+  if (!has_frame && end->kind == RunEnd::Kind::landmark) return std::nullopt;
+  const auto caller = has_frame ? machine.caller_of_frame(sp + blob.frame_size) : machine.caller_on_top();
+  // A prologue may save the frame pointer only after it has made room.
+  is_whole = caller && caller->sp == usual_end && !machine.has_stored_at(usual_end - 16);
+  return caller;
+}
+
 }  // namespace
 
 std::optional<image::FramePointers> JavaFrames::step(const image::RuntimeFrame& frame,
                                                      std::vector<RuntimeAddress>& named) {
+  if (const auto* site = frame.is_caller ? call_sites_.find(frame.pc) : nullptr) {
+    named.insert(named.end(), site->methods.begin(), site->methods.end());
+    const Caller caller = Machine(frame).caller_of_frame(frame.sp + site->frame_size);
+    return caller ? checked(Blob::Kind::compiled, frame, *caller) : std::nullopt;
+  }
+
   // A blob that has been replaced shows by a return address that it does not describe. Other addresses cannot tell.
   auto blob = frame.is_caller ? code_.find(frame.pc) : code_.find_anew(frame.pc);
   if (blob && frame.is_caller && blob->kind == Blob::Kind::compiled && !blob->scopes.describes(frame.pc))
@@ -25,12 +55,12 @@ std::optional<image::FramePointers> JavaFrames::step(const image::RuntimeFrame& 
   if (blob->kind == Blob::Kind::interpreter) {
     caller = step_interpreted(*blob, frame, named);
   } else if (blob->is_method()) {
-    caller = step_compiled(*blob, frame, named);
+    caller = step_compiled(blob, frame, named);
   } else {
     named.push_back(stub_names_.address_for(*blob, frame.pc));
     caller = blob->kind == Blob::Kind::adapter ? step_adapter(*blob, frame) : step_stub(*blob, frame);
   }
-  return caller ? checked(*blob, frame, *caller) : std::nullopt;
+  return caller ? checked(blob->kind, frame, *caller) : std::nullopt;
 }
 
 JavaFrames::Caller JavaFrames::step_interpreted(const Blob& blob, const image::RuntimeFrame& frame,
@@ -42,46 +72,40 @@ JavaFrames::Caller JavaFrames::step_interpreted(const Blob& blob, const image::R
   return caller;
 }
 
-JavaFrames::Caller JavaFrames::step_compiled(Blob& blob, const image::RuntimeFrame& frame,
+JavaFrames::Caller JavaFrames::step_compiled(const std::shared_ptr<Blob>& blob, const image::RuntimeFrame& frame,
                                              std::vector<RuntimeAddress>& named) {
-  const uint64_t frame_end = frame.sp + blob.frame_size;
-  const auto place = frame.is_caller ? described_place(blob, frame, frame.stack) : std::nullopt;
+  const uint64_t frame_end = frame.sp + blob->frame_size;
+  const auto place = frame.is_caller ? described_place(*blob, frame, frame.stack) : std::nullopt;
   // A wrapper keeps a frame pointer, which shows that nothing is pushed.
   const bool is_plain_native_call =
-      frame.is_caller && blob.kind == Blob::Kind::native_wrapper && frame.fp + 16 == frame_end;
+      frame.is_caller && blob->kind == Blob::Kind::native_wrapper && frame.fp + 16 == frame_end;
   const Caller caller =
-      place || is_plain_native_call ? Machine(frame).caller_of_frame(frame_end) : step_between_calls(blob, frame);
+      place || is_plain_native_call ? Machine(frame).caller_of_frame(frame_end) : step_between_calls(*blob, frame);
 
   // A place is recorded at the end of the instructions that it describes.
   const bool is_in_body = place || (caller && caller->sp >= frame_end);
   const uint64_t pc = place.value_or(frame.pc + (frame.is_caller ? 0 : 1));
-  if (is_in_body && blob.scopes.name_frames(pc, methods_, named)) return caller;
-  named.push_back(blob.method->place.address_without_line());
+  const size_t before = named.size();
+  if (is_in_body && blob->scopes.name_frames(pc, methods_, named)) {
+    if (place == frame.pc) call_sites_.add(frame.pc, blob, std::span(named).subspan(before));
+    return caller;
+  }
+  named.push_back(blob->method->place.address_without_line());
   return place ? std::nullopt : caller;  // To go on would leave out the methods that are inlined there.
-}
-
-JavaFrames::Caller JavaFrames::step_between_calls(const Blob& blob, const image::RuntimeFrame& frame) const {
-  const auto is_described_call = [&](uint64_t pc, bool is_after_call) {
-    return is_after_call && blob.scopes.describes(pc);
-  };
-  const auto end = run_code(memory_, frame, {blob.code_start, blob.code_end, 2000, is_described_call, 200});
-  if (!end) return std::nullopt;
-  // Jump tables and exception handlers jump with the frame in place, and tail calls without it.
-  const uint64_t sp = *end->machine.get(rsp);
-  if (blob.frame_size != 0 && is_call_aligned(sp)) return end->machine.caller_of_frame(sp + blob.frame_size);
-  return end->kind == RunEnd::Kind::landmark ? std::nullopt : end->machine.caller_on_top();
 }
 
 JavaFrames::Caller JavaFrames::step_stub(const Blob& blob, const image::RuntimeFrame& frame) {
   if (frame.pc == layout_.call_stub_return) return Machine(frame).caller_of_frame(frame.fp + 16);
   if (frame.is_caller && blob.frame_size != 0 && blob.kind != Blob::Kind::upcall)
     return Machine(frame).caller_of_frame(frame.sp + blob.frame_size);
-  const auto end = run_code(memory_, frame, {blob.code_start, blob.code_end, 8000, nullptr});
+  NearbyReader code(memory_);
+  const auto end = run_code(code, frame, {blob.code_start, blob.code_end, 8000, nullptr});
   if (!end) return std::nullopt;
-  // What passes an exception on pops the return address into rdx, and jumps to the caller's handler.
+  // What passes an exception on pops the return address into rdx, and jumps to the caller's handler. C2's stub then
+  // loads it again from the thread, where it cannot be followed.
   const Machine& machine = end->machine;
   const uint64_t sp = *machine.get(rsp);
-  const auto popped = machine.get(rdx);
+  const auto popped = blob.name == "ExceptionBlob" ? machine.load_word(sp - 8) : machine.get(rdx);
   if (end->kind == RunEnd::Kind::jumps_indirectly && popped && contains(*popped) && popped == machine.load_word(sp - 8))
     return image::FramePointers{*popped, sp, machine.get(rbp).value_or(0)};
   return machine.caller_on_top();
@@ -89,7 +113,8 @@ JavaFrames::Caller JavaFrames::step_stub(const Blob& blob, const image::RuntimeF
 
 // On the way into the interpreter the stack grows by the arguments, and r13 has the caller's own stack pointer.
 JavaFrames::Caller JavaFrames::step_adapter(const Blob& blob, const image::RuntimeFrame& frame) {
-  const auto end = run_code(memory_, frame, {blob.code_start, blob.code_end, 1000, nullptr});
+  NearbyReader code(memory_);
+  const auto end = run_code(code, frame, {blob.code_start, blob.code_end, 1000, nullptr});
   Caller caller = end ? end->machine.caller_on_top() : std::nullopt;
   const auto callers_code = caller ? code_.find(caller->pc) : nullptr;
   if (!callers_code) return std::nullopt;
@@ -102,15 +127,16 @@ JavaFrames::Caller JavaFrames::step_adapter(const Blob& blob, const image::Runti
 }
 
 // Stacks are full of old return addresses, so a caller must be of a kind that can have called this code.
-JavaFrames::Caller JavaFrames::checked(const Blob& callee, const image::RuntimeFrame& frame,
+JavaFrames::Caller JavaFrames::checked(Blob::Kind callee, const image::RuntimeFrame& frame,
                                        image::FramePointers caller) {
   using Kind = Blob::Kind;
   if (caller.sp < frame.sp) return std::nullopt;
-  const bool is_java = callee.is_method() || callee.kind == Kind::interpreter;
+  const bool is_java = callee == Kind::compiled || callee == Kind::native_wrapper || callee == Kind::interpreter;
   const auto only_if = [&](bool is_possible) { return is_possible ? std::optional(caller) : std::nullopt; };
   if (caller.pc == layout_.call_stub_return) return caller;
   if (!contains(caller.pc))
     return only_if(!is_java && (frame.pc == layout_.call_stub_return || follows_call(caller.pc)));
+  if (call_sites_.find(caller.pc)) return only_if(is_call_aligned(caller.sp));
 
   auto blob = code_.find(caller.pc);
   if (blob && blob->kind == Kind::compiled && !described_place(*blob, caller, frame.stack))
@@ -122,7 +148,7 @@ JavaFrames::Caller JavaFrames::checked(const Blob& callee, const image::RuntimeF
       return only_if(!is_java && follows_call(caller.pc));
     case Kind::interpreter:
       // The frames that the deoptimizer has pushed are not filled in until it returns.
-      return only_if(callee.kind != Kind::deoptimizer);
+      return only_if(callee != Kind::deoptimizer);
     case Kind::native_wrapper:
     case Kind::upcall:
       return caller;

@@ -1,5 +1,6 @@
 // Steps from a frame in the code cache to its caller, and names it.
 #pragma once
+#include "runtimes/hotspot/call_sites.h"
 #include "runtimes/hotspot/code_cache.h"
 #include "runtimes/hotspot/interpreted_frames.h"
 #include "runtimes/hotspot/stub_names.h"
@@ -24,18 +25,19 @@ class JavaFrames {
   using Caller = std::optional<image::FramePointers>;
 
   Caller step_interpreted(const Blob& blob, const image::RuntimeFrame& frame, std::vector<RuntimeAddress>& named);
-  Caller step_compiled(Blob& blob, const image::RuntimeFrame& frame, std::vector<RuntimeAddress>& named);
-  Caller step_between_calls(const Blob& blob, const image::RuntimeFrame& frame) const;
+  Caller step_compiled(const std::shared_ptr<Blob>& blob, const image::RuntimeFrame& frame,
+                       std::vector<RuntimeAddress>& named);
   Caller step_stub(const Blob& blob, const image::RuntimeFrame& frame);
   Caller step_adapter(const Blob& blob, const image::RuntimeFrame& frame);
 
-  Caller checked(const Blob& callee, const image::RuntimeFrame& frame, image::FramePointers caller);
+  Caller checked(Blob::Kind callee, const image::RuntimeFrame& frame, image::FramePointers caller);
   bool follows_call(uint64_t pc) const;
 
   const ProcessMemory& memory_;
   const Layout layout_;
   Methods methods_;
   CodeCache code_;
+  CallSites call_sites_;
   StubNames stub_names_;
   std::optional<InterpretedFrames> interpreter_;
 };

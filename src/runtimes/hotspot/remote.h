@@ -1,6 +1,6 @@
 // Ways to read the JVM's memory with few system calls.
 #pragma once
-#include <chrono>
+#include <ctime>
 
 #include <absl/container/flat_hash_map.h>
 
@@ -12,12 +12,19 @@ namespace sonde::runtimes::hotspot {
 // was in use a moment ago is taken to be still there.
 class Freshness {
  public:
-  bool has_expired() const { return Clock::now() - checked_ > std::chrono::milliseconds(200); }
-  void renew() { checked_ = Clock::now(); }
+  bool has_expired() const { return milliseconds_now() - checked_ > 200; }
+  bool is_new() const { return milliseconds_now() - checked_ < 10; }  // More so than a sample is, as a rule.
+  void renew() { checked_ = milliseconds_now(); }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point checked_ = Clock::now();
+  // It is asked for each frame, and the coarse clock is several times as quick.
+  static int64_t milliseconds_now() {
+    timespec now{};
+    ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+  }
+
+  int64_t checked_ = milliseconds_now();
 };
 
 struct Field {
@@ -55,30 +62,39 @@ inline uint64_t read_field(const ProcessMemory& memory, uint64_t object, Field f
   return object != 0 && memory.read_some(object + field.offset, into) == field.size ? value : 0;
 }
 
-// For many small reads that lie close together. It never reads anything twice, so it must not live long.
+// For many small reads that lie close together. It never reads anything twice, so it does not see changes.
 class NearbyReader {
  public:
   static constexpr size_t reach = 128;
 
   explicit NearbyReader(const ProcessMemory& memory) : memory_(memory) {}
+  NearbyReader(const NearbyReader&) = delete;
+  NearbyReader& operator=(const NearbyReader&) = delete;
 
   // At least `reach` bytes, unless the mapping ends.
   ByteSpan from(uint64_t address) {
-    const auto [place, is_new] = pieces_.try_emplace(address / piece_size);
-    Bytes& piece = place->second;
-    if (is_new) {
-      piece.resize(piece_size + reach);
-      piece.resize(memory_.read_some(address - address % piece_size, piece));
-    }
-    return ByteSpan(piece).subspan(std::min<size_t>(address % piece_size, piece.size()));
+    if (std::exchange(last_number_, address / piece_size) != address / piece_size) last_ = piece(last_number_);
+    return last_.subspan(std::min<size_t>(address % piece_size, last_.size()));
   }
   std::string_view text_at(uint64_t address) { return text_until_nul(from(address)); }
 
  private:
   static constexpr size_t piece_size = 1024;
 
+  ByteSpan piece(uint64_t number) {
+    const auto [place, is_new] = pieces_.try_emplace(number);
+    Bytes& bytes = place->second;
+    if (is_new) {
+      bytes.resize(piece_size + reach);
+      bytes.resize(memory_.read_some(number * piece_size, bytes));
+    }
+    return bytes;
+  }
+
   const ProcessMemory& memory_;
   absl::flat_hash_map<uint64_t, Bytes> pieces_;
+  uint64_t last_number_ = UINT64_MAX;
+  ByteSpan last_;
 };
 
 }  // namespace sonde::runtimes::hotspot
