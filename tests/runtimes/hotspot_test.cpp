@@ -116,6 +116,12 @@ TEST_F(HotSpot, FramesStandInTheirPlacesAmongNativeOnes) {
                                        R"(Shapes\$Initialized.<clinit>\(\);Shapes.spin\(long\);)")));
 }
 
+TEST_F(HotSpot, AnIntrinsicOfTheInterpreterHasItsCaller) {
+  record_running(sandbox, java("-Xint Shapes sines"), "-g", 0.5);
+  const auto paths = paths_through("");
+  EXPECT_GT(std::ranges::count(paths, "Shapes.main;Shapes.sines;"), paths.size() * 0.9);
+}
+
 TEST_F(HotSpot, AFrameThatAwaitsDeoptimizationKeepsItsInlinedMethods) {
   record_running(sandbox, java("Shapes deoptimized"), "-g", 0.5);
   EXPECT_THAT(paths_through("Shapes.spin;"),

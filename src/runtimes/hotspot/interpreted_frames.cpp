@@ -91,7 +91,7 @@ std::optional<image::FramePointers> InterpretedFrames::step(const image::Runtime
   const Entry* entry = range_holding(entries_, frame.pc);
   if (entry && frame.pc < entry->linked) {
     if (entry->linked != entry->end) name_entered_method(frame, named);
-    return step_before_link(frame);
+    return frame.registers.get(r13) ? step_before_link(frame) : step_from_intrinsic(frame);
   }
   if (entry && !frame.is_caller && frame.fp - frame.sp < fixed_part_size) {
     name_entered_method(frame, named);
@@ -126,6 +126,15 @@ std::optional<image::FramePointers> InterpretedFrames::step_before_link(const im
                                                     : end->machine.caller_on_top();
   if (caller) caller->sp = *sp;
   return caller;
+}
+
+// Math.sin and its like call a stub with no frame of their own, and r13 is not known beyond the stub. An interpreted
+// caller is found without it.
+std::optional<image::FramePointers> InterpretedFrames::step_from_intrinsic(const image::RuntimeFrame& frame) {
+  image::RegisterFile registers;
+  registers.set(r13, frame.sp);
+  const auto caller = step_before_link({{frame.pc, frame.sp, frame.fp}, frame.is_caller, registers, frame.stack});
+  return caller && caller->pc >= start_ && caller->pc < end_ ? caller : std::nullopt;
 }
 
 std::optional<image::FramePointers> InterpretedFrames::step_linked(const image::RuntimeFrame& frame,

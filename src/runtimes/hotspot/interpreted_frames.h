@@ -28,6 +28,7 @@ class InterpretedFrames {
   static std::optional<Exit> exit_after_leave(ByteSpan code, uint64_t address);
   void find_entries(const Layout& layout, ByteSpan code);
   std::optional<image::FramePointers> step_before_link(const image::RuntimeFrame& frame);
+  std::optional<image::FramePointers> step_from_intrinsic(const image::RuntimeFrame& frame);
   std::optional<image::FramePointers> step_linked(const image::RuntimeFrame& frame, std::vector<RuntimeAddress>& named);
   void name_entered_method(const image::RuntimeFrame& frame, std::vector<RuntimeAddress>& named);
 

@@ -21,7 +21,7 @@ public class Shapes {
       case "calls" -> calls();
       case "deoptimized" -> deoptimized();
       case "unloaded" -> unloaded();
-      case "virtual" -> virtual();
+      case "sines" -> sines();
       default -> throw new IllegalArgumentException(arguments[0]);
     }
   }
@@ -162,16 +162,8 @@ public class Shapes {
     }
   }
 
-  // Needs JDK 21.
-  static void virtual() throws Exception {
-    Runnable job = () -> { while (true) yields(); };
-    Thread thread = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, job);
+  static void sines() {
     ready();
-    thread.join();
-  }
-
-  static void yields() {
-    spin(100_000);
-    Thread.yield();
+    for (double x = 1; ; x++) sink = (long) Math.sin(x);
   }
 }
