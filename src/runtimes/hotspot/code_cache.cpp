@@ -19,7 +19,12 @@ size_t bytes_held_by(const Blob& blob) {
 
 }  // namespace
 
-std::shared_ptr<Blob> CodeCache::remembered(uint64_t pc) const {
+std::shared_ptr<Blob> CodeCache::remembered(uint64_t pc) {
+  constexpr size_t max_held_bytes = 64 << 20;
+  if (std::exchange(purges_seen_, methods_.purge_count()) != methods_.purge_count() || held_bytes_ > max_held_bytes) {
+    by_end_.clear();
+    held_bytes_ = 0;
+  }
   const auto found = by_end_.upper_bound(pc);
   return found != by_end_.end() && found->second->contains(pc) ? found->second : nullptr;
 }
@@ -132,11 +137,6 @@ void CodeCache::read_method(const Object& header, Blob& blob) {
 }
 
 void CodeCache::remember(const std::shared_ptr<Blob>& blob) {
-  constexpr size_t max_held_bytes = 64 << 20;
-  if (held_bytes_ > max_held_bytes) {
-    by_end_.clear();
-    held_bytes_ = 0;
-  }
   auto old = by_end_.upper_bound(blob->code_start);
   while (old != by_end_.end() && old->second->code_start < blob->code_end) {
     held_bytes_ -= bytes_held_by(*old->second);

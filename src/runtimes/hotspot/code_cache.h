@@ -17,7 +17,7 @@ class CodeCache {
   std::shared_ptr<Blob> find_anew(uint64_t pc);
 
  private:
-  std::shared_ptr<Blob> remembered(uint64_t pc) const;
+  std::shared_ptr<Blob> remembered(uint64_t pc);
   bool is_replaced(const Blob& blob) const;
   std::optional<uint64_t> block_holding(uint64_t pc) const;
   std::shared_ptr<Blob> read_blob(uint64_t block);
@@ -28,6 +28,7 @@ class CodeCache {
   const Layout& layout_;
   Methods& methods_;
   absl::btree_map<uint64_t, std::shared_ptr<Blob>> by_end_;
+  uint64_t purges_seen_ = 0;
   size_t held_bytes_ = 0;
 };
 

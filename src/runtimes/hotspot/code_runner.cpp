@@ -12,14 +12,8 @@ Machine::Machine(const image::RuntimeFrame& frame) : stack_(&frame.stack), regis
 }
 
 std::optional<uint64_t> Machine::load_word(uint64_t address) const {
-  for (auto store = stores_.rbegin(); store != stores_.rend(); ++store) {
-    if (store->first == address) return store->second;
-  }
-  return stack_->word_at(RuntimeAddress{address});
-}
-
-bool Machine::has_stored_at(uint64_t address) const {
-  return std::ranges::any_of(stores_, [address](const auto& store) { return store.first == address; });
+  const auto stored = stores_.find(address);
+  return stored != stores_.end() ? stored->second : stack_->word_at(RuntimeAddress{address});
 }
 
 std::optional<image::FramePointers> Machine::caller_of_frame(uint64_t end) const {

@@ -23,8 +23,8 @@ class Machine {
   std::optional<uint64_t> get(unsigned number) const { return registers_.get(number); }
   void set(unsigned number, std::optional<uint64_t> value) { registers_.set(number, value); }
   std::optional<uint64_t> load_word(uint64_t address) const;
-  void store_word(uint64_t address, std::optional<uint64_t> value) { stores_.emplace_back(address, value); }
-  bool has_stored_at(uint64_t address) const;
+  void store_word(uint64_t address, std::optional<uint64_t> value) { stores_[address] = value; }
+  bool has_stored_at(uint64_t address) const { return stores_.contains(address); }
 
   // The caller of a frame that ends at `end` with the saved frame pointer and the return address.
   std::optional<image::FramePointers> caller_of_frame(uint64_t end) const;
@@ -34,7 +34,7 @@ class Machine {
  private:
   const image::StackCopy* stack_;
   image::RegisterFile registers_;
-  std::vector<std::pair<uint64_t, std::optional<uint64_t>>> stores_;
+  absl::flat_hash_map<uint64_t, std::optional<uint64_t>> stores_;
 };
 
 struct RunLimits {
@@ -61,6 +61,25 @@ struct RunEnd {
 };
 
 std::optional<RunEnd> run_code(NearbyReader& code, const image::RuntimeFrame& frame, const RunLimits& limits);
+
+// Running code on is slow, and a real stack needs it for a few frames. A made-up one could need it for thousands.
+class RunAllowance {
+ public:
+  // The frames of one stack come in rising order.
+  void note(const image::RuntimeFrame& frame) {
+    if (frame.stack.start != stack_ || frame.sp <= last_sp_) used_ = 0;
+    stack_ = frame.stack.start;
+    last_sp_ = frame.sp;
+  }
+  bool take() { return ++used_ <= per_stack; }
+
+ private:
+  static constexpr size_t per_stack = 128;
+
+  RuntimeAddress stack_{};
+  uint64_t last_sp_ = 0;
+  size_t used_ = 0;
+};
 
 // The register that `code` jumps through, if it starts with such a jump.
 std::optional<unsigned> register_of_jump(ByteSpan code);

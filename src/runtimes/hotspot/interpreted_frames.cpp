@@ -132,7 +132,7 @@ std::optional<image::FramePointers> InterpretedFrames::step_before_link(const im
 // caller is found without it.
 std::optional<image::FramePointers> InterpretedFrames::step_from_intrinsic(const image::RuntimeFrame& frame) {
   image::RegisterFile registers;
-  registers.set(r13, frame.sp);
+  registers.set(r13, frame.sp + 8);  // It is at least that, above the return address.
   const auto caller = step_before_link({{frame.pc, frame.sp, frame.fp}, frame.is_caller, registers, frame.stack});
   return caller && caller->pc >= start_ && caller->pc < end_ ? caller : std::nullopt;
 }

@@ -39,6 +39,7 @@ std::optional<image::FramePointers> step_between_calls(Blob& blob, const image::
 
 std::optional<image::FramePointers> JavaFrames::step(const image::RuntimeFrame& frame,
                                                      std::vector<RuntimeAddress>& named) {
+  runs_.note(frame);
   if (const auto* site = frame.is_caller ? call_sites_.find(frame.pc) : nullptr) {
     named.insert(named.end(), site->methods.begin(), site->methods.end());
     const Caller caller = Machine(frame).caller_of_frame(frame.sp + site->frame_size);
@@ -79,8 +80,12 @@ JavaFrames::Caller JavaFrames::step_compiled(const std::shared_ptr<Blob>& blob, 
   // A wrapper keeps a frame pointer, which shows that nothing is pushed.
   const bool is_plain_native_call =
       frame.is_caller && blob->kind == Blob::Kind::native_wrapper && frame.fp + 16 == frame_end;
-  const Caller caller =
-      place || is_plain_native_call ? Machine(frame).caller_of_frame(frame_end) : step_between_calls(*blob, frame);
+  Caller caller;
+  if (place || is_plain_native_call) {
+    caller = Machine(frame).caller_of_frame(frame_end);
+  } else if (runs_.take()) {
+    caller = step_between_calls(*blob, frame);
+  }
 
   // A place is recorded at the end of the instructions that it describes.
   const bool is_in_body = place || (caller && caller->sp >= frame_end);
@@ -98,6 +103,7 @@ JavaFrames::Caller JavaFrames::step_stub(const Blob& blob, const image::RuntimeF
   if (frame.pc == layout_.call_stub_return) return Machine(frame).caller_of_frame(frame.fp + 16);
   if (frame.is_caller && blob.frame_size != 0 && blob.kind != Blob::Kind::upcall)
     return Machine(frame).caller_of_frame(frame.sp + blob.frame_size);
+  if (!runs_.take()) return std::nullopt;
   NearbyReader code(memory_);
   const auto end = run_code(code, frame, {blob.code_start, blob.code_end, 8000, nullptr});
   if (!end) return std::nullopt;
@@ -113,6 +119,7 @@ JavaFrames::Caller JavaFrames::step_stub(const Blob& blob, const image::RuntimeF
 
 // On the way into the interpreter the stack grows by the arguments, and r13 has the caller's own stack pointer.
 JavaFrames::Caller JavaFrames::step_adapter(const Blob& blob, const image::RuntimeFrame& frame) {
+  if (!runs_.take()) return std::nullopt;
   NearbyReader code(memory_);
   const auto end = run_code(code, frame, {blob.code_start, blob.code_end, 1000, nullptr});
   Caller caller = end ? end->machine.caller_on_top() : std::nullopt;
@@ -130,7 +137,7 @@ JavaFrames::Caller JavaFrames::step_adapter(const Blob& blob, const image::Runti
 JavaFrames::Caller JavaFrames::checked(Blob::Kind callee, const image::RuntimeFrame& frame,
                                        image::FramePointers caller) {
   using Kind = Blob::Kind;
-  if (caller.sp < frame.sp) return std::nullopt;
+  if (caller.sp < frame.sp || (caller.sp == frame.sp && frame.is_caller)) return std::nullopt;
   const bool is_java = callee == Kind::compiled || callee == Kind::native_wrapper || callee == Kind::interpreter;
   const auto only_if = [&](bool is_possible) { return is_possible ? std::optional(caller) : std::nullopt; };
   if (caller.pc == layout_.call_stub_return) return caller;

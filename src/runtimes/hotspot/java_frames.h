@@ -40,6 +40,7 @@ class JavaFrames {
   CallSites call_sites_;
   StubNames stub_names_;
   std::optional<InterpretedFrames> interpreter_;
+  RunAllowance runs_;
 };
 
 }  // namespace sonde::runtimes::hotspot

@@ -15,7 +15,7 @@ std::vector<LineNumber> parse_line_numbers(ByteSpan table, int version, uint32_t
   while (const auto step = reader.read<uint8_t>()) {
     line.first_bytecode += step == long_step ? read_packed_difference(reader, version) : step >> 3;
     line.number += step == long_step ? read_packed_difference(reader, version) : step & 7;
-    if (line.first_bytecode >= bytecode_size || line.number > UINT16_MAX) return {};
+    if (line.first_bytecode >= bytecode_size || line.number > UINT16_MAX || lines.size() == UINT16_MAX) return {};
     lines.push_back(line);
   }
   if (!reader.ok()) return {};

@@ -21,6 +21,7 @@ std::shared_ptr<const JavaMethod> Methods::find_anew(uint64_t address) {
     methods_.clear();
     classes_.clear();
     held_bytes_ = 0;
+    ++purge_count_;
   }
   const auto found = methods_.find(address);
   const Object header(memory_, address, layout_.method.size);

@@ -26,6 +26,8 @@ class Methods {
   std::shared_ptr<const JavaMethod> find(uint64_t address);
   // For when what `find` gave does not fit a frame.
   std::shared_ptr<const JavaMethod> find_anew(uint64_t address);
+  // How often it has dropped all methods to stay within its bound. Those who hold on to some should do the same.
+  uint64_t purge_count() const { return purge_count_; }
 
  private:
   struct JavaClass {
@@ -58,6 +60,7 @@ class Methods {
   absl::flat_hash_map<uint64_t, Known> methods_;
   absl::flat_hash_map<uint64_t, JavaClass> classes_;  // By the address of the constant pool.
   uint64_t last_serial_ = 0;
+  uint64_t purge_count_ = 0;
   size_t held_bytes_ = 0;
 };
 
