@@ -152,7 +152,7 @@ TEST_F(HotSpot, AWaitHasItsFramesAlsoIfItBeganBeforeTheRecording) {
 TEST_F(HotSpot, ALaunchedProgramNeedsNoPrivileges) {
   const std::string said = sandbox.must(
       fmt::format("setpriv --bounding-set=-all --inh-caps=-all sonde record -g -- {} 2>&1", java("Alternate 100 100")));
-  EXPECT_THAT(said, Not(HasSubstr("only native")));
+  EXPECT_THAT(said, Not(ContainsRegex("only native|--jit")));
   const Alternation found = check_alternation(printed_stacks(sandbox), "[java]");
   EXPECT_THAT(found.impossible, IsEmpty());
   EXPECT_GT(found.at_full_depth, 10);
