@@ -96,7 +96,8 @@ std::string describe_main_cause(const UnwindStats& stats) {
     case Truncation::too_many_script_frames:
       return fmt::format("most have more than the {} script frames that are copied", int{max_copied_frames});
     case Truncation::in_runtime:
-      return "most stop in Java or JavaScript code that was between two frames, or was gone before it could be read";
+      return "most stop in Java or JavaScript code that was between two frames, or was gone before it could be read, "
+             "or in a virtual thread whose older frames were in the heap";
     case Truncation::no_stack:
       return "most were taken while a process started or ended, when its stack could not be read";
     case Truncation::no_room:
