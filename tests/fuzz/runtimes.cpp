@@ -67,7 +67,8 @@ void runtime(ByteSpan input) {
     if (!caller) break;
     at = *caller;
   }
-  for (const RuntimeAddress address : named) require(functions.entry_at(address) != nullptr);
+  for (const RuntimeAddress address : named)
+    require(!image::is_script_address(raw(address)) || functions.entry_at(address) != nullptr);
 }
 
 }  // namespace sonde::fuzz

@@ -84,8 +84,8 @@ class Damage : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(Damage, NeitherCrashesNorHangsTheRecorder) {
   if (!testing::may_use_bpf()) GTEST_SKIP() << "needs the right to use BPF";
-  if (std::string_view(GetParam()).starts_with("node") && !testing::has_node_20_or_22())
-    GTEST_SKIP() << "needs Node.js 20 or 22";
+  if (std::string_view(GetParam()).starts_with("node") && !testing::has_readable_node())
+    GTEST_SKIP() << "needs Node.js 20, 22 or 24";
   const testing::Sandbox sandbox;
   const int pid = std::stoi(sandbox.must(fmt::format(R"(cp $PROGRAMS/runtimes/?lternate.* .
     {} 100 >ready 2>&1 & until [[ -s ready ]]; do sleep 0.05; done; echo $!)",

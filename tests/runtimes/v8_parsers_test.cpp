@@ -3,6 +3,7 @@
 
 #include "runtimes/v8/frame_state.h"
 #include "runtimes/v8/functions.h"
+#include "runtimes/v8/maglev_tables.h"
 #include "runtimes/v8/position_tables.h"
 
 namespace sonde::runtimes::v8 {
@@ -50,6 +51,32 @@ TEST(V8Positions, BaselineCodeLeadsToItsBytecode) {
   EXPECT_EQ(at(38), std::nullopt);
   EXPECT_EQ(bytecode_offset_in_baseline(lengths, bytes_of({200, 9}), sizes, 10), std::nullopt);
   EXPECT_EQ(bytecode_offset_in_baseline(lengths, bytecode, {}, 10), std::nullopt);
+}
+
+TEST(V8Maglev, OnlyCallsThatCanEndTheCodeAreListed) {
+  // Two bytes for an offset, one for a number, and one for registers.
+  const Bytes table = bytes_of({0, 0, 0, 0, 2, 0, 0, 0, 0xa3, 0, 0, 0, 0, 0, 0, 0,  // The header.
+                                9, 0, 0, 0, 0, 7, 7,                                // An allocation.
+                                1, 1, 3, 1, 2, 7, 7});
+  EXPECT_EQ(safepoints_size(table), table.size());
+  EXPECT_EQ(calls_in_safepoints(table), (std::vector<MaglevCall>{{257, 512, 2}}));
+  EXPECT_TRUE(calls_in_safepoints(ByteSpan(table).first(table.size() - 1)).empty());
+  EXPECT_TRUE(calls_in_safepoints({}).empty());
+}
+
+TEST(V8Maglev, ADescriptionRepeatsStepsOfAnEarlierOne) {
+  // 1 is a frame, 14 the beginning, 16 a value, and 17 repeats.
+  const std::array<uint32_t, 18> counts = {2, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 3, 3, 1, 1};
+  const Bytes bytes = bytes_of({14, 0,  4, 4, 1,  10, 0, 16, 9, 1, 20, 2,  // At 0.
+                                14, 12, 4, 4, 17, 2,  1, 30, 6,            // At 12.
+                                14, 21, 4, 4, 21,                          // At 21: the short form, for three steps.
+                                14, 26, 8, 8, 30});                        // At 26: more steps than there are.
+  FrameDescriptions descriptions(bytes, std::as_bytes(std::span(counts)));
+  using Frames = std::vector<DescribedFrame>;
+  EXPECT_EQ(descriptions.frames_at(0), (Frames{{0, 5}, {1, 10}}));
+  EXPECT_EQ(descriptions.frames_at(12), (Frames{{0, 5}, {3, 15}}));
+  EXPECT_EQ(descriptions.frames_at(21), descriptions.frames_at(0));
+  for (const uint64_t wrong : {4, 26, 100}) EXPECT_EQ(descriptions.frames_at(wrong), Frames());
 }
 
 TEST(V8Scripts, ALineIncludesItsEnd) {

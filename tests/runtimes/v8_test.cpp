@@ -22,7 +22,7 @@ class V8 : public ::testing::Test {
  protected:
   void SetUp() override {
     if (!may_open_events()) GTEST_SKIP() << "needs the right to open events";
-    if (!has_node_20_or_22()) GTEST_SKIP() << "needs Node.js 20 or 22";
+    if (!has_readable_node()) GTEST_SKIP() << "needs Node.js 20, 22 or 24";
   }
 
   Sandbox sandbox;
@@ -46,8 +46,8 @@ TEST_P(V8InTier, NoStackIsTornWhileTwoChainsAlternate) {
   EXPECT_THAT(record("alternate.js", 1), Not(HasSubstr("--jit")));
   const Alternation found = check_alternation(printed_stacks(sandbox), javascript);
   EXPECT_THAT(found.impossible, IsEmpty());
-  EXPECT_GT(found.at_full_depth, found.samples / 2);
-  EXPECT_GE(found.whole + 2, found.samples * 0.99);
+  EXPECT_GT(found.at_full_depth, found.samples / 4);  // The compilers have threads too.
+  EXPECT_GE(found.whole + 5, found.samples * 0.99);   // Early on, the deoptimizer takes frames apart.
 }
 
 TEST_P(V8InTier, FramesHaveTheirLinesAndStandAmongNativeOnes) {

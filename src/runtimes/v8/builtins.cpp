@@ -29,6 +29,13 @@ std::optional<LinkAddress> address_used_by(const RuntimeBinary& binary, std::str
   return std::nullopt;
 }
 
+// From Node.js 24 the function that returns it is inlined, and only a file that is not stripped has its name.
+std::optional<LinkAddress> find_blob(const RuntimeBinary& binary, std::string_view function, std::string_view name) {
+  if (binary.exported().contains(function)) return address_used_by(binary, function);
+  const auto symbol = binary.find(name);
+  return symbol ? std::optional(symbol->start) : std::nullopt;
+}
+
 // In the order of their numbers. Empty if the table is not as expected.
 std::vector<std::string_view> builtin_names(const image::ElfFile& file, LinkAddress table) {
   constexpr uint64_t max_builtins = 4096, row_size = 24;
@@ -74,8 +81,8 @@ size_t placement_row_size(ByteSpan rows) {
 
 Result<BuiltinTable> BuiltinTable::read(const RuntimeBinary& binary) {
   constexpr size_t hashes_size = 24;
-  const auto code = address_used_by(binary, "_ZN2v88internal23DefaultEmbeddedBlobCodeEv");
-  const auto data = address_used_by(binary, "_ZN2v88internal23DefaultEmbeddedBlobDataEv");
+  const auto code = find_blob(binary, "_ZN2v88internal23DefaultEmbeddedBlobCodeEv", "v8_Default_embedded_blob_code_");
+  const auto data = find_blob(binary, "_ZN2v88internal23DefaultEmbeddedBlobDataEv", "v8_Default_embedded_blob_data_");
   const auto names = address_used_by(binary, "_ZN2v88internal8Builtins4nameENS0_7BuiltinE");
   const auto unknown = [] { return fail({}, "the table of V8's builtins was not found in it"); };
   if (!code || !data || !names) return unknown();

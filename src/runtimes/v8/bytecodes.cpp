@@ -68,6 +68,17 @@ const Bytecode* Bytecodes::find(uint64_t pointer, const FunctionClues& clues, Mo
   return &entry.bytecode;
 }
 
+std::optional<Bytecode> Bytecodes::read_of_function(const Object& shared_info) {
+  const Layout& at = heap_.layout();
+  auto function = functions_.find(shared_info);
+  if (!function) return std::nullopt;
+  const Object array = bytecode_in(shared_info.at(at.shared_info.data));
+  if (array.type != at.type.bytecode) return Bytecode{*std::move(function)};
+  return Bytecode{*std::move(function),
+                  heap_.bytes(array, at.bytecode.instructions, array.integer_at(at.array_length)).value_or(Bytes()),
+                  PositionTable(heap_.byte_array(array.at(at.bytecode.positions)).value_or(Bytes()))};
+}
+
 bool Bytecodes::is_full() const {
   constexpr size_t max_memory = 64 << 20;
   return memory_size_ > max_memory;

@@ -29,6 +29,9 @@ class Bytecodes {
   // The bytecode that a function's or baseline code's data leads to. Without a type if there is none.
   Object bytecode_in(uint64_t data);
 
+  // Of a function that is known by its shared information. Without instructions if it has no bytecode now.
+  std::optional<Bytecode> read_of_function(const Object& shared_info);
+
   bool is_full() const;
   void clear();
 

@@ -65,33 +65,29 @@ std::optional<CompiledCodes::Found> CompiledCodes::search_before(uint64_t addres
 
 void CompiledCodes::read_optimized(const Object& object, CompiledCode& code) {
   constexpr size_t inlining_size = 16, max_inlinings = 1 << 12;
-  constexpr uint64_t weak_bit = 2;
   const Layout& at = heap_.layout();
   const Object data = heap_.object(object.at(at.code.data));
-  if (data.type != at.type.trusted_fixed_array || data.integer_at(at.array_length) <= at.deoptimization.first_exit)
+  if (data.type != at.type.deoptimization_data || data.integer_at(at.array_length) <= at.deoptimization.first_exit)
     return;
   const auto item = [&](int32_t index) { return data.at(at.array_items + index * word_size); };
   const auto positions = heap_.byte_array(object.at(at.code.positions));
   const auto inlinings = heap_.byte_array(item(at.deoptimization.inlinings));
   if (!positions || !inlinings || inlinings->size() > max_inlinings * inlining_size) return;
   code.shared_info = item(at.deoptimization.shared_info);
+  if (const int32_t offset = at.deoptimization.in_wrapper) code.shared_info = heap_.object(code.shared_info).at(offset);
   code.function = functions_.find(heap_.object(code.shared_info));
   code.first_exit = small_integer(item(at.deoptimization.first_exit));
   code.positions = PositionTable(*positions);
   if (inlinings->empty()) return;
 
   const Object literals = heap_.object(item(at.deoptimization.literals));
-  const int32_t literal_count = literals.type == at.type.weak_array ? literals.integer_at(at.array_length) : 0;
   absl::flat_hash_map<int32_t, std::optional<Function>> by_literal{{-1, code.function}};
   for (ByteReader rows(*inlinings); rows.remaining() >= inlining_size;) {
     ByteReader row(rows.take(inlining_size));
     const auto call = SourcePosition::unpack(row.read<uint64_t>());
     const auto literal = row.read<int32_t>();
     const auto [function, is_new] = by_literal.try_emplace(literal);
-    if (is_new && literal >= 0 && literal < literal_count) {
-      const auto pointer = heap_.word(literals, at.array_items + int64_t{literal} * word_size);
-      function->second = functions_.find(heap_.object(pointer.value_or(0) & ~weak_bit));
-    }
+    if (is_new) function->second = functions_.find(heap_.literal(literals, literal));
     code.inlinings.push_back({call, function->second});
   }
 }
@@ -114,6 +110,8 @@ CompiledCodes::Entry* CompiledCodes::read_entry(uint64_t address, Moment now) {
   if (kind > at.code.baseline_kind) {
     code.kind = Kind::optimized;
     read_optimized(found->code, code);
+    if (kind == at.code.baseline_kind + 1 && code.function && code.positions.empty())
+      code.calls = name_maglev_calls(heap_, bytecodes_, heap_.object(found->code.at(at.code.data)), code.start + size);
   } else if (kind == at.code.baseline_kind) {
     code.kind = Kind::baseline;
     code.bytecode = bytecodes_.bytecode_in(found->code.at(at.code.data)).pointer;
@@ -123,7 +121,7 @@ CompiledCodes::Entry* CompiledCodes::read_entry(uint64_t address, Moment now) {
     code.kind = kind == builtin_kind ? Kind::interpreter : kind == regexp_kind ? Kind::regexp : Kind::other;
   }
   memory_size_ += sizeof(Entry) + fingerprint_size + size + code.piece_lengths.size() + code.positions.memory_size() +
-                  code.inlinings.size() * sizeof(CompiledCode::Inlining);
+                  code.inlinings.size() * sizeof(CompiledCode::Inlining) + (code.calls ? code.calls->memory_size : 0);
 
   if (const Entry* before = entry_at(found->start)) by_start_.erase(uint64_t{before->code.start});
   by_start_.erase(by_start_.lower_bound(found->start), by_start_.lower_bound(found->start + size));

@@ -2,7 +2,7 @@
 #pragma once
 #include <map>
 
-#include "runtimes/v8/bytecodes.h"
+#include "runtimes/v8/maglev_calls.h"
 
 namespace sonde::runtimes::v8 {
 
@@ -27,7 +27,8 @@ struct CompiledCode {
   uint64_t shared_info = 0;
   PositionTable positions;
   std::vector<Inlining> inlinings;
-  uint64_t first_exit = 0;  // The offset of the calls of the deoptimizer, which come last.
+  uint64_t first_exit = 0;          // The offset of the calls of the deoptimizer, which come last.
+  std::optional<NamedCalls> calls;  // In place of positions, for Maglev's code.
 
   ByteSpan bytes_from(uint64_t address) const;
 };

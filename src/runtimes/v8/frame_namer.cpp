@@ -42,8 +42,18 @@ RuntimeAddress FrameNamer::name_baseline(CompiledCode& code, uint64_t offset, co
   return address;
 }
 
-void FrameNamer::name_optimized(const CompiledCode& code, uint64_t offset, std::vector<RuntimeAddress>& named) {
-  SourcePosition position = code.positions.at(offset);
+void FrameNamer::name_optimized(const CompiledCode& code, uint64_t offset, bool is_caller,
+                                std::vector<RuntimeAddress>& named) {
+  if (code.calls && is_caller) {
+    if (const auto call = code.calls->by_return_offset.find(offset); call != code.calls->by_return_offset.end()) {
+      for (const auto& frame : call->second) named.push_back(frame ? *frame : unreadable());
+      return;
+    }
+  }
+  // Nothing tells which of the inlined functions made the call, and it must not seem that none did.
+  if (is_caller && !code.calls && code.positions.empty() && !code.inlinings.empty()) named.push_back(unreadable());
+  // When code is given up, its frames are made to return to one of the exits, which has the call's position.
+  SourcePosition position = code.positions.at(offset - uint64_t{is_caller && offset < code.first_exit});
   // A call is inlined before those inside it, so the numbers fall.
   for (auto limit = std::ssize(code.inlinings); position.inlining >= 0 && position.inlining < limit;) {
     const CompiledCode::Inlining& inlining = code.inlinings[limit = position.inlining];

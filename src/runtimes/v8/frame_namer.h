@@ -34,7 +34,7 @@ class FrameNamer {
 
   RuntimeAddress name_interpreted(const FrameSlots& slots, const image::RegisterFile* of_handler = nullptr);
   RuntimeAddress name_baseline(CompiledCode& code, uint64_t offset, const FrameSlots& slots);
-  void name_optimized(const CompiledCode& code, uint64_t offset, std::vector<RuntimeAddress>& named);
+  void name_optimized(const CompiledCode& code, uint64_t offset, bool is_caller, std::vector<RuntimeAddress>& named);
   RuntimeAddress name_regexp();
   RuntimeAddress unreadable() { return image_.unreadable_function(); }
 

@@ -103,13 +103,15 @@ std::optional<std::string> Functions::name_at(std::optional<uint64_t> pointer) {
 // After its variables a scope has optional fields, and flags that say which.
 std::optional<Functions::Declaration> Functions::declaration_in_scope(const Object& scope) {
   constexpr int32_t has_class_variable = 1 << 10, has_name = 3 << 12, has_inferred_name = 1 << 14;
+  constexpr int32_t kind_mask = 15, module_kind = 3;
   constexpr int64_t fewest_in_table = 75;  // So many variables have one table in place of their names.
   const auto& at = heap_.layout().scope;
-  const int32_t flags = scope.integer_at(at.flags);
+  const int32_t flags = scope.at<int32_t>(at.flags);
   const int64_t locals = scope.integer_at(at.local_count);
   if (locals < 0) return std::nullopt;
   int64_t offset = at.first_local + (locals + (locals < fewest_in_table ? locals : 1)) * word_size;
   const auto next = [&] { return heap_.word(scope, std::exchange(offset, offset + word_size)); };
+  if (at.counts_module_variables_first && (flags & kind_mask) == module_kind) next();
   if (flags & has_class_variable) next();
   std::optional<std::string> name = "";
   if (flags & has_name) {
@@ -120,6 +122,7 @@ std::optional<Functions::Declaration> Functions::declaration_in_scope(const Obje
     const auto inferred = next();
     if (name && name->empty()) name = name_at(inferred);
   }
+  if (at.positions != 0) offset = at.positions;
   const auto start = next(), end = next();
   if (!name || !start || !end || !is_small_integer(*start) || !is_small_integer(*end)) return std::nullopt;
   return Declaration{*std::move(name), small_integer(*start), small_integer(*end)};

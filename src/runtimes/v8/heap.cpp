@@ -69,6 +69,13 @@ std::optional<Bytes> Heap::byte_array(uint64_t pointer) {
   return bytes(array, layout_.array_items, array.integer_at(layout_.array_length));
 }
 
+Object Heap::literal(const Object& literals, int32_t index) {
+  constexpr uint64_t weak_bit = 2;
+  if (literals.type != layout_.type.literals || index < 0 || index >= literals.integer_at(layout_.array_length))
+    return {};
+  return object(word(literals, layout_.array_items + int64_t{index} * word_size).value_or(0) & ~weak_bit);
+}
+
 bool Heap::is_young(uint64_t pointer) const {
   constexpr uint64_t page_size = 256 << 10, semispace_flags = 0x18;
   return (memory_.read(pointer / page_size * page_size + layout_.page_flags).value_or(0) & semispace_flags) != 0;

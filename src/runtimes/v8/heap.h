@@ -44,6 +44,7 @@ class Heap {
   std::optional<uint64_t> word(const Object& object, int64_t offset) const;
   std::optional<Bytes> bytes(const Object& object, int64_t offset, uint64_t size) const;
   std::optional<Bytes> byte_array(uint64_t pointer);
+  Object literal(const Object& literals, int32_t index);  // One of those that optimized code refers to.
   // Whether it lies where short-lived objects do, so that its place may have been used again within milliseconds.
   bool is_young(uint64_t pointer) const;
 

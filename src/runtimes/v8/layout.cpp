@@ -15,6 +15,11 @@ int32_t exported_number(const RuntimeBinary& binary, const image::CodeRange& sym
   return ByteReader(binary.file().bytes_from(symbol.start)).read<int32_t>();  // Zeroes are not in the file.
 }
 
+ByteSpan table_named(const RuntimeBinary& binary, std::string_view name) {
+  const auto symbol = binary.find(name);
+  return symbol ? ByteReader(binary.file().bytes_from(symbol->start)).take(symbol->size) : ByteSpan();
+}
+
 // The numbers that V8 exports for debuggers. A name ends with a C++ type, which changes, so it is found by its start.
 class DebugConstants {
  public:
@@ -54,8 +59,6 @@ Layout common_layout(DebugConstants& of) {
              .interpreter_data = of("type_InterpreterData__"),
              .feedback_vector = of("type_FeedbackVector__"),
              .byte_array = of("type_ByteArray__"),
-             .fixed_array = of("type_FixedArray__"),
-             .weak_array = of("type_WeakFixedArray__"),
              .first_uncompiled = of("type_UncompiledDataWithPreparseData__"),
              .last_uncompiled = of("type_UncompiledDataWithoutPreparseDataWithJob__")};
   at.frame = {.marker = of("off_fp_context_or_frame_type"),
@@ -84,7 +87,7 @@ Layout common_layout(DebugConstants& of) {
                     .name_or_scope = name_or_scope,
                     .script = of("class_SharedFunctionInfo__script_"),
                     .literal_id = of("class_SharedFunctionInfo__flags__") + 4};
-  at.scope = {.flags = word_size,
+  at.scope = {.flags = word_size + 4,  // The upper half of a small integer.
               .local_count = (1 + of("scopeinfo_idx_ncontextlocals")) * word_size,
               .first_local = (1 + of("scopeinfo_idx_first_vars")) * word_size};
   at.uncompiled = {.inferred_name = of("class_UncompiledData__inferred_name__"),
@@ -99,7 +102,7 @@ Layout common_layout(DebugConstants& of) {
   at.code.baseline_kind = of("CodeKindBaseline");
   at.code.stream_header_size = of("class_InstructionStream__instruction_start__");
   at.deoptimization = {.literals = of("DeoptimizationDataLiteralArrayIndex"),
-                       .shared_info = of("DeoptimizationDataSharedFunctionInfoIndex"),
+                       .shared_info = of("DeoptimizationDataInliningPositionsIndex") - 1,
                        .inlinings = of("DeoptimizationDataInliningPositionsIndex"),
                        .first_exit = of("DeoptimizationDataInliningPositionsIndex") + 1};
   at.type_in_map = of("class_Map__instance_type__");
@@ -112,7 +115,8 @@ Layout common_layout(DebugConstants& of) {
 
 void complete_for_node_20(Layout& at, DebugConstants& of) {
   at.type.trusted_byte_array = at.type.byte_array;
-  at.type.trusted_fixed_array = at.type.fixed_array;
+  at.type.deoptimization_data = of("type_FixedArray__");
+  at.type.literals = of("type_WeakFixedArray__");
   at.frame.feedback_vector = at.frame.bytecode_offset;  // Only in baseline frames.
   at.bytecode.positions = 4 * word_size;
   at.code.data = of("class_Code__deoptimization_data__");
@@ -126,7 +130,8 @@ void complete_for_node_20(Layout& at, DebugConstants& of) {
 
 void complete_for_node_22(Layout& at, DebugConstants& of) {
   at.type.trusted_byte_array = of("type_TrustedByteArray__");
-  at.type.trusted_fixed_array = of("type_TrustedFixedArray__");
+  at.type.deoptimization_data = of("type_TrustedFixedArray__");
+  at.type.literals = of("type_WeakFixedArray__");
   at.frame.feedback_vector = at.frame.bytecode_offset - word_size;
   at.bytecode.positions = of("class_BytecodeArray__wrapper__") + word_size;
   at.code.positions = of("class_Code__wrapper__") - word_size;
@@ -135,7 +140,26 @@ void complete_for_node_22(Layout& at, DebugConstants& of) {
   at.code.flags = of("class_Code__flags__");
   at.code.size = of("class_Code__instruction_size__");
   at.page_flags = 0;
+  at.scope.counts_module_variables_first = true;
 }
+
+void complete_for_node_24(Layout& at, DebugConstants& of) {
+  complete_for_node_22(at, of);
+  at.type.deoptimization_data = of("type_ProtectedFixedArray__");
+  at.type.literals = of("type_TrustedWeakFixedArray__");
+  at.shared_info.data = word_size;
+  at.scope.flags = word_size;
+  at.scope.counts_module_variables_first = false;  // Of a module only the positions are read, and those come before.
+  at.scope.positions = at.scope.local_count + word_size;
+  at.deoptimization.in_wrapper = of("class_SharedFunctionInfoWrapper__shared_info__");
+}
+
+struct KnownVersion {
+  std::string_view number;
+  void (*complete)(Layout&, DebugConstants&);
+};
+constexpr KnownVersion known_versions[] = {
+    {"11.3", complete_for_node_20}, {"12.4", complete_for_node_22}, {"13.6", complete_for_node_24}};
 
 }  // namespace
 
@@ -145,8 +169,9 @@ Result<Layout> read_layout(const RuntimeBinary& binary) {
     return symbol ? exported_number(binary, *symbol) : 0;
   };
   const std::string version = fmt::format("{}.{}", version_part("major"), version_part("minor"));
-  if (version != "11.3" && version != "12.4") {
-    return fail({}, fmt::format("it has V8 {}{}, and only those of Node.js 20 and 22 can be read", version,
+  const auto* const known = std::ranges::find(known_versions, version, &KnownVersion::number);
+  if (known == std::end(known_versions)) {
+    return fail({}, fmt::format("it has V8 {}{}, and only those of Node.js 20, 22 and 24 can be read", version,
                                 version == "10.2" ? " (Node.js 18)" : ""));
   }
   if (binary.file().machine() != EM_X86_64) return fail({}, "V8's frames can be read only on x86-64");
@@ -154,10 +179,13 @@ Result<Layout> read_layout(const RuntimeBinary& binary) {
   DebugConstants of(binary);
   if (of("TaggedSize") != word_size) return fail({}, "its V8 was built with compressed pointers");
   Layout layout = common_layout(of);
-  version == "11.3" ? complete_for_node_20(layout, of) : complete_for_node_22(layout, of);
+  known->complete(layout, of);
   if (!of.missing().empty()) return fail({}, fmt::format("its V8 {} does not export v8dbg_{}", version, of.missing()));
-  if (const auto sizes = binary.find("_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"))
-    layout.bytecode.sizes = ByteReader(binary.file().bytes_from(sizes->start)).take(sizes->size);
+  layout.bytecode.sizes = table_named(binary, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE");
+  if (version == "13.6") {
+    layout.deoptimization.operand_counts =
+        table_named(binary, "_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts");
+  }
   return layout;
 }
 

@@ -10,7 +10,7 @@ constexpr int32_t word_size = 8;
 struct Layout {
   struct {
     int32_t first_non_string, function, shared_info, scope_info, script, code, bytecode, interpreter_data,
-        feedback_vector, byte_array, trusted_byte_array, fixed_array, trusted_fixed_array, weak_array, first_uncompiled,
+        feedback_vector, byte_array, trusted_byte_array, deoptimization_data, literals, first_uncompiled,
         last_uncompiled;
   } type;
   struct {
@@ -25,6 +25,8 @@ struct Layout {
   } shared_info;
   struct {
     int32_t flags, local_count, first_local;
+    bool counts_module_variables_first;
+    int32_t positions;  // 0 if they come after the optional fields.
   } scope;
   struct {
     int32_t inferred_name, start, end;
@@ -41,6 +43,8 @@ struct Layout {
   } code;
   struct {
     int32_t literals, shared_info, inlinings, first_exit;  // Indexes.
+    int32_t in_wrapper;                                    // Of the shared information. 0 if it has no wrapper.
+    ByteSpan operand_counts;                               // For FrameDescriptions. Empty if they cannot be read.
   } deoptimization;
   int32_t type_in_map, array_length, array_items, shared_info_in_function, shared_info_in_feedback, page_flags;
   bool has_debug_info_for_script;

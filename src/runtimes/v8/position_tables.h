@@ -20,6 +20,7 @@ class PositionTable {
 
   // Of the last entry at or before the offset.
   SourcePosition at(int64_t offset) const;
+  bool empty() const { return entries_.empty(); }
   size_t memory_size() const { return entries_.size() * sizeof(Entry); }
 
  private:

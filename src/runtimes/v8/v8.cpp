@@ -25,7 +25,8 @@ class JavaScriptFrames : public image::RuntimeFrames {
     const auto builtin = places_.offset_of(frame.pc);
     if (!builtin) return step_out_of_generated(frame, named);
     const auto caller = step_out_of_builtin(frame, *builtin, named);
-    if (named.empty()) named.push_back(places_.named_address(frame.pc));
+    if (const auto original = places_.named_address(frame.pc); named.empty() && raw(original) != frame.pc)
+      named.push_back(original);
     return caller;
   }
 
@@ -132,8 +133,7 @@ class JavaScriptFrames : public image::RuntimeFrames {
     const Kind kind = code ? code->kind : Kind::other;
     const uint64_t offset = code ? frame.pc - code->start : 0;
     if (kind == Kind::optimized) {
-      // When code is given up, its frames are made to return to one of the exits, which has the call's position.
-      namer_.name_optimized(*code, offset - uint64_t{frame.is_caller && offset < code->first_exit}, named);
+      namer_.name_optimized(*code, offset, frame.is_caller, named);
     } else if (kind == Kind::baseline) {
       if (slots.clues.function == 0) slots.clues.function = frame.registers.get(function_register).value_or(0);
       named.push_back(namer_.name_baseline(*code, offset - uint64_t{frame.is_caller}, slots));
