@@ -39,8 +39,10 @@ class FrameCopier {
       CopiedFrame& frame = copied.frames.emplace_back(CopiedFrame{address, {}});
       for (size_t index = 0; index < walk_.word_count; ++index) {
         const FrameWord& word = walk_.words[index];
-        const auto value = load<uint64_t>(&(*bytes)[word.offset]);
-        frame.words[index] = word.is_indirect ? memory_.read((value & ~3ULL) + word.inner_offset).value_or(0) : value;
+        auto value = load<uint64_t>(&(*bytes)[word.offset]);
+        if (word.indirections > 0) value = word_behind(value, word.inner_offset);
+        if (word.indirections > 1) value = word_behind(value, word.second_offset);
+        frame.words[index] = value;
       }
       address = walk_.stride != 0 ? address + walk_.stride : load<uint64_t>(&(*bytes)[walk_.caller_offset]);
     }
@@ -48,6 +50,10 @@ class FrameCopier {
   }
 
  private:
+  uint64_t word_behind(uint64_t pointer, int32_t offset) const {
+    return pointer == 0 ? 0 : memory_.read((pointer & ~3ULL) + offset).value_or(0);
+  }
+
   uint64_t follow(const PointerPath& path, uint64_t address) {
     for (size_t step = 0; step < path.steps && address != 0; ++step) {
       last_slot_ = address + path.offsets[step];

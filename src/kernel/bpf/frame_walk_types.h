@@ -12,12 +12,14 @@ struct PointerPath {
   __s32 offsets[max_path_steps];
 };
 
-// Eight bytes of a frame. If `is_indirect`, they are a pointer, whose two lowest bits are dropped, and the eight bytes
-// at `inner_offset` from where it points are copied instead. Those are 0 if they cannot be read.
+// Eight bytes of a frame. With an indirection they are a pointer, whose two lowest bits are dropped, and the eight
+// bytes at `inner_offset` from where it points are copied instead. Those are 0 if they cannot be read. With two, the
+// same is then done with `second_offset`.
 struct FrameWord {
   __u16 offset;  // A multiple of 8.
-  __u16 is_indirect;
+  __u16 indirections;
   __s32 inner_offset;
+  __s32 second_offset;
 };
 
 struct FrameWalk {

@@ -122,6 +122,12 @@ static __always_inline __u64 frame_word(const struct Walking* walking, __u32 off
   return walking->frame_words[offset / 8 % (max_frame_size / 8)];
 }
 
+// A read that faults takes as long as twenty that do not, and many frames have a null or a small constant here.
+__noinline long word_behind(__u64 pointer, long offset) {
+  const __u64 first_page_end = 4096;
+  return pointer < first_page_end ? 0 : (long)user_word((pointer & ~3ULL) + offset);
+}
+
 __noinline int copy_frame(__u64 index) {
   struct Walking* walking = own_walking();
   if (!walking || index >= frames_per_record) return frames_cut;
@@ -133,8 +139,10 @@ __noinline int copy_frame(__u64 index) {
   struct CopiedFrame* frame = &walking->record.frames[index];
   frame->address = walking->frame;
   for (__u32 i = 0; i < copied_frame_words && i < walk->word_count; ++i) {
-    const __u64 value = frame_word(walking, walk->words[i].offset);
-    frame->words[i] = walk->words[i].is_indirect ? user_word((value & ~3ULL) + walk->words[i].inner_offset) : value;
+    __u64 value = frame_word(walking, walk->words[i].offset);
+    if (walk->words[i].indirections > 0) value = word_behind(value, walk->words[i].inner_offset);
+    if (walk->words[i].indirections > 1) value = word_behind(value, walk->words[i].second_offset);
+    frame->words[i] = value;
   }
   walking->frame = walk->stride != 0 ? walking->frame + walk->stride : frame_word(walking, walk->caller_offset);
   walking->record.count = index + 1;
