@@ -8,8 +8,9 @@ Result<> FollowedProcess::attach() {
   process_.emplace(RuntimeProcess{*memory_, *loaded_->binary, loaded_->load_bias, loaded_->functions});
   runtime_ = SONDE_TRY(loaded_->kind.attach(*process_));
   const auto* interpreter = std::get_if<std::unique_ptr<Interpreter>>(&runtime_);
-  if (!interpreter) return {};
-  const auto parts = loaded_->binary->parts_of_function((*interpreter)->evaluator());
+  const auto evaluator = interpreter ? (*interpreter)->evaluator() : std::nullopt;
+  if (!evaluator) return {};
+  const auto parts = loaded_->binary->parts_of_function(*evaluator);
   for (size_t i = 0; i < parts.size(); ++i)
     evaluator_.at(i) = {raw(parts[i].start) + loaded_->load_bias, parts[i].size};
   return {};

@@ -42,7 +42,7 @@ class Interpreter {
 
   virtual FrameWalk walk() const = 0;
   // The native function of which there is one frame for each group.
-  virtual std::string_view evaluator() const = 0;
+  virtual std::optional<image::CodeRange> evaluator() const = 0;
   // Called within milliseconds of the sample, while the functions most likely still exist. Appends the innermost first.
   virtual void name_frames(const CopiedFrames& copied, std::vector<ScriptFrame>& named) = 0;
 };

@@ -61,12 +61,10 @@ std::optional<image::CodeRange> RuntimeBinary::find(std::string_view name) const
   return known->second;
 }
 
-std::vector<image::CodeRange> RuntimeBinary::parts_of_function(std::string_view name) const {
-  const std::optional<image::CodeRange> hot = find(name);
-  if (!hot) return {};
+std::vector<image::CodeRange> RuntimeBinary::parts_of_function(image::CodeRange hot) const {
   const std::lock_guard lock(parts_mutex_);
-  const auto [parts, is_new] = parts_.try_emplace(std::string(name), 1, *hot);
-  if (const auto cold = is_new ? find_cold_part(*file_, *hot) : std::nullopt) parts->second.push_back(*cold);
+  const auto [parts, is_new] = parts_.try_emplace(hot.start, 1, hot);
+  if (const auto cold = is_new ? find_cold_part(*file_, hot) : std::nullopt) parts->second.push_back(*cold);
   return parts->second;
 }
 

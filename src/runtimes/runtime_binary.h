@@ -23,15 +23,14 @@ class RuntimeBinary {
   std::optional<image::CodeRange> find(std::string_view name) const;
 
   // A function, and after it the part that the compiler has moved away as cold, which in a stripped file has no name.
-  // Empty if there is no such function.
-  std::vector<image::CodeRange> parts_of_function(std::string_view name) const;
+  std::vector<image::CodeRange> parts_of_function(image::CodeRange hot) const;
 
  private:
   std::shared_ptr<const image::ElfFile> file_;
   Lazy<Symbols> exported_;
   mutable std::mutex hidden_mutex_, parts_mutex_;
   mutable std::map<std::string, std::optional<image::CodeRange>> hidden_;
-  mutable std::map<std::string, std::vector<image::CodeRange>> parts_;
+  mutable std::map<LinkAddress, std::vector<image::CodeRange>> parts_;
 };
 
 }  // namespace sonde::runtimes

@@ -45,7 +45,9 @@ class Python : public Interpreter {
             .has_second_key_word = 1};
   }
 
-  std::string_view evaluator() const override { return "_PyEval_EvalFrameDefault"; }
+  std::optional<image::CodeRange> evaluator() const override {
+    return process_.binary.find("_PyEval_EvalFrameDefault");
+  }
 
   void name_frames(const CopiedFrames& copied, std::vector<ScriptFrame>& named) override {
     constexpr uint8_t owned_by_evaluator = 3;
