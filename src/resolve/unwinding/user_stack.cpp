@@ -121,8 +121,15 @@ UserStack UserStackUnwinder::add_script_frames(const UserStack& native, const pe
   const image::ScriptStack& script = deep_->script;
   auto frames = merger_.merge(without_trampolines(native.frames), native.end == image::StackEnd::entry_point, script);
   if (!script.is_cut && frames.size() <= image::StackWalker::max_frames) {
-    count(native, attr);
-    return {frames, native.end};
+    // A fiber has a stack of its own. Its first frame is the interpreter's, lies beyond all the script's, and has no
+    // caller.
+    const bool is_fiber = native.end == image::StackEnd::no_rule && !native.is_cut_for_skid &&
+                          !image::is_script_address(raw(frames.back().address)) &&
+                          dso_at(frames.back().address) == dso_at(RuntimeAddress{script.evaluator[0].start});
+    const UserStack merged{is_fiber ? merger_.merge(without_trampolines(native.frames), true, script) : frames,
+                           is_fiber ? image::StackEnd::entry_point : native.end};
+    count(is_fiber ? merged : native, attr);
+    return merged;
   }
   ++stats_.truncations[{Truncation::too_many_script_frames, nullptr}];
   return {frames.first(std::min(frames.size(), image::StackWalker::max_frames)), image::StackEnd::too_many_frames};
