@@ -32,7 +32,8 @@ std::optional<FrameWalk> FollowedProcess::walk() {
 }
 
 image::ScriptStack FollowedProcess::name(Interpreter& interpreter, const CopiedFrames& copied) const {
-  image::ScriptStack stack{.is_cut = copied.is_cut, .evaluator = evaluator_};
+  image::ScriptStack stack{
+      .is_cut = copied.is_cut, .evaluator = evaluator_, .jit_only_pushes = interpreter.jit_only_pushes()};
   stack.frames.reserve(copied.frames.size());
   interpreter.name_frames(copied, stack.frames);
   return stack;

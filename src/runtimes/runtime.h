@@ -43,6 +43,9 @@ class Interpreter {
   virtual FrameWalk walk() const = 0;
   // The native function of which there is one frame for each group.
   virtual std::optional<image::CodeRange> evaluator() const = 0;
+  // Whether the interpreter calls its JIT's code, if it has any, and all that code puts on the stack is registers that
+  // it pushes. Such a frame needs no frame pointer, as it holds no stale return address.
+  virtual bool jit_only_pushes() const { return false; }
   // Called within milliseconds of the sample, while the functions most likely still exist. Appends the innermost first.
   virtual void name_frames(const CopiedFrames& copied, std::vector<ScriptFrame>& named) = 0;
 };

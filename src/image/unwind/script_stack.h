@@ -22,6 +22,7 @@ struct ScriptStack {
   std::vector<ScriptFrame> frames;  // The innermost first.
   bool is_cut = false;              // There are more.
   std::array<Range, 2> evaluator;   // Its code, and the cold part of that.
+  bool jit_only_pushes = false;     // See Interpreter.
 };
 
 }  // namespace sonde::image

@@ -384,7 +384,21 @@ class StackWalker::Walk {
     return thread_.cpu == UnwindCpu::x86_64 && (!is_caller() || (callee_table_ && callee_table_->is_python()));
   }
 
+  // The nearest slot with a return into the interpreter, from a call through a pointer.
+  std::optional<uint64_t> slot_of_return_to_interpreter() const {
+    constexpr uint64_t call_alignment = 16, max_pushed = 128;
+    if (thread_.cpu != UnwindCpu::x86_64 || !thread_.deep || !thread_.deep->script.jit_only_pushes) return std::nullopt;
+    const UnwindTable* interpreter = find(thread_.deep->script.evaluator[0].start, false).table;
+    for (uint64_t slot = sp_ | 8; interpreter && slot - sp_ <= max_pushed; slot += call_alignment) {
+      const MappedCode caller = find(read(slot).value_or(0), true);
+      const CallSite call = caller.table == interpreter ? interpreter->call_before(caller.address) : CallSite();
+      if (call.is_call && !call.target) return slot;
+    }
+    return std::nullopt;
+  }
+
   Stop step_out_of_generated_code() {
+    if (const auto slot = slot_of_return_to_interpreter()) return return_without_rule(*read(*slot), *slot + 8);
     if (!may_be_python_trampoline() || fp_ == sp_) return step_by_frame_record();
     if (is_caller() && !read(sp_ + 8)) {
       fp_ = lost_pointer;
