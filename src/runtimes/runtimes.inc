@@ -2,3 +2,5 @@
 RUNTIME(cpython)
 RUNTIME(hotspot)
 RUNTIME(v8)
+RUNTIME(ruby)
+RUNTIME(php)

@@ -100,7 +100,8 @@ TEST_P(Damage, NeitherCrashesNorHangsTheRecorder) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Runtimes, Damage,
-                         ::testing::Values("/usr/bin/python3 alternate.py", "java Alternate.java", "node alternate.js"),
+                         ::testing::Values("/usr/bin/python3 alternate.py", "java Alternate.java", "node alternate.js",
+                                           "/usr/bin/ruby alternate.rb", "/usr/bin/php alternate.php"),
                          [](const auto& info) { return std::string(std::strrchr(info.param, '.') + 1); });
 
 }  // namespace
