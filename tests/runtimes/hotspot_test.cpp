@@ -45,6 +45,17 @@ class HotSpot : public ::testing::Test {
     return paths;
   }
 
+  // Of the shape "calls".
+  void expect_whole_chain_of_steps() const {
+    const std::string deepest =
+        "Shapes.main;Shapes.calls;Shapes.next;Shapes$First.take;Shapes.next;Shapes$Second.take;Shapes.next;"
+        "Shapes$Third.take;Shapes.next;";
+    const auto paths = paths_through(".take;");
+    const auto is_right = [&](const std::string& path) { return deepest.starts_with(path); };
+    for (const std::string& path : paths) ASSERT_TRUE(is_right(path) || path.starts_with("[truncated]")) << path;
+    EXPECT_GE(std::ranges::count_if(paths, is_right) + 1, paths.size() * 0.99);
+  }
+
   std::string line_marked(std::string_view comment) const {
     return "Shapes.java:" + std::string(trim(sandbox.must(fmt::format("sed -n '\\,// {}$,=' Shapes.java", comment))));
   }
@@ -93,13 +104,16 @@ TEST_P(HotSpotTier, MethodsHaveTheirNamesAndLines) {
 // Most of its samples are in prologues, epilogues and the stubs that dispatch calls.
 TEST_P(HotSpotTier, NoCallerIsSkippedBetweenTwoFrames) {
   record("Shapes calls");
-  const std::string deepest =
-      "Shapes.main;Shapes.calls;Shapes.next;Shapes$First.take;Shapes.next;Shapes$Second.take;Shapes.next;"
-      "Shapes$Third.take;Shapes.next;";
-  const auto paths = paths_through(".take;");
-  const auto is_right = [&](const std::string& path) { return deepest.starts_with(path); };
-  for (const std::string& path : paths) ASSERT_TRUE(is_right(path) || path.starts_with("[truncated]")) << path;
-  EXPECT_GE(std::ranges::count_if(paths, is_right) + 1, paths.size() * 0.99);
+  expect_whole_chain_of_steps();
+}
+
+TEST_F(HotSpot, NoFrameIsAddedOrLostBetweenCompiledAndInterpretedCode) {
+  // One sample in a thousand is in the stub through which a compiled method calls the interpreter.
+  record_running(
+      sandbox,
+      java("-XX:TieredStopAtLevel=1 -XX:CompileCommand=quiet -XX:CompileCommand=exclude,Shapes::next Shapes calls"),
+      "-g -F 3999");
+  expect_whole_chain_of_steps();
 }
 
 TEST_F(HotSpot, FramesStandInTheirPlacesAmongNativeOnes) {

@@ -35,8 +35,9 @@ struct Blob {
   // Of a method.
   std::shared_ptr<const JavaMethod> method;
   Scopes scopes;
-  std::optional<NearbyReader> code;  // What is patched later does not change the frame. It outlasts the process.
-  std::vector<bool> is_whole_at;     // By offset, once needed: the frame has been found complete, with nothing pushed.
+  uint64_t stubs_start = UINT64_MAX;  // Its calls to interpreted methods go through stubs at its own end.
+  std::optional<NearbyReader> code;   // What is patched later does not change the frame. It outlasts the process.
+  std::vector<bool> is_whole_at;      // By offset, once needed: the frame has been found complete, with nothing pushed.
   std::array<uint64_t, 2> deopt_handlers{};  // A frame that is to be deoptimized returns to one of these,
   uint64_t original_pc_offset = 0;           // and has its own address this far above its stack pointer.
 

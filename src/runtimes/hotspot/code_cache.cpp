@@ -115,6 +115,7 @@ void CodeCache::read_method(const Object& header, Blob& blob) {
   const uint64_t address = blob.identity.address, handler_base = fields.immutable_data ? address : 0;
   blob.deopt_handlers = {handler_base + header[fields.deopt_handler],
                          handler_base + header[fields.deopt_method_handle_handler]};
+  blob.stubs_start = address + header[fields.stubs];
   blob.original_pc_offset = header[fields.original_pc];
 
   const auto table = [&](uint64_t base, uint64_t start, uint64_t end) {

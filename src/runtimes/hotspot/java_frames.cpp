@@ -87,6 +87,13 @@ JavaFrames::Caller JavaFrames::step_compiled(const std::shared_ptr<Blob>& blob, 
     caller = step_between_calls(*blob, frame);
   }
 
+  // The method has called this stub, so its name here would show a recursion that there is not.
+  if (!frame.is_caller && frame.pc >= blob->stubs_start && caller && blob->contains(caller->pc) &&
+      caller->sp == frame.sp + 8) {
+    named.push_back(stub_names_.address_named("call to interpreter"));
+    return caller;
+  }
+
   // A place is recorded at the end of the instructions that it describes.
   const bool is_in_body = place || (caller && caller->sp >= frame_end);
   const uint64_t pc = place.value_or(frame.pc + (frame.is_caller ? 0 : 1));

@@ -67,6 +67,7 @@ class LayoutReader {
     nmethod.size = size_of("nmethod");
     nmethod.compile_id = field("nmethod::_compile_id");
     nmethod.original_pc = field("nmethod::_orig_pc_offset");
+    nmethod.stubs = field("nmethod::_stub_offset");
     nmethod.places = field("nmethod::_scopes_pcs_offset");
     layout_.place = {size_of("PcDesc"), field("PcDesc::_pc_offset"), field("PcDesc::_scope_decode_offset")};
     needed(std::max(layout_.place.pc_offset.offset, layout_.place.scope_offset.offset) + 4 <= layout_.place.size);

@@ -31,7 +31,7 @@ struct Layout {
   } blob{};
   struct {
     uint32_t size;
-    Field method, compile_id, original_pc;
+    Field method, compile_id, original_pc, stubs;
     Field deopt_handler, deopt_method_handle_handler;  // Until JDK 22 addresses, and then from the blob's start.
     Field metadata, scopes, places, dependencies;
     Field immutable_data, immutable_size;

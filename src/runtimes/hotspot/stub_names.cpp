@@ -27,14 +27,17 @@ const StubNames::Routine* StubNames::routine_at(uint64_t pc) const {
 }
 
 RuntimeAddress StubNames::address_for(const Blob& blob, uint64_t pc) {
-  constexpr size_t max_names = 4096;
   const Routine* routine = nullptr;
   if (blob.name.starts_with("StubRoutines")) {
     if (!routine_at(pc)) read_new_routines();
     routine = routine_at(pc);
   }
   const bool is_in_blob = routine && blob.contains(routine->start) && blob.contains(routine->end - 1);
-  const std::string& name = is_in_blob ? routine->name : blob.name;
+  return address_named(is_in_blob ? routine->name : blob.name);
+}
+
+RuntimeAddress StubNames::address_named(const std::string& name) {
+  constexpr size_t max_names = 4096;
   if (addresses_.size() > max_names) addresses_.clear();
   const auto [place, is_new] = addresses_.try_emplace(name);
   if (is_new) place->second = process_.functions.add({.name = "[" + name + "]"}).address_without_line();

@@ -9,6 +9,7 @@ class StubNames {
   explicit StubNames(const RuntimeProcess& process) : process_(process) {}
 
   RuntimeAddress address_for(const Blob& blob, uint64_t pc);
+  RuntimeAddress address_named(const std::string& name);
 
  private:
   struct Routine {
