@@ -201,15 +201,8 @@ TEST_F(Live, ASinkThatFailsEndsTheRunBeforeItsWorkload) {
   EXPECT_EQ(stopped.error().what, "the disk is full");
 }
 
-TEST_F(Live, StackCopiesReachASinkThatUnwindsThemItself) {
+TEST_F(Live, StackCopiesBecomeCallChains) {
   options.stacks.is_wanted = true;
-  ASSERT_NO_FATAL_FAILURE(start({}));
-
-  EXPECT_TRUE(run->events()[0].attr.samples(perfdata::sample_field::stack_user));
-}
-
-TEST_F(Live, StackCopiesBecomeCallChainsForAFile) {
-  options.stacks.is_wanted = options.is_recorded = true;
   ASSERT_NO_FATAL_FAILURE(start({}));
 
   EXPECT_TRUE(run->session().events()[0].attr.samples(perfdata::sample_field::stack_user));
