@@ -72,7 +72,7 @@ TEST_F(ScriptFrames, AreMatchedBetweenRecordings) {
 TEST_F(ScriptFrames, NeedNothingButTheRecording) {
   record_running(sandbox, busy_program, "-g -N --switch-output=200ms", 0.7);
   record_running(sandbox, busy_program, "-g -N -o overwritten --overwrite", 0.3);
-  sandbox.must(fmt::format(R"(timeout 0.5 sonde record -N -g -o - -- {} >piped || true
+  sandbox.must(fmt::format(R"(sonde record -N -g -o - -- prlimit --cpu=1 --core=0 {} >piped || true
     sonde archive -i overwritten -o packed.tar.zst; files=(perf.data.*); mv ${{files[1]}} second; rm -rf busy.py .debug)",
                            busy_program));
   for (const char* file : {"second", "overwritten", "piped", "packed.tar.zst"})
