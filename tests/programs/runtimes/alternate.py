@@ -1,8 +1,8 @@
 """Usage: alternate.py SECONDS [ROUNDS]
 
 Prints "ready", and then turns from one chain of calls to another every few microseconds: main calls a0, which calls a1,
-and so on to a20, and then the same for b0 to b20. Any other order of those names in a stack is impossible. It ends after
-the seconds, or after so many thousands of turns. Each language has a program like this one.
+and so on to a20, and then the same for b0 to b20. Any other order of those names in a stack is impossible. It ends
+after the seconds, or after so many thousands of turns. Each language has a program like this one.
 """
 
 import sys

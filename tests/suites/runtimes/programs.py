@@ -33,7 +33,8 @@ JAVA = "java -cp . Alternate"
 JAVAC = "javac Alternate.java"
 # A class that takes a while to compile.
 BIG_CLASS = """(echo 'import java.util.*; import java.util.stream.*; class Big {'; for n in $(seq 400); do
-  echo "Map<String, List<Integer>> m$n(List<Integer> l) { return l.stream().collect(Collectors.groupingBy(i -> \\"\\" + i % $n)); }"
+  echo "Map<String, List<Integer>> m$n(List<Integer> l) {"
+  echo "return l.stream().collect(Collectors.groupingBy(i -> \\"\\" + i % $n)); }"
 done; echo '}') >Big.java; javac Compiling.java"""
 
 PROGRAMS = {
@@ -42,7 +43,7 @@ PROGRAMS = {
     **{f"Python 3.{n}": Program("[python]", PYTHON, f"python=3.{n}") for n in (12, 13, 14)},
     "Java 17": Program("[java]", JAVA, prepare=JAVAC),
     **{f"Java {n}": Program("[java]", JAVA, f"openjdk={n}", JAVAC) for n in (21, 25)},
-    **{f"Node {n}": Program("[javascript]", "node alternate.js", f"nodejs={n}") for n in (20, 22)},
+    **{f"Node {n}": Program("[javascript]", "node alternate.js", f"nodejs={n}") for n in (20, 22, 24)},
     "Ruby 3.1, stripped": Program("[ruby]", "ruby alternate.rb"),
     "Ruby 4.0": Program("[ruby]", "ruby alternate.rb", "ruby=4.0"),
     "PHP 8.2, stripped": Program("[php]", "php alternate.php"),
@@ -64,7 +65,7 @@ PROGRAMS = {
 def install(packages: str) -> Path:
     prefix = PREFIXES / packages.replace("=", "-").replace(" ", "+")
     if not (prefix / "bin").is_dir():
-        subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages.split()], check=True)
+        subprocess.check_call(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages.split()])
     return prefix / "bin"
 
 

@@ -81,7 +81,7 @@ def judge(profiler: str, stage: Stage, seconds: float) -> Verdict:
 def cpu_time(process: subprocess.Popen[bytes]) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def time_rounds(stage: Stage, rounds: int, recorder: str = "") -> float:
@@ -113,12 +113,13 @@ def compare(profiler: str, stage: Stage, runs: int, seconds: float) -> str:
     cells = []
     for name, recorder in recorders.items():
         (stage.folder / "peer.txt").unlink(missing_ok=True)
-        ratios = [
-            time_rounds(stage, rounds, recorder) / time_rounds(stage, rounds) for _ in range(1 if name in peers else runs)
-        ]
+        repeats = range(1 if name in peers else runs)
+        ratios = [time_rounds(stage, rounds, recorder) / time_rounds(stage, rounds) for _ in repeats]
         torn = impossible_for_peer(stage)
         added = f"{100 * statistics.median(ratios) - 100:+.1f}% CPU"
-        cells.append(f"{name} {added}" if name not in peers else f"{name} {f'{added}, {torn}' if torn else 'cannot read it'}")
+        if name in peers:
+            added = f"{added}, {torn}" if torn else "cannot read it"
+        cells.append(f"{name} {added}")
     return "; ".join(cells)
 
 
@@ -126,7 +127,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only the programs that have this in their names")
     parser.add_argument("--seconds", type=float, default=5, help="of each recording (default: 5)")
-    parser.add_argument("--compare", type=int, default=0, metavar="RUNS", help="also measure the added CPU, and the peers")
+    parser.add_argument("--compare", type=int, default=0, metavar="RUNS", help="also measure added CPU, and peers")
     args = parser.parse_args()
     profiler = os.path.abspath(os.environ["PROFILER"])
     passed = True

@@ -1,6 +1,7 @@
 """Keeps a Spark executor busy with a join and a grouping. The executor is the driver's own JVM."""
 
-from pyspark.sql import SparkSession  # type: ignore[import-not-found, unused-ignore]
+# mypy: disable-error-code=import
+from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
 QUERY = """select count(*), max(total) from (

@@ -1,11 +1,12 @@
 """A small Flask service, for gunicorn. Run directly, it is its own client: service.py SOCKET."""
 
+# mypy: disable-error-code=import
 import socket
 import sys
 import time
 
-import flask  # type: ignore[import-not-found, unused-ignore]
-import numpy  # type: ignore[import-not-found, unused-ignore]
+import flask
+import numpy
 
 app = flask.Flask(__name__)
 ROW = "{% for name, price in rows %}<tr><td>{{ name }}</td><td>{{ '%.2f' | format(price) }}</td></tr>{% endfor %}"
