@@ -9,6 +9,8 @@ namespace sonde::capture {
 CaptureFeatures make_all_features() {
   CaptureFeatures features;
 #define FEATURE(name) features.push_back(make_##name##_feature());
+#include <sys/eventfd.h>
+
 #include "capture/features.inc"
 #undef FEATURE
   return features;
@@ -23,6 +25,8 @@ cli::OptionTable LiveOptions::feature_options() {
 Result<> LiveRun::prepare() {
   // A dry run without a target is planned as for a command, which needs no privilege.
   target_ = SONDE_TRY(resolve_target(kernel(), options_.target, !command_.empty() || options_.dry_run, notes()));
+  hurry_ = SONDE_TRY(make_event_fd());
+  options_.session.hurry_fd = hurry_.get();
   for (CaptureFeatures& offered = options_.features; !offered.empty(); offered.pop_back()) {
     if (SONDE_TRY(offered.back()->prepare(*this))) features_.insert(features_.begin(), std::move(offered.back()));
   }
@@ -96,6 +100,8 @@ Result<bool> LiveRun::wait(std::span<pollfd> watched, Supervisor::Clock::time_po
   if (wake == Wake::deadline) SONDE_TRY(session_->follow_hotplug());
   return std::ranges::none_of(std::span(all).subspan(watched.size()), &pollfd::revents);
 }
+
+void LiveRun::hurry() const { ::eventfd_write(hurry_.get(), 1); }
 
 void LiveRun::tell_of_sampling(bool on) {
   for (const auto& feature : features_) feature->set_sampling(on);

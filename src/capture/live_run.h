@@ -8,6 +8,7 @@
 #include "capture/jit/jit_keeper.h"
 #include "capture/session.h"
 #include "capture/stacks/deep_stacks.h"
+#include "capture/stacks/sample_ring.h"
 #include "capture/stacks/stack_sampling.h"
 #include "cli/exit.h"
 #include "resolve/recording.h"
@@ -18,6 +19,8 @@ namespace sonde::capture {
 using CaptureFeatures = std::vector<std::unique_ptr<CaptureFeature>>;
 CaptureFeatures make_all_features();
 
+constexpr uint64_t usual_heap_interval = 64 << 10;
+
 struct LiveOptions {
   cli::OptionTable feature_options();
 
@@ -25,13 +28,17 @@ struct LiveOptions {
   SessionOptions session;
   StackSampling stacks;
   bool off_cpu = false;
+  std::chrono::nanoseconds wait_threshold = std::chrono::milliseconds(1);  // Shorter waits may be sampled.
+  std::optional<std::chrono::milliseconds> open_wait_interval;  // How often waits that go on are passed on so far.
+  std::optional<uint64_t> heap_interval;  // The bytes for each sample of the heap, if that is recorded.
   bool pauses = false;
   bool script_frames = true;
   bool stacks_for_scripts = false;  // Take stacks unasked if the target has a runtime. Cleared if none are so taken.
   bool command_lines = false;
   bool dry_run = false;
-  bool is_recorded = false;  // The stream goes into files.
-  bool names_code = true;    // So the files that are mapped must be held open.
+  bool is_recorded = false;        // The stream goes into files.
+  bool keeps_few_samples = false;  // So counts of all of them would tell the user nothing.
+  bool names_code = true;          // So the files that are mapped must be held open.
   bool needs_order = false;  // Records are to be sorted by time, and their stacks unwound, on the way to the sink.
   // A command may put one of its own first. The run takes them over.
   CaptureFeatures features = make_all_features();
@@ -82,7 +89,9 @@ class LiveRun {
   Supervisor* supervisor() const { return supervisor_.get(); }
   Workload* workload() const { return workload_.get(); }
   int workload_pid() const { return workload_ ? workload_->pid() : 0; }
+  void hurry() const;  // Has the rings drained now. From any thread.
   DeepStacks& deep_stacks() { return deep_stacks_; }
+  std::unique_ptr<SampleRing>& wait_samples() { return wait_samples_; }  // Set where BPF chooses among waits.
   runtimes::ProcessTable& runtimes() { return runtimes_; }
   BinaryKeeper& binaries() { return binaries_; }
   std::optional<JitKeeper>& jit_files() { return jit_files_; }  // For whoever writes files to fill, before start().
@@ -109,11 +118,13 @@ class LiveRun {
   perfdata::Features header_;
   bool workload_had_ended_ = false;  // At stop().
   // Each uses those before it.
+  UniqueFd hurry_;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Workload> workload_;
   BinaryKeeper binaries_;
   runtimes::ProcessTable runtimes_{host_.open_memory};
   DeepStacks deep_stacks_;
+  std::unique_ptr<SampleRing> wait_samples_;
   std::optional<JitKeeper> jit_files_;
   CaptureFeatures features_;
   std::unique_ptr<Session> session_;

@@ -182,7 +182,8 @@ Result<> Session::start(stream::RecordSink& sink) {
   kernel_.raise_file_limit();  // Sinks hold files open.
   is_sampling_ = !options_.starts_paused;
   if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
-  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd));
+  drain_ =
+      SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd, options_.sources));
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.
   const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;
@@ -217,7 +218,8 @@ Result<> Session::follow_hotplug() {
                    "start the recording again to include it"});
     }
   }
-  drain_ = SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd));
+  drain_ =
+      SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd, options_.sources));
   drain_->deliver_to(*sink_);
   return {};
 }

@@ -18,7 +18,8 @@ struct SessionOptions {
   // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
   std::optional<kernel::CpuUnit> drain_unit;
   std::chrono::milliseconds drain_interval = Drain::usual_interval;
-  int hurry_fd = -1;                               // See Drain::start.
+  int hurry_fd = -1;  // See Drain::start.
+  std::vector<RecordSource> sources;
   std::function<void(events::Plan&)> adjust_plan;  // The last word on it.
   std::function<void(const events::OpenedEvents&)> on_opened;
 };

@@ -87,7 +87,8 @@ OptionTable refused_options(std::string_view words);
 
 enum class Operands {
   anywhere,
-  end_the_options,  // They are a command line of their own.
+  end_the_options,         // They are a command line of their own.
+  anywhere_before_dashes,  // A command line may follow "--", which stays among them.
 };
 
 // Applies the options in order, and returns the other words. Uses getopt_long, so for one thread at a time.

@@ -47,7 +47,10 @@ int argument_kind(Takes takes) {
 class Parser {
  public:
   Parser(const OptionTable& table, std::span<const std::string> words, Operands operands)
-      : table_(table), spellings_(spellings_of(table)), letters_(operands == Operands::anywhere ? "-:" : "+:") {
+      : table_(table),
+        spellings_(spellings_of(table)),
+        keeps_dashes_(operands == Operands::anywhere_before_dashes),
+        letters_(operands == Operands::end_the_options ? "+:" : "-:") {
     words_.insert(words_.end(), words.begin(), words.end());
     for (std::string& word : words_) argv_.push_back(word.data());
     argv_.push_back(nullptr);
@@ -74,6 +77,7 @@ class Parser {
         SONDE_TRY(apply(spelling_for(code)));
       }
     }
+    if (keeps_dashes_ && words_[::optind - 1] == "--") --::optind;
     operands.insert(operands.end(), words_.begin() + ::optind, words_.end());
     return operands;
   }
@@ -136,6 +140,7 @@ class Parser {
 
   const OptionTable& table_;
   std::vector<Spelling> spellings_;
+  bool keeps_dashes_;
   std::string letters_;
   std::vector<::option> names_;
   std::vector<std::string> words_{"sonde"};

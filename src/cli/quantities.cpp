@@ -39,13 +39,20 @@ std::optional<uint64_t> parse_bytes(std::string_view text) {
 }
 
 std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
-  constexpr std::pair<std::string_view, double> units[] = {{"ms", 1},     {"s", 1e3},    {"m", 60e3},
-                                                           {"min", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+  const auto time =
+      std::chrono::floor<std::chrono::milliseconds>(parse_fine_duration(text).value_or(std::chrono::nanoseconds()));
+  return time.count() > 0 ? std::optional(time) : std::nullopt;
+}
+
+std::optional<std::chrono::nanoseconds> parse_fine_duration(std::string_view text) {
+  constexpr std::pair<std::string_view, double> units[] = {{"ns", 1},     {"us", 1e3},   {"µs", 1e3},
+                                                           {"ms", 1e6},   {"s", 1e9},    {"m", 60e9},
+                                                           {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
   const std::optional<Quantity> time = split_quantity(text);
   if (!time) return std::nullopt;
   for (const auto& [name, scale] : units) {
     if (!equals_ignoring_case(time->unit, name)) continue;
-    if (const auto count = scaled_quantity(time->number, scale, 1e12)) return std::chrono::milliseconds(*count);
+    if (const auto count = scaled_quantity(time->number, scale, 1e18)) return std::chrono::nanoseconds(*count);
   }
   return std::nullopt;
 }

@@ -135,6 +135,9 @@ class Injection {
     for (const perfdata::Window& window : batch.ordered_windows(window_bytes)) {
       Bytes records;
       for (const perfdata::OrderedRecord& ordered : SONDE_TRY(reader.read(window, events_))) {
+        if (options_.keeps_sample && ordered.record.type() == perfdata::RecordType::sample &&
+            !options_.keeps_sample(ordered.record))
+          continue;
         records.insert(records.end(), ordered.record.bytes().begin(), ordered.record.bytes().end());
       }
       SONDE_TRY(emit(std::move(records)));

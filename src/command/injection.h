@@ -12,6 +12,7 @@ struct InjectOptions {
   bool jit = false;
   bool convert_chains = false;
   bool drops_arguments = false;  // The workload's in the header, and every process's command line.
+  std::function<bool(perfdata::Record sample)> keeps_sample;  // If set, others are left out.
 };
 
 Result<> run_injection(const InjectOptions& options, Context& context);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file_identity.h"
+#include "cli/choice.h"
 
 namespace sonde::command {
 
@@ -21,6 +22,20 @@ cli::OptionTable InputOptions::table() {
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
   };
+}
+
+Result<perfdata::HeapView> parse_heap_view(std::string_view text) {
+  using enum perfdata::HeapView;
+  perfdata::HeapView view = live;
+  const cli::Action choose =
+      cli::choice<perfdata::HeapView>(&view, {{"live", live}, {"peak", peak}, {"allocated", allocated}});
+  if (!text.empty()) SONDE_TRY(choose.apply(text));
+  return view;
+}
+
+cli::Option InputOptions::heap_option() {
+  return {0, "heap=VIEW", cli::parsed_into(&recording.heap, parse_heap_view, cli::Action::Takes::attached_value),
+          "Only the heap, in bytes: live (what was held at the end, the default), peak or allocated"};
 }
 
 std::string InputOptions::path() const {

@@ -5,12 +5,16 @@
 
 namespace sonde::command {
 
+// For the value of --heap, which may be empty.
+Result<perfdata::HeapView> parse_heap_view(std::string_view text);
+
 struct InputOptions {
   std::optional<std::string> input;
   resolve::RecordingOptions recording;
 
   // -i, -f, -k, --kallsyms, --symfs, --demangle and --no-itrace.
   cli::OptionTable table();
+  cli::Option heap_option();
   // That of -i; else standard input if it is a pipe; else perf.data.
   std::string path() const;
   // All that these options name to be read.

@@ -191,7 +191,7 @@ cli::OptionTable RecordCommand::options() {
          stack_options(options_) + events::sampling_options(options_.session.sampling) + buffer_options(options_) +
          file_options(options_) + series_options(options_) +
          cli::refused_options(
-             "off-cpu-thresh switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
+             "switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
              "kcore kernel-callchains user-callchains no-buffering running-time setup-filter synth "
              "tail-synthesize vmlinux group");
 }

@@ -45,6 +45,16 @@ bool samples_only_user_code(const resolve::Recording& recording) {
   return is_so;
 }
 
+std::optional<Error> explain_empty_heap(const resolve::Recording& recording) {
+  const perfdata::HeapSummary* heap = recording.heap();
+  if (!heap || heap->bytes(perfdata::HeapView::live) != 0) return std::nullopt;
+  if (heap->bytes(perfdata::HeapView::peak) != 0)
+    return Error{"no memory was live at the end", "all that was sampled had been freed",
+                 "see --heap=peak or --heap=allocated"};
+  return Error{"no allocation was sampled", "the program allocated little, or sonde could not see into it",
+               "see what 'sonde record --heap' said, or sample more often with --heap=1K"};
+}
+
 }  // namespace
 
 bool has_samples(const resolve::Recording& recording) {
@@ -64,6 +74,7 @@ std::vector<Error> list_caveats(const resolve::Recording& recording) {
         {recording.metadata().events[0].attr.exclude_kernel != 0, count_of(perfdata::RecordType::fork),
          sum_over_events(counts.samples_by_event), lost_samples_of(counts)}));
   }
+  if (const auto gap = explain_empty_heap(recording)) caveats.push_back(*gap);
   if (samples_only_user_code(recording)) {
     caveats.push_back({"only user code was sampled", "time in the kernel is not in this profile",
                        "to see it, record without :u, as root or with kernel.perf_event_paranoid at 1"});

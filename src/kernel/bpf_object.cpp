@@ -49,6 +49,8 @@ class LibbpfObject : public BpfObject {
     for (const auto& [name, size] : request.map_sizes) {
       SONDE_TRY(check(bpf_map__set_max_entries(SONDE_TRY(find_map(name)), size), "size a BPF map"));
     }
+    for (const std::string& name : request.unused_programs)
+      bpf_program__set_autoload(SONDE_TRY(find_program(name)), false);
     if (const ByteSpan constants = request.constants; !constants.empty()) {
       SONDE_TRY(check(bpf_map__set_initial_value(SONDE_TRY(find_map(".rodata")), constants.data(), constants.size()),
                       "set a BPF program's constants"));
@@ -82,6 +84,26 @@ class LibbpfObject : public BpfObject {
     const bpf_program* found = SONDE_TRY(find_program(program));
     return check(::ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(found)) == 0 ? 0 : -errno,
                  "attach a BPF program");
+  }
+
+  Result<> attach_to_probe(const std::string& program, int event_fd, uint64_t cookie) override {
+    bpf_link_create_opts options{};
+    options.sz = sizeof options;
+    options.perf_event.bpf_cookie = cookie;
+    const int link =
+        bpf_link_create(bpf_program__fd(SONDE_TRY(find_program(program))), event_fd, BPF_PERF_EVENT, &options);
+    SONDE_TRY(check(link, "attach a BPF program"));
+    event_links_.emplace_back(link);
+    return {};
+  }
+
+  Result<> attach_uprobe(const std::string& program, const Uprobe& probe, uint64_t cookie) override {
+    bpf_uprobe_opts options{};
+    options.sz = sizeof options;
+    options.bpf_cookie = cookie;
+    options.retprobe = probe.is_return;
+    return hold(bpf_program__attach_uprobe_opts(SONDE_TRY(find_program(program)), probe.pid, probe.path.c_str(),
+                                                probe.offset, &options));
   }
 
   Result<> run(const std::string& program, int times) override {
@@ -127,6 +149,7 @@ class LibbpfObject : public BpfObject {
   Notes& notes_;
   bpf_object* object_ = nullptr;
   std::vector<bpf_link*> links_;
+  std::vector<UniqueFd> event_links_;
 };
 
 }  // namespace

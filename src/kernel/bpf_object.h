@@ -20,6 +20,14 @@ struct BpfRequest {
   std::string_view needs;                     // Of the kernel, for when it refuses: "Linux 5.7 or newer".
   ByteSpan constants;                         // The file's `const volatile` data, which the verifier takes as known.
   std::map<std::string, uint32_t> map_sizes;  // For the maps that declare no max_entries.
+  std::vector<std::string> unused_programs;   // They are not loaded.
+};
+
+struct Uprobe {
+  int pid = 0;
+  std::string path;
+  uint64_t offset = 0;
+  bool is_return = false;
 };
 
 // Maps and programs go by their names in C.
@@ -37,6 +45,10 @@ class BpfObject {
   virtual Result<> attach(const std::string& program) = 0;
   // A SEC("perf_event") program, which then runs before each of the event's samples for as long as that is open.
   virtual Result<> attach_to_event(const std::string& program, int event_fd) = 0;
+  // A SEC("kprobe") program, which then runs at each hit of the probe that the event is of, whoever has it open.
+  virtual Result<> attach_to_probe(const std::string& program, int event_fd, uint64_t cookie) = 0;
+  // The same on a probe of its own, for all threads of one process.
+  virtual Result<> attach_uprobe(const std::string& program, const Uprobe& probe, uint64_t cookie) = 0;
   // A SEC("socket") program, on this thread and an empty packet.
   virtual Result<> run(const std::string& program, int times) = 0;
 };

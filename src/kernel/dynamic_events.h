@@ -37,6 +37,8 @@ class DynamicEvents {
  public:
   static Result<DynamicEvents> open(Kernel& kernel);  // Fails if tracefs is out of reach.
 
+  const std::string& folder() const { return folder_; }  // Where tracefs is.
+  std::string path_of(DynamicKind kind) const;           // Of the file that takes the definitions.
   bool supports(DynamicKind kind) const;
   Result<std::vector<DynamicEvent>> list(DynamicKind kind) const;  // Empty if the kernel lacks the kind.
 
@@ -47,7 +49,6 @@ class DynamicEvents {
 
  private:
   DynamicEvents(Kernel& kernel, std::string folder) : kernel_(&kernel), folder_(std::move(folder)) {}
-  std::string path_of(DynamicKind kind) const;
   SysResult<> write(DynamicKind kind, const std::string& line) const;
 
   Kernel* kernel_;

@@ -23,20 +23,6 @@ std::optional<Extension> extension_of(Record record) {
   return record.type() == RecordType::event_type ? take_extension(body) : std::nullopt;
 }
 
-std::optional<ByteSpan> extension_payload(Record record, ExtensionKind kind) {
-  const std::optional<Extension> extension = extension_of(record);
-  return extension && extension->kind == kind ? std::optional(extension->payload) : std::nullopt;
-}
-
-void encode_extension(ExtensionKind kind, ByteSpan payload, const Origin& origin, const SampleLayout& layout,
-                      Bytes& out) {
-  Bytes body;
-  append_extension({kind, payload}, body);
-  body.resize(std::max(body.size(), min_event_type_body));
-  layout.encode_trailer(origin, body);
-  encode_record(RecordType::event_type, 0, body, out);
-}
-
 void write_note_id(ByteWriter& writer, const BuildId& id) {
   writer.write<uint32_t>(id.bytes().size());
   writer.append(id.bytes());
@@ -75,6 +61,20 @@ void append_extension(const Extension& extension, Bytes& out) {
   writer.write<uint32_t>(extension.payload.size());
   writer.append(extension.payload);
   writer.append_zeros(align_up(extension.payload.size(), 8) - extension.payload.size());
+}
+
+std::optional<ByteSpan> extension_payload(Record record, ExtensionKind kind) {
+  const std::optional<Extension> extension = extension_of(record);
+  return extension && extension->kind == kind ? std::optional(extension->payload) : std::nullopt;
+}
+
+void encode_extension(ExtensionKind kind, ByteSpan payload, const Origin& origin, const SampleLayout& layout,
+                      Bytes& out) {
+  Bytes body;
+  append_extension({kind, payload}, body);
+  body.resize(std::max(body.size(), min_event_type_body));
+  layout.encode_trailer(origin, body);
+  encode_record(RecordType::event_type, 0, body, out);
 }
 
 bool is_extension(Record record) { return extension_of(record).has_value(); }

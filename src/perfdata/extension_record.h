@@ -19,7 +19,9 @@ enum class ExtensionKind : uint16_t {
   runtime,
   waker,
   wait_part,
-  script_function
+  script_function,
+  heap_releases,
+  awaited_lock
 };
 
 struct Extension {
@@ -30,6 +32,11 @@ struct Extension {
 // Takes the first off a record's body or an AUX field. Nothing if the bytes are not ours.
 std::optional<Extension> take_extension(ByteSpan& bytes);
 void append_extension(const Extension& extension, Bytes& out);
+
+// The same for a whole record. Nothing if it is of another kind.
+std::optional<ByteSpan> extension_payload(Record record, ExtensionKind kind);
+void encode_extension(ExtensionKind kind, ByteSpan payload, const Origin& origin, const SampleLayout& layout,
+                      Bytes& out);
 
 bool is_extension(Record record);
 // Whether the record has a place in time.

@@ -90,9 +90,7 @@ Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const Targe
       others.insert("%sdt_" + full_name);
       continue;
     }
-    std::string place = SONDE_TRY(target.place_of(marker.address));
-    if (const auto counter = marker.semaphore ? target.code()->file_offset(*marker.semaphore) : std::nullopt)
-      place += fmt::format("({:#x})", raw(*counter));
+    std::string place = SONDE_TRY(place_of_marker(target, marker));
     std::vector<Fetch> fetches;
     if (request.arguments.empty()) {
       for (const Result<Fetch>& fetch : marker_arguments(target, marker)) {

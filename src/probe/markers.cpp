@@ -96,6 +96,13 @@ std::vector<Marker> read_markers(const image::ElfFile& file) {
   return markers;
 }
 
+Result<std::string> place_of_marker(Target& target, const Marker& marker) {
+  std::string place = SONDE_TRY(target.place_of(marker.address));
+  if (const auto counter = marker.semaphore ? target.code()->file_offset(*marker.semaphore) : std::nullopt)
+    place += fmt::format("({:#x})", raw(*counter));
+  return place;
+}
+
 std::vector<Result<Fetch>> marker_arguments(const Target& target, const Marker& marker) {
   std::vector<Result<Fetch>> fetches;
   const std::string words = absl::StrReplaceAll(marker.arguments, {{", ", ","}});

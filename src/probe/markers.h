@@ -13,6 +13,8 @@ struct Marker {
 };
 
 std::vector<Marker> read_markers(const image::ElfFile& file);
+// In the kernel's syntax, with its semaphore.
+Result<std::string> place_of_marker(Target& target, const Marker& marker);
 
 // Named arg1, arg2 and so on. An error stands for each one that the kernel cannot fetch.
 std::vector<Result<Fetch>> marker_arguments(const Target& target, const Marker& marker);

@@ -152,10 +152,9 @@ Result<ReturnSites> find_return_sites(Workspace& workspace, MachineCode& code, c
   const bool is_glob = NamePattern(request.place.function).is_glob();
   for (size_t index = 0; index < entries.size(); ++index) {
     Exits& exits = all[index];
-    if (auto places =
-            is_plain(exits) ? std::vector<LinkAddress>() : find_places_after_calls(code, entries[index].address);
-        !places.empty())
-      exits = {.returns = std::move(places)};
+    if (auto after = is_plain(exits) ? PlacesAfterCalls() : find_places_after_calls(code, entries[index].address);
+        after.is_complete)
+      exits = {.returns = std::move(after.places)};
     if (auto obstacle = obstacle_to_exits(code, request, exits)) {
       const bool returns = !exits.doubt.empty() || !exits.tail_calls.empty();
       obstacle->what = is_glob ? "leaving out " + entries[index].function : what;

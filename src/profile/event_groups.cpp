@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "perfdata/heap_sample.h"
 #include "perfdata/wait_sample.h"
 
 namespace sonde::profile {
@@ -77,7 +78,9 @@ std::vector<WholeEvent> join_core_kinds(std::span<const perfdata::Event> events)
 
 SampledModes SampledModes::of(const perfdata::Event& event) {
   // A tracepoint is at one place, and fires there or not at all.
-  if (perfdata::is_wait_event(event) || event.attr.type == perfdata::event_type::tracepoint) return {};
+  if (perfdata::is_wait_event(event) || perfdata::heap_view_of(event) ||
+      event.attr.type == perfdata::event_type::tracepoint)
+    return {};
   return {!event.attr.exclude_user, !event.attr.exclude_kernel};
 }
 

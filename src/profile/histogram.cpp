@@ -17,6 +17,7 @@ Histogram::Histogram(const Query& query, const resolve::Recording& recording)
     : events(recording.metadata().events.size()),
       query_(query),
       recording_(recording),
+      heap_events_(perfdata::HeapEvents::of(recording.metadata().events)),
       keeps_stacks_(query.keeps_stacks()),
       reads_stacks_(query.reads_stacks()),
       has_latency_(query.layout.has_latency()) {
@@ -58,6 +59,8 @@ bool Histogram::is_resolved(resolve::FrameId frame) const {
 [[gnu::always_inline]] inline void Histogram::count(const resolve::SampleView& view, EntryKey key, uint64_t period,
                                                     bool is_wanted) {
   Weight weight{period, 1};
+  if (heap_events_ && heap_events_->has(view.event)) [[unlikely]]
+    weight.samples = perfdata::allocations_of(view.sample);
   if (has_latency_) weight.latency = period / recording_.machine().parallelism_at(view.worker.resolver.moment());
   const uint32_t event = table_event(view.event);
   if (is_wanted) {
@@ -235,6 +238,7 @@ std::span<const resolve::FrameId> Histogram::stack_of(const resolve::SampleView&
 Result<std::vector<Histogram>> count_samples(resolve::Recording& recording, const Query& query, resolve::Pass pass) {
   std::vector<Histogram> histograms(recording.worker_count(), Histogram(query, recording));
   pass.reads_stacks = query.reads_stacks();
+  pass.heap = {.views = query.heap_views, .span = query.filter.whole_span()};
   pass.take = [&histograms, also = std::move(pass.take)](resolve::Records records, resolve::Worker& worker) {
     histograms[worker.index].add(records, worker);
     if (also) also(records, worker);

@@ -10,7 +10,7 @@ namespace sonde::profile {
 
 struct Weight {
   uint64_t period = 0;
-  uint64_t samples = 0;
+  uint64_t samples = 0;  // Of the heap: the allocations that they stand for.
   uint64_t latency = 0;  // The period, divided among the threads that ran at the time.
 
   Weight& operator+=(const Weight& more) {
@@ -119,6 +119,7 @@ class alignas(64) Histogram {
   std::optional<FrameMerger> merger_;
   uint32_t wait_event_ = UINT32_MAX;
   uint32_t cut_event_ = UINT32_MAX;  // That of the waits, if a key changes in their course.
+  std::optional<perfdata::HeapEvents> heap_events_;
   bool keeps_stacks_;
   bool reads_stacks_;
   bool has_latency_;

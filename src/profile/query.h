@@ -25,6 +25,8 @@ struct Query {
   bool hide_unresolved = false;
   bool relative = false;  // Percentages are of what passes the filters.
 
+  std::vector<perfdata::HeapView> heap_views{perfdata::HeapView::live};  // Unless the recording was opened for one.
+
   std::optional<WallTime> wall_time;  // For the next two.
   bool adds_up_wall_time = false;     // Running goes into the table of the waits, and other events nowhere.
   std::optional<double> idle_share;   // See hardly_ran and hide_idle_threads.

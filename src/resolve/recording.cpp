@@ -33,6 +33,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
       reads_ahead_(options.threads > 1),
       demangles_(options.demangle),
       shows_evaluator_(options.shows_evaluator),
+      heap_view_(options.heap),
       store_(options.search, notes),
       frames_(options.demangle),
       workers_(options.threads),
@@ -47,6 +48,9 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
+  if (options.heap && !perfdata::HeapEvents::of(reader.metadata().events))
+    return fail("cannot show the heap", reader.metadata().path + " was recorded without --heap",
+                "use 'sonde record --heap'");
   options.search = search_options_for(reader.metadata(), options);
   return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
 }
@@ -75,18 +79,40 @@ void Recording::forget_frames() {
 }
 
 Worker& Recording::worker(size_t index) {
-  if (!workers_[index]) workers_[index] = std::make_unique<Worker>(index, metadata().events, machine_, frames_);
+  if (!workers_[index])
+    workers_[index] =
+        std::make_unique<Worker>(index, metadata().events, ledger_ ? &*ledger_ : nullptr, machine_, frames_);
   return *workers_[index];
+}
+
+// Whether a block is held depends on later records.
+Result<> Recording::read_heap(perfdata::HeapChoice choice) {
+  const std::optional<perfdata::HeapEvents> events = perfdata::HeapEvents::of(metadata().events);
+  if (!events) return {};
+  if (heap_view_) choice = {{*heap_view_}, true, choice.span};
+  std::vector<perfdata::Batch> batches;
+  while (std::optional<perfdata::Batch> batch = SONDE_TRY(reader_->next_batch())) batches.push_back(*std::move(batch));
+  ledger_ = SONDE_TRY(perfdata::HeapLedger::read(batches, metadata().events, *events, std::move(choice)));
+  std::ranges::reverse(read_batches_.emplace(std::move(batches)));
+  return {};
+}
+
+Result<std::optional<perfdata::Batch>> Recording::next_batch() {
+  if (!read_batches_) return reader_->next_batch();
+  if (read_batches_->empty()) return std::nullopt;
+  perfdata::Batch batch = std::move(read_batches_->back());
+  read_batches_->pop_back();
+  return batch;
 }
 
 Result<> Recording::run(const Pass& pass) {
   if (!pass.reads_stacks) reader_->leave_out_stack_copies();
-  std::optional<perfdata::Batch> batch = SONDE_TRY(reader_->next_batch());
+  if (pass.take) SONDE_TRY(read_heap(pass.heap));
+  std::optional<perfdata::Batch> batch = SONDE_TRY(next_batch());
   while (batch) {
     machine_.learn(metadata().features);
     const uint64_t done = reader_->bytes_read();
-    auto next =
-        std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return reader_->next_batch(); });
+    auto next = std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return next_batch(); });
     machine_.apply(*batch, metadata().events);
     if (pass.take && !SONDE_TRY(run_batch(*batch, pass))) return {};
     if (pass.progress) pass.progress(done, reader_->total_bytes());

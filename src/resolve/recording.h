@@ -11,8 +11,9 @@ struct RecordingOptions {
   perfdata::ReadOptions reading;
   store::SearchOptions search;
   bool demangle = true;
-  bool shows_evaluator = false;  // See evaluator_folding.h.
-  bool names_kernel = false;     // Kernel symbols will be wanted, so start reading them now.
+  bool shows_evaluator = false;            // See evaluator_folding.h.
+  bool names_kernel = false;               // Kernel symbols will be wanted, so start reading them now.
+  std::optional<perfdata::HeapView> heap;  // If set, the samples are those of this view alone.
   size_t threads = WorkerPool::default_size();
 };
 
@@ -21,8 +22,9 @@ store::SearchOptions search_options_for(const perfdata::Metadata& metadata, cons
 
 // What one thread needs to go through a window.
 struct alignas(64) Worker {
-  Worker(size_t number, const perfdata::EventTable& events, const Machine& machine, FrameTable& frames)
-      : index(number), decoder(events), resolver(machine, frames), lookahead(events, resolver) {}
+  Worker(size_t number, const perfdata::EventTable& events, const perfdata::HeapLedger* heap, const Machine& machine,
+         FrameTable& frames)
+      : index(number), decoder(events, heap), resolver(machine, frames), lookahead(events, resolver) {}
 
   size_t index;  // Below Recording::worker_count().
   perfdata::SampleDecoder decoder;
@@ -40,6 +42,7 @@ struct Pass {
   std::function<bool(Worker&)> finish_in_order;
   std::function<void(uint64_t done, uint64_t total)> progress;  // After each batch, in bytes.
   bool reads_stacks = true;  // Without them, the copies of stacks, which can be most of a file, are left in it.
+  perfdata::HeapChoice heap;
 };
 
 class Recording {
@@ -58,6 +61,8 @@ class Recording {
   const FrameTable& frames() const { return frames_; }
   store::ImageStore& store() { return store_; }
   bool folds_evaluator() const { return !shows_evaluator_ && machine_.dsos().has_scripts(); }
+  // Null if it has no allocations, and before the pass.
+  const perfdata::HeapSummary* heap() const { return ledger_ ? &ledger_->summary() : nullptr; }
   WorkerPool& pool() { return pool_; }
   size_t worker_count() const { return pool_.size(); }
 
@@ -72,6 +77,8 @@ class Recording {
  private:
   Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata live_metadata, const RecordingOptions& options,
             Notes& notes);
+  Result<> read_heap(perfdata::HeapChoice choice);
+  Result<std::optional<perfdata::Batch>> next_batch();
   Result<bool> run_batch(const perfdata::Batch& batch, const Pass& pass);
   void note_unfinished_stacks();
   Worker& worker(size_t index);
@@ -83,6 +90,10 @@ class Recording {
   bool reads_ahead_;
   bool demangles_;
   bool shows_evaluator_;
+  std::optional<perfdata::HeapView> heap_view_;
+  std::optional<perfdata::HeapLedger> ledger_;
+  std::optional<std::vector<perfdata::Batch>>
+      read_batches_;  // If all were read for the ledger: the rest, last to first.
   store::ImageStore store_;
   Machine machine_{store_};
   FrameTable frames_;

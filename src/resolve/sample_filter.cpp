@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/lines.h"
+#include "perfdata/heap_sample.h"
 #include "perfdata/wait_sample.h"
 
 namespace sonde::resolve {
@@ -132,6 +133,8 @@ Result<SampleFilter> SampleFilter::make(const FilterOptions& options, const perf
     // Some files begin, by their own account, with the end of their first wait.
     if (filter.has_slices_ && whole && filter.times_.front().first == whole->first) filter.times_.front().first = 0;
   }
+
+  if (const auto heap = perfdata::HeapEvents::of(metadata.events)) filter.first_held_event_ = heap->first;
 
   const auto cpus = parse_cpu_list(options.cpus);
   if (!cpus)

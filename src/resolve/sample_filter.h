@@ -25,12 +25,17 @@ class SampleFilter {
     return (times_.empty() || has_time(origin.time)) && has_cpu(origin.cpu);
   }
   bool has_time(uint64_t time) const;
-  // Calls `visit(const Sample&)` if the sample is in scope. A wait is cut to each span of time that it reaches into.
+  perfdata::TimeSpan whole_span() const {
+    return times_.empty() ? perfdata::TimeSpan{0, UINT64_MAX}
+                          : perfdata::TimeSpan{times_.front().first, times_.back().last};
+  }
+  // Calls `visit(const Sample&)` if the sample is in scope. A wait is cut to each span of time that it reaches into,
+  // and a block that is held in the span may have been allocated before it.
   template <typename Visit>
   void for_part_in_scope(uint32_t event, const perfdata::Sample& sample, Visit&& visit) const {
     if (event == cut_event_) [[unlikely]]
       return cut_wait(sample, std::ref(visit));
-    if (in_scope(sample)) visit(sample);
+    if (in_scope(sample) || (event - first_held_event_ < 2 && has_cpu(sample.cpu))) visit(sample);
   }
 
   bool selects_threads() const { return !comms_.empty() || !pids_.empty() || !tids_.empty(); }
@@ -56,6 +61,7 @@ class SampleFilter {
   std::vector<perfdata::TimeSpan> times_;  // In order, and apart.
   bool has_slices_ = false;          // A span then lasts through its last nanosecond, up to the start of the next.
   uint32_t cut_event_ = UINT32_MAX;  // That of the waits, under --time.
+  uint32_t first_held_event_ = UINT32_MAX - 2;  // That of live blocks, which that of the peak follows.
 };
 
 // The spans of --time: "START,STOP" in seconds, several of those with spaces between, "10%/2", or "0%-10%".

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/separated.h"
+#include "cli/quantity_text.h"
 #include "text/call_graph_text.h"
 
 namespace sonde::text {
@@ -10,16 +11,18 @@ namespace {
 
 using profile::Metric;
 
-bool is_count(Metric metric) { return metric == Metric::samples || metric == Metric::period; }
-
 size_t figure_width(Metric metric) { return is_count(metric) ? 12 : metric == Metric::children_latency ? 7 : 8; }
 
 }  // namespace
 
 std::string_view metric_heading(Metric metric, bool beside_children) {
-  constexpr std::string_view headings[] = {"Overhead", "Children", "Latency", "Latency",
-                                           "sys",      "usr",      "Samples", "Period"};
+  constexpr std::string_view headings[] = {"Overhead", "Children", "Latency", "Latency", "sys",
+                                           "usr",      "Samples",  "Period",  "Bytes",   "Allocations"};
   return metric == Metric::overhead && beside_children ? "Self" : headings[static_cast<size_t>(metric)];
+}
+
+std::string count_text(Metric metric, uint64_t count) {
+  return metric == Metric::bytes ? size_text(static_cast<double>(count)) : fmt::to_string(count);
 }
 
 double percent_of(const profile::Measures& measures, Metric metric, const profile::Table& table, size_t member) {
@@ -41,6 +44,7 @@ ReportColumns::ReportColumns(const profile::Table& table, const profile::Profile
       column.width = column.fixed_width ? column.fixed_width : key_width(*index);
     } else {
       const Metric metric = std::get<Metric>(column.source);
+      if (profile::is_of_heap(metric) && !table.heap) continue;
       column.heading = metric_heading(metric, std::ranges::count(layout.shown, profile::Column(Metric::children)) > 0);
       const size_t least = metric == Metric::overhead ? figure_width(metric) : column.heading.size();
       column.width =
@@ -92,7 +96,7 @@ size_t ReportColumns::append_figures(std::string& out, const Column& column, con
   for (size_t member = 0; member < measures.size(); ++member) {
     out += ' ';
     if (is_count(metric)) {
-      fmt::format_to(std::back_inserter(out), "{:>{}}", measures[member].get(metric), width - 1);
+      fmt::format_to(std::back_inserter(out), "{:>{}}", count_text(metric, measures[member].get(metric)), width - 1);
     } else {
       append_percent(out, percent_of(measures, metric, table_, member), width - 1, style_.colours);
     }

@@ -47,6 +47,9 @@ class ReportColumns {
 };
 
 std::string_view metric_heading(profile::Metric metric, bool beside_children);
+// As opposed to a share.
+inline bool is_count(profile::Metric metric) { return metric >= profile::Metric::samples; }
+std::string count_text(profile::Metric metric, uint64_t count);
 
 // Of the table's total for that event.
 double percent_of(const profile::Measures& measures, profile::Metric metric, const profile::Table& table,

@@ -49,6 +49,8 @@ class TablePrinter {
                style_.time_slices.empty() ? "" : fmt::format(" (time slices: {})", printable(style_.time_slices)));
     if (query_.unit == profile::Query::Unit::weight) {
       out_.print("# Total weight : {}\n# Sort order   : {}\n#\n", period, printable(style_.sort_order));
+    } else if (table_.heap) {
+      out_.print("# Bytes (approx.): {}\n#\n", period);
     } else {
       out_.print("# Event count (approx.): {}\n#\n", period);
     }
@@ -185,6 +187,7 @@ void print_report(Output& out, const profile::Profile& profile, const profile::Q
               is_time ? fmt::format("{:.3f} s", static_cast<double>(unsampled.missed) / 1e9)
                       : counted(unsampled.missed, "cycle"));
   }
+  if (recording.heap() && !style.quiet) out.print("# Heap: {}\n#\n", heap_totals_text(*recording.heap()));
   for (const profile::Table& table : profile.tables) {
     if (table.samples == 0) continue;
     TablePrinter printer(out, table, profile, query, style);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "cli/quantity_text.h"
 
 namespace sonde::text {
 
@@ -21,6 +22,12 @@ std::string samples_title(uint64_t samples, const profile::Table& table, const p
   for (; samples > 1000 && unit < 3; ++unit) samples /= 1000;
   return fmt::format("Samples: {}{} of event{} '{}'", samples, " KMG"[unit], table.events.size() > 1 ? "s" : "",
                      events_title(table, events));
+}
+
+std::string heap_totals_text(const perfdata::HeapSummary& heap) {
+  using enum perfdata::HeapView;
+  const auto size = [&](perfdata::HeapView view) { return size_text(static_cast<double>(heap.bytes(view))); };
+  return fmt::format("{} live, {} at the peak, {} allocated", size(live), size(peak), size(allocated));
 }
 
 }  // namespace sonde::text

@@ -10,4 +10,7 @@ std::string events_title(const profile::Table& table, const perfdata::EventTable
 // "Samples: 12K of event 'cycles'".
 std::string samples_title(uint64_t samples, const profile::Table& table, const perfdata::EventTable& events);
 
+// "57.2 MB live, 80.0 MB at the peak, 3.20 GB allocated".
+std::string heap_totals_text(const perfdata::HeapSummary& heap);
+
 }  // namespace sonde::text

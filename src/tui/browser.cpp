@@ -124,6 +124,11 @@ std::vector<Binding> Browser::all_bindings() {
     add({{{'w'}, "w", "Show the whole name", "", show_name},
          {{key::tab}, "Tab", "Go to the next event; Shift-Tab to the one before", "", [this] { switch_event(1); }},
          {{key::back_tab}, "", "", "", [this] { switch_event(-1); }},
+         {{'W'},
+          "W",
+          "Add up running and waiting, or part them again",
+          "",
+          toggle(&profile::Arrangement::joins_running_and_waiting)},
          {{'l'}, "l", "Show notes and warnings", "", show_messages},
          {{'?', 'h', key::f1}, "?", "Show these keys", "help", [this] { show_help(); }}});
   }
@@ -135,6 +140,14 @@ std::vector<Binding> Browser::all_bindings() {
   return all;
 }
 
+std::function<void()> Browser::toggle(bool profile::Arrangement::* setting) {
+  return [this, setting] {
+    profile::Arrangement changed = settings_.arrangement;
+    changed.*setting = !(changed.*setting);
+    rearrange(std::move(changed), hidden_keys_);
+  };
+}
+
 std::vector<Binding> Browser::live_bindings(LiveControls& live) {
   const auto freeze = [this, &live] {
     is_frozen_ = !is_frozen_;
@@ -144,13 +157,6 @@ std::vector<Binding> Browser::live_bindings(LiveControls& live) {
   const auto zero = [this, &live] {
     live.set_decays(!live.decays());
     say(live.decays() ? "Older samples fade" : "Each screen shows only its own samples");
-  };
-  const auto toggle = [this](bool profile::Arrangement::* setting) {
-    return [this, setting] {
-      profile::Arrangement changed = settings_.arrangement;
-      changed.*setting = !(changed.*setting);
-      rearrange(std::move(changed), hidden_keys_);
-    };
   };
   return {{{'f'}, "f", "Freeze, or go on", is_frozen_ ? "go on" : "freeze", freeze},
           {{'z'}, "z", "Start each screen from zero, or let samples fade", "", zero},
@@ -252,6 +258,7 @@ Jobs::Work Browser::arranging(profile::Arrangement arrangement, std::vector<std:
 void Browser::adopt(std::shared_ptr<const LoadedProfile> loaded) {
   const bool is_first = !scene_.loaded;
   scene_.loaded = std::move(loaded);
+  scene_.table_index = std::min(scene_.table_index, scene_.profile().tables.size() - 1);
   ++revision_;
   if (is_first && scene_.table().samples == 0) {
     switch_event(1);

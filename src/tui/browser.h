@@ -78,6 +78,7 @@ class Browser {
   View& current(size_t index);
   size_t main_view() const;
   std::vector<Binding> all_bindings();
+  std::function<void()> toggle(bool profile::Arrangement::* setting);
   std::vector<Binding> live_bindings(LiveControls& live);
   void dispatch(Key pressed);
   void edit_prompt(Key pressed);

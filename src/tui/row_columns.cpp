@@ -14,8 +14,6 @@ constexpr int marker_width = 2;
 constexpr int column_gap = 2;
 constexpr int percent_width = 7;
 
-bool is_counted(Metric metric) { return metric == Metric::samples || metric == Metric::period; }
-
 }  // namespace
 
 RowColumns::RowColumns(const Scene& scene, const text::ColumnStyle& style, std::span<const size_t> nested_keys,
@@ -49,12 +47,13 @@ RowColumns::RowColumns(const Scene& scene, const text::ColumnStyle& style, std::
 }
 
 void RowColumns::add_figures(Metric metric, std::span<const TableLine> sample) {
+  if (profile::is_of_heap(metric) && !scene_.table().heap) return;
   const bool has_children = std::ranges::count(scene_.layout().shown, profile::Column(Metric::children)) > 0;
   for (size_t member = 0; member < scene_.table().events.size(); ++member) {
     Column column{metric, member, member ? "" : std::string(text::metric_heading(metric, has_children))};
     column.width = std::max(percent_width, text_width(column.heading));
-    for (const TableLine& line : is_counted(metric) ? sample : std::span<const TableLine>())
-      column.width = std::max(column.width, text_width(fmt::to_string((*line.measures)[member].get(metric))));
+    for (const TableLine& line : text::is_count(metric) ? sample : std::span<const TableLine>())
+      column.width = std::max(column.width, text_width(text::count_text(metric, (*line.measures)[member].get(metric))));
     columns_.push_back(std::move(column));
   }
 }
@@ -78,7 +77,7 @@ void RowColumns::fit(int width) {
   int spare = width - marker_width + column_gap - 1;
   for (const Column& column : columns_) spare -= column.width + column_gap;
   const auto* first = columns_.empty() ? nullptr : std::get_if<Metric>(&columns_.front().source);
-  if (first && !is_counted(*first)) bar_width_ = width >= 120 ? 10 : spare >= 6 ? 5 : 0;
+  if (first && !text::is_count(*first)) bar_width_ = width >= 120 ? 10 : spare >= 6 ? 5 : 0;
   if (bar_width_) spare -= bar_width_ + 1;
   for (; spare < 0; ++spare) {
     const auto slack = [&](const Column& column) {
@@ -132,8 +131,8 @@ void RowColumns::draw(Canvas& canvas, int y, const TableLine& line, const profil
     }
     const Metric metric = std::get<Metric>(column.source);
     const uint64_t value = (*line.measures)[column.member].get(metric);
-    if (is_counted(metric)) {
-      canvas.put(column.x, y, fmt::format("{:>{}}", value, column.width));
+    if (text::is_count(metric)) {
+      canvas.put(column.x, y, fmt::format("{:>{}}", text::count_text(metric, value), column.width));
       continue;
     }
     const double percent = text::percent_of(*line.measures, metric, totals, column.member);

@@ -140,11 +140,11 @@ class App {
   draw() {
     const { host, wallTime } = this.profile.facts;
     const { root, choices } = this.selection;
-    const { name, isTime } = choices.measure;
+    const { name, unit } = choices.measure;
     const facts = [
-      `${amountText(root.now, isTime)} ${isTime ? "of " : ""}${name}`,
-      this.profile.isComparison && `${amountText(root.before, isTime)} before`,
-      name !== "samples" && `${amountText(root.samples, false)} samples`,
+      `${amountText(root.now, unit)} ${unit === "count" ? "" : "of "}${name}`,
+      this.profile.isComparison && `${amountText(root.before, unit)} before`,
+      name !== "samples" && `${amountText(root.samples, "count")} ${unit === "bytes" ? "allocations" : "samples"}`,
       host,
       wallTime && new Date(wallTime).toLocaleString(),
     ];
@@ -192,9 +192,9 @@ class App {
   /** @param {Box} box */
   describe(box) {
     const { selection } = this;
-    const { isTime, name: measure } = selection.choices.measure;
+    const { unit, name: measure } = selection.choices.measure;
     const { name, binary, kind, isInlined } = this.profile.frames[box.frame];
-    const amount = (/** @type {number} */ number) => amountText(number, isTime) + (isTime ? "" : ` ${measure}`);
+    const amount = (/** @type {number} */ number) => amountText(number, unit) + (unit === "count" ? ` ${measure}` : "");
     const own = box.stacks.reduce(
       (sum, stack) => sum + (selection.selfNode(stack.node) === box.node ? stack.now : 0),
       0,
@@ -203,6 +203,7 @@ class App {
     const facts = [
       `${percent(selection.width(box) / selection.width(selection.root))} of all`,
       amount(box.now),
+      unit === "bytes" && `${amountText(box.samples, "count")} allocations`,
       this.profile.isComparison &&
         `before ${amount(box.before)} (${change}${selection.isNoise(box) ? ", within noise" : ""})`,
       !this.inverted && !this.profile.isComparison && !isInlined && `self ${amount(own)}`,

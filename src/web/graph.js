@@ -15,12 +15,13 @@ function percent(share) {
   return `${(100 * (share || 0)).toFixed(2)}%`;
 }
 
-/** @param {number} amount @param {boolean} isTime In nanoseconds. */
-function amountText(amount, isTime) {
-  if (!isTime) return amount.toLocaleString("en", { maximumFractionDigits: 3 });
+/** @param {number} amount @param {Unit} unit */
+function amountText(amount, unit) {
+  if (unit === "count") return amount.toLocaleString("en", { maximumFractionDigits: 3 });
+  const [step, names] = unit === "bytes" ? [1024, ["KB", "MB", "GB"]] : [1000, ["µs", "ms", "s"]];
   const size = Math.abs(amount);
-  const [scale, unit] = size >= 1e9 ? [1e9, "s"] : size >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
-  return `${(amount / scale).toFixed(2)} ${unit}`;
+  const power = size >= step ** 3 ? 3 : size >= step ** 2 ? 2 : 1;
+  return `${(amount / step ** power).toFixed(2)} ${names[power - 1]}`;
 }
 
 class Graph {

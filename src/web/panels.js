@@ -19,6 +19,7 @@ class Timeline {
   /** @type {[number, number] | null} The first and last slice. */
   range = null;
   element = part("timeline");
+  hint = "";
 
   /** @param {Packed["timeline"]} facts @param {() => void} changed */
   constructor(facts, changed) {
@@ -27,7 +28,7 @@ class Timeline {
     this.bars = Array.from({ length: facts.slices }, () => make("div"));
     this.element.append(...this.bars);
     part("time").hidden = facts.slices < 2;
-    part("length").textContent = amountText(facts.length, true);
+    part("length").textContent = amountText(facts.length, "nanoseconds");
     part("whole-time").onclick = () => this.choose(null);
     this.element.onpointerdown = (event) => this.drag(event);
     this.element.onkeydown = (event) => this.press(event);
@@ -74,10 +75,16 @@ class Timeline {
     this.changed();
   }
 
-  /** @param {StackSelection} selection */
-  draw({ running, waiting }) {
+  /** For the heap, the bars are what all threads held. @param {StackSelection} selection */
+  draw({ running: sampled, waiting, choices, profile }) {
+    const isHeap = choices.measure.unit === "bytes";
+    const running = isHeap ? Float64Array.from(profile.facts.heapLevels) : sampled;
     const most = Math.max(...running.map((amount, slice) => amount + waiting[slice]));
+    this.hint = isHeap
+      ? `The heap over time, up to ${amountText(most, "bytes")}. Drag to see what was allocated in a range`
+      : "Drag to select a range";
     this.bars.forEach((bar, slice) => {
+      bar.title = isHeap ? amountText(running[slice], "bytes") : "";
       bar.style.cssText = `--running:${percent(running[slice] / most)};--busy:${percent((running[slice] + waiting[slice]) / most)}`;
     });
     this.drawRange();
@@ -86,11 +93,11 @@ class Timeline {
   drawRange() {
     const { range, facts } = this;
     const time = (/** @type {number} */ slice) =>
-      amountText(Math.max(0, Math.min(slice * facts.sliceLength - facts.lead, facts.length)), true);
+      amountText(Math.max(0, Math.min(slice * facts.sliceLength - facts.lead, facts.length)), "nanoseconds");
     this.bars.forEach((bar, slice) =>
       bar.classList.toggle("outside", range !== null && (slice < range[0] || slice > range[1])),
     );
-    part("range").textContent = range ? `${time(range[0])} to ${time(range[1] + 1)}` : "Drag to select a range";
+    part("range").textContent = range ? `${time(range[0])} to ${time(range[1] + 1)}` : this.hint;
     part("whole-time").hidden = !range;
   }
 }

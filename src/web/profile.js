@@ -4,12 +4,13 @@
 
 /**
  * @typedef {{name: string, pid: number, tid: number, commandLine: string, hardlyRan: boolean}} Thread
- * @typedef {{name: string, isTime: boolean, rates: [perPeriod: number, perSample: number][]}} Measure
+ * @typedef {"count" | "nanoseconds" | "bytes"} Unit
+ * @typedef {{name: string, unit: Unit, rates: [perPeriod: number, perSample: number][]}} Measure
  * @typedef {{
- *   title: string, host: string, wallTime: number, noiseLimit: number, caveats: string[],
+ *   title: string, host: string, wallTime: number, noiseLimit: number, caveats: string[], heapLevels: number[],
  *   start: {measure: number, roots: string, hidesIdle: boolean},
  *   timeline: {slices: number, sliceLength: number, lead: number, length: number},
- *   events: {isWaiting: boolean, isBaseline: boolean, usualPeriod: number}[],
+ *   events: {isWaiting: boolean, isBaseline: boolean, usualPeriod: number, bytesPerSample: number}[],
  *   measures: Measure[], threads: Thread[], names: string[], binaries: string[],
  *   frames: string, nodeCount: number, nodes: string, countCount: number, counts: string}} Packed
  * @typedef {{name: string, binary: string, kind: string, isInlined: boolean}} Frame

@@ -212,10 +212,14 @@ class StackSelection {
     return rows.filter((row) => row.total.now > 0 || row.total.before > 0);
   }
 
-  /** Whether chance explains the change: the test of analysis/sampling_noise.cpp. @param {Amounts} amounts */
+  /** Whether chance explains the change: the test of profile/sampling_noise.cpp. @param {Amounts} amounts */
   isNoise({ now, before, samples, samplesBefore }) {
-    const oldWeight = samplesBefore ? before / samplesBefore : this.root.before / this.root.samplesBefore || 1;
-    const newWeight = samples ? now / samples : this.root.now / this.root.samples || 1;
+    let oldWeight = samplesBefore ? before / samplesBefore : this.root.before / this.root.samplesBefore || 1;
+    let newWeight = samples ? now / samples : this.root.now / this.root.samples || 1;
+    if (this.choices.measure.unit === "bytes") {
+      oldWeight = newWeight = Math.max(...this.profile.facts.events.map((event) => event.bytesPerSample));
+      [samples, samplesBefore] = [now / newWeight, before / oldWeight];
+    }
     const all = samples + samplesBefore;
     const expected = (all * oldWeight) / (oldWeight + newWeight);
     if (now === before || Math.abs(samples - expected) <= 0.5) return true;

@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -12,6 +12,7 @@ record -o plain.data
 record -o stacks.data -z -g --switch-events
 record -o - -e '{cpu-clock,page-faults}:S' -d -I --call-graph dwarf,512 >pipe.data
 record -o script.data -g -- /usr/bin/python3 "$programs/runtimes/alternate.py" 0.1 -1 >/dev/null
+record -o heap.data --heap=100
 record -o tracepoint.data -e sched:sched_process_exec || echo "Tracepoints need root, so no seed has one." >&2
 while read -r file; do
   for command in {0..11}; do
@@ -57,6 +58,7 @@ printf '1000 20 one\n0x1010 0x40 two words\n' >jit/map
 printf 'ffffffff81000000 T _text\nffffffffc0000000 t f\t[mod]\n' >jit/kallsyms
 
 for choice in {0..7}; do { printf '%b' "\\x0$choice"; head -c 4096 job; } >"runtime/$choice"; done
+{ printf '%b' "$(word 40)$(word 440)$(word 3)$(word 40)"; head -c 32 job; printf '%b' "$(word 4)$(word 400)"; head -c 392 job; } >heap/lane
 
 number=0
 for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,umask=1,name=x/,instructions}:S' \

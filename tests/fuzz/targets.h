@@ -17,6 +17,7 @@ void config(ByteSpan input);
 void folded(ByteSpan input);
 void probes(ByteSpan input);
 void runtime(ByteSpan input);
+void heap(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

@@ -49,6 +49,10 @@ class FakeBpfObject : public kernel::BpfObject {
     return {};
   }
   Result<> attach_to_event(const std::string& program, int) override { return attach(program); }
+  Result<> attach_to_probe(const std::string& program, int, uint64_t) override { return attach(program); }
+  Result<> attach_uprobe(const std::string& program, const kernel::Uprobe&, uint64_t) override {
+    return attach(program);
+  }
   Result<> run(const std::string&, int) override { return fail_errno("cannot run a BPF program", ENOTSUP); }
 
  private:

@@ -233,13 +233,16 @@ void FileSeries::warn_of_losses() const {
 }
 
 void FileSeries::announce(bool has_explained_silence) const {
+  if (run_.options().keeps_few_samples) return;
   const uint64_t samples = sink_->stats().samples;
   const bool is_surprising = samples == 0 && !options_.switching.is_on && !is_full_ && !has_explained_silence;
   const bool has_waits = run_.options().off_cpu && !options_.switching.is_on;
-  const std::string_view hint = is_surprising
-                                    ? "\n  the target hardly ran or ended too soon, or the event did not occur"
-                                : has_waits ? "\n  'sonde report --wall' adds up running and waiting"
-                                            : "";
+  const bool has_heap = run_.options().heap_interval.has_value();
+  const std::string_view hint =
+      is_surprising ? "\n  the target hardly ran or ended too soon, or the event did not occur"
+      : has_heap    ? "\n  'sonde report --heap' shows what was never freed; or use --heap=peak or --heap=allocated"
+      : has_waits   ? "\n  'sonde report --wall' adds up running and waiting"
+                    : "";
   if (names_descriptor(file_->path()))
     return run_.notes().note(fmt::format("took {}{}", counted(samples, "sample"), is_surprising ? hint : ""));
   run_.notes().note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(samples, "sample"), file_->name(),

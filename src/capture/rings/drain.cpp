@@ -20,6 +20,10 @@ Result<UniqueFd> make_event_fd() {
   return fd;
 }
 
+uint64_t monotonic_now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 // A ring of stack copies fills in 15 ms, so its reader must not wait its turn behind a busy workload. A short time
 // slice needs no privilege, and since Linux 6.12 it lets a waking thread run at once. Both requests may be refused.
 void ask_to_run_promptly() {
@@ -48,10 +52,11 @@ Drain::Drain(size_t groups, size_t ring_count, const perfdata::EventTable& event
 
 Result<std::unique_ptr<Drain>> Drain::start(const std::vector<std::vector<Ring*>>& groups,
                                             const perfdata::EventTable& events, std::chrono::milliseconds interval,
-                                            int hurry_fd) {
+                                            int hurry_fd, std::vector<RecordSource> sources) {
   size_t ring_count = 0;
   for (const auto& rings : groups) ring_count += rings.size();
   std::unique_ptr<Drain> drain(new Drain(groups.size(), ring_count, events, interval));
+  drain->sources_ = std::move(sources);
   drain->stopping_ = true;  // Until there are threads to stop.
   drain->ended_ = SONDE_TRY(make_event_fd());
   drain->failed_ = SONDE_TRY(make_event_fd());
@@ -113,6 +118,8 @@ void Drain::pass(size_t index) {
   Bytes records;
   records.reserve(expected);
   for (Ring* ring : rings) ring->drain(events_, records);
+  for (const RecordSource& source : index == 0 ? std::span(sources_) : std::span<RecordSource>())
+    source(records, queue_.is_nearly_empty());
   // The pool counts bytes in use, so a chunk whose stack copies were trimmed must not hold on to the rest.
   if (records.size() < records.capacity() / 2) records.shrink_to_fit();
 
@@ -156,6 +163,11 @@ bool RoundQueue::end_pass(size_t drainer, uint64_t round, stream::Chunk chunk) {
   lock.unlock();
   has_items_.notify_one();
   return is_first && !ends_round;
+}
+
+bool RoundQueue::is_nearly_empty() {
+  const std::lock_guard lock(mutex_);
+  return bytes_ < bound_ / 8;
 }
 
 void RoundQueue::close_drainer() {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -38,6 +39,7 @@ class RoundQueue {
   // A round ends once every drainer has made a pass that began in it. True if this round still waits for others.
   bool end_pass(size_t drainer, uint64_t round, stream::Chunk chunk);
   void close_drainer();
+  bool is_nearly_empty();
 
   // Waits. Nothing once every drainer has closed and the queue is empty.
   std::optional<Item> take();
@@ -53,6 +55,13 @@ class RoundQueue {
   size_t bound_;
 };
 
+// Records that come by another way than the kernel's rings, and are fetched along with those. Without `has_room`, a
+// source should hold up whoever makes them.
+using RecordSource = std::function<void(Bytes& records, bool has_room)>;
+
+// By the clock that such records and BPF use.
+uint64_t monotonic_now();
+
 class Drain {
  public:
   static constexpr std::chrono::milliseconds usual_interval{50};
@@ -61,7 +70,8 @@ class Drain {
   // `interval`, or when the eventfd `hurry_fd` says so. The rings and events must outlive this object.
   static Result<std::unique_ptr<Drain>> start(const std::vector<std::vector<Ring*>>& groups,
                                               const perfdata::EventTable& events,
-                                              std::chrono::milliseconds interval = usual_interval, int hurry_fd = -1);
+                                              std::chrono::milliseconds interval = usual_interval, int hurry_fd = -1,
+                                              std::vector<RecordSource> sources = {});
   Drain(const Drain&) = delete;
   Drain& operator=(const Drain&) = delete;
   ~Drain() { std::ignore = stop(); }
@@ -93,6 +103,7 @@ class Drain {
   const perfdata::EventTable& events_;
   const std::chrono::milliseconds interval_;
   std::vector<Drainer> drainers_;
+  std::vector<RecordSource> sources_;  // The first drainer has them.
   RoundQueue queue_;
   std::atomic<size_t> live_rings_;
   std::atomic<bool> stopping_ = false;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "capture/live_run.h"
+#include "capture/runtimes/script_targets.h"
 
 namespace sonde::capture {
 namespace {
@@ -113,7 +114,17 @@ class RuntimesFeature : public CaptureFeature {
 
   Result<bool> prepare(LiveRun& run) override { return run.live_sources().runtimes != nullptr; }
 
-  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override { return stage_.emplace(run, slot); }
+  stream::RecordSink& add_stage(LiveRun& run, const StageSlot& slot) override {
+    // Their mappings come through the stream only after the first samples have been taken.
+    const auto& copy_frames_of = run.deep_stacks().copy_frames_of;
+    for (const MappedRuntime& mapped :
+         copy_frames_of ? find_mapped_runtimes(run.kernel(), run.target()) : std::vector<MappedRuntime>()) {
+      if (!mapped.file.kind->is_interpreter) continue;
+      if (const auto process = run.runtimes().note_mapping(mapped.pid, 0, mapped.file, mapped.start, mapped.offset))
+        copy_frames_of(mapped.pid, *process);
+    }
+    return stage_.emplace(run, slot);
+  }
 
   void keep_only(ByteSpan) override { stage_->forget_files(); }
 

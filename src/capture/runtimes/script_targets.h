@@ -1,10 +1,18 @@
-// Whether a running target is worth taking stacks of, only to name its scripts.
+// The language runtimes in the running processes that a command names.
 #pragma once
 #include "capture/targets/target.h"
+#include "runtimes/process_table.h"
 
 namespace sonde::capture {
 
-// Looks at the first few of its processes.
-bool runs_scripts(kernel::Kernel& kernel, const Target& target);
+struct MappedRuntime {
+  int pid = 0;
+  runtimes::RecognizedBinary file;
+  uint64_t start = 0;
+  FileOffset offset{};
+};
+
+// Of the first few processes.
+std::vector<MappedRuntime> find_mapped_runtimes(kernel::Kernel& kernel, const Target& target);
 
 }  // namespace sonde::capture

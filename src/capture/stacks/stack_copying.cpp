@@ -10,6 +10,7 @@
 #include "capture/rings/ring_budget.h"
 #include "capture/stacks/copy_reader.h"
 #include "kernel/stack_copier.h"
+#include "perfdata/wait_sample.h"
 
 namespace sonde::capture {
 namespace {
@@ -27,18 +28,20 @@ bool can_run_copier(const events::PlannedEvent& event) {
 
 class BpfCopier {
  public:
-  static Result<std::unique_ptr<BpfCopier>> start(LiveRun& run, double samples_per_second) {
+  static Result<std::unique_ptr<BpfCopier>> start(LiveRun& run, double samples_per_second,
+                                                  std::optional<kernel::WaitChoice> waits) {
     const size_t count = std::clamp<size_t>(kernel::online_cpus(run.kernel()).size(), 1, max_copy_rings);
     const size_t size = std::clamp<size_t>(std::bit_floor((128 << 20) / count), 2 << 20, 16 << 20);
     auto copier = std::make_unique<BpfCopier>(run);
     copier->object_ = SONDE_TRY(kernel::load_stack_copier(run.kernel(), DeepStacks::max_stack_bytes(samples_per_second),
-                                                          count, size, run.notes()));
+                                                          count, size, run.notes(), waits));
     copier->stop_ = SONDE_TRY(make_event_fd());
     copier->hurry_fd_ = run.options().session.hurry_fd;
     for (uint32_t index = 0; index < count; ++index) {
       auto ring = SONDE_TRY(copier->object_->add_ring("sonde_rings", index, size, sizeof(StackPageRecord)));
       copier->rings_.push_back(std::make_unique<CopyRing>(std::move(ring), run.deep_stacks(), copier->programs_));
     }
+    if (waits) SONDE_TRY(copier->start_choosing_waits(run));
     for (size_t first = 0; first < count; first += copy_rings_per_thread)
       copier->threads_.emplace_back(&BpfCopier::serve, copier.get(), first,
                                     std::min(copy_rings_per_thread, count - first));
@@ -50,7 +53,7 @@ class BpfCopier {
     if (stop_) ::eventfd_write(stop_.get(), 1);
   }
 
-  Result<> attach(int event_fd) { return object_->attach_to_event(kernel::stack_copier_program, event_fd); }
+  Result<> attach(const char* program, int event_fd) { return object_->attach_to_event(program, event_fd); }
 
   void skip(int32_t tid, const image::UnreadRange& range) {
     const SkippedRange told{range.start,       range.end,        range.inner_slot,
@@ -98,6 +101,19 @@ class BpfCopier {
     std::unique_ptr<kernel::BpfRing> ring;
     CopyReader reader;
   };
+
+  Result<> start_choosing_waits(LiveRun& run) {
+    // Those that sleep now are to have their wakers too.
+    std::vector<Task> tasks = run.target().tasks;
+    if (run.target().kind == Target::Kind::workload) tasks = {{run.workload_pid(), run.workload_pid()}};
+    for (const Task& task : tasks)
+      std::ignore =
+          object_->update("sonde_waiters", kernel::value_bytes(task.tid), kernel::value_bytes(WaitingThread{}));
+    auto ring = SONDE_TRY(SampleRing::add_to(*object_, "sonde_wait_ring", wait_stack_size, [&run] { run.hurry(); }));
+    for (const char* program : kernel::wait_tracepoint_programs) SONDE_TRY(object_->attach(program));
+    run.wait_samples() = std::move(ring);
+    return {};
+  }
 
   void serve(size_t first, size_t count) {
     ::pthread_setname_np(::pthread_self(), "sonde-stacks");
@@ -178,8 +194,6 @@ class StackCopyingFeature : public CaptureFeature {
   Result<bool> prepare(LiveRun& run) override {
     LiveOptions& options = run.options();
     if (!options.session.fits_stack_copies) return false;
-    hurry_ = SONDE_TRY(make_event_fd());
-    options.session.hurry_fd = hurry_.get();
     const events::Sampling& sampling = options.session.sampling;
     run.deep_stacks().allow_for_cpus(run.target().cpus.size());
     // A copy is matched to its sample by the time, and BPF has only this clock.
@@ -190,7 +204,16 @@ class StackCopyingFeature : public CaptureFeature {
 
   void add_events(LiveRun& run, events::Plan& plan) override {
     if (std::exchange(may_copy_, false) && (run.options().off_cpu || std::ranges::any_of(plan, can_run_copier))) {
-      auto started = BpfCopier::start(run, stack_copies_per_second(plan));
+      const Target& target = run.target();
+      std::optional<kernel::WaitChoice> waits;
+      if (run.options().off_cpu)
+        waits = {static_cast<uint64_t>(run.options().wait_threshold.count()),
+                 target.kind == Target::Kind::cpus && target.cgroups.empty()};
+      auto started = BpfCopier::start(run, stack_copies_per_second(plan), waits);
+      if (!started && waits) {
+        run.notes().detail("every wait is sampled: " + started.error().summary());
+        started = BpfCopier::start(run, stack_copies_per_second(plan), std::nullopt);
+      }
       if (!started) run.notes().detail("stacks are copied without BPF: " + started.error().summary());
       if (started) copier_ = *std::move(started);
     }
@@ -211,8 +234,10 @@ class StackCopyingFeature : public CaptureFeature {
     for (const events::OpenedEvent& event : opened.events) {
       if (!copier_ || !can_run_copier(event)) continue;
       run.deep_stacks().expect_copies_of(event.attr);
+      const bool begins_waits = run.wait_samples() && event.name.starts_with(perfdata::wait_event_name);
       for (const events::Counter& counter : event.counters) {
-        const Result<> attached = copier_->attach(counter.fd.get());
+        const Result<> attached =
+            copier_->attach(begins_waits ? kernel::wait_start_program : kernel::stack_copier_program, counter.fd.get());
         if (attached) continue;
         run.notes().warn({fmt::format("stacks of '{}' will be truncated at {} KB", event.name, copy_beside_bpf >> 10),
                           attached.error().summary(), "use --call-graph dwarf,64512"});
@@ -231,7 +256,6 @@ class StackCopyingFeature : public CaptureFeature {
 
  private:
   bool may_copy_ = false;
-  UniqueFd hurry_;
   std::unique_ptr<BpfCopier> copier_;
   std::optional<DeepStackStage> stage_;
 };

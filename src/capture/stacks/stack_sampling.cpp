@@ -23,7 +23,8 @@ class StacksFeature : public CaptureFeature {
     LiveOptions& options = run.options();
     options.stacks.is_wanted |= options.pauses;
     options.stacks_for_scripts = options.stacks_for_scripts && options.script_frames && !options.stacks.is_wanted &&
-                                 options.session.sampling.branch_kinds == 0 && runs_scripts(run.kernel(), run.target());
+                                 options.session.sampling.branch_kinds == 0 &&
+                                 !find_mapped_runtimes(run.kernel(), run.target()).empty();
     options.stacks.is_wanted |= options.stacks_for_scripts;
     options.stacks.apply(options.session);
     return options.needs_order || options.session.fits_stack_copies;
@@ -51,7 +52,10 @@ class StacksFeature : public CaptureFeature {
   void keep_only(ByteSpan living) override { stage_->restart(living); }
 
   void explain(LiveRun& run, RunTotals&) override {
-    if (const auto line = resolve::describe_truncation(stage_->stats())) run.notes().note(*line);
+    // Most of the stacks that are unwound for `funclatency` are thrown away, and its own probes cut some.
+    const bool is_about_result = !run.options().keeps_few_samples;
+    if (const auto line = resolve::describe_truncation(stage_->stats()))
+      is_about_result ? run.notes().note(*line) : run.notes().detail(*line);
   }
 
  private:

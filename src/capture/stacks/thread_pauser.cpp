@@ -79,10 +79,6 @@ uint64_t top_of_paused_stack(int32_t tid, uint64_t sp, const StackHints& hints) 
   return hints.thread_pointer > sp ? hints.thread_pointer : 0;
 }
 
-uint64_t monotonic_now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 }  // namespace
 
 Result<> ThreadPauser::start() {

@@ -97,6 +97,7 @@ class SleeperStage : public stream::RecordSink {
 Result<> SleeperStage::write(const stream::Chunk& chunk) {
   using perfdata::RecordType;
   Bytes samples;
+  follows_sample_ = false;
   perfdata::for_each_record(*chunk, [&](perfdata::Record record) {
     const RecordType type = record.type();
     if (type == RecordType::context_switch || type == RecordType::switch_cpu_wide) note_switch(record);
@@ -154,6 +155,7 @@ void SleeperStage::look_at(int32_t pid, int32_t tid, Bytes& out) {
   std::vector<uint64_t> chain, registers(std::popcount(attr.sample_regs_user));
   Bytes stack;
   if (stack_pointer != 0) {
+    if (parse_unsigned(words[0]) == SYS_futex) sample.addr = parse_hex(words[1]).value_or(0);
     sample.ip = parse_hex(words.back()).value_or(0);
     sample.misc = static_cast<uint16_t>(perfdata::CpuMode::user);
     chain = {perfdata::chain_marker::user, sample.ip};

@@ -18,6 +18,7 @@ namespace {
 constexpr uint32_t waiter_stack_copy = 32 << 10;
 constexpr uint32_t waker_stack_copy = 16 << 10;
 
+constexpr std::string_view waker_stacks_name = "waker-stacks";
 constexpr std::string_view waking_name = "sched:sched_waking";
 constexpr std::string_view timer_name = "timer:hrtimer_start";
 constexpr std::string_view outer_id_name = "sched:sched_switch";
@@ -66,6 +67,19 @@ std::string timer_filter(std::string_view kallsyms, std::initializer_list<std::s
   return fmt::to_string(fmt::join(tests, " || "));
 }
 
+FutexCode find_futex_code(std::string_view kallsyms) {
+  FutexCode code;
+  for (const std::string_view function : {"do_futex", "futex_wait", "futex_lock_pi"}) {
+    const size_t name = kallsyms.find(fmt::format(" {}\n", function));
+    if (name == kallsyms.npos) continue;
+    std::string_view lines = kallsyms.substr(kallsyms.rfind('\n', name) + 1);
+    const uint64_t start = parse_hex(take_until(lines, ' ')).value_or(0);
+    take_until(lines, '\n');
+    code.ranges.emplace_back(start, parse_hex(take_until(lines, ' ')).value_or(0));
+  }
+  return code;
+}
+
 bool is_in_pid_namespace(kernel::Kernel& kernel) {
   constexpr std::string_view outermost = "pid:[4026531836]";
   return kernel.read_link("/proc/self/ns/pid").value_or(std::string(outermost)) != outermost;
@@ -88,47 +102,60 @@ unsigned first_argument_register(kernel::Kernel& kernel) {
   return kernel.architecture() == "x86_64" ? rdi : x0;
 }
 
-void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, bool has_bpf_copier, events::Plan& plan) {
+bool FutexCode::is_in(std::span<const uint64_t> chain) const {
+  return std::ranges::any_of(ranges, [chain](const auto& range) {
+    return std::ranges::any_of(chain,
+                               [&](uint64_t address) { return address > range.first && address <= range.second; });
+  });
+}
+
+FutexCode add_wait_events(kernel::Kernel& kernel, WaitStacks stacks, events::Plan& plan) {
   namespace field = perfdata::sample_field;
   for (events::PlannedEvent& event : plan) event.attr.context_switch |= event.attr.task;
   const auto add = [&](std::string_view name, uint32_t type, uint64_t config, uint32_t copy) -> perfdata::Attr& {
-    return add_event(kernel, {name, type, config, copy != 0, walks_frame_pointers ? 0 : copy}, plan);
+    return add_event(kernel, {name, type, config, copy != 0, stacks == WaitStacks::by_frame_pointers ? 0 : copy}, plan);
   };
   // A switch happens in the kernel, so without privilege this event never fires. It still lends the waits its ids.
   perfdata::Attr& switches =
       add(perfdata::wait_event_name, perfdata::event_type::software, perfdata::software_event::context_switches,
-          has_bpf_copier ? copy_beside_bpf : waiter_stack_copy);
+          stacks >= WaitStacks::copied_by_bpf ? copy_beside_bpf : waiter_stack_copy);
   switches.exclude_kernel = switches.exclude_hv = !is_allowed_at_paranoia(kernel, 1);
-  switches.sample_type |= field::regs_user;
+  switches.sample_type |= field::regs_user | field::addr;
   switches.sample_regs_user |= uint64_t{1} << first_argument_register(kernel);
-  if (!is_allowed_at_paranoia(kernel, -1)) return;
+  if (!is_allowed_at_paranoia(kernel, -1)) return {};
+  const bool gets_waker_stacks = stacks == WaitStacks::chosen_by_bpf;
+  if (gets_waker_stacks)
+    add(waker_stacks_name, perfdata::event_type::software, perfdata::software_event::dummy, waker_stack_copy)
+        .sample_type |= field::addr;
+  const std::string kallsyms = kernel.read_file("/proc/kallsyms").value_or("");
 
   const auto add_tracepoint = [&](std::string_view name, const Result<WaitTracepoint>& format, uint32_t copy) {
     if (format) add(name, perfdata::event_type::tracepoint, format->id, copy).sample_type |= field::raw;
     return format.has_value();
   };
-  if (!add_tracepoint(waking_name, read_waking_format(kernel), waker_stack_copy)) return;
+  if (!add_tracepoint(waking_name, read_waking_format(kernel), gets_waker_stacks ? 0 : waker_stack_copy))
+    return find_futex_code(kallsyms);
   if (is_in_pid_namespace(kernel)) add_tracepoint(outer_id_name, read_wait_tracepoint(kernel, outer_id_name, {}), 0);
   // The tick and the sampling set timers too.
-  const std::string kallsyms = kernel.read_file("/proc/kallsyms").value_or("");
   const std::array filters{timer_filter(kallsyms, {"hrtimer_wakeup"}),
                            timer_filter(kallsyms, {"timerfd_tmrproc", "it_real_fn", "posix_timer_fn"})};
-  if (std::ranges::count(filters, "") > 0) return;
   const Result<WaitTracepoint> timers = read_timer_format(kernel);
   for (const std::string& filter : filters) {
-    if (add_tracepoint(timer_name, timers, 0)) plan.back().filter = filter;
+    if (std::ranges::count(filters, "") == 0 && add_tracepoint(timer_name, timers, 0)) plan.back().filter = filter;
   }
+  return find_futex_code(kallsyms);
 }
 
 WaitEvents WaitEvents::find(kernel::Kernel& kernel, const perfdata::EventTable& opened) {
   WaitEvents found{.argument_register = first_argument_register(kernel)};
   found.switches = opened.size() - 1;
-  for (; opened[found.switches].attr.type == perfdata::event_type::tracepoint; --found.switches) {
+  for (; !opened[found.switches].name.starts_with(perfdata::wait_event_name); --found.switches) {
     const std::string& name = opened[found.switches].name;
-    (name.starts_with(waking_name)     ? found.wakings
-     : name.starts_with(outer_id_name) ? found.outer_ids
-     : found.process_timers            ? found.timeouts
-                                       : found.process_timers) = found.switches;
+    (name.starts_with(waking_name)         ? found.wakings
+     : name.starts_with(waker_stacks_name) ? found.waker_stacks
+     : name.starts_with(outer_id_name)     ? found.outer_ids
+     : found.process_timers                ? found.timeouts
+                                           : found.process_timers) = found.switches;
   }
   if (const auto format = read_waking_format(kernel); format && found.wakings)
     found.woken_tid_offset = format->offsets[0];

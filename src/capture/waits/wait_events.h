@@ -10,8 +10,25 @@ namespace sonde::capture {
 // That of a system call. The samples of switches keep it, as it tells which lock a thread waits for.
 unsigned first_argument_register(kernel::Kernel& kernel);
 
-// Appends what this user may have. `walks_frame_pointers` leaves the stacks to the kernel; otherwise they are copied.
-void add_wait_events(kernel::Kernel& kernel, bool walks_frame_pointers, bool has_bpf_copier, events::Plan& plan);
+enum class WaitStacks {
+  by_frame_pointers,
+  copied_by_kernel,
+  copied_by_bpf,
+  chosen_by_bpf,  // Which also sends those of wakers. See kernel/bpf/wait_chooser.h.
+};
+
+// The kernel's functions in which a thread waits for the futex that its first argument points to.
+struct FutexCode {
+  bool is_in(std::span<const uint64_t> chain) const;
+
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+};
+
+// Appends what this user may have.
+FutexCode add_wait_events(kernel::Kernel& kernel, WaitStacks stacks, events::Plan& plan);
+
+// A sample of the switches' event that comes at the end of its wait has the period 0, and one of these as its address.
+enum LateWaitSample : uint8_t { of_long_wait, of_drawn_wait };
 
 struct WaitEvents {
   // `opened` is from a plan that add_wait_events has seen.
@@ -28,6 +45,7 @@ struct WaitEvents {
 
   uint32_t switches = 0;
   std::optional<uint32_t> wakings;
+  std::optional<uint32_t> waker_stacks;  // If set, wakings have no stacks. Each sample's address is the woken thread.
   std::optional<uint32_t> timeouts, process_timers;  // Both or neither. They fire when a timer is set.
   // Only inside a pid namespace: tracepoints have the ids from outside it, and this pairs them with those within.
   std::optional<uint32_t> outer_ids;
@@ -36,6 +54,8 @@ struct WaitEvents {
   unsigned argument_register = 0;
   bool samples_switches = false;
   int32_t clock = 0;
+  FutexCode futex_code;
+  uint64_t threshold = 0;  // If BPF chooses among waits: the length from which it keeps all.
 };
 
 // Which threads the events tell of.

@@ -12,6 +12,8 @@ using WakerKind = perfdata::Waker::Kind;
 
 // A waker may act while its thread is still on the way off the CPU.
 constexpr uint64_t earliest_waking_ns = 200'000;
+// From the tracepoint of a waking to the BPF program on it, even if a virtual CPU is interrupted between them.
+constexpr uint64_t longest_waking_ns = 2'000'000;
 // After this many rounds without a record, nothing older than this is held anywhere.
 constexpr uint32_t rounds_to_settle = 3;
 constexpr uint64_t settled_age_ns = 150'000'000;
@@ -105,6 +107,8 @@ bool WaitStage::take_sample(perfdata::Record record, uint32_t event) {
     take_switch_sample(sample);
   } else if (event == waits_.wakings) {
     take_waking(sample);
+  } else if (event == waits_.waker_stacks) {
+    take_waker_stack(sample);
   } else if (event == waits_.timeouts || event == waits_.process_timers) {
     take_timer(sample, event == waits_.timeouts);
   } else if (event == waits_.outer_ids) {
@@ -124,13 +128,19 @@ void WaitStage::take_switch_sample(const perfdata::Sample& sample) {
   Waiter& waiter = found->second;
   if (sample.period > 1) {
     waiter.looked_at = sample.period;
+    waiter.seen_futex = sample.addr;
     copy_chain(sample.callchain, waiter.seen_chain);
     if (waiter.state == Waiter::State::unproven) waiter.state = Waiter::State::waiting;
     return;
   }
-  waiter.state = Waiter::State::running;
+  const bool is_late = sample.period == 0;
+  if (is_late && waiter.state != Waiter::State::waiting) return;
+  if (!is_late) {
+    waiter.state = Waiter::State::running;
+    waiter.cgroup = sample.cgroup;
+  }
   waiter.was_sampled = true;
-  waiter.cgroup = sample.cgroup;
+  waiter.is_drawn = is_late && sample.addr == of_drawn_wait;
   waiter.argument = sample.user_registers.abi ? sample.user_registers.get(waits_.argument_register).value_or(0) : 0;
   copy_chain(sample.callchain, waiter.chain);
 }
@@ -141,11 +151,33 @@ perfdata::Waker WaitStage::read_waker(const perfdata::Sample& sample, std::vecto
   perfdata::Waker waker{flags & in_interrupt ? WakerKind::interrupt : WakerKind::thread, sample.pid, sample.tid,
                         sample.time};
   copy_chain(sample.callchain, chain);
-  // A soft interrupt may be the thread's own doing: a packet to this machine is delivered as it is sent.
-  if (flags & in_hard_interrupt || !is_followed) chain.resize(first_user_frame(chain) - 1);
+  trim_waker_chain(sample.tid, flags, chain);
   if (!(flags & in_hard_interrupt) && !is_followed && sample.tid > 0)
     name_of_stranger(sample.tid).copy(waker.name.data(), waker.name.size() - 1);
   return waker;
+}
+
+// A soft interrupt may be the thread's own doing: a packet to this machine is delivered as it is sent.
+void WaitStage::trim_waker_chain(int32_t tid, uint8_t flags, std::vector<uint64_t>& chain) const {
+  if (flags & in_hard_interrupt || !waiters_.contains(tid)) chain.resize(first_user_frame(chain) - 1);
+}
+
+void WaitStage::use_offered_chain(Waiter& waiter) const {
+  const auto [earlier, later] = std::minmax(waiter.waker.time, waiter.offered_by.time);
+  if (waiter.offered_by.tid != waiter.waker.tid || later - earlier > longest_waking_ns) return;
+  waiter.waker_chain = waiter.offered_chain;
+  trim_waker_chain(waiter.waker.tid, waiter.waking_flags, waiter.waker_chain);
+}
+
+void WaitStage::take_waker_stack(const perfdata::Sample& sample) {
+  const auto found = waiters_.find(static_cast<int32_t>(sample.addr));
+  if (found == waiters_.end()) return;
+  Waiter& waiter = found->second;
+  waiter.offered_by = {.tid = sample.tid, .time = sample.time};
+  copy_chain(sample.callchain, waiter.offered_chain);
+  if (waiter.waker.kind != WakerKind::thread && waiter.waker.kind != WakerKind::interrupt) return;
+  use_offered_chain(waiter);
+  blame_waker(found->first, waiter);
 }
 
 void WaitStage::take_waking(const perfdata::Sample& sample) {
@@ -162,6 +194,8 @@ void WaitStage::take_waking(const perfdata::Sample& sample) {
   const bool is_repeat = waiter.waker.tid == sample.tid && sample.time - waiter.waker.time < earliest_waking_ns;
   if (is_repeat && waiter.waker_chain.size() >= sample.callchain.size()) return;
   waiter.waker = read_waker(sample, waiter.waker_chain);
+  waiter.waking_flags = raw_field<uint8_t>(sample, trace_flags_offset);
+  use_offered_chain(waiter);
   blame_waker(tid, waiter);
 }
 
@@ -190,6 +224,7 @@ void WaitStage::keep_stray_waking(const perfdata::Sample& sample) {
   StrayWaking& stray = stray_wakings_.emplace_back();
   stray.woken_name = text_until_nul(sample.raw.subspan(waits_.woken_tid_offset - name_size, name_size));
   stray.waker = read_waker(sample, stray.chain);
+  stray.flags = raw_field<uint8_t>(sample, trace_flags_offset);
 }
 
 // A thread that has slept since before the recording has shown no outer id, so its name must do.
@@ -198,6 +233,8 @@ void WaitStage::adopt_stray_waking(int32_t tid, Waiter& waiter) {
   if (stray == stray_wakings_.end()) return;
   waiter.waker = stray->waker;
   waiter.waker_chain = std::move(stray->chain);
+  waiter.waking_flags = stray->flags;
+  use_offered_chain(waiter);
   stray_wakings_.erase(stray);
   blame_waker(tid, waiter);
 }
@@ -245,12 +282,17 @@ void WaitStage::take_switch(const perfdata::SwitchRecord& change, const perfdata
   if (waiter.waker.kind != WakerKind::preempted) waiter.deadline = 0;
   waiter.deadline_set = origin.time;
   waiter.state = Waiter::State::running;
-  waiter.was_sampled = false;
-  waiter.waker = {};
+  waiter.was_sampled = waiter.is_drawn = false;
+  waiter.waker = waiter.offered_by = {};
   waiter.earlier_parts.clear();
 }
 
 void WaitStage::end_wait(int32_t tid, Waiter& waiter, uint64_t end) {
+  // The two clocks of its length may disagree a little.
+  if (!waiter.was_sampled && waiter.state == Waiter::State::waiting && end - waiter.began < 2 * waits_.threshold) {
+    waiter.skipped_time += sampled_time(waiter.since, end);
+    return;
+  }
   perfdata::Waker& waker = waiter.waker;
   if (waker.kind == WakerKind::unknown && waits_.outer_ids && waiter.outer_tid == 0) adopt_stray_waking(tid, waiter);
   // That nothing was reported tells something only if all was watched, from the start of the wait.
@@ -268,6 +310,7 @@ void WaitStage::end_wait(int32_t tid, Waiter& waiter, uint64_t end) {
     perfdata::encode_earlier_part(part.until, part.held_up_by, part.blame->encoded, ending);
   perfdata::encode_last_part(waiter.blame->encoded, ending);
   write_wait(tid, waiter, end, ending);
+  if (waiter.is_drawn) waiter.skipped_time = 0;
 
   if (waker.kind == WakerKind::preempted) return;
   const bool is_anothers_doing = waker.kind == WakerKind::thread || waker.kind == WakerKind::outside;
@@ -277,7 +320,10 @@ void WaitStage::end_wait(int32_t tid, Waiter& waiter, uint64_t end) {
 
 void WaitStage::take_task(const perfdata::TaskRecord& task) {
   if (task.is_exit) {
-    if (const auto gone = waiters_.extract(task.tid)) inner_tids_.erase(gone.mapped().outer_tid);
+    if (auto gone = waiters_.extract(task.tid)) {
+      write_skipped_time(task.tid, gone.mapped(), task.time);
+      inner_tids_.erase(gone.mapped().outer_tid);
+    }
     if (waits_.timeouts) clues_.note_exit(task);
   } else if (!task.already_ran) {
     waiters_[task.tid] = {.pid = task.pid,
@@ -311,17 +357,29 @@ void WaitStage::write_wait(int32_t tid, const Waiter& waiter, uint64_t end, Byte
   const std::vector<uint64_t>& chain = known ? *known : no_chain;
   perfdata::Sample sample;
   static_cast<perfdata::Origin&>(sample) = {waiter.pid, tid, end, output_[waits_.switches].ids.front(), 0, waiter.cpu};
-  sample.period = sampled_time(waiter.since, end);
+  sample.period = sampled_time(waiter.since, end) + (waiter.is_drawn ? waiter.skipped_time : 0);
   if (sample.period == 0) return;
   // Every wait stands in the scheduler, so as in perf the sampled address is where the thread left its own code.
   const size_t user = first_user_frame(chain);
   const bool has_user = user < chain.size();
   sample.ip = has_user ? chain[user] : chain.size() > 1 ? chain[1] : 0;
   sample.misc = static_cast<uint16_t>(has_user ? perfdata::CpuMode::user : perfdata::CpuMode::kernel);
+  if (known && waiter.waker.kind != WakerKind::preempted)
+    sample.addr = !waiter.was_sampled ? waiter.seen_futex : waits_.futex_code.is_in(chain) ? waiter.argument : 0;
   sample.cgroup = waiter.cgroup;
   sample.callchain = perfdata::Packed(chain);
   sample.aux = ending;
   waits_written_ += output_.layout(waits_.switches).encode(sample, out_);
+}
+
+// What no later sample can stand for goes with the thread's last.
+void WaitStage::write_skipped_time(int32_t tid, Waiter& waiter, uint64_t end) {
+  if (waiter.skipped_time == 0 || waiter.chain.empty()) return;
+  waiter.was_sampled = waiter.is_drawn = true;
+  waiter.since = end;
+  Bytes ending;
+  perfdata::encode_last_part(perfdata::encode_waker({}), ending);
+  write_wait(tid, waiter, end, ending);
 }
 
 void WaitStage::write_open_waits(uint64_t end) {
@@ -362,12 +420,17 @@ Result<> WaitStage::cut_open_waits() {
 Result<> WaitStage::end_round(double backlog) {
   ++quiet_rounds_;
   strangers_.clear();
+  if (cut_interval_ != 0 && waits_.now() - last_cut_ >= cut_interval_) {
+    last_cut_ = waits_.now();
+    SONDE_TRY(cut_open_waits());
+  }
   return next_.end_round(backlog);
 }
 
 Result<> WaitStage::finish() {
   set_sampling(false);
   cut_at_pauses(UINT64_MAX);
+  for (auto& [tid, waiter] : waiters_) write_skipped_time(tid, waiter, latest_time_);
   SONDE_TRY(next_.send(std::exchange(out_, {})));
   return next_.finish();
 }

@@ -28,6 +28,8 @@ class WaitStage : public stream::RecordSink {
   // Before a file ends: writes what the open waits have lasted so far. The rest of each comes in a later sample.
   Result<> cut_open_waits();
 
+  void cut_open_waits_every(std::chrono::nanoseconds interval) { cut_interval_ = interval.count(); }
+
   uint64_t waits_written() const { return waits_written_; }
 
  private:
@@ -43,15 +45,21 @@ class WaitStage : public stream::RecordSink {
     uint64_t since = 0;  // Later than that, once a part of the wait has been written.
     uint32_t cpu = 0;
     uint64_t cgroup = 0;
-    bool was_sampled = false;  // At the switch that began this wait.
+    bool was_sampled = false;   // At the switch that began this wait.
+    bool is_drawn = false;      // That sample also stands for `skipped_time`.
+    uint64_t skipped_time = 0;  // Of the short waits that BPF has dropped.
     std::vector<uint64_t> chain;
     uint64_t looked_at = 0;  // When SleeperStage saw `seen_chain`.
     std::vector<uint64_t> seen_chain;
+    uint64_t seen_futex = 0;
     uint64_t argument = 0;  // Of the system call in which it was sampled.
     uint64_t deadline = 0;  // Of its timeout.
     uint64_t deadline_set = 0;
     perfdata::Waker waker;
     std::vector<uint64_t> waker_chain;
+    uint8_t waking_flags = 0;
+    perfdata::Waker offered_by;  // Whose stack BPF has sent last, and when. It may come before the waking or after it.
+    std::vector<uint64_t> offered_chain;
     std::shared_ptr<const Blame> blame;  // Of `waker`.
     std::vector<BlamedPart> earlier_parts;
     RecentSleeps sleeps;
@@ -63,16 +71,20 @@ class WaitStage : public stream::RecordSink {
     std::string woken_name;
     perfdata::Waker waker;
     std::vector<uint64_t> chain;
+    uint8_t flags = 0;
   };
 
   bool take_sample(perfdata::Record record, uint32_t event);
   void take_switch_sample(const perfdata::Sample& sample);
   void take_waking(const perfdata::Sample& sample);
+  void take_waker_stack(const perfdata::Sample& sample);
+  void use_offered_chain(Waiter& waiter) const;
   void take_timer(const perfdata::Sample& sample, bool is_timeout);
   void take_outer_id(const perfdata::Sample& sample);
   void take_switch(const perfdata::SwitchRecord& change, const perfdata::Origin& origin);
   void take_task(const perfdata::TaskRecord& task);
   perfdata::Waker read_waker(const perfdata::Sample& sample, std::vector<uint64_t>& chain);
+  void trim_waker_chain(int32_t tid, uint8_t flags, std::vector<uint64_t>& chain) const;
   void blame_waker(int32_t tid, Waiter& waiter);
   void keep_stray_waking(const perfdata::Sample& sample);
   void adopt_stray_waking(int32_t tid, Waiter& waiter);
@@ -81,6 +93,7 @@ class WaitStage : public stream::RecordSink {
   static const std::vector<uint64_t>* known_chain(const Waiter& waiter, uint64_t end);
   static WaitSite place_of(const Waiter& waiter, uint64_t end);
   void write_wait(int32_t tid, const Waiter& waiter, uint64_t end, ByteSpan ending);
+  void write_skipped_time(int32_t tid, Waiter& waiter, uint64_t end);
   void cut_at_pauses(uint64_t time);
   void write_open_waits(uint64_t end);
   uint64_t sampled_time(uint64_t begin, uint64_t end);
@@ -101,6 +114,7 @@ class WaitStage : public stream::RecordSink {
   uint64_t last_loss_ = 0;
   Bytes out_;
   uint64_t latest_time_ = 0;
+  uint64_t cut_interval_ = 0, last_cut_ = 0;
   uint32_t quiet_rounds_ = 0;
   uint64_t waits_written_ = 0;
   std::mutex mutex_;

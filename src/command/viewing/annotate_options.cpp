@@ -62,7 +62,7 @@ cli::OptionTable AnnotateOptions::table() {
       {0, "skip-missing", cli::without_value([] {}), "Go on after a function that cannot be annotated, as always"},
       {'m', "modules", cli::without_value([] {}), "Read the code of kernel modules, as always"},
   };
-  return input.table() + own + listing.table() +
+  return input.table() + cli::OptionTable{input.heap_option()} + own + listing.table() +
          cli::refused_options(
              "gtk D:dump-raw-trace code-with-type data-type demangle-kernel ignore-vmlinux insn-stat itrace "
              "skip-empty type-stat");

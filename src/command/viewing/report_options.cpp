@@ -123,6 +123,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {0, "branch-history", &o.query.branch_history, "Start each stack with the branches that led to the sample"},
       {0, "mem-mode", &o.memory, "Show memory accesses, each counted by its weight"},
       {0, "latency", &o.latency, "Sort by share of wall time, for a recording made with --latency"},
+      o.input.heap_option(),
       {0, "wall", &o.query.adds_up_wall_time, "Add up running and waiting, for a recording made with --off-cpu"},
       {0, "hide-idle=PERCENT",
        cli::parsed_into(&o.query.idle_share, parse_idle_share, cli::Action::Takes::attached_value,

@@ -6,6 +6,9 @@
 
 namespace sonde::command {
 
+// Completes a query that adds up wall time or hides idle threads.
+Result<> settle_wall_time(profile::Query& query, const perfdata::Metadata& metadata);
+
 struct ReportOptions {
   InputOptions input;
   resolve::FilterOptions filter;

@@ -61,19 +61,6 @@ bool shows_parallelism(const perfdata::Metadata& metadata) {
   return any_event(metadata, [](const Attr& attr) { return attr.context_switch; });
 }
 
-Result<> settle_wall_time(Query& query, const perfdata::Metadata& metadata) {
-  if (!query.adds_up_wall_time && !query.idle_share) return {};
-  const std::string what = query.adds_up_wall_time ? "cannot show wall time" : "cannot tell which threads were idle";
-  query.wall_time = profile::WallTime::of(metadata.events);
-  if (!query.wall_time) return fail(what, "the recording has no waits", "record with --off-cpu");
-  if (!query.wall_time->has_running())
-    return fail(what, "no event of the recording measures running time", "record with cpu-clock among the events");
-  if (!query.adds_up_wall_time) return {};
-  if (query.unit != Query::Unit::sample) return fail_usage("--wall cannot be used with branches or --mem-mode");
-  query.grouping = Query::Grouping::none;
-  return {};
-}
-
 Result<> check_keys(const Query& query, const perfdata::Metadata& metadata) {
   const profile::Layout& layout = query.layout;
   for (const profile::SortKey& key : layout.keys) {
@@ -94,6 +81,19 @@ Result<> check_keys(const Query& query, const perfdata::Metadata& metadata) {
 }
 
 }  // namespace
+
+Result<> settle_wall_time(Query& query, const perfdata::Metadata& metadata) {
+  if (!query.adds_up_wall_time && !query.idle_share) return {};
+  const std::string what = query.adds_up_wall_time ? "cannot show wall time" : "cannot tell which threads were idle";
+  query.wall_time = profile::WallTime::of(metadata.events);
+  if (!query.wall_time) return fail(what, "the recording has no waits", "record with --off-cpu");
+  if (!query.wall_time->has_running())
+    return fail(what, "no event of the recording measures running time", "record with cpu-clock among the events");
+  if (!query.adds_up_wall_time) return {};
+  if (query.unit != Query::Unit::sample) return fail_usage("--wall cannot be used with branches or --mem-mode");
+  query.grouping = Query::Grouping::none;
+  return {};
+}
 
 bool ReportOptions::may_name_functions() const {
   const std::string keys = layout.sort + "," + layout.fields;

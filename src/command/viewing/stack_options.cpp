@@ -27,6 +27,11 @@ bool records_stacks(const perfdata::Event& event) {
 
 }  // namespace
 
+Result<> StackOptions::choose_heap_view(std::string_view text) {
+  event = perfdata::heap_event_names.at(static_cast<size_t>(SONDE_TRY(parse_heap_view(text))));
+  return {};
+}
+
 cli::OptionTable StackOptions::table() {
   using Roots = profile::StackRoots;
   const auto set_idle_share = [this](std::string_view text) -> Result<> {
@@ -37,6 +42,10 @@ cli::OptionTable StackOptions::table() {
   };
   return input.table() +
          cli::OptionTable{
+             {0, "heap=VIEW",
+              cli::with_value(std::bind_front(&StackOptions::choose_heap_view, this),
+                              cli::Action::Takes::attached_value),
+              "Weigh stacks by bytes of the heap: live (what was held at the end, the default), peak or allocated"},
              {'c', "comms=LIST", &filter.comms, "Only samples of these commands"},
              {'d', "dsos=LIST", &filter.dsos, "Only samples in these programs and libraries"},
              {'S', "symbols=LIST", &filter.symbols, "Only samples in these functions"},
@@ -71,6 +80,7 @@ cli::OptionTable StackOptions::table() {
 
 Result<profile::StackProfile> StackOptions::read_recording(const std::string& path, Context& context) const {
   profile::Query settled = query;
+  settled.heap_views = {perfdata::HeapView::live, perfdata::HeapView::peak, perfdata::HeapView::allocated};
   if (caller_pattern || needs_caller)
     settled.caller = SONDE_TRY(compile_caller_pattern(caller_pattern.value_or(profile::KeyOptions().parent_pattern)));
   InputOptions source = input;
@@ -78,6 +88,8 @@ Result<profile::StackProfile> StackOptions::read_recording(const std::string& pa
   source.recording.names_kernel = true;
   const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(source.open(context));
   const perfdata::Metadata& metadata = recording->metadata();
+  if (std::ranges::count(perfdata::heap_event_names, event) && !perfdata::HeapEvents::of(metadata.events))
+    return fail("cannot show the heap", metadata.path + " was recorded without --heap", "use 'sonde record --heap'");
   const TypedCommand typed(context.catalog, metadata.features.command_line(), wants_command_lines());
   settled.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
 

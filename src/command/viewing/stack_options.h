@@ -24,6 +24,8 @@ struct StackOptions {
 
   bool wants_command_lines() const { return details.command_lines || roots == profile::StackRoots::command_line; }
 
+  Result<> choose_heap_view(std::string_view text);
+
   // All but -e, whose meaning each command has to explain.
   cli::OptionTable table();
 

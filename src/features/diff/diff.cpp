@@ -8,6 +8,7 @@
 #include "cli/quantities.h"
 #include "command/input_options.h"
 #include "command/recording_notes.h"
+#include "command/viewing/report_options.h"
 #include "command/viewing/view_options.h"
 #include "features/diff/difference_text.h"
 #include "profile/tables/build_tables.h"
@@ -32,6 +33,15 @@ Result<Comparison> parse_comparison(std::string_view text) {
                         "use delta, delta-abs, ratio or wdiff:W1,W2");
 }
 
+Result<> check_children(const profile::Layout& layout, const perfdata::Metadata& metadata) {
+  if (!layout.find_key("symbol")) return fail_usage("--children compares functions", {}, "add sym to --sort");
+  const auto has_stacks = [](const perfdata::Event& event) {
+    return event.attr.samples(perfdata::sample_field::callchain) || event.attr.sample_stack_user > 0;
+  };
+  if (std::ranges::any_of(metadata.events.all(), has_stacks)) return {};
+  return fail("cannot use --children", printable(metadata.path) + " has no stacks", "record with -g");
+}
+
 class Diff : public Command {
  public:
   cli::OptionTable options() override {
@@ -47,6 +57,9 @@ class Diff : public Command {
                 "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
                {0, "fail-above=PERCENT", cli::with_value(set_limit),
                 "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
+               {0, "children", &wanted_.children, "Add what each function calls to its own cost"},
+               {0, "wall", &adds_up_wall_time_, "Add up running and waiting, for recordings made with --off-cpu"},
+               input_.heap_option(),
                {'b', "baseline-only", &wanted_.baseline_only, "Only rows that the baseline shares with another file"},
                {'p', "period", &style_.periods, "Add each file's sum of periods"},
                {'F', "formula", &style_.formulas, "Add how each figure was computed"},
@@ -115,10 +128,15 @@ class Diff : public Command {
     wanted_.dsos = names.dsos();
     wanted_.symbols = names.symbols();
 
-    profile::Query query{.grouping = profile::Query::Grouping::none, .relative = wanted_.relative};
+    profile::Query query{.grouping = profile::Query::Grouping::none,
+                         .relative = wanted_.relative,
+                         .adds_up_wall_time = adds_up_wall_time_,
+                         .inlines = false};
     query.filter = SONDE_TRY(resolve::SampleFilter::make(scope_, recording->metadata()));
-    query.layout =
-        SONDE_TRY(profile::make_layout({.sort = sort_, .default_sort = "dso,symbol"}, *recording, context.notes));
+    SONDE_TRY(command::settle_wall_time(query, recording->metadata()));
+    query.layout = SONDE_TRY(profile::make_layout(
+        {.sort = sort_, .default_sort = "dso,symbol", .children = wanted_.children}, *recording, context.notes));
+    if (wanted_.children) SONDE_TRY(check_children(query.layout, recording->metadata()));
     for (const profile::SortKey& key : query.layout.keys) {
       if (key.needs_branch || key.event)
         return fail_usage(fmt::format("cannot compare by {}", key.heading), "diff has no rows for branches or fields");
@@ -194,6 +212,7 @@ class Diff : public Command {
   DifferenceOptions wanted_;
   DifferenceStyle style_;
   std::string sort_, times_;
+  bool adds_up_wall_time_ = false;
   size_t order_ = 1;
   std::optional<double> limit_;
 };

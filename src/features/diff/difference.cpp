@@ -173,6 +173,7 @@ class Comparer {
         }
       }
     }
+    if (perfdata::heap_view_of(*event.event)) whole.samples = samples_of_heap(event, index, whole.period);
     if (whole.samples) whole.usual_period = static_cast<double>(whole.period) / static_cast<double>(whole.samples);
     joined.wholes.push_back(whole);
     joined.totals.push_back({0, 0, whole.usual_period});
@@ -181,10 +182,21 @@ class Comparer {
     return rows;
   }
 
+  // For the noise. A large block is one sample, but its size is exact, as if it were many.
+  uint64_t samples_of_heap(const PairedEvent& event, size_t side, uint64_t bytes) const {
+    const perfdata::Event& own = profiles_[side].metadata->events[event.tables[side].front()->events.front()];
+    return bytes == 0 ? 0 : (bytes - 1) / std::max<uint64_t>(own.attr.sample_period, 1) + 1;
+  }
+
   DifferenceTable join(const PairedEvent& event) const {
-    DifferenceTable joined{.event = event.name,
-                           .is_time = counts_time(*event.event),
-                           .is_waiting = perfdata::is_wait_event(*event.event),
+    const bool is_heap = perfdata::heap_view_of(*event.event).has_value();
+    const bool is_wall_time = event.tables.front().front()->is_wall_time;
+    using enum profile::StackUnit;
+    DifferenceTable joined{.event = is_wall_time ? "wall-time" : event.name,
+                           .unit = is_heap                     ? bytes
+                                   : counts_time(*event.event) ? nanoseconds
+                                                               : count,
+                           .is_waiting = perfdata::is_wait_event(*event.event) && !is_wall_time,
                            .has_like_rows = event.has_like_stacks};
     for (const size_t key : keys_) joined.headings.push_back(profiles_.front().layout.keys[key].heading);
     std::vector<std::vector<const profile::Row*>> taken(sides_.size());
@@ -202,11 +214,16 @@ class Comparer {
         cells.reserve(keys_.size() + 1);
         for (const size_t key : keys_) cells.push_back(side.text(row, key, is_rebuilt));
         cells.push_back(parts_by_binary_ ? side.binary(row) : "");
-        for (profile::Measured* sum :
-             {&rows.try_emplace(std::move(cells), blank).first->second[i], &joined.totals[i]}) {
-          sum->samples += row.measures.front().self.samples;
-          sum->period += row.measures.front().self.period;
-        }
+        const auto add = [&](profile::Measured& sum, const profile::Weight& weight) {
+          sum.period += weight.period;
+          sum.samples = is_heap ? samples_of_heap(event, i, sum.period) : sum.samples + weight.samples;
+        };
+        // Nameless functions that become one row may have called each other.
+        const bool has_children = options_.children && !(is_rebuilt && side.symbol(row).is_unnamed);
+        const profile::Measure& measure = row.measures.front();
+        add(rows.try_emplace(std::move(cells), blank).first->second[i],
+            has_children ? measure.with_children : measure.self);
+        add(joined.totals[i], measure.self);
       }
     }
     if (options_.relative) joined.wholes = joined.totals;
@@ -233,6 +250,16 @@ Result<> add_matching_keys(profile::Layout& layout, resolve::Recording& recordin
   for (const std::string_view name : {"comm", "dso", "symbol"}) {
     if (!layout.find_key(name))
       layout.keys.push_back(SONDE_TRY(profile::make_sort_keys(name, {}, recording, notes)).front());
+  }
+  if (layout.has_children()) {
+    profile::CodeAspect& symbol = layout.keys[layout.find_key("symbol").value()].code.value();
+    symbol.describe = [plain = symbol.describe](const profile::CodeSite& place) {
+      const profile::Cell cell = plain(place);
+      return cell.is_unnamed
+                 ? cell
+                 : profile::Cell{
+                       .rank = cell.rank, .text = profile::matched_function_name(cell.text), .mode = cell.mode};
+    };
   }
   const auto identify = [](const profile::CodeSite& place) {
     return profile::CodeAspect::Identity{reinterpret_cast<uintptr_t>(place.frame->dso), 0};

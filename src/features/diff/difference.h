@@ -2,6 +2,7 @@
 #pragma once
 #include "profile/matching.h"
 #include "profile/sampling_noise.h"
+#include "profile/stacks/stack_profile.h"
 #include "profile/tables/tables.h"
 #include "resolve/sample_filter.h"
 
@@ -15,7 +16,7 @@ struct ComparedProfile {
   profile::Profile profile;
 };
 
-// Adds the keys that matching needs, without showing them.
+// Adds the keys that matching needs, without showing them. Under --children, a function and its clones become one.
 Result<> add_matching_keys(profile::Layout& layout, resolve::Recording& recording, Notes& notes);
 
 struct DifferenceRow {
@@ -25,10 +26,10 @@ struct DifferenceRow {
 
 struct DifferenceTable {
   std::string event;
-  bool is_time = false;  // Periods are nanoseconds.
+  profile::StackUnit unit = profile::StackUnit::count;  // Of periods.
   std::vector<std::string> headings;
   std::vector<profile::Measured> wholes;  // What shares are of.
-  std::vector<profile::Measured> totals;  // Of the rows.
+  std::vector<profile::Measured> totals;  // Of the rows, each without its children.
   std::vector<profile::Measured> lost;    // At most this much did not reach each recording.
   std::vector<DifferenceRow> rows;
   bool is_waiting = false;
@@ -42,6 +43,7 @@ struct DifferenceOptions {
   std::vector<std::string> comms, dsos, symbols;
   bool relative = false;  // Shares are of what passes these.
   bool baseline_only = false;
+  bool children = false;  // A row includes what its function calls.
 };
 
 struct Difference {

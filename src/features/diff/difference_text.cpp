@@ -4,6 +4,7 @@
 
 #include "base/separated.h"
 #include "base/text.h"
+#include "cli/quantity_text.h"
 
 namespace sonde::features {
 namespace {
@@ -150,7 +151,9 @@ class DifferencePrinter {
 }  // namespace
 
 std::string amount_text(const DifferenceTable& table, uint64_t period) {
-  return table.is_time ? fmt::format("{:.2f}ms", static_cast<double>(period) / 1e6) : fmt::to_string(period);
+  if (table.unit == profile::StackUnit::bytes) return size_text(static_cast<double>(period));
+  return table.unit == profile::StackUnit::nanoseconds ? fmt::format("{:.2f}ms", static_cast<double>(period) / 1e6)
+                                                       : fmt::to_string(period);
 }
 
 void print_difference(Output& out, const DifferenceTable& table, const DifferenceStyle& style) {

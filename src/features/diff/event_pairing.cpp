@@ -31,6 +31,7 @@ std::vector<std::string> identities_of(const RecordedEvent& recorded) {
   const perfdata::Attr& attr = recorded.event->attr;
   if (counts_time(*recorded.event)) return {perfdata::is_wait_event(*recorded.event) ? "waiting" : "running"};
   std::vector<std::string> identities{"name " + profile::counter_name(recorded.name)};
+  if (perfdata::heap_view_of(*recorded.event)) return identities;
   if (attr.type == type::raw) {
     identities.push_back(fmt::format("raw {} {} {}", attr.config, attr.config1, attr.config2));
   } else if (attr.type < type::raw && attr.type != type::tracepoint) {

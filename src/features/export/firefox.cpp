@@ -142,14 +142,17 @@ class FirefoxThreadWriter {
     begin_table("samples", samples_.size());
     column("stack", samples_, [&](const auto* sample) { return nodes_[sample->node]; });
     column("time", samples_, [&](const auto* sample) { add_firefox_time(json_.item(), time_of(*sample)); });
-    if (plan_.has_weights) {
+    const bool is_bytes = plan_.measure.unit == profile::StackUnit::bytes;
+    if (is_bytes) {
+      column("weight", samples_, [](const auto* sample) { return sample->period; });
+    } else if (plan_.has_weights) {
       column("weight", samples_, [&](const auto* sample) {
         add_firefox_time(json_.item(), static_cast<uint64_t>(plan_.measure.of(*sample)));
       });
     } else {
       json_.member("weight", nullptr);
     }
-    json_.member("weightType", plan_.has_weights ? "tracing-ms" : "samples").end_object();
+    json_.member("weightType", is_bytes ? "bytes" : plan_.has_weights ? "tracing-ms" : "samples").end_object();
   }
 
   void add_stacks() {
@@ -231,7 +234,7 @@ double firefox_interval(const FirefoxPlan& plan) {
     for (const profile::TimedSample& sample : std::span(samples).first(std::min(samples.size(), enough))) {
       const profile::StackEvent& event = plan.profile.events[sample.event];
       if (!plan.measure.rates[sample.event].is_used() || event.is_waiting) continue;
-      if (event.is_time)
+      if (event.unit == profile::StackUnit::nanoseconds)
         return std::max(static_cast<double>(event.period) / static_cast<double>(event.samples) / 1e6, 0.001);
       if (last != 0) gaps.push_back(sample.time - last);
       last = sample.time;

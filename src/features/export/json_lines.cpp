@@ -32,9 +32,7 @@ void write_json_lines(Output& out, const profile::StackProfile& profile,
     json.member("time", profile.origin.wall_time / 1'000'000'000).member("host", profile.origin.host);
     json.key("labels").begin_object();
     for (const auto& [key, value] : labels) json.member(key, value);
-    json.end_object()
-        .member("event", whole[i].name)
-        .member("unit", profile.events[i].is_time ? "nanoseconds" : "count");
+    json.end_object().member("event", whole[i].name).member("unit", profile::unit_name(profile.events[i].unit));
     if (whole[i].name != names[i]) json.member("pmu", profile::core_kind_of(names[i]));
     events[i] = json.take();
   }

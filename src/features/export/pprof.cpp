@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "features/export/exporters.h"
+#include "perfdata/heap_sample.h"
 
 namespace sonde::features {
 namespace {
@@ -105,18 +106,41 @@ class PprofEncoder {
     return known->second;
   }
 
-  void add_type(int field, std::string_view type, bool is_time) {
+  void add_type(int field, std::string_view type, profile::StackUnit unit) {
     pbf_writer value_type(message_, field);
     value_type.add_uint64(PprofValueType::type, text(type));
-    value_type.add_uint64(PprofValueType::unit, text(is_time ? "nanoseconds" : "count"));
+    value_type.add_uint64(PprofValueType::unit, text(profile::unit_name(unit)));
+  }
+
+  // The types are those of Go's heap profiles, which pprof's options know.
+  void add_heap_types() {
+    using enum profile::StackUnit;
+    const std::vector<profile::StackMeasure> all = profile::list_measures(profile_.events);
+    const bool is_allocated = measures_.front().name == perfdata::heap_event_names.back();
+    const profile::StackMeasure& allocated =
+        all[profile::find_measure(all, perfdata::heap_event_names.back()).value_or(0)];
+    const profile::StackMeasure& held = is_allocated ? all.front() : measures_.front();
+    add_column("alloc_objects", profile::in_samples(allocated));
+    add_column("alloc_space", allocated);
+    add_column("inuse_objects", profile::in_samples(held));
+    add_column("inuse_space", held);
+    add_type(PprofProfile::period_type, "space", bytes);
+    message_.add_uint64(PprofProfile::period,
+                        std::ranges::max(profile_.events, {}, &profile::StackEvent::bytes_per_sample).bytes_per_sample);
+    message_.add_uint64(PprofProfile::default_sample_type, text(is_allocated ? "alloc_space" : "inuse_space"));
+  }
+
+  void add_column(std::string_view type, const profile::StackMeasure& measure) {
+    add_type(PprofProfile::sample_type, type, measure.unit);
+    columns_.push_back(measure);
   }
 
   void add_types() {
     const profile::StackMeasure& usual = measures_.front();
-    add_type(PprofProfile::sample_type, "samples", false);
-    for (const profile::StackMeasure& measure : measures_)
-      add_type(PprofProfile::sample_type, type_name(measure), measure.is_time);
-    add_type(PprofProfile::period_type, type_name(usual), usual.is_time);
+    if (usual.unit == profile::StackUnit::bytes) return add_heap_types();
+    add_column("samples", profile::in_samples(usual));
+    for (const profile::StackMeasure& measure : measures_) add_column(type_name(measure), measure);
+    add_type(PprofProfile::period_type, type_name(usual), usual.unit);
     message_.add_uint64(PprofProfile::default_sample_type, text(type_name(usual)));
     for (size_t i = 0; i < profile_.events.size(); ++i) {
       const profile::StackEvent& event = profile_.events[i];
@@ -195,10 +219,9 @@ class PprofEncoder {
   }
 
   void add_sample(std::span<const profile::StackCount> counts, const std::string& labels) {
-    values_.assign(1 + measures_.size(), 0);
+    values_.assign(columns_.size(), 0);
     for (const profile::StackCount& count : counts) {
-      if (measures_.front().rates[count.event].is_used()) values_[0] += static_cast<int64_t>(count.samples);
-      for (size_t i = 0; i < measures_.size(); ++i) values_[i + 1] += std::llround(measures_[i].of(count));
+      for (size_t i = 0; i < columns_.size(); ++i) values_[i] += std::llround(columns_[i].of(count));
     }
     if (std::ranges::count(values_, 0) == std::ssize(values_)) return;
     locations_.clear();
@@ -256,6 +279,7 @@ class PprofEncoder {
 
   const profile::StackProfile& profile_;
   std::span<const profile::StackMeasure> measures_;
+  std::vector<profile::StackMeasure> columns_;  // One for each sample type.
   std::string bytes_;
   pbf_writer message_{bytes_};
   std::vector<std::string_view> texts_;

@@ -63,7 +63,7 @@ void write_speedscope(Output& out, const profile::StackProfile& profile, const p
     const std::string name = fmt::format("{} {}/{}{}{}", thread.name, thread.pid, thread.tid,
                                          thread.command_line.empty() ? "" : ": ", thread.command_line);
     json.begin_object().member("type", "sampled").member("name", name);
-    json.member("unit", measure.is_time ? "nanoseconds" : "none")
+    json.member("unit", measure.unit == profile::StackUnit::count ? "none" : profile::unit_name(measure.unit))
         .member("startValue", 0)
         .member("endValue", listed.total);
     json.key("weights").array(listed.weights).key("samples").array(listed.nodes, [&](uint32_t node) {

@@ -113,6 +113,10 @@ class Flame : public Command {
         {'F', "freq=HZ", for_recorder("freq"), "When recording: take this many samples a second"},
         {0, "call-graph=MODE", for_recorder("call-graph"), "When recording: get stacks by fp, dwarf or lbr"},
         {0, "off-cpu", for_recorder("off-cpu"), "When recording: record waiting too"},
+        {0, "heap=VIEW",
+         cli::with_value(std::bind_front(&Flame::take_heap_option, this, for_recorder("heap")),
+                         cli::Action::Takes::attached_value),
+         "Show the heap: live (the default), peak or allocated. When recording, record it; a size is as for record"},
         {0, "jit", for_recorder("jit"), "With a command: make Python, Node.js, Java and .NET name their code"},
         {0, "save=FILE", &saved_, "When recording: keep the recording in this file"},
         {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
@@ -153,6 +157,11 @@ class Flame : public Command {
       };
     }
     return recording;
+  }
+
+  Result<> take_heap_option(const cli::Action& for_recorder, std::string_view value) {
+    if (value.empty() || !std::isdigit(value.front() & 0xff)) return stacks_.choose_heap_view(value);
+    return for_recorder.apply(value);
   }
 
   // With -i, -p, --pid and --tid filter as they do in `report`. Without, they name what is to be recorded.
@@ -202,8 +211,11 @@ class Flame : public Command {
 
   Result<Exit> record(std::span<const std::string> command, const std::string& path, Context& context) {
     capture::RecordOptions& options = recorder_.settings();
-    if (stacks_.event != "wall" && !stacks_.event.empty())
+    if (std::ranges::count(perfdata::heap_event_names, stacks_.event)) {
+      options.heap_interval = options.heap_interval.value_or(capture::usual_heap_interval);
+    } else if (stacks_.event != "wall" && !stacks_.event.empty()) {
       options.session.selection.requests.push_back({std::exchange(stacks_.event, {})});
+    }
     options.command_lines = stacks_.wants_command_lines();
     options.stacks.is_wanted = true;
     options.output = path;

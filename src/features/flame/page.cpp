@@ -71,13 +71,15 @@ void write_page_data(Output& out, const profile::StackProfile& profile, std::spa
   json.member("roots", root_names[static_cast<size_t>(start.roots)]).member("hidesIdle", start.hides_idle).end_object();
   json.key("timeline").begin_object().member("slices", timeline.slices).member("sliceLength", timeline.slice_length);
   json.member("lead", timeline.first - timeline.start).member("length", timeline.last - timeline.first).end_object();
+  json.key("heapLevels").array(profile.heap_levels);
   json.key("caveats").array(profile.origin.caveats);
   json.new_line().key("events").array(profile.events, [&](const profile::StackEvent& event) {
     json.begin_object().member("isWaiting", event.is_waiting).member("isBaseline", event.is_baseline);
+    json.member("bytesPerSample", event.bytes_per_sample);
     json.member("usualPeriod", event.samples > 0 ? event.period / event.samples : 0).end_object();
   });
   json.new_line().key("measures").array(measures, [&](const profile::StackMeasure& measure) {
-    json.begin_object().member("name", measure.name).member("isTime", measure.is_time);
+    json.begin_object().member("name", measure.name).member("unit", profile::unit_name(measure.unit));
     json.key("rates").array(measure.rates, [&](const profile::StackRate& rate) {
       json.begin_array().value(rate.per_period).value(rate.per_sample).end_array();
     });

@@ -5,6 +5,7 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "cli/quantity_text.h"
 #include "embedded/flame_picture_css.h"
 #include "features/flame/flame_graph.h"
 #include "profile/sampling_noise.h"
@@ -96,7 +97,8 @@ class FlamePicture {
   }
 
   std::string amount_text(double amount) const {
-    if (!measure_.is_time) return fmt::format("{:.15g} {}", amount, measure_.name);
+    if (measure_.unit == profile::StackUnit::bytes) return size_text(amount);
+    if (measure_.unit == profile::StackUnit::count) return fmt::format("{:.15g} {}", amount, measure_.name);
     return amount >= 1e9 ? fmt::format("{:.2f} s", amount / 1e9) : fmt::format("{:.2f} ms", amount / 1e6);
   }
 
@@ -104,7 +106,8 @@ class FlamePicture {
     out_.print(R"(<text class="title" x="{0}" y="22">{1}</text><text class="note" x="{0}" y="41">{2}</text>)"
                "\n",
                svg_margin, markup_text(shortened_label(profile_.origin.title, 110)),
-               markup_text(amount_text(totals_[0].amount[0]) + (measure_.is_time ? " of " + measure_.name : "")));
+               markup_text(amount_text(totals_[0].amount[0]) +
+                           (measure_.unit != profile::StackUnit::count ? " of " + measure_.name : "")));
     for (double line = svg_heading_height; const std::string& caveat : profile_.origin.caveats) {
       line += svg_row_height;
       out_.print(R"(<text class="note" x="{}" y="{}">{}</text>)"

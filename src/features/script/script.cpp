@@ -78,7 +78,7 @@ cli::OptionTable ScriptOptions::table() {
       {'D', "dump-raw-trace", &dump, "Also print the bytes and fields of every record"},
       {0, "unwind-style=NAME", cli::ignored(cli::Action::Takes::value), ""},
   };
-  return input.table() + own +
+  return input.table() + cli::OptionTable{input.heap_option()} + own +
          cli::refused_options(
              "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range call-ret-trace call-trace "
              "demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms "
@@ -188,6 +188,7 @@ class Script : public Command {
     std::optional<cli::Progress> progress;
     if (output_goes_to_a_file()) progress.emplace(context.notes, "printing");
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
+    pass.heap.span = plan.filter.whole_span();
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
       if (!formatter) {

@@ -65,7 +65,7 @@ cli::OptionTable TopOptions::table() {
   // The first needs a command, and no live view shows the others.
   cli::OptionTable captured = feature_options();
   std::erase_if(captured, [](const cli::Option& option) {
-    return option.name == "jit" || option.name == "cmdline" || option.name == "off-cpu";
+    return option.name == "jit" || option.name == "cmdline" || option.long_name() == "heap";
   });
   return events::selection_options(session.selection) + capture::target_options(target) +
          cli::picked_options(events::sampling_options(session.sampling),
@@ -94,6 +94,8 @@ Result<> TopOptions::settle(Context& context) {
   // Each waking starts with cold caches, so there are only enough for a few rounds to a screen.
   session.drain_interval = std::max(capture::Drain::usual_interval, std::min(interval, tui::first_interval) / 4);
   arrangement.sort = view.layout.sort;
+  arrangement.joins_running_and_waiting = off_cpu;
+  open_wait_interval = std::min(interval, tui::first_interval) / 2;
   const std::string keys = lower_case(view.layout.sort + "," + view.layout.fields);
   if (keys.find("cpu") != std::string::npos || keys.find("socket") != std::string::npos)
     sampling.fields |= perfdata::sample_field::cpu;

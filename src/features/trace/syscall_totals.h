@@ -1,11 +1,13 @@
 // The counts and durations of one thread's system calls.
 #pragma once
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "features/trace/traced_call.h"
+#include "profile/latency_histogram.h"
 
 namespace sonde::features {
 
@@ -17,6 +19,7 @@ struct SyscallTotal {
   uint64_t least = 0;
   uint64_t most = 0;
   double squares = 0;
+  profile::LatencyHistogram times;
   std::map<int, uint64_t> errors;
 
   void add(const TracedCall& call) {
@@ -28,9 +31,22 @@ struct SyscallTotal {
     most = std::max(most, *duration);
     total += *duration;
     squares += static_cast<double>(*duration) * static_cast<double>(*duration);
+    times.add(*duration);
     ++timed_calls;
   }
 
+  void add(const SyscallTotal& other) {
+    if (other.timed_calls != 0) least = timed_calls == 0 ? other.least : std::min(least, other.least);
+    most = std::max(most, other.most);
+    calls += other.calls;
+    timed_calls += other.timed_calls;
+    total += other.total;
+    squares += other.squares;
+    times.add(other.times);
+    for (const auto& [error, count] : other.errors) errors[error] += count;
+  }
+
+  uint64_t percentile(double percent) const { return std::clamp(times.percentile(percent), least, most); }
   double mean() const { return timed_calls ? static_cast<double>(total) / static_cast<double>(timed_calls) : 0; }
   // The standard error of the mean, as a share of it.
   double relative_error() const {

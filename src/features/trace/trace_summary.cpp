@@ -1,4 +1,4 @@
-// The tables of `trace -s`, in perf's layout.
+// The tables of `trace -s`: perf's, with percentiles and a total.
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -9,26 +9,38 @@
 namespace sonde::features {
 namespace {
 
+uint64_t error_count(const SyscallTotal& total) {
+  uint64_t errors = 0;
+  for (const auto& [error, count] : total.errors) errors += count;
+  return errors;
+}
+
+void print_total_row(Output& out, std::string_view name, const SyscallTotal& total) {
+  const uint64_t errors = error_count(total);
+  const auto milliseconds = [](auto nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; };
+  out.print("   {:<15} {:8} {:6} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.2f}%\n", name, total.calls, errors,
+            milliseconds(total.total), milliseconds(total.least), milliseconds(total.mean()), milliseconds(total.most),
+            milliseconds(total.percentile(50)), milliseconds(total.percentile(99)), 100 * total.relative_error());
+}
+
 void print_call_totals(Output& out, const ThreadTotals& thread, bool with_errnos) {
   out.write(
-      "\n   syscall            calls  errors  total       min       avg       max       stddev\n"
-      "                                     (msec)    (msec)    (msec)    (msec)        (%)\n"
-      "   --------------- --------  ------ -------- --------- --------- ---------     ------\n");
+      "\n   syscall            calls  errors  total       min       avg       max       p50       p99       stddev\n"
+      "                                     (msec)    (msec)    (msec)    (msec)    (msec)    (msec)        (%)\n"
+      "   --------------- --------  ------ -------- --------- --------- --------- --------- ---------     ------\n");
   std::vector<std::pair<ThreadTotals::Call, SyscallTotal>> rows(thread.by_call.begin(), thread.by_call.end());
   std::ranges::sort(rows, {}, [](const auto& row) { return std::pair(~row.second.total, row.first); });
-  const auto milliseconds = [](auto nanoseconds) { return static_cast<double>(nanoseconds) / 1e6; };
+  SyscallTotal all;
   for (const auto& [call, total] : rows) {
-    uint64_t errors = 0;
-    for (const auto& [error, count] : total.errors) errors += count;
-    out.print("   {:<15} {:8} {:6} {:9.3f} {:9.3f} {:9.3f} {:9.3f} {:9.2f}%\n", call.second->name_or_number(call.first),
-              total.calls, errors, milliseconds(total.total), milliseconds(total.least), milliseconds(total.mean()),
-              milliseconds(total.most), 100 * total.relative_error());
+    all.add(total);
+    print_total_row(out, call.second->name_or_number(call.first), total);
     if (!with_errnos) continue;
     for (const auto& [error, count] : total.errors) {
       const std::string_view name = tracepoints::name_errno(error).name;
       out.print("\t\t\t\t{}: {}\n", name.empty() ? fmt::format("errno {}", error) : name, count);
     }
   }
+  print_total_row(out, "total", all);
   out.write("\n\n");
 }
 
@@ -40,6 +52,7 @@ void print_trace_summary(Output& out, std::vector<const ThreadTotals*> threads, 
   uint64_t events = 0;
   for (const ThreadTotals* thread : threads) events += thread->events;
   out.write("\n Summary of events:\n\n");
+  SyscallTotal all;
   for (const ThreadTotals* thread : threads) {
     out.print(" {} ({}), {} events, {:.1f}%", printable(thread->name), thread->tid, thread->events,
               100.0 * static_cast<double>(thread->events) / static_cast<double>(events));
@@ -47,7 +60,11 @@ void print_trace_summary(Output& out, std::vector<const ThreadTotals*> threads, 
     if (thread->minor_faults > 0) out.print(", {} minfaults", thread->minor_faults);
     out.line();
     if (!thread->by_call.empty()) print_call_totals(out, *thread, with_errnos);
+    for (const auto& [call, total] : thread->by_call) all.add(total);
   }
+  if (threads.size() > 1)
+    out.print(" In all threads: {}, {}, {:.3f} msec\n\n", counted(all.calls, "call"),
+              counted(error_count(all), "error"), static_cast<double>(all.total) / 1e6);
 }
 
 }  // namespace sonde::features

@@ -64,6 +64,7 @@ std::unique_ptr<UnwindTable> make_unwind_table(const ElfFile& file, std::functio
       sources.linkage_stubs.push_back(stubs);
     }
   }
+  sources.release_pages = [&file] { file.release_pages(); };
   sources.go = find_go_table(file);
   sources.symbols = [&file] { return function_symbols(file); };
   if (raw(file.entry_point()) != 0) sources.entry_point = file.entry_point();

@@ -85,6 +85,9 @@ const FrameRule& UnwindTable::kept_rule(LinkAddress address, bool is_caller, boo
   lock.lock();
   const FrameRule& rule = *state_->rules.insert(std::move(made)).first;
   known.emplace(address, &rule);
+  // Each rule is read once, but maps 64 KB around it of the tables and of the code.
+  constexpr size_t rules_between_releases = 1024;
+  if (known.size() % rules_between_releases == 0 && sources_.release_pages) sources_.release_pages();
   return rule;
 }
 

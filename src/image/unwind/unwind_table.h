@@ -22,7 +22,8 @@ struct UnwindSources {
   std::vector<LinkedBytes> code;
   std::vector<LinkedBytes> linkage_stubs;  // The PLT sections.
   std::optional<LinkAddress> entry_point;
-  bool is_python = false;  // The interpreter, whose trampolines need a rule of their own.
+  bool is_python = false;               // The interpreter, whose trampolines need a rule of their own.
+  std::function<void()> release_pages;  // Of the file that all this lies in.
 };
 
 class UnwindTable {

@@ -168,8 +168,8 @@ __noinline int copy_some_frames(void) {
   return walking->frame == 0 || walking->frame >= walking->array_end ? frames_ended : frame_copied;
 }
 
-// Returns whether the thread is running a script.
-__noinline int start_walk(int tid) {
+// Returns whether the thread is running a script. Inlined, as Linux 6.1 lets calls nest only eight deep.
+static __always_inline int start_walk(int tid) {
   const __u64 state = find_thread_state(tid);
   struct Walking* walking = own_walking();
   if (!walking || state == 0) return 0;

@@ -5,63 +5,14 @@
 #include "kernel/bpf/common.h"
 #include "kernel/bpf/frame_walker.h"
 #include "kernel/bpf/stack_copier_types.h"
+#include "kernel/bpf/tasks.h"
 
 enum {
   pages_per_run = 32,
   max_runs = 64,
-  unknown_stack_size = 64 << 10,  // For a coroutine's or a signal handler's own stack.
-  main_stack_gap = 128 << 20,     // Nothing else is mapped this near to the main stack.
   room_for_ends = 64 << 10,
-  max_pid_namespaces = 8,
   seen_program_bits = 12,
 };
-
-struct thread_struct {
-  unsigned long fsbase;
-  struct {
-    unsigned long tp_value;
-  } uw;
-} KERNEL_STRUCT;
-struct xol_area {
-  unsigned long vaddr;
-} KERNEL_STRUCT;
-struct uprobes_state {
-  struct xol_area* xol_area;
-} KERNEL_STRUCT;
-struct mm_struct {
-  unsigned long start_code, end_code, start_stack;
-  struct uprobes_state uprobes_state;
-} KERNEL_STRUCT;
-struct return_instance {
-  unsigned long stack;
-  unsigned long orig_ret_vaddr;
-  struct return_instance* next;
-} KERNEL_STRUCT;
-struct uprobe_task {
-  struct return_instance* return_instances;
-} KERNEL_STRUCT;
-struct ns_common {
-  unsigned int inum;
-} KERNEL_STRUCT;
-struct pid_namespace {
-  struct ns_common ns;
-} KERNEL_STRUCT;
-struct upid {
-  int nr;
-  struct pid_namespace* ns;
-} KERNEL_STRUCT;
-struct pid {
-  unsigned int level;
-  struct upid numbers[1];
-} KERNEL_STRUCT;
-struct task_struct {
-  struct thread_struct thread;
-  struct mm_struct* mm;
-  struct task_struct* group_leader;
-  int pid;
-  struct pid* thread_pid;
-  struct uprobe_task* utask;
-} KERNEL_STRUCT;
 
 const volatile struct StackCopierConstants constants = {};
 
@@ -83,79 +34,12 @@ struct {
   __type(value, struct SkippedRange);
 } sonde_skipped SEC(".maps");
 
-struct ThreadPointers {
-  __u64 sp, pc, thread, goroutine;
-};
-
-#if defined(SONDE_FOR_x86_64)
-enum { pushed_by_call = 8, descriptor_offset = 0 };
-
-static __always_inline void read_pointers(struct task_struct* task, struct ThreadPointers* to) {
-  const struct Registers* registers = (const struct Registers*)bpf_task_pt_regs(task);
-  bpf_probe_read_kernel(&to->sp, sizeof to->sp, &registers->sp);
-  bpf_probe_read_kernel(&to->pc, sizeof to->pc, &registers->ip);
-  bpf_probe_read_kernel(&to->goroutine, sizeof to->goroutine, &registers->r14);
-  to->thread = BPF_CORE_READ(task, thread.fsbase);
-}
-#else
-enum { pushed_by_call = 0, descriptor_offset = -2560 };
-
-static __always_inline void read_pointers(struct task_struct* task, struct ThreadPointers* to) {
-  const struct Registers* registers = (const struct Registers*)bpf_task_pt_regs(task);
-  bpf_probe_read_kernel(&to->sp, sizeof to->sp, &registers->sp);
-  bpf_probe_read_kernel(&to->pc, sizeof to->pc, &registers->pc);
-  bpf_probe_read_kernel(&to->goroutine, sizeof to->goroutine, &registers->x[28]);
-  to->thread = BPF_CORE_READ(task, thread.uw.tp_value);
-}
-#endif
-
 static __always_inline void* own_ring(void) {
   const __u32 index = bpf_get_smp_processor_id() % constants.ring_count;
   return bpf_map_lookup_elem(&sonde_rings, &index);
 }
 
-// 0 if the thread is outside the namespace.
-static __always_inline int thread_id(struct task_struct* task) {
-  if (constants.pid_namespace == 0) return BPF_CORE_READ(task, pid);
-  const struct pid* pid = BPF_CORE_READ(task, thread_pid);
-  const unsigned level = BPF_CORE_READ(pid, level);
-  const char* numbers = (const char*)pid + bpf_core_field_offset(pid->numbers);
-  for (unsigned outwards = 0; outwards < max_pid_namespaces && outwards <= level; ++outwards) {
-    const struct upid* number =
-        (const struct upid*)(numbers + (__u64)(level - outwards) * bpf_core_type_size(struct upid));
-    if (BPF_CORE_READ(number, ns, ns.inum) == constants.pid_namespace) return BPF_CORE_READ(number, nr);
-  }
-  return 0;
-}
-
-// C libraries keep the start and the size of a thread's stack side by side, somewhere in its descriptor.
-__noinline int names_stack_block(__u64 address, __u64 thread, __u64 sp) {
-  enum { max_thread_data = 4 << 20 };
-  __u64 words[17];
-  if (bpf_probe_read_user(words, sizeof words, (const void*)address) != 0) return 0;
-  for (int i = 0; i < 16; ++i) {
-    if (words[i] + words[i + 1] - thread < max_thread_data && words[i] != 0 && words[i] <= sp) return 1;
-  }
-  return 0;
-}
-
-// 0 if it is not known.
-static __always_inline __u64 stack_top(struct task_struct* task, const struct ThreadPointers* at) {
-  const __u64 main_top = BPF_CORE_READ(task, mm, start_stack);
-  if (main_top - at->sp < main_stack_gap) return main_top;
-
-  __u64 bounds[2];  // With which Go's description of a goroutine starts.
-  if (bpf_probe_read_user(bounds, sizeof bounds, (const void*)at->goroutine) == 0) {
-    const __u64 size = bounds[1] - bounds[0];
-    if (at->sp - bounds[0] < size && size >= 2048 && size <= 1 << 30 && (size & (size - 1)) == 0) return bounds[1];
-  }
-  // Other threads have their descriptors above their stacks. But so may a coroutine's stack lie far below one.
-  if (at->thread - at->sp <= unknown_stack_size) return at->thread;
-  for (int offset = 0; offset < 2560 && at->thread > at->sp; offset += 128) {
-    if (names_stack_block(at->thread + descriptor_offset + offset, at->thread, at->sp)) return at->thread;
-  }
-  return 0;
-}
+static __always_inline int thread_id(struct task_struct* task) { return task_id(task, constants.pid_namespace); }
 
 enum { page_copied, page_missing, page_has_no_room };
 
@@ -291,9 +175,16 @@ __noinline int tell_of_new_program(__u64 start_stack) {
   return 0;
 }
 
-SEC("perf_event")
-int sonde_copy_stack(void* context) {
-  enum { keep_sample = 1 };
+enum { drop_sample, keep_sample };
+
+static __always_inline const struct WalkedProgram* walk_of(struct task_struct* task) {
+  const struct mm_struct* memory = BPF_CORE_READ(task, mm);
+  const struct ProgramKey key = {BPF_CORE_READ(memory, start_code), BPF_CORE_READ(memory, end_code),
+                                 BPF_CORE_READ(memory, start_stack)};
+  return bpf_map_lookup_elem(&sonde_walks, &key);
+}
+
+__noinline int send_own_stack(void) {
   struct task_struct* task = bpf_get_current_task_btf();
   void* ring = own_ring();
   if (!ring || !BPF_CORE_READ(task, mm)) return keep_sample;
@@ -302,11 +193,8 @@ int sonde_copy_stack(void* context) {
   read_pointers(task, &at);
   const __u64 top = stack_top(task, &at);
   __u64 probed = bpf_core_field_exists(task->utask) ? (__u64)BPF_CORE_READ(task, utask, return_instances) : 0;
-  const struct mm_struct* memory = BPF_CORE_READ(task, mm);
-  const struct ProgramKey key = {BPF_CORE_READ(memory, start_code), BPF_CORE_READ(memory, end_code),
-                                 BPF_CORE_READ(memory, start_stack)};
-  const struct WalkedProgram* program = bpf_map_lookup_elem(&sonde_walks, &key);
-  if (!program) tell_of_new_program(key.start_stack);
+  const struct WalkedProgram* program = walk_of(task);
+  if (!program) tell_of_new_program(BPF_CORE_READ(task, mm, start_stack));
   // The sample's own copy holds such a stack.
   if (at.sp == 0 || (top - at.sp <= copied_page_size && probed == 0 && !program)) return keep_sample;
   const int tid = thread_id(task);
@@ -329,3 +217,8 @@ int sonde_copy_stack(void* context) {
                      is_filling || has_new_function ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return keep_sample;
 }
+
+SEC("perf_event")
+int sonde_copy_stack(void* context) { return send_own_stack(); }
+
+#include "kernel/bpf/wait_chooser.h"

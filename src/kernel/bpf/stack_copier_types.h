@@ -10,7 +10,20 @@ struct StackCopierConstants {
   __u32 max_pages;
   __u32 ring_count;
   __u32 ring_size;
-  __u32 pid_namespace;  // The inode of the one whose ids are wanted, or 0 for the outermost.
+  __u32 pid_namespace;   // The inode of the one whose ids are wanted, or 0 for the outermost.
+  __u64 wait_threshold;  // In nanoseconds.
+  __u64 follows_all_threads;
+};
+
+enum { wait_stack_size = 24 << 10 };
+
+// A thread whose waits are recorded.
+struct WaitingThread {
+  __u64 paid_until;      // Each wait that is sampled as it begins takes some of the thread's allowance.
+  __u64 since;           // 0 unless it is in a wait that is yet to be chosen or dropped.
+  __u64 woken;           // In that wait.
+  __u64 last_delay;      // From a wake-up until it ran.
+  __u64 unsampled_time;  // Of the short waits since one was last drawn.
 };
 
 // Addresses in one thread's stack that need not be copied while the two words have these values.

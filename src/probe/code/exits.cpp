@@ -137,7 +137,7 @@ class ExitSearch {
 
 Exits find_exits(MachineCode& code, const Site& entry) { return ExitSearch(code).run(entry); }
 
-std::vector<LinkAddress> find_places_after_calls(MachineCode& code, LinkAddress entry) {
+PlacesAfterCalls find_places_after_calls(MachineCode& code, LinkAddress entry) {
   constexpr size_t max_calls = 32;
   std::vector<LinkAddress> places;
   const auto is_plain_call = [&](LinkAddress address) {
@@ -145,13 +145,14 @@ std::vector<LinkAddress> find_places_after_calls(MachineCode& code, LinkAddress 
     const PlacedInstruction* call = caller ? caller->around(address) : nullptr;
     if (!call || !caller->is_code(*call) || call->target != raw(entry)) return false;
     if (call->is_jump()) return caller->range.start == entry;
-    places.push_back(call->end());
     // A `switch` could lead there too.
     const auto is_switch = [&](const PlacedInstruction& each) {
       return each.is_indirect_jump() && reach_of_indirect_jump(code, *caller, each) != JumpReach::outside;
     };
-    return places.size() <= max_calls && caller->at(call->end()) &&
-           std::ranges::none_of(caller->instructions, is_switch);
+    if (places.size() == max_calls || !caller->at(call->end()) || std::ranges::any_of(caller->instructions, is_switch))
+      return false;
+    places.push_back(call->end());
+    return true;
   };
   const auto is_reached_otherwise = [&](LinkAddress place) {
     return is_named_by_others(code, place, [&](LinkAddress address) {
@@ -161,10 +162,14 @@ std::vector<LinkAddress> find_places_after_calls(MachineCode& code, LinkAddress 
       return each && each->target != raw(place) && each->datum != raw(place);
     });
   };
-  if (may_be_pointed_at(code, entry) || is_named_by_others(code, entry, is_plain_call) ||
-      std::ranges::any_of(places, is_reached_otherwise))
-    return {};
-  return places;
+  bool is_complete = !may_be_pointed_at(code, entry);
+  is_named_by_others(code, entry, [&](LinkAddress address) {
+    is_complete &= is_plain_call(address);
+    return places.size() < max_calls || is_complete;
+  });
+  is_complete &= std::erase_if(places, is_reached_otherwise) == 0;
+  is_complete &= !places.empty();
+  return {std::move(places), is_complete};
 }
 
 }  // namespace sonde::probe

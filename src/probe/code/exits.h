@@ -15,8 +15,11 @@ struct Exits {
 // With those of its cold parts, and of functions that nothing but its own jumps can reach.
 Exits find_exits(MachineCode& code, const Site& entry);
 
-// The instructions that the function returns to, however it ends. Empty unless all its calls are known, and nothing
-// else leads to what follows them.
-std::vector<LinkAddress> find_places_after_calls(MachineCode& code, LinkAddress entry);
+// The instructions that the function returns to, however it ends, and that nothing else leads to.
+struct PlacesAfterCalls {
+  std::vector<LinkAddress> places;
+  bool is_complete = false;  // Every call returns to one of them.
+};
+PlacesAfterCalls find_places_after_calls(MachineCode& code, LinkAddress entry);
 
 }  // namespace sonde::probe

@@ -113,6 +113,12 @@ bool leaves_return_address_alone(MachineCode& code, LinkAddress function) {
   return true;
 }
 
+bool jump_leaves_return_address_alone(MachineCode& code, const PlacedInstruction& jump) {
+  const auto import = jump.flow == image::Flow::jump && !code.is_go() ? code.import_of(jump) : std::nullopt;
+  const bool is_delete = import && (import->starts_with("_ZdlPv") || import->starts_with("_ZdaPv"));
+  return is_delete || (import && is_plain_library_function(*import, !may_cancel_threads(code.file())));
+}
+
 bool filters_return_probes(std::string_view kernel_release) {
   const uint64_t major = parse_unsigned(take_until(kernel_release, '.')).value_or(0);
   const uint64_t minor = parse_unsigned(kernel_release.substr(0, kernel_release.find_first_of(".-"))).value_or(0);

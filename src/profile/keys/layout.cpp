@@ -20,6 +20,8 @@ constexpr std::pair<std::string_view, Metric> metric_names[] = {
     {"latency_children", Metric::children_latency},
     {"sample", Metric::samples},
     {"period", Metric::period},
+    {"bytes", Metric::bytes},
+    {"allocations", Metric::allocations},
 };
 
 constexpr std::string_view unsupported_perf_keys =
@@ -85,6 +87,8 @@ class LayoutMaker {
     if (request_.cpu_utilization) metrics = {Metric::kernel, Metric::user};
     if (request_.samples) metrics.emplace_back(Metric::samples);
     if (request_.period) metrics.emplace_back(Metric::period);
+    if (perfdata::HeapEvents::of(recording_.metadata().events))
+      metrics.insert(metrics.end(), {Metric::bytes, Metric::allocations});
     return metrics;
   }
 

@@ -6,7 +6,9 @@
 
 namespace sonde::profile {
 
-enum class Metric { overhead, children, latency, children_latency, kernel, user, samples, period };
+enum class Metric { overhead, children, latency, children_latency, kernel, user, samples, period, bytes, allocations };
+
+inline bool is_of_heap(Metric metric) { return metric == Metric::bytes || metric == Metric::allocations; }
 
 using Column = std::variant<Metric, size_t>;  // The number is an index into Layout::keys.
 

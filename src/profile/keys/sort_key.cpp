@@ -250,6 +250,7 @@ std::vector<KeyEntry> key_table() {
       {"addr_to", "Target Address", address_key<symbol_offset_aspect, false, branch_target>},
       {"symbol_daddr", "Data Symbol", address_key<symbol_offset_aspect, false, data>},
       {"dso_daddr", "Data Object", address_key<dso_aspect, true, data>},
+      {"lock", "Lock", [](const KeyMaker& maker) { return make_lock_key(maker.recording); }},
       {"locked", "Locked", memory_key<&MemoryAccess::lock_text, 6>},
       {"tlb", "TLB access", memory_key<&MemoryAccess::tlb_text, 22>},
       {"mem", "Memory access", memory_key<&MemoryAccess::level_text, 39>},
@@ -258,6 +259,7 @@ std::vector<KeyEntry> key_table() {
       {"cmdline", "Command Line", command_line_key},
       {"waker", "Woken by", [](const KeyMaker& maker) { return make_waker_key(maker.recording); }},
       {"state", "State", [](const KeyMaker& maker) { return make_state_key(maker.recording); }},
+
   };
 }
 

@@ -207,6 +207,28 @@ std::string waker_text(const SeenWaker& waker, const resolve::FrameTable& frames
   return with_functions(who, user.empty() ? kernel : user);
 }
 
+// Variables are not in mappings of code, which are all that is recorded, but lie at a fixed distance above them.
+std::string variable_text(const resolve::AddressSpace& space, RuntimeAddress address, resolve::Moment moment) {
+  constexpr int nearest_files = 4;
+  const std::vector<resolve::Mapping> mappings = space.last_mappings();
+  auto below = std::ranges::upper_bound(mappings, address, {}, &resolve::Mapping::start);
+  for (int tried = 0; below != mappings.begin() && tried < nearest_files;) {
+    const resolve::Mapping* mapping = space.find((--below)->start, moment);
+    const image::Image* image =
+        mapping && mapping->dso && mapping->dso->kind() == resolve::Dso::Kind::file ? mapping->dso->image() : nullptr;
+    if (!image) continue;
+    ++tried;
+    const auto middle = image->link_address(mapping->start_offset + (mapping->end - mapping->start) / 2);
+    if (!middle) continue;
+    const LinkAddress linked = *middle + (address - mapping->start) - (mapping->end - mapping->start) / 2;
+    const image::Symbol* symbol = image->symbol_at(linked);
+    if (!symbol || !symbol->covers(linked)) continue;
+    const std::string name = image::demangle(symbol->name);
+    return linked == symbol->start ? name : fmt::format("{}+{:#x}", name, linked - symbol->start);
+  }
+  return fmt::format("{:#x}", raw(address));
+}
+
 Result<uint32_t> find_wait_event(const resolve::Recording& recording, std::string_view key) {
   if (const auto wall = WallTime::of(recording.metadata().events)) return wall->wait_event();
   return fail(fmt::format("cannot sort by {}", key), "the recording has no waits", "record with --off-cpu");
@@ -234,6 +256,27 @@ Result<SortKey> make_waker_key(resolve::Recording& recording) {
     return perfdata::decode_wait_part(wait, time).until;
   };
   return SortKey{.is_padded_at_end = false, .value = value, .describe = describe, .next_change = next_change};
+}
+
+Result<SortKey> make_lock_key(resolve::Recording& recording) {
+  struct Tables {
+    std::vector<absl::flat_hash_map<std::pair<uint32_t, uint64_t>, const std::string*>> by_worker;
+    StringPool names;
+  };
+  const uint32_t waits = SONDE_TRY(find_wait_event(recording, "lock"));
+  const auto tables = std::make_shared<Tables>();
+  tables->by_worker.resize(recording.worker_count());
+  const auto value = [waits, tables](const resolve::SampleView& seen) -> uint64_t {
+    if (seen.event != waits || seen.sample.addr == 0 || !seen.thread.space) return 0;
+    const std::string*& name = tables->by_worker[seen.worker.index][{seen.thread.space_version, seen.sample.addr}];
+    if (!name)
+      name = tables->names.intern(
+          variable_text(*seen.thread.space, RuntimeAddress{seen.sample.addr}, seen.worker.resolver.moment()));
+    return reinterpret_cast<uintptr_t>(name);
+  };
+  return SortKey{.value = value, .describe = [tables](uint64_t name) {
+                   return Cell{0, name ? printable(*reinterpret_cast<const std::string*>(name)) : "[none]"};
+                 }};
 }
 
 Result<SortKey> make_state_key(resolve::Recording& recording) {

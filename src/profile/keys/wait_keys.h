@@ -8,5 +8,8 @@ namespace sonde::profile {
 Result<SortKey> make_waker_key(resolve::Recording& recording);
 // Whether the thread ran, waited, or could have run but had no CPU.
 Result<SortKey> make_state_key(resolve::Recording& recording);
+// The futex that a thread waited on, as a mutex, condition or semaphore holds one: by its variable, or else its
+// address.
+Result<SortKey> make_lock_key(resolve::Recording& recording);
 
 }  // namespace sonde::profile

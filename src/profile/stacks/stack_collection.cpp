@@ -17,10 +17,12 @@ std::vector<StackEvent> list_stack_events(const perfdata::Metadata& metadata) {
     StackEvent& event = events[i];
     event.name = printable(SampledModes::of(metadata.events[i]).marked(metadata.events[i].name));
     event.is_waiting = wall && wall->is_waiting(i);
-    event.is_time = event.is_waiting || (attr.type == perfdata::event_type::software &&
-                                         attr.config <= perfdata::software_event::task_clock);
+    const bool is_time = event.is_waiting || (attr.type == perfdata::event_type::software &&
+                                              attr.config <= perfdata::software_event::task_clock);
+    if (perfdata::heap_view_of(metadata.events[i])) event.bytes_per_sample = std::max<uint64_t>(attr.sample_period, 1);
+    event.unit = is_time ? StackUnit::nanoseconds : event.bytes_per_sample ? StackUnit::bytes : StackUnit::count;
     if (wall && wall->counts(i))
-      event.wall = event.is_time ? StackRate{1, 0} : StackRate{0, static_cast<double>(wall->nanoseconds(i, {}))};
+      event.wall = is_time ? StackRate{1, 0} : StackRate{0, static_cast<double>(wall->nanoseconds(i, {}))};
   }
   return events;
 }
@@ -34,6 +36,19 @@ uint64_t wall_time_of(const perfdata::Metadata& metadata, const StackProfile::Ti
   // The file was last written when the recording ended.
   const uint64_t written = static_cast<uint64_t>(metadata.modified_time) * 1'000'000'000;
   return written - std::min(written, timeline.last - timeline.first);
+}
+
+std::vector<uint64_t> heap_levels_by_slice(const perfdata::HeapSummary& heap, const StackProfile::Timeline& timeline) {
+  std::vector<uint64_t> highest(timeline.slices);
+  auto level = heap.levels.begin();
+  uint64_t held = 0;
+  for (; level != heap.levels.end() && level->time < timeline.start; ++level) held = level->bytes;
+  for (uint32_t slice = 0; slice < timeline.slices; ++slice) {
+    highest[slice] = held;
+    for (; level != heap.levels.end() && (level->time - timeline.start) / timeline.slice_length == slice; ++level)
+      highest[slice] = std::max(highest[slice], held = level->bytes);
+  }
+  return highest;
 }
 
 StackFrame::Kind kind_of_frame(const resolve::FrameKey& key) {
@@ -73,6 +88,8 @@ class StackJoiner {
 
   CollectedStacks join(std::vector<Histogram> histograms) && {
     settle_time_and_periods(histograms);
+    if (recording_.heap())
+      builder_.profile.heap_levels = heap_levels_by_slice(*recording_.heap(), builder_.profile.timeline);
     symbolize(histograms);
     std::vector<MissingSymbols> missing_symbols = find_missing_symbols(histograms, frames_);
     size_t counts = 0;

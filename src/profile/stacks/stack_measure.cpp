@@ -25,7 +25,7 @@ std::string_view bare_event_name(std::string_view name) {
 std::optional<StackMeasure> wall_measure(std::span<const StackEvent> events) {
   const auto runs = [](const StackEvent& event) { return event.wall.is_used() && !event.is_waiting; };
   if (std::ranges::none_of(events, runs)) return std::nullopt;
-  StackMeasure wall{"wall time", true};
+  StackMeasure wall{"wall time", StackUnit::nanoseconds};
   std::ranges::transform(events, std::back_inserter(wall.rates), &StackEvent::wall);
   return wall;
 }
@@ -61,7 +61,7 @@ void add_event_measures(std::span<const StackEvent> events, std::vector<StackMea
   absl::flat_hash_map<std::string, std::vector<size_t>> unpaired;
   absl::flat_hash_set<std::string> names;
   for (size_t i = 0; i < events.size(); ++i) {
-    if (events[i].samples == 0) continue;
+    if (events[i].samples == 0 && events[i].unit != StackUnit::bytes) continue;
     const std::string& name = whole[i].name;
     std::optional<size_t>& home = homes[whole[i].first];
     std::vector<size_t>& alike = unpaired[counted_by(name)];
@@ -74,7 +74,7 @@ void add_event_measures(std::span<const StackEvent> events, std::vector<StackMea
       // The same event, given twice, counts twice.
       home = measures.size();
       if (!events[i].is_baseline) alike.push_back(measures.size());
-      measures.push_back({names.insert(name).second ? name : fmt::format("{} #{}", name, i + 1), events[i].is_time,
+      measures.push_back({names.insert(name).second ? name : fmt::format("{} #{}", name, i + 1), events[i].unit,
                           std::vector<StackRate>(events.size())});
     }
     measures[*home].rates[i].per_period = events[i].scale;
@@ -115,9 +115,10 @@ std::vector<StackMeasure> list_measures(std::span<const StackEvent> events) {
   std::vector<StackMeasure> measures;
   if (auto wall = wall_measure(events)) measures.push_back(*std::move(wall));
   add_event_measures(events, measures);
+  std::ranges::stable_partition(measures, [](const StackMeasure& measure) { return measure.unit == StackUnit::bytes; });
   const auto is_lopsided = [&](const StackMeasure& measure) { return !has_both_sides(measure, events); };
   if (!std::ranges::all_of(measures, is_lopsided)) std::erase_if(measures, is_lopsided);
-  if (measures.empty()) measures.push_back({"samples", false, std::vector<StackRate>(events.size())});
+  if (measures.empty()) measures.push_back({"samples", StackUnit::count, std::vector<StackRate>(events.size())});
   return measures;
 }
 
@@ -138,6 +139,7 @@ Result<size_t> find_measure(std::span<const StackMeasure> measures, std::string_
 }
 
 bool samples_weigh_alike(const StackMeasure& measure, std::span<const StackEvent> events) {
+  if (measure.unit == StackUnit::bytes) return false;
   std::optional<double> usual;
   for (uint32_t i = 0; i < events.size(); ++i) {
     if (!measure.rates[i].is_used() || events[i].samples == 0) continue;
@@ -151,7 +153,7 @@ bool samples_weigh_alike(const StackMeasure& measure, std::span<const StackEvent
 
 StackMeasure in_samples(StackMeasure measure) {
   for (StackRate& rate : measure.rates) rate = {0, rate.is_used() ? 1.0 : 0.0};
-  measure.is_time = false;
+  measure.unit = StackUnit::count;
   return measure;
 }
 

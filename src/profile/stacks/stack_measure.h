@@ -10,11 +10,12 @@ struct StackMeasure {
   double of(const TimedSample& sample) const { return rates[sample.event].of(1, sample.period); }
 
   std::string name;
-  bool is_time = false;          // In nanoseconds.
+  StackUnit unit = StackUnit::count;
   std::vector<StackRate> rates;  // By event.
 };
 
-// Wall time if there is waiting, and then each event that has samples. The kinds of CPU of a hybrid machine share one.
+// The views of the heap, wall time if there is waiting, and then each event that has samples. The kinds of CPU of a
+// hybrid machine share one.
 std::vector<StackMeasure> list_measures(std::span<const StackEvent> events);
 
 // Before a comparison: where one has only user code or only the kernel, the other loses the rest, and is renamed so.

@@ -49,16 +49,23 @@ struct StackRate {
   }
 };
 
+enum class StackUnit : uint8_t { count, nanoseconds, bytes };
+constexpr std::string_view unit_name(StackUnit unit) {
+  constexpr std::string_view names[] = {"count", "nanoseconds", "bytes"};
+  return names[static_cast<size_t>(unit)];
+}
+
 struct StackEvent {
   std::string name;
-  bool is_time = false;  // Its periods are nanoseconds.
+  StackUnit unit = StackUnit::count;  // Of its periods.
   bool is_waiting = false;
   bool is_baseline = false;  // It belongs to the older of two profiles.
   double scale = 1;          // What a period of 1 stands for.
   StackRate wall;            // Towards wall time, in a profile with waiting.
   uint64_t samples = 0;
   uint64_t period = 0;
-  bool has_one_period = true;  // All its samples weigh the same.
+  bool has_one_period = true;     // All its samples weigh the same.
+  uint64_t bytes_per_sample = 0;  // Of the heap, whose `samples` are the allocations that they stand for.
 };
 
 struct StackThread {
@@ -121,6 +128,7 @@ struct StackProfile {
 
   Origin origin;
   Timeline timeline;
+  std::vector<uint64_t> heap_levels;  // The most bytes that were held in each slice. Empty without a heap.
   std::vector<StackEvent> events;
   std::vector<StackThread> threads;  // Sorted.
   std::vector<StackFrame> frames;    // Sorted.

@@ -12,7 +12,9 @@ std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Group
   const bool all_in_one = grouping == Query::Grouping::all && metadata.groups.empty();
   auto group = grouping == Query::Grouping::none ? metadata.groups.end() : metadata.groups.begin();
   for (uint32_t event = 0, group_end = 0; event < metadata.events.size(); ++event) {
-    if (tables.empty() || (event >= group_end && !all_in_one)) tables.emplace_back();
+    const std::optional<perfdata::HeapView> heap = perfdata::heap_view_of(metadata.events[event]);
+    if (tables.empty() || (event >= group_end && !all_in_one) || heap || tables.back().heap)
+      tables.push_back({.heap = heap});
     if (group != metadata.groups.end() && group->leader == event) {
       if (group->size > 1) tables.back().group_name = group->name == "{anon_group}" ? "anon group" : group->name;
       group_end = event + (group++)->size;
@@ -21,6 +23,7 @@ std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Group
     tables.back().events.push_back(event);
     tables.back().totals.emplace_back();
   }
+  std::ranges::stable_partition(tables, [](const Table& table) { return table.heap.has_value(); });
   return tables;
 }
 

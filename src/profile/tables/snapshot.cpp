@@ -61,6 +61,22 @@ void drop_joined_events(Profile& profile, std::span<const WholeEvent> events) {
   std::erase_if(profile.tables, [](const Table& table) { return table.events.empty(); });
 }
 
+Result<> join_running_and_waiting(const perfdata::EventTable& table, std::vector<WholeEvent>& events) {
+  const std::string what = "cannot show wall time";
+  const std::optional<WallTime> wall = WallTime::of(table);
+  if (!wall) return fail(what, "there are no waits", "record with --off-cpu");
+  const uint32_t running =
+      std::ranges::find_if(table.all(),
+                           [&](const perfdata::Event& event) { return wall->counts(&event - table.all().data()); }) -
+      table.all().begin();
+  if (!wall->has_running() || wall->nanoseconds(running, {}) != 0)
+    return fail(what, "no timer measures the running", "use 'sonde report --wall', or record with cpu-clock");
+  // The earlier keeps its table, which stays in its place among the others.
+  events[running].name = "wall-time";
+  events[wall->wait_event()] = events[running];
+  return {};
+}
+
 }  // namespace
 
 SampleCounts::SampleCounts(Histogram histogram, const Layout& layout) : histogram_(std::move(histogram)) {
@@ -179,7 +195,10 @@ Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query,
                                resolve::Recording& recording) {
   Snapshot snapshot{.query = std::move(query)};
   Layout& layout = snapshot.query.layout;
-  const std::vector<WholeEvent> events = join_core_kinds(recording.metadata().events.all());
+  std::vector<WholeEvent> events = join_core_kinds(recording.metadata().events.all());
+  if (arrangement.joins_running_and_waiting) SONDE_TRY(join_running_and_waiting(recording.metadata().events, events));
+  if (const auto wall = WallTime::of(recording.metadata().events); wall && snapshot.query.adds_up_wall_time)
+    events[wall->wait_event()].name = "wall-time";
   std::vector<Histogram> histograms;
   for (const auto& [counts, share] : parts) {
     // Faded parts are many and much alike, so their sum is far less work for what follows.

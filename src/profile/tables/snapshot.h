@@ -12,7 +12,8 @@ struct Arrangement {
   std::string sort;  // As for --sort. Empty for the default.
   bool hides_kernel = false;
   bool hides_user = false;
-  bool lists_code = true;  // Fills in Snapshot::code, which only annotation needs.
+  bool joins_running_and_waiting = false;  // In one table, of wall time.
+  bool lists_code = true;                  // Fills in Snapshot::code, which only annotation needs.
 };
 
 // What one event put on one instruction.

@@ -12,7 +12,10 @@ Measure& Measure::operator+=(const Measure& more) {
 
 uint64_t Measure::get(Metric metric) const {
   switch (metric) {
+    case Metric::allocations:
+      return with_children.samples;
     case Metric::children:
+    case Metric::bytes:
       return with_children.period;
     case Metric::children_latency:
       return with_children.latency;

@@ -51,7 +51,8 @@ struct Table {
   std::vector<Weight> totals;  // What percentages are of, for each event.
   uint64_t samples = 0;
   bool is_wall_time = false;  // Running is added to the waits.
-  std::vector<Row> rows;      // In order.
+  std::optional<perfdata::HeapView> heap;
+  std::vector<Row> rows;  // In order.
 };
 
 struct Profile {

@@ -1,6 +1,7 @@
 #include "resolve/unwinding/chain_rewriter.h"
 
 #include "base/byte_writer.h"
+#include "perfdata/heap_sample.h"
 
 namespace sonde::resolve {
 
@@ -46,8 +47,9 @@ class ChainRewriter::Worker {
     }
     const Thread thread = owner_.machine_.thread_at(sample.pid, sample.tid, ordered.order);
     const perfdata::Attr& attr = owner_.input_[ordered.event].attr;
-    make_chain(sample, effort == Effort::unwind ? unwinder_.unwind(sample, attr, thread, ordered.order)
-                                                : unwinder_.skip(sample));
+    const UserStack stack =
+        effort == Effort::unwind ? unwinder_.unwind(sample, attr, thread, ordered.order) : unwinder_.skip(sample);
+    make_chain(sample, heap_ && heap_->has(ordered.event) ? from_allocating_call(stack, sample) : stack);
 
     const perfdata::SampleLayout& layout = owner_.output_.layout(ordered.event);
     keep_registers(sample.user_registers, layout.attr().sample_regs_user);
@@ -60,6 +62,16 @@ class ChainRewriter::Worker {
       sample.callchain = perfdata::Packed(chain_);
     }
     return {};
+  }
+
+  // An allocation is sampled inside the allocator's function or as that returns, and its address is where it returns
+  // to.
+  UserStack from_allocating_call(const UserStack& stack, perfdata::Sample& sample) {
+    const auto caller = std::ranges::find(stack.frames, RuntimeAddress{sample.ip}, &image::StackFrame::address);
+    const bool is_found = caller != stack.frames.end();
+    callers_.assign(1, {RuntimeAddress{--sample.ip}, false});
+    if (is_found) callers_.insert(callers_.end(), caller + 1, stack.frames.end());
+    return {callers_, is_found ? stack.end : image::StackEnd::no_rule};
   }
 
   void make_chain(perfdata::Sample& sample, const UserStack& stack) {
@@ -90,6 +102,8 @@ class ChainRewriter::Worker {
   perfdata::WindowReader reader_;
   UserStackUnwinder unwinder_;
   std::vector<perfdata::Sample> samples_;  // One for each event, to decode into.
+  std::optional<perfdata::HeapEvents> heap_ = perfdata::HeapEvents::of(owner_.input_);
+  std::vector<image::StackFrame> callers_;
   std::vector<uint64_t> chain_;
   std::vector<uint64_t> registers_;
 };

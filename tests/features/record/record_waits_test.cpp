@@ -45,6 +45,59 @@ TEST_F(RecordWaits, RunningAndWaitingAddUpAndHaveTheirStacksAndWakers) {
   EXPECT_EQ(stored().count(perfdata::RecordType::context_switch), 0U);
 }
 
+TEST_F(RecordWaits, ManyShortWaitsAreSampledWithTheirTimeAndEveryLongOneIsKept) {
+  if (!testing::may_use_tracepoints() || !testing::may_use_bpf()) GTEST_SKIP() << "needs tracepoints and BPF";
+  must(R"(cc -O2 "$PROGRAMS/quick_waits.c" -o quick -pthread)");
+  const auto count_of = [&](std::string_view script) { return parse_real(trim(must(script))).value_or(-1); };
+  const auto waits_in = [&](std::string_view function) {
+    return count_of(
+        fmt::format("sonde script -c asker -F event,ip,sym | tr -s '\\n\\t ' ' ' | sed 's/[a-z-]*:/\\n&/g' | grep -c "
+                    "'offcpu.* {} [0-9a-f]* main '",
+                    function));
+  };
+  // The switches say how long the thread was off the CPU.
+  must("sonde record --off-cpu --switch-events -o perf.data ./quick");
+  const double off_cpu =
+      count_of(R"(sonde script --ns --show-switch-events -F comm,time | awk '$1 == "asker" && /SWITCH OUT/ { out = $2 }
+    $1 == "asker" && /SWITCH IN/ && out { sum += $2 - out } END { printf "%.0f", sum * 1e9 }')");
+  EXPECT_NEAR(
+      count_of("sonde script -c asker -G -F event,period | awk '/offcpu/ { sum += $1 } END { printf \"%.0f\", sum }'") /
+          off_cpu,
+      1, 0.05);
+  EXPECT_GE(waits_in("doze"), 6);
+  EXPECT_THAT(waits_in("ask"), ::testing::AllOf(::testing::Gt(1000), ::testing::Lt(30'000)));
+  EXPECT_THAT(report("-c asker -s waker"), ContainsRegex("[0-9]+:quick [^\n]* <- answer"));
+
+  must("sonde record --off-cpu --off-cpu-thresh 0 -o perf.data ./quick");
+  EXPECT_GT(waits_in("ask"), 30'000);
+}
+
+TEST_F(RecordWaits, ALockIsNamedByItsVariable) {
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
+  must(R"(c++ -O2 "$PROGRAMS/timed_calls.cpp" -o calls -pthread; sonde record --off-cpu -o perf.data ./calls lookup)");
+  EXPECT_THAT(report("-s lock,sym"), ::testing::AllOf(ContainsRegex("table_lock +... [a-zA-Z_]*lock"),
+                                                      ContainsRegex(".none. +... clock_nanosleep")));
+}
+
+TEST_F(RecordWaits, DiffAddsUpWallTimeAndChildren) {
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
+  must(R"(c++ -O2 "$PROGRAMS/timed_calls.cpp" -o calls -pthread
+    sonde record --off-cpu -o old ./calls lookup; sonde record --off-cpu -o new ./calls shapes)");
+  const std::string own = must("sonde diff --wall old new");
+  EXPECT_THAT(own, ::testing::AllOf(HasSubstr("# Event 'wall-time'"), Not(HasSubstr("cpu-clock")),
+                                    HasSubstr("clock_nanosleep"), HasSubstr("spin")));
+  EXPECT_THAT(own, Not(ContainsRegex("-[0-9]{3}\\.[0-9]+ms[^\n]*blocked_path")));
+  EXPECT_THAT(must("sonde diff --wall --children old new"),
+              ContainsRegex(" 0.00ms +-[0-9]{3}\\.[0-9]+ms[^\n]*blocked_path"));
+}
+
+TEST_F(RecordWaits, TopShowsAWaitThatGoesOn) {
+  if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
+  EXPECT_THAT(
+      run("sleep 60 & trap 'kill $!' EXIT; timeout 30 sonde top --off-cpu -d 0.3 -p $! | grep -m 1 -B 8 nanosleep").out,
+      ::testing::AllOf(HasSubstr("wall-time"), HasSubstr("nanosleep")));
+}
+
 TEST_F(RecordWaits, AStrippedWakersFunctionsAreToldApart) {
   if (!testing::may_use_tracepoints()) GTEST_SKIP() << "switches cannot be sampled here";
   build_waits();

@@ -121,7 +121,7 @@ class ArchivedSecrets : public testing::RecordingFixture {};
 TEST_F(ArchivedSecrets, StacksBecomeChainsAndArgumentsStayBehind) {
   for (const char* recorder : {"sonde", "perf"}) {
     succeed(fmt::format(R"(build -o job
-      env -i HOME=$PWD TOKEN=hunter2 $(type -P {}) record -e cpu-clock:u -F 499 --call-graph dwarf,32768 ./job 100 0 --password=sesame
+      setarch -R env -i HOME=$PWD TOKEN=hunter2 $(type -P {}) record -e cpu-clock:u -F 499 --call-graph dwarf,32768 ./job 100 0 --password=sesame
       grep -q hunter2 perf.data; sonde archive -o safe.tar; sonde archive --as-recorded -o whole.tar
       tar -xOf whole.tar perf.data | cmp - perf.data)",
                         recorder));

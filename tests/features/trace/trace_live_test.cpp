@@ -80,8 +80,9 @@ TEST_F(LiveTracing, ARecordingShowsTheSameAndPerfReadsIt) {
 TEST_F(LiveTracing, SummarizesPerfsRecordingAsPerfDoes) {
   must("perf record -q -o calls.data -e raw_syscalls:sys_enter,raw_syscalls:sys_exit ./job deep");
   const auto counts = [&](std::string_view tool) {
-    return must(
-        fmt::format("{} trace -s -i calls.data 2>&1 | awk '/%$/ && NF == 8 {{ print $1, $2, $3 }}' | sort", tool));
+    return must(fmt::format(
+        "{} trace -s -i calls.data 2>&1 | awk '/%$/ && NF >= 8 && $1 != \"total\" {{ print $1, $2, $3 }}' | sort",
+        tool));
   };
   EXPECT_THAT(counts("sonde"), AllOf(ContainsRegex("openat [0-9]+ [1-9]"), counts("perf")));
 }

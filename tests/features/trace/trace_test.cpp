@@ -109,10 +109,12 @@ TEST_F(RecordedTrace, KeepsPerfsLayout) {
 TEST_F(RecordedTrace, SummarizesEachThread) {
   add_two_threads();
   const std::string text = trace({"--errno-summary"}).out;
-  EXPECT_THAT(
-      text, AllOf(HasSubstr(" ant (10), 4 events, 66.7%\n"), Not(HasSubstr("read(")),
-                  HasSubstr("   read                   2      0     3.000     0.500     1.500     2.500     66.67%\n"),
-                  HasSubstr("   close                  1      1     0.002"), HasSubstr("\t\t\t\tEBADF: 1\n")));
+  EXPECT_THAT(text, AllOf(HasSubstr(" ant (10), 4 events, 66.7%\n"), Not(HasSubstr("read(")),
+                          HasSubstr("   read                   2      0     3.000     0.500     1.500     2.500     "
+                                    "2.500     2.500     66.67%\n"),
+                          HasSubstr("   total                  2      0     3.000"),
+                          HasSubstr(" In all threads: 3 calls, 1 error, 3.002 msec"),
+                          HasSubstr("   close                  1      1     0.002"), HasSubstr("\t\t\t\tEBADF: 1\n")));
   EXPECT_THAT(trace({"-S"}).out, AllOf(HasSubstr("read("), HasSubstr("Summary of events"), Not(HasSubstr("EBADF: 1"))));
 }
 
