@@ -1,5 +1,7 @@
 #include "capture/live_run.h"
 
+#include <sys/eventfd.h>
+
 #include <fmt/format.h>
 
 #include "capture/files/machine_features.h"
@@ -9,8 +11,6 @@ namespace sonde::capture {
 CaptureFeatures make_all_features() {
   CaptureFeatures features;
 #define FEATURE(name) features.push_back(make_##name##_feature());
-#include <sys/eventfd.h>
-
 #include "capture/features.inc"
 #undef FEATURE
   return features;
