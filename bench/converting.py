@@ -7,21 +7,12 @@ import argparse
 import ctypes
 import json
 import os
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from compare import FLAT, PR_SET_CHILD_SUBREAPER, Bench, Cost, Digest, Job, Output
-
-CHROMIUM = """chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-              --disable-component-update --disable-sync --window-size=1920,1080 --log-level=3 --dump-dom"""
-# Asking for a size makes the browser lay the page out first.
-STOPWATCH = """<script>document.body.offsetHeight;
-const drawn = document.querySelectorAll(".frame").length;
-document.documentElement.textContent = `${drawn} at ${performance.now()}`</script>"""
 
 
 def whole_path(path: str) -> str:
@@ -30,15 +21,6 @@ def whole_path(path: str) -> str:
 
 def no_digest(_: Output) -> Digest:
     return Digest()
-
-
-def opening_seconds(page: Path) -> float:
-    with page.open("a") as file:
-        file.write(STOPWATCH)
-    command = [*CHROMIUM.split(), f"--user-data-dir={page.parent}/browser", page.as_uri()]
-    shown = subprocess.check_output(command + (["--no-sandbox"] if os.geteuid() == 0 else []), text=True)
-    match = re.search(r"([1-9]\d*) at ([\d.]+)", shown)
-    return float(match[2]) / 1000 if match else sys.exit("the page drew nothing")
 
 
 def exported_samples(path: Path) -> int:
@@ -75,9 +57,6 @@ def main() -> int:
         page, ours, theirs = (Path(folder) / name for name in ("page.html", "ours.json", "theirs.json"))
         flat = timed("fp-flat", args.tool, "fp.data", FLAT)
         judge(timed("fp-flame", args.tool, "fp.data", f"flame -o {page}").wall, 2 * flat.wall + 1)
-        opening = opening_seconds(page)
-        print(f"{'opening the page':<24}{opening:8.3f} s")
-        judge(opening, 2)
         if args.peer:
             timed("fp-script, by the peer", args.peer, "fp.data", "script")
         for name in ("fp", "dwarf", "build"):

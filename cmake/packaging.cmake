@@ -16,8 +16,8 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The notices of the libraries that can be linked statically or compiled in, as Debian ships them, and the licences that
 # those refer to.
 set(notices ${CMAKE_INSTALL_DOCDIR}/notices)
-foreach(package libabsl-dev libbpf-dev libbz2-dev libdeflate-dev libdw-dev libelf-dev libexpected-dev libfmt-dev
-                libiberty-dev liblzma-dev libncurses-dev libprotozero-dev libtraceevent-dev libzstd-dev
+foreach(package libabsl-dev libbpf-dev libbz2-dev libdeflate-dev libdw-dev libelf-dev libevent-dev libexpected-dev
+                libfmt-dev libiberty-dev liblzma-dev libncurses-dev libprotozero-dev libtraceevent-dev libzstd-dev
                 nlohmann-json3-dev zlib1g-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${notices} RENAME ${package} OPTIONAL)
 endforeach()

@@ -4,7 +4,7 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   {
-    languageOptions: { sourceType: "script", globals: globals.browser },
+    languageOptions: { sourceType: "module", globals: globals.browser },
     rules: {
       eqeqeq: "error",
       "no-var": "error",
@@ -13,4 +13,5 @@ export default [
       "no-restricted-properties": ["error", { property: "innerHTML" }, { property: "insertAdjacentHTML" }],
     },
   },
+  { files: ["tests/**", "bench/**"], languageOptions: { globals: globals.node } },
 ];

@@ -105,7 +105,9 @@ Result<> Recorder::start() {
   SONDE_TRY(run_.start(*files_));
   if (!run_.workload()) run_.notes().status("recording; press Ctrl-C to stop");
   // Not before: a mistyped event or command must not cost the previous recording its name.
-  return files_->commit();
+  SONDE_TRY(files_->commit());
+  if (options_.started) options_.started();
+  return {};
 }
 
 Result<Exit> Recorder::record() {

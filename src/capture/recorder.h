@@ -12,6 +12,7 @@ struct RecordOptions : LiveOptions {
   std::string control;
   bool waits_for_control = false;  // -D -1.
   bool latency = false;
+  std::function<void()> started;  // If set, it is called once the file has its name, and can be read as it grows.
 };
 
 // The control command `evlist` answers on `err`.

@@ -100,20 +100,26 @@ void note_gaps(const resolve::Recording& recording, Notes& notes) {
   }
 }
 
-void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes) {
+std::vector<Error> list_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, bool lists_all) {
   constexpr double min_share = 0.01;
   constexpr size_t max_problems = 3;
+  std::vector<Error> problems;
   std::vector<std::string> stripped;
-  size_t problems = 0;
   for (const auto& [dso, share] : missing_symbols) {
-    if (share < min_share && notes.verbosity() <= 0) break;
-    if (dso->problem() && (++problems <= max_problems || notes.verbosity() > 0)) notes.warn(*dso->problem());
+    if (share < min_share && !lists_all) break;
+    if (dso->problem()) problems.push_back(*dso->problem());
     if (dso->image() && dso->image()->is_stripped()) stripped.push_back(dso->path());
   }
-  if (problems > max_problems && notes.verbosity() <= 0) {
-    notes.note(fmt::format("{} more could not be read either; -v lists them", problems - max_problems));
+  if (const size_t all = problems.size(); all > max_problems && !lists_all) {
+    problems.resize(max_problems);
+    problems.push_back({fmt::format("{} more could not be read either; -v lists them", all - max_problems)});
   }
-  if (!stripped.empty()) notes.warn(store::explain_stripped_files(stripped));
+  if (!stripped.empty()) problems.push_back(store::explain_stripped_files(stripped));
+  return problems;
+}
+
+void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes) {
+  for (const Error& problem : list_missing_symbols(missing_symbols, notes.verbosity() > 0)) notes.warn(problem);
 }
 
 void explain_unread_files(const resolve::FrameTable& frames, Notes& notes) {

@@ -22,7 +22,8 @@ void note_caveats(const resolve::Recording& recording, Notes& notes);
 // After a pass, for a command that has been asked to show them.
 void note_missing_command_lines(const resolve::Recording& recording, Notes& notes);
 
-// Says why code has no names, for the files that matter to a profile.
+// Why code has no names, for the files that matter to a profile, or else for all.
+std::vector<Error> list_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, bool lists_all);
 void explain_missing_symbols(std::span<const profile::MissingSymbols> missing_symbols, Notes& notes);
 // For a command that does not count samples: each frame stands for one.
 void explain_unread_files(const resolve::FrameTable& frames, Notes& notes);

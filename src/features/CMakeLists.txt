@@ -1,4 +1,4 @@
-sonde_folder(sonde_command sonde_probe sonde_web dep::json dep::deflate)
+sonde_folder(sonde_command sonde_probe dep::json dep::deflate dep::event)
 # The self-test looks for these functions by name, also in a stripped sonde.
 target_link_options(sonde_features INTERFACE "LINKER:--export-dynamic-symbol=sonde_load_*")
 # It also reads their source lines, which a release has for no other file.

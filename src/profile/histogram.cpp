@@ -15,6 +15,7 @@ void TimeSlicer::include(uint64_t from, uint64_t to) {
 
 Histogram::Histogram(const Query& query, const resolve::Recording& recording)
     : events(recording.metadata().events.size()),
+      has_each_time(query.time == Query::Time::of_each_sample || query.most_timed_samples > 0),
       query_(query),
       recording_(recording),
       heap_events_(perfdata::HeapEvents::of(recording.metadata().events)),
@@ -44,8 +45,12 @@ void Histogram::count_pending() {
     if (key.callers != no_stack) key.callers = ids[key.callers];
   }
   weights.add_all(pending_);
-  for (size_t i = 0; i < pending_times_.size(); ++i)
-    timed_entries.push_back({pending_times_[i], pending_[i].second.period, pending_[i].first});
+  for (const auto& [time, period, index] : pending_times_)
+    timed_entries.push_back({time, period, pending_[index].first});
+  if (query_.time == Query::Time::in_slices && timed_entries.size() > query_.most_timed_samples) {
+    has_each_time = false;
+    timed_entries = {};
+  }
   pending_.clear();
   pending_stacks_.clear();
   pending_times_.clear();
@@ -179,6 +184,7 @@ void Histogram::make_room_in_time(const resolve::SampleView& view) {
     key.context = ids[key.context];
     weights[key] += weight;
   }
+  for (TimedEntry& entry : timed_entries) entry.key.context = ids[entry.key.context];
 }
 
 void Histogram::count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight) {
@@ -186,7 +192,7 @@ void Histogram::count_in_time(const resolve::SampleView& view, EntryKey key, Wei
   event.min_period = std::min(event.min_period, weight.period);
   event.max_period = std::max(event.max_period, weight.period);
   const std::optional<perfdata::TimeSpan> span = span_of(view);
-  if (query_.time == Query::Time::of_each_sample) pending_times_.push_back(span ? span->first : 0);
+  if (has_each_time) pending_times_.push_back({span ? span->first : 0, weight.period, pending_.size()});
   if (query_.time == Query::Time::in_slices) {
     // A wait is shared among the slices that it spans, and is one sample in the last.
     uint64_t slice = span ? slicer.slice_at(span->first) : TimeSlicer::no_slice;

@@ -36,7 +36,7 @@ struct BranchOutcomes {
 
 // Cuts time into slices whose length is the least power of two that makes them few enough.
 struct TimeSlicer {
-  static constexpr uint32_t max_slices = 128;
+  static constexpr uint32_t max_slices = 512;
   static constexpr uint64_t no_slice = UINT64_MAX;
 
   bool empty() const { return first > last; }
@@ -89,8 +89,9 @@ class alignas(64) Histogram {
   DenseMap<EntryKey, Weight> weights;
   std::vector<EventCount> events;
   TimeSlicer slicer;
-  std::deque<TimedEntry> timed_entries;                            // Under Time::of_each_sample.
-  ThreadTimes thread_times;                                        // Under Query::idle_share.
+  std::deque<TimedEntry> timed_entries;  // If it has_each_time.
+  bool has_each_time;                    // Under Time::of_each_sample, and until Query::most_timed_samples is passed.
+  ThreadTimes thread_times;              // Under Query::idle_share.
   absl::flat_hash_map<resolve::FrameId, BranchOutcomes> branches;  // By source, for a branch history.
   bool has_overlong_wait = false;  // One that the keys cut into more than max_parts_of_wait.
 
@@ -131,7 +132,12 @@ class alignas(64) Histogram {
   // A group of samples is counted together, so that its look-ups wait for memory together.
   std::vector<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;
-  std::vector<uint64_t> pending_times_;  // Under Time::of_each_sample.
+  struct PendingTime {
+    uint64_t time;
+    uint64_t period;
+    size_t index;  // In pending_.
+  };
+  std::vector<PendingTime> pending_times_;
 };
 
 // Goes through the recording, and returns each worker's histogram. `pass` can add its own `take`, and its `progress`.

@@ -44,6 +44,7 @@ struct Query {
   bool keeps_addresses = false;  // Frames are instructions, with their source lines, rather than functions.
   NameTest caller;               // If set, only stacks with a function that passes it. Called on many threads.
   Time time = Time::ignored;
+  size_t most_timed_samples = 0;  // Under in_slices: if there are no more than this, each keeps its own time as well.
 
   bool keeps_stacks() const { return graphs || layout.has_children(); }
   bool reads_stacks() const { return keeps_stacks() || std::ranges::any_of(layout.keys, &SortKey::needs_stack); }

@@ -39,6 +39,20 @@ Result<std::string> read_source_text(const std::string& path) {
   return size == 0 ? std::string() : read_file(path);
 }
 
+// By the name that its links lead to. C++'s own headers and scripts that are commands have no ending.
+bool looks_like_code(const std::string& path, std::string_view text) {
+  constexpr std::string_view endings =
+      " .adb .ads .asm .c .c++ .cc .cjs .clj .cpp .cppm .cs .cts .cu .cuh .cxx .d .def .di .erb .f .f03 .f08 .f77 .f90"
+      " .f95 .for .go .groovy .h .h++ .hh .hpp .hs .hxx .inc .inl .ipp .ixx .java .jl .js .jsx .kt .l .ll .lua .m .mjs"
+      " .ml .mm .mts .nim .odin .pas .php .phtml .pp .pxd .pxi .py .pyx .rake .rb .rs .ru .s .scala .swift .tcc .tpp"
+      " .ts .tsx .v .y .yy .zig ";
+  std::error_code ignored;
+  const std::filesystem::path real = std::filesystem::canonical(path, ignored);
+  const std::string ending = lower_case((real.empty() ? std::filesystem::path(path) : real).extension().string());
+  if (ending.empty()) return text.starts_with("#!") || real.string().find("/include/") != std::string::npos;
+  return endings.find(" " + ending + " ") != std::string_view::npos;
+}
+
 }  // namespace
 
 SourceFile::SourceFile(std::string path, std::string text, bool is_newer_than_binary)
@@ -93,6 +107,9 @@ SourceFiles::Found SourceFiles::read(std::string_view path, const std::string& b
   std::string why;
   for (const std::string& place : places) {
     Result<std::string> text = read_source_text(place);
+    if (text && options_.only_code && !looks_like_code(place, *text))
+      return fail(fmt::format("the file {} is not shown", place), "its name is not that of source code",
+                  "if you trust the recording, `sonde annotate` shows it");
     if (text) return std::make_unique<SourceFile>(place, *std::move(text), is_written_later(place, binary_path));
     if (why.empty()) why = text.error().why;
   }

@@ -16,6 +16,7 @@ struct SourceOptions {
   unsigned prefix_strip = 0;  // --prefix-strip: once this many folders have been taken off its front.
   std::string folder;         // A source tree, in which ever shorter tails of the path are tried.
   std::string symfs;
+  bool only_code = false;  // Refuse a file that does not look like source code, such as a key.
 };
 
 class SourceFile {

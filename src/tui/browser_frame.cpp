@@ -28,6 +28,8 @@ void Browser::draw_title(Canvas& canvas, const View& view) const {
   if (scene_.loaded) {
     left += " · " + view.title();
     for (const Zoom& zoom : scene_.zooms) left.append(" › ").append(trim(zoom.text));
+    if (!settings_.arrangement.times.empty()) left += " · time " + printable(settings_.arrangement.times);
+    if (settings_.arrangement.ranks_by_self) left += " · by Self";
     if (settings_.arrangement.hides_kernel) left += " · no kernel";
     if (settings_.arrangement.hides_user) left += " · no user code";
     right = scene_.loaded->caption;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "tui/popups.h"
 
 namespace sonde::tui {
@@ -85,6 +86,23 @@ bool zoom_out(Browser& browser) {
   if (browser.scene().zooms.empty()) return false;
   remove_zoom(browser, browser.scene().zooms.size() - 1);
   return true;
+}
+
+void toggle_ranking(Browser& browser, const std::function<void()>& on_change) {
+  if (!browser.scene().layout().has_children()) return browser.say("There is no Children column, so rows go by Self");
+  profile::Arrangement arrangement = browser.settings().arrangement;
+  arrangement.ranks_by_self = !arrangement.ranks_by_self;
+  browser.rearrange(std::move(arrangement), browser.hidden_keys(), on_change);
+}
+
+void ask_for_times(Browser& browser) {
+  if (browser.source().live()) return browser.say("top shows only the latest samples");
+  browser.ask({"Time, as 20%-30% or START,STOP; empty for all", browser.settings().arrangement.times,
+               [&browser](const std::string& times) {
+                 profile::Arrangement arrangement = browser.settings().arrangement;
+                 arrangement.times = trim(times);
+                 browser.rearrange(std::move(arrangement), browser.hidden_keys());
+               }});
 }
 
 void open_sort_menu(Browser& browser, const std::function<void()>& on_change) {

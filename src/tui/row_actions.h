@@ -14,4 +14,8 @@ bool zoom_out(Browser& browser);
 // `on_change` is called once the profile is in the new order.
 void open_sort_menu(Browser& browser, const std::function<void()>& on_change);
 
+// Between Children and Self.
+void toggle_ranking(Browser& browser, const std::function<void()>& on_change);
+void ask_for_times(Browser& browser);
+
 }  // namespace sonde::tui

@@ -22,7 +22,7 @@ class Secrets : public RecordingFixture {
   std::string formats_holding(std::string_view text, std::string_view options) const {
     return must(fmt::format(R"(mkdir -p out
       for format in html svg; do sonde flame {1} -o out/$format.$format; done
-      for format in folded speedscope firefox jsonl; do sonde export {1} --format $format -o out/$format; done
+      for format in folded speedscope firefox chrome jsonl; do sonde export {1} --format $format -o out/$format; done
       sonde export {1} --format pprof | gzip -d >out/pprof
       sonde data convert {1} -f --to-json out/json
       cd out; grep -l '{0}' * | xargs || true)",
@@ -45,10 +45,10 @@ TEST_F(Secrets, StayOutOfRecordings) {
 TEST_F(Secrets, AreShownIfTheyWereRecordedOnPurpose) {
   succeed("record -g --cmdline sh child typed-word");
 
-  EXPECT_EQ(formats_holding("hunter2", ""), "firefox html.html jsonl pprof speedscope\n");
+  EXPECT_EQ(formats_holding("hunter2", ""), "chrome firefox html.html jsonl pprof speedscope\n");
   // jsonl has no title, so it holds the shell's words only if the shell was sampled.
   EXPECT_THAT(formats_holding("typed-word", ""),
-              ::testing::MatchesRegex("firefox html.html json (jsonl )?pprof speedscope svg.svg\n"));
+              ::testing::MatchesRegex("chrome firefox html.html json (jsonl )?pprof speedscope svg.svg\n"));
   EXPECT_THAT(succeed("sonde flame --cmdline -o x.html -- sh child; cat x.html"), HasSubstr("--password=hunter2"));
 }
 
@@ -76,7 +76,7 @@ TEST_F(Secrets, InTheHeaderOfPerfsRecordingStayOutUnlessTheReaderAsks) {
 
   EXPECT_EQ(formats_holding("hunter2", ""), "\n");
   EXPECT_THAT(must("cat out/html.html"), HasSubstr("<title>./job "));
-  EXPECT_EQ(formats_holding("hunter2", "--cmdline"), "firefox html.html json pprof speedscope svg.svg\n");
+  EXPECT_EQ(formats_holding("hunter2", "--cmdline"), "chrome firefox html.html json pprof speedscope svg.svg\n");
 }
 
 std::vector<std::string> words_shown_of(std::string_view line) {

@@ -1,7 +1,8 @@
-#include "features/flame/flame_graph.h"
+#include "features/flame/svg.h"
 #include "fuzz/targets.h"
 #include "profile/stacks/stack_folding.h"
 #include "text/folded_text.h"
+#include "web/page.h"
 
 namespace sonde::fuzz {
 
@@ -13,7 +14,7 @@ void folded(ByteSpan input) {
   Output out;
   text::write_folded(out, *profile, measures.front(), true);
   features::write_flame_svg(out, *profile, measures.front());
-  features::write_flame_page(out, *profile, measures, {});
+  web::write_page(out, *profile, measures, {});
 }
 
 }  // namespace sonde::fuzz

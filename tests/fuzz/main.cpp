@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   static const std::map<std::string, void (*)(sonde::ByteSpan)> targets = {
       {"recording", recording}, {"archive", archive}, {"unwind", unwind}, {"binary", binary}, {"jit", jit},
       {"events", events},       {"config", config},   {"folded", folded}, {"probes", probes}, {"runtime", runtime},
-      {"heap", heap},
+      {"heap", heap},           {"page", page},
   };
   const char* name = std::getenv("SONDE_FUZZ_TARGET");
   targets.at(name ? name : "recording")({data, size});

@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -68,6 +68,9 @@ for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,um
 done
 printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
 printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks
+for request in profile weights tracks code; do
+  printf '%s\n' $request version=1 from=0 to=300 width=8 measure=0 lit=1 'tracks=0;0' frames=1 threads=0 copy=0 >page/$request
+done
 # shellcheck disable=SC2016 # $retval is for the probe.
 for text in 'group:name=f@a.c:3 x=p->a.b[2]:u32 $retval %di +8(%sp):string' 'a::B<int>::f(long)%return' 'a.c;x=*' \
   '%sdt_lib:mark' 'f:1+2' 'a* & !(b? | [c-d])'; do

@@ -18,6 +18,7 @@ void folded(ByteSpan input);
 void probes(ByteSpan input);
 void runtime(ByteSpan input);
 void heap(ByteSpan input);
+void page(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

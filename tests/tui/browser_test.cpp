@@ -132,6 +132,15 @@ TEST_F(Browsing, OpensAndClosesStacks) {
   EXPECT_EQ(body_after({'C'}), closed);
 }
 
+TEST_F(Browsing, RanksBySelfAndByChildrenAgain) {
+  children = true;
+  start({.arrangement = {"sym"}});
+  const std::vector<std::string> by_children = body_after({});
+  EXPECT_THAT(body_after({'r'}), ElementsAre(by_children[2], by_children[3], by_children[1], by_children[0]));
+  EXPECT_THAT(after({}).text(), HasSubstr("by Self"));
+  EXPECT_EQ(body_after({'r'}), by_children);
+}
+
 TEST_F(Browsing, ZoomsSearchesSortsAndSwitchesEvents) {
   start();
   const std::vector<std::string> all = {"▸ 50.00% cc [k] scan", "▸ 25.00% as\\x1b[2J [k] emit", "▸ 20.00% cc [k] parse",

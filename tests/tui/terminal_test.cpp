@@ -110,6 +110,24 @@ TEST_F(Terminal, FollowsCallsAndReturns) {
   )sh");
 }
 
+TEST_F(Terminal, ShowsARangeOfTime) {
+  drive(R"sh(
+    echo '#include "burn.h"
+      REAL void dawn(void) { BURN(150); }
+      REAL void dusk(void) { BURN(150); }
+      int main(void) { dawn(); dusk(); return 0; }' >day.c
+    cc -O1 -g -I"$PROGRAMS" day.c -o day
+    record ./day
+    enter 'sonde report'
+    shown dawn; has dusk
+    keys T; enter 90%-100%; gone dawn; shown 'time 90%-100%'; has dusk
+    keys a; shown 'report · dusk'; keys q
+    keys T C-u; enter soon; shown soon.*time\|time.*soon
+    keys Escape; shown 'time 90%-100%'
+    keys T C-u Enter; shown dawn
+  )sh");
+}
+
 TEST_F(Terminal, IsRestoredOnEveryWayOut) {
   drive(R"sh(
     record ./hot 100

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -10,6 +12,21 @@
 #include "text/header_text.h"
 
 namespace sonde::command {
+namespace {
+
+// Settles the options.
+Result<std::vector<profile::SampleCounts>> count_for_browser(ReportOptions& options, resolve::Recording& recording,
+                                                             Context& context, resolve::Pass pass) {
+  SONDE_TRY(options.settle(recording, context));
+  const profile::Query counting = SONDE_TRY(options.counting_query(recording, context));
+  std::vector<profile::Histogram> histograms = SONDE_TRY(profile::count_samples(recording, counting, std::move(pass)));
+  std::vector<profile::SampleCounts> counts;
+  counts.reserve(histograms.size());
+  for (profile::Histogram& histogram : histograms) counts.emplace_back(std::move(histogram), counting.layout);
+  return counts;
+}
+
+}  // namespace
 
 std::unique_ptr<tui::Screen> choose_screen(std::optional<bool> wanted, Context& context) {
   if (!wanted.value_or(context.out.is_terminal() && tui::owns_terminal(STDIN_FILENO))) return nullptr;
@@ -73,32 +90,51 @@ RecordedProfile::RecordedProfile(const ReportOptions& options, resolve::Recordin
       screen_(screen),
       context_(context),
       real_error_(screen.guard().real_error_fd()),
-      lister_(options, context.notes) {
+      lister_(options, context.notes),
+      typed_options_(options) {
   progress_notes_.set_verbosity(context.notes.verbosity());
 }
 
 Result<std::unique_ptr<RecordedProfile>> RecordedProfile::read(ReportOptions& options, resolve::Recording& recording,
                                                                tui::Screen& screen, Context& context) {
   options.keeps_all_graphs = true;
-  SONDE_TRY(options.settle(recording, context));
   std::unique_ptr<RecordedProfile> self(new RecordedProfile(options, recording, screen, context));
-  const profile::Query counting = SONDE_TRY(options.counting_query(recording, context));
   cli::Progress progress(self->progress_notes_, "reading " + recording.metadata().path);
-  std::vector<profile::Histogram> histograms = SONDE_TRY(
-      profile::count_samples(recording, counting, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
-  for (profile::Histogram& histogram : histograms) self->counts_.emplace_back(std::move(histogram), counting.layout);
+  self->counts_ = SONDE_TRY(
+      count_for_browser(options, recording, context, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
   note_caveats(recording, context.notes);
   return self;
 }
 
+Result<> RecordedProfile::read_part(const std::string& times) {
+  if (!parts_.empty() && parts_.back().options.filter.times == times) return {};
+  if (std::error_code ignored; options_.input.path() == "-" || std::filesystem::is_fifo(options_.input.path(), ignored))
+    return fail("cannot choose a range of time", "a pipe can be read only once", "give --time, or save it to a file");
+  Part part{typed_options_};
+  part.options.filter.times = times;
+  part.recording = SONDE_TRY(part.options.input.open(context_));
+  part.counts = SONDE_TRY(count_for_browser(part.options, *part.recording, context_, {}));
+  if (!parts_.empty()) parts_.back().counts.clear();
+  parts_.push_back(std::move(part));
+  return {};
+}
+
 Result<profile::Snapshot> RecordedProfile::arrange(const profile::Arrangement& arrangement) {
-  std::vector<profile::SharedCounts> parts;
-  parts.reserve(counts_.size());
-  for (const profile::SampleCounts& counts : counts_) parts.push_back({&counts});
+  const bool is_part = !arrangement.times.empty();
+  if (is_part) SONDE_TRY(read_part(arrangement.times));
+  const ReportOptions& options = is_part ? parts_.back().options : options_;
+  resolve::Recording& recording = is_part ? *parts_.back().recording : recording_;
+  std::vector<profile::SharedCounts> shares;
+  for (const profile::SampleCounts& counts : is_part ? parts_.back().counts : counts_) shares.push_back({&counts});
   profile::Snapshot snapshot = SONDE_TRY(profile::make_snapshot(
-      parts, SONDE_TRY(options_.query_sorted_by(arrangement.sort, recording_, context_)), arrangement, recording_));
-  snapshot.caption = printable(base_name(recording_.metadata().path));
+      shares, SONDE_TRY(options.query_sorted_by(arrangement.sort, recording, context_)), arrangement, recording));
+  snapshot.caption = printable(base_name(recording.metadata().path));
+  shows_part_ = is_part;
   return snapshot;
+}
+
+Result<profile::Listing> RecordedProfile::list(const profile::CodeStart& code) {
+  return lister_.list(code, (shows_part_ ? *parts_.back().recording : recording_).machine());
 }
 
 profile::CodeSamples RecordedProfile::code_samples() const {

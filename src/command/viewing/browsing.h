@@ -35,9 +35,7 @@ class RecordedProfile : public tui::ProfileSource {
 
   Result<profile::Snapshot> arrange(const profile::Arrangement& arrangement) override;
   std::vector<std::string> counted_keys() const override { return counts_.front().key_names(); }
-  Result<profile::Listing> list(const profile::CodeStart& code) override {
-    return lister_.list(code, recording_.machine());
-  }
+  Result<profile::Listing> list(const profile::CodeStart& code) override;
 
   profile::CodeSamples code_samples() const;
   // Until the user quits. With `only`, that function is all there is to see.
@@ -45,6 +43,14 @@ class RecordedProfile : public tui::ProfileSource {
 
  private:
   RecordedProfile(const ReportOptions& options, resolve::Recording& recording, tui::Screen& screen, Context& context);
+
+  // The file, as read again for a range of time. The views may still refer to the Dsos of earlier ones.
+  struct Part {
+    ReportOptions options;
+    std::shared_ptr<resolve::Recording> recording;
+    std::vector<profile::SampleCounts> counts;
+  };
+  Result<> read_part(const std::string& times);
 
   const ReportOptions& options_;
   resolve::Recording& recording_;
@@ -54,6 +60,9 @@ class RecordedProfile : public tui::ProfileSource {
   Notes progress_notes_{real_error_};  // The command's own are held back.
   FunctionLister lister_;
   std::vector<profile::SampleCounts> counts_;
+  ReportOptions typed_options_;  // Before they were settled.
+  bool shows_part_ = false;
+  std::deque<Part> parts_;  // Only the last has its counts.
 };
 
 }  // namespace sonde::command

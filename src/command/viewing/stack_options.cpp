@@ -25,6 +25,25 @@ bool records_stacks(const perfdata::Event& event) {
   return event.attr.samples(perfdata::sample_field::callchain) || event.attr.sample_stack_user > 0;
 }
 
+std::optional<Error> explain_truncated_stacks(const profile::StackProfile& profile) {
+  uint64_t all = 0, truncated = 0;
+  uint32_t node = 0;
+  bool is_cut = false;
+  for (const profile::StackCount& count : profile.counts) {
+    for (; node < count.node; ++node) {
+      const profile::StackProfile::Node& next = profile.nodes[node + 1];
+      if (next.parent == 0) is_cut = profile.frames[next.frame].name == "[truncated]";
+    }
+    all += count.samples;
+    truncated += is_cut ? count.samples : 0;
+  }
+  if (truncated * 1000 <= all) return std::nullopt;
+  return Error{
+      fmt::format("{:.1f}% of stacks are truncated", 100.0 * static_cast<double>(truncated) / static_cast<double>(all)),
+      "they start at [truncated], so their outer callers get too little",
+      "record with plain -g, as root or with --pause; sonde then names the cause of any that remain"};
+}
+
 }  // namespace
 
 Result<> StackOptions::choose_heap_view(std::string_view text) {
@@ -78,7 +97,7 @@ cli::OptionTable StackOptions::table() {
          };
 }
 
-Result<profile::StackProfile> StackOptions::read_recording(const std::string& path, Context& context) const {
+Result<ReadStacks> StackOptions::read_recording(const std::string& path, Context& context) const {
   profile::Query settled = query;
   settled.heap_views = {perfdata::HeapView::live, perfdata::HeapView::peak, perfdata::HeapView::allocated};
   if (caller_pattern || needs_caller)
@@ -94,14 +113,16 @@ Result<profile::StackProfile> StackOptions::read_recording(const std::string& pa
   settled.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
 
   std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
-  profile::CollectedStacks collected =
-      SONDE_TRY(profile::collect_stacks(*recording, std::move(settled), {details.marks_waiting, typed.has_arguments()},
-                                        {.progress = std::bind_front(&cli::Progress::update, &*progress)}));
+  profile::CollectedStacks collected = SONDE_TRY(profile::collect_stacks(
+      *recording, std::move(settled), {details.marks_waiting, typed.has_arguments(), details.lists_places},
+      {.progress = std::bind_front(&cli::Progress::update, &*progress)}));
   progress.reset();
 
   profile::StackProfile::Origin& origin = collected.profile.origin;
   if (std::string title = typed.title(); !title.empty()) origin.title = std::move(title);
-  for (const Error& caveat : list_caveats(*recording)) origin.caveats.push_back(caveat.summary());
+  origin.caveats = list_caveats(*recording);
+  origin.code_caveats = list_missing_symbols(collected.missing_symbols, false);
+  if (const auto cut = explain_truncated_stacks(collected.profile)) origin.code_caveats.push_back(*cut);
   note_caveats(*recording, context.notes);
   explain_missing_symbols(collected.missing_symbols, context.notes);
   if (!has_samples(*recording)) {
@@ -110,9 +131,10 @@ Result<profile::StackProfile> StackOptions::read_recording(const std::string& pa
     context.notes.note("no sample passes the filters");
   } else if (std::ranges::none_of(metadata.events.all(), records_stacks)) {
     context.notes.note("the recording has no stacks, so each sample is one frame; record with -g");
+    origin.code_caveats.push_back({"the recording has no stacks", "each sample is one frame", "record with -g"});
   }
   if (roots == profile::StackRoots::command_line) note_missing_command_lines(*recording, context.notes);
-  return std::move(collected.profile);
+  return ReadStacks{std::move(collected.profile), recording, std::move(collected.places)};
 }
 
 Result<> StackOptions::check_suits_folded(std::string_view path) const {

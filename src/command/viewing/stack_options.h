@@ -1,4 +1,4 @@
-// The options by which `flame` and `export` choose their stacks, and the reading of those stacks.
+// The options by which `flame`, `view` and `export` choose their stacks, and the reading of those stacks.
 #pragma once
 #include "command/input_options.h"
 #include "profile/stacks/stack_collection.h"
@@ -6,6 +6,12 @@
 #include "profile/stacks/stack_views.h"
 
 namespace sonde::command {
+
+struct ReadStacks {
+  profile::StackProfile profile;
+  std::shared_ptr<resolve::Recording> recording;                      // Null for folded stacks.
+  absl::flat_hash_map<profile::StackFrame, resolve::FrameId> places;  // As in CollectedStacks.
+};
 
 struct StackOptions {
   enum class Weight { automatic, samples, period };
@@ -29,7 +35,7 @@ struct StackOptions {
   // All but -e, whose meaning each command has to explain.
   cli::OptionTable table();
 
-  Result<profile::StackProfile> read_recording(const std::string& path, Context& context) const;
+  Result<ReadStacks> read_recording(const std::string& path, Context& context) const;
   // Fails if an option has been given that only a recording can follow.
   Result<> check_suits_folded(std::string_view path) const;
   void hide_idle_threads(profile::StackProfile& profile, Notes& notes) const;

@@ -9,13 +9,13 @@
 namespace sonde::features {
 namespace {
 
-enum class ExportFormat { pprof, folded, speedscope, firefox, jsonl };
+enum class ExportFormat { pprof, folded, speedscope, firefox, chrome, jsonl };
 
 std::optional<ExportFormat> export_format_of_name(std::string_view path) {
   using enum ExportFormat;
   constexpr std::pair<std::string_view, ExportFormat> endings[] = {
-      {".pprof", pprof},          {".pb.gz", pprof}, {".folded", folded}, {".speedscope.json", speedscope},
-      {".firefox.json", firefox}, {".jsonl", jsonl}};
+      {".pprof", pprof},          {".pb.gz", pprof},        {".folded", folded}, {".speedscope.json", speedscope},
+      {".firefox.json", firefox}, {".chrome.json", chrome}, {".jsonl", jsonl}};
   for (const auto& [ending, format] : endings) {
     if (lower_case(path).ends_with(ending)) return format;
   }
@@ -32,11 +32,12 @@ class Export : public Command {
                                                      {"folded", folded},
                                                      {"speedscope", speedscope},
                                                      {"firefox", firefox},
+                                                     {"chrome", chrome},
                                                      {"jsonl", jsonl}}),
-                "Write pprof, folded, speedscope, firefox or jsonl"},
+                "Write pprof, folded, speedscope, firefox, chrome or jsonl"},
                {'o', "output=FILE", &path_, "Write this file instead of standard output"},
                {0, "label=KEY=VALUE", cli::with_value(std::bind_front(&Export::add_label, this)),
-                "Label every sample, in pprof, jsonl and firefox; may be repeated"},
+                "Label every sample, in pprof, jsonl, firefox and chrome; may be repeated"},
                {'e', "event=NAME", &stacks_.event,
                 "Only this event of the recording, or wall for running and waiting together"},
            } +
@@ -47,7 +48,8 @@ class Export : public Command {
     SONDE_TRY(settle(context));
     const std::string input = stacks_.input.path();
     command::ResultFile file = SONDE_TRY(command::ResultFile::open(path_, stacks_.input.files()));
-    const auto profile = std::make_shared<profile::StackProfile>(SONDE_TRY(stacks_.read_recording(input, context)));
+    const auto profile =
+        std::make_shared<profile::StackProfile>(SONDE_TRY(stacks_.read_recording(input, context)).profile);
     context.leftovers.push_back(profile);
     stacks_.hide_idle_threads(*profile, context.notes);
     const std::vector<profile::StackMeasure> measures = SONDE_TRY(choose_measures(*profile, context.notes));
@@ -72,7 +74,8 @@ class Export : public Command {
     using enum ExportFormat;
     if (!format_) format_ = export_format_of_name(path_);
     if (!format_)
-      return fail_usage("no format is named", {}, "add --format with pprof, folded, speedscope, firefox or jsonl");
+      return fail_usage("no format is named", {},
+                        "add --format with pprof, folded, speedscope, firefox, chrome or jsonl");
     if (format_ == pprof && path_ == "-" && context.out.is_terminal())
       return fail_usage("cannot write pprof to a terminal", "it is not text", "name a file with -o");
     if (!labels_.empty() && (format_ == folded || format_ == speedscope))
@@ -82,7 +85,8 @@ class Export : public Command {
       return fail_usage("--root, --weight and --mark-kinds are only for --format folded");
     stacks_.query.keeps_addresses = format_ == pprof;
     stacks_.details.marks_waiting = !holds_all_events();
-    if (format_ == speedscope || format_ == firefox) stacks_.query.time = profile::Query::Time::of_each_sample;
+    if (format_ == speedscope || format_ == firefox || format_ == chrome)
+      stacks_.query.time = profile::Query::Time::of_each_sample;
     return {};
   }
 
@@ -103,6 +107,8 @@ class Export : public Command {
         return stacks_.write_folded(out, profile, measures.front());
       case ExportFormat::firefox:
         return write_firefox(out, profile, measures.front(), labels_, pool);
+      case ExportFormat::chrome:
+        return write_chrome(out, profile, measures.front(), labels_);
       case ExportFormat::speedscope:
         if (!suits_speedscope_in_order(profile))
           notes.note(
@@ -120,8 +126,7 @@ class Export : public Command {
 
 }  // namespace
 
-extern const CommandInfo export_command{"export", "",
-                                        "Convert a recording for pprof, speedscope, the Firefox Profiler or a database",
-                                        make_command<Export>};
+extern const CommandInfo export_command{
+    "export", "", "Convert a recording for pprof, speedscope, Firefox, Perfetto or a database", make_command<Export>};
 
 }  // namespace sonde::features

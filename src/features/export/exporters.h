@@ -22,6 +22,8 @@ bool suits_speedscope_in_order(const profile::StackProfile& profile);
 
 // These are for a profile with the time of each sample.
 void write_speedscope(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure);
+void write_chrome(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure,
+                  const Labels& labels);
 void write_firefox(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure,
                    const Labels& labels, WorkerPool& pool);
 

@@ -1,76 +1,16 @@
 // `flame`: from a recording, folded stacks or a command to a picture.
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <filesystem>
 
 #include <fmt/format.h>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "cli/borrowed_options.h"
 #include "cli/choice.h"
-#include "command/record_command.h"
 #include "command/result_file.h"
-#include "command/viewing/stack_options.h"
-#include "features/flame/flame_graph.h"
-#include "profile/stacks/stack_folding.h"
+#include "command/viewing/stack_source.h"
+#include "features/flame/svg.h"
+#include "web/page.h"
 
 namespace sonde::features {
-namespace {
-
-// Recordings, archives and compressed files all have a NUL near their start.
-bool starts_as_text(int fd) {
-  std::array<std::byte, 4096> bytes;
-  const std::string_view start = as_text(std::span(bytes).first(read_fully_at(fd, bytes, 0).value_or(0)));
-  return !start.empty() && start.find('\0') == start.npos && !start.starts_with("PERFILE") &&
-         !start.starts_with("2ELIFREP");
-}
-
-bool starts_as_utf16(int fd) {
-  std::array<std::byte, 2> mark{};
-  std::ignore = read_fully_at(fd, mark, 0);
-  return as_text(mark) == "\xff\xfe" || as_text(mark) == "\xfe\xff";
-}
-
-// A pipe's start cannot be looked at and then read again.
-Result<UniqueFd> copy_of_stream(const std::string& path) {
-  const std::string what = fmt::format("cannot read '{}'", path);
-  const UniqueFd stream(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!stream) return fail_errno(what, errno);
-  if (::isatty(stream.get()))
-    return fail(what, "it is a terminal", "pipe a recording or folded stacks in, or name a file with -i");
-  UniqueFd copy = SONDE_TRY(make_temporary_file());
-  for (Bytes buffer(1 << 20);;) {
-    const auto size = read_fully(stream.get(), buffer);
-    if (!size) return fail_errno(what, size.error());
-    if (const auto written = write_fully(copy.get(), std::span(buffer).first(*size)); !written)
-      return fail_errno("cannot keep a copy of the input", written.error(), "set TMPDIR to a directory with room");
-    if (*size < buffer.size()) return copy;
-  }
-}
-
-// "-" is standard input.
-Result<profile::StackProfile> read_flame_input(const std::string& path, const command::StackOptions& options,
-                                               Context& context) {
-  std::error_code ignored;
-  const bool is_stream = path == "-" || std::filesystem::is_fifo(path, ignored);
-  const Result<UniqueFd> file = is_stream ? copy_of_stream(path) : open_regular_file(path);
-  if (!file && is_stream) return Failure(file.error());
-  const std::string name = path == "-" ? "standard input" : path;
-  if (struct stat status{}; is_stream && ::fstat(file->get(), &status) == 0 && status.st_size == 0)
-    return fail(fmt::format("cannot draw {}", name), "it is empty", "name a recording with -i FILE");
-  const std::string readable = is_stream ? fmt::format("/proc/self/fd/{}", file->get()) : path;
-  if (file && starts_as_utf16(file->get())) return fail("cannot draw " + name, "it is UTF-16 text", "save it as UTF-8");
-  if (!file || !starts_as_text(file->get())) return options.read_recording(readable, context);
-  SONDE_TRY(options.check_suits_folded(name));
-  return profile::parse_folded(SONDE_TRY(read_file(readable)), name);
-}
-
-}  // namespace
-
 namespace {
 
 enum class FlameFormat { html, svg, folded };
@@ -88,60 +28,27 @@ class Flame : public Command {
  public:
   cli::OptionTable options() override {
     using enum FlameFormat;
-    const auto add_p_value = [this](std::string_view value) -> Result<> {
-      p_values_.emplace_back(value);
-      return {};
-    };
-    const cli::OptionTable recording = noting_use(recorder_.options());
-    const auto for_recorder = [&](std::string_view name) {
-      return cli::picked_options(recording, name).front().action;
-    };
-    const cli::OptionTable own{
-        {'o', "output=FILE", &path_,
-         "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
-        {0, "format=NAME", cli::choice<FlameFormat>(&format_, {{"html", html}, {"svg", svg}, {"folded", folded}}),
-         "Write html, svg or folded, whatever the file's name"},
-        {0, "diff=OLD", &baseline_, "Colour by what changed since this recording or these folded stacks"},
-        {0, "title=TEXT", &title_, "Put this at the top"},
-        {'e', "event=NAME", &stacks_.event, "The event to show or to record; wall is running and waiting together"},
-        {'p', "", cli::with_value(add_p_value),
-         "Record these running processes, by id or by name; with -i, as --parent"},
-        {0, "pid=LIST", &stacks_.filter.pids, "Record these running processes; with -i, only their samples"},
-        {'t', "tid=LIST", &stacks_.filter.tids, "Record these running threads; with -i, only their samples"},
-        {0, "with-children", for_recorder("with-children"), "With -p: also the children that already run"},
-        {'a', "all-cpus", for_recorder("all-cpus"), "Record the whole machine"},
-        {'F', "freq=HZ", for_recorder("freq"), "When recording: take this many samples a second"},
-        {0, "call-graph=MODE", for_recorder("call-graph"), "When recording: get stacks by fp, dwarf or lbr"},
-        {0, "off-cpu", for_recorder("off-cpu"), "When recording: record waiting too"},
-        {0, "heap=VIEW",
-         cli::with_value(std::bind_front(&Flame::take_heap_option, this, for_recorder("heap")),
-                         cli::Action::Takes::attached_value),
-         "Show the heap: live (the default), peak or allocated. When recording, record it; a size is as for record"},
-        {0, "jit", for_recorder("jit"), "With a command: make Python, Node.js, Java and .NET name their code"},
-        {0, "save=FILE", &saved_, "When recording: keep the recording in this file"},
-        {'g', "", cli::ignored(), ""},              // Stacks are always recorded.
-        {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
-    };
-    return cli::overriding(cli::overriding(own, stacks_.table()), noting_use(recorder_.settings().feature_options()));
+    return cli::OptionTable{
+               {'o', "output=FILE", &path_,
+                "Write this .html, .svg or .folded file instead of flamegraph.html; - is standard output"},
+               {0, "format=NAME",
+                cli::choice<FlameFormat>(&format_, {{"html", html}, {"svg", svg}, {"folded", folded}}),
+                "Write html, svg or folded, whatever the file's name"},
+               {0, "allow-download", cli::ignored(), ""},  // perf's script fetches its page.
+           } +
+           source_.options();
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
     SONDE_TRY(settle(command));
-    UniqueFd scratch;  // A file without a name, which is gone however the command ends.
-    std::string input = stacks_.input.path();
-    if (records_ && saved_.empty()) scratch = SONDE_TRY(make_temporary_file());
-    if (records_) input = scratch ? fmt::format("/proc/self/fd/{}", scratch.get()) : saved_;
-    std::vector<std::string> inputs = stacks_.input.files();
-    inputs.insert(inputs.end(), {input, baseline_.value_or("")});
-    command::ResultFile file = SONDE_TRY(command::ResultFile::open(path_, inputs));
-
+    command::ResultFile file = SONDE_TRY(command::ResultFile::open(path_, source_.files()));
     std::optional<profile::StackProfile> before;
-    if (baseline_) before = SONDE_TRY(read(*baseline_, context));
-    const Exit exit = records_ ? SONDE_TRY(record(command, input, context)) : Exit();
-    const auto profile = std::make_shared<profile::StackProfile>(SONDE_TRY(read(input, context)));
+    if (source_.compares()) before = busy_part(SONDE_TRY(source_.read_baseline(context)).profile, context.notes);
+    const Exit exit = source_.records() ? SONDE_TRY(source_.record(command, context)) : Exit();
+    const auto profile =
+        std::make_shared<profile::StackProfile>(busy_part(SONDE_TRY(source_.read(context)).profile, context.notes));
     context.leftovers.push_back(profile);
-    if (before) *profile = SONDE_TRY(compare(*std::move(before), std::move(*profile)));
-    if (title_) profile->origin.title = printable(*title_);
+    if (before) *profile = SONDE_TRY(source_.compare(*std::move(before), std::move(*profile)));
 
     SONDE_TRY(draw(*profile, file, context));
     if (!file.is_standard_output()) context.notes.note(fmt::format("wrote '{}'", path_));
@@ -149,146 +56,58 @@ class Flame : public Command {
   }
 
  private:
-  cli::OptionTable noting_use(cli::OptionTable recording) {
-    for (cli::Option& option : recording) {
-      option.action.apply = [this, apply = option.action.apply](std::string_view value) {
-        has_recording_options_ = true;
-        return apply(value);
-      };
-    }
-    return recording;
-  }
-
-  Result<> take_heap_option(const cli::Action& for_recorder, std::string_view value) {
-    if (value.empty() || !std::isdigit(value.front() & 0xff)) return stacks_.choose_heap_view(value);
-    return for_recorder.apply(value);
-  }
-
-  // With -i, -p, --pid and --tid filter as they do in `report`. Without, they name what is to be recorded.
-  Result<> settle_target(capture::TargetOptions& target) {
-    if (stacks_.input.input) {
-      if (!p_values_.empty()) stacks_.caller_pattern = p_values_.back();
-      return {};
-    }
-    const auto check = [](Result<> added, std::string_view option, std::string_view list) {
-      if (!added && added.error().what.empty())
-        added.error().what = fmt::format("cannot use '{}' for {}", list, option);
-      return added;
-    };
-    std::ranges::move(std::exchange(stacks_.filter.pids, {}), std::back_inserter(p_values_));
-    for (const std::string& list : p_values_) SONDE_TRY(check(target.add_processes(list), "--pid", list));
-    for (const std::string& id : std::exchange(stacks_.filter.tids, {}))
-      SONDE_TRY(check(target.add_threads(id), "--tid", id));
-    return {};
-  }
-
   Result<> settle(std::span<const std::string> command) {
     if (!format_) format_ = SONDE_TRY(flame_format_of_name(path_));
     if (path_.empty())
       path_ = format_ == FlameFormat::html ? "flamegraph.html" : format_ == FlameFormat::svg ? "flamegraph.svg" : "-";
-    capture::TargetOptions& target = recorder_.settings().target;
-    SONDE_TRY(settle_target(target));
-    records_ = target.names_tasks() || target.all_cpus || !command.empty();
-    if (!records_ && (has_recording_options_ || !saved_.empty())) {
-      return fail_usage("options for recording need a command or -p", {},
-                        "add '-- COMMAND', or leave them out to draw a recording");
-    }
+    SONDE_TRY(source_.settle(command));
     if (std::error_code ignored;
-        !saved_.empty() && std::filesystem::weakly_canonical(std::filesystem::absolute(saved_), ignored) ==
-                               std::filesystem::weakly_canonical(std::filesystem::absolute(path_), ignored))
+        !source_.saved_path().empty() &&
+        std::filesystem::weakly_canonical(std::filesystem::absolute(source_.saved_path()), ignored) ==
+            std::filesystem::weakly_canonical(std::filesystem::absolute(path_), ignored))
       return fail_usage("--save and -o name the same file");
-    if (command.size() == 1 && ::access(command[0].c_str(), R_OK) == 0 && ::access(command[0].c_str(), X_OK) != 0)
-      return fail_usage(fmt::format("cannot run '{}'", command[0]), "it is not a program",
-                        "to draw it, put -i before it");
-    if (records_ && stacks_.input.input)
-      return fail_usage("-i and a command or -a exclude each other", {}, "to keep the recording, use --save FILE");
     if (!command.empty() && path_ == "-")
       return fail_usage("cannot write to standard output", "the command does so too", "name a file with -o");
-    stacks_.details.marks_waiting = true;
-    if (format_ == FlameFormat::html && !baseline_) stacks_.query.time = profile::Query::Time::in_slices;
+    if (has_timeline()) {
+      source_.stacks().query.time = profile::Query::Time::in_slices;
+      source_.stacks().query.most_timed_samples = web::most_samples_in_page;
+    }
     return {};
   }
 
-  Result<Exit> record(std::span<const std::string> command, const std::string& path, Context& context) {
-    capture::RecordOptions& options = recorder_.settings();
-    if (std::ranges::count(perfdata::heap_event_names, stacks_.event)) {
-      options.heap_interval = options.heap_interval.value_or(capture::usual_heap_interval);
-    } else if (stacks_.event != "wall" && !stacks_.event.empty()) {
-      options.session.selection.requests.push_back({std::exchange(stacks_.event, {})});
-    }
-    options.command_lines = stacks_.wants_command_lines();
-    options.stacks.is_wanted = true;
-    options.output = path;
-    return recorder_.run(command, context);
-  }
+  bool has_timeline() const { return format_ == FlameFormat::html && !source_.compares(); }
 
-  // A page can show its idle threads again, unless it is a comparison, whose threads are merged.
-  bool page_hides_idle() const { return format_ == FlameFormat::html && !baseline_; }
-
-  Result<profile::StackProfile> read(const std::string& path, Context& context) const {
-    profile::StackProfile profile = SONDE_TRY(read_flame_input(path, stacks_, context));
-    if (!page_hides_idle()) stacks_.hide_idle_threads(profile, context.notes);
+  // A page with a timeline hides its idle threads itself.
+  profile::StackProfile busy_part(profile::StackProfile profile, Notes& notes) const {
+    if (!has_timeline()) source_.stacks().hide_idle_threads(profile, notes);
     return profile;
   }
 
-  Result<profile::StackProfile> compare(profile::StackProfile before, profile::StackProfile after) const {
-    const auto is_folded = [](const profile::StackProfile& profile) {
-      return profile.threads.size() == 1 && profile.threads[0].name.empty();
-    };
-    for (const profile::StackProfile* profile : {&before, &after}) {
-      if (std::ranges::any_of(profile->events, &profile::StackEvent::is_baseline))
-        return fail(fmt::format("cannot compare '{}'", profile->origin.title), "it has two counts on each line already",
-                    "leave out --diff");
-    }
-    if (is_folded(before) != is_folded(after)) {
-      profile::StackProfile& recorded = is_folded(before) ? after : before;
-      const std::vector<profile::StackMeasure> measures = profile::list_measures(recorded.events);
-      Output text;
-      stacks_.write_folded(text, recorded, measures[SONDE_TRY(profile::find_measure(measures, stacks_.event))]);
-      recorded = SONDE_TRY(profile::parse_folded(text.text(), recorded.origin.title));
-    }
-    profile::keep_what_both_measured(before, after);
-    profile::StackProfile both = profile::join_for_comparison(before, after);
-    if (!profile::has_common_measure(both.events)) {
-      return fail(fmt::format("cannot compare with '{}'", baseline_.value()),
-                  "the two have samples of no event in common", "record both with the same options");
-    }
-    return both;
-  }
-
   Result<> draw(const profile::StackProfile& profile, command::ResultFile& file, Context& context) const {
-    const profile::StackRoots roots = stacks_.roots.value_or(profile::StackRoots::command);
     if (format_ == FlameFormat::html) {
       const std::vector<profile::StackMeasure> measures = profile::list_measures(profile.events);
-      const FlamePageStart start{SONDE_TRY(profile::find_measure(measures, stacks_.event)), roots,
-                                 stacks_.idle_share && page_hides_idle(),
-                                 stacks_.idle_share.value_or(profile::usual_idle_share)};
+      const web::PageStart start = SONDE_TRY(source_.page_start(measures));
       return file.write(context, [&](Output& out) -> Result<> {
-        write_flame_page(out, profile, measures, start);
+        web::write_page(out, profile, measures, start);
         return {};
       });
     }
-    const profile::StackMeasure measure = SONDE_TRY(stacks_.choose_measure(profile, context.notes));
+    const command::StackOptions& stacks = source_.stacks();
+    const profile::StackMeasure measure = SONDE_TRY(stacks.choose_measure(profile, context.notes));
     return file.write(context, [&](Output& out) -> Result<> {
       if (format_ == FlameFormat::svg) {
-        write_flame_svg(out, profile::with_roots(profile, roots), measure);
+        write_flame_svg(out, profile::with_roots(profile, stacks.roots.value_or(profile::StackRoots::command)),
+                        measure);
       } else {
-        stacks_.write_folded(out, profile, measure);
+        stacks.write_folded(out, profile, measure);
       }
       return {};
     });
   }
 
-  command::StackOptions stacks_;
+  command::StackSource source_;
   std::string path_;
   std::optional<FlameFormat> format_;
-  std::optional<std::string> baseline_;
-  std::optional<std::string> title_;
-  std::string saved_;
-  std::vector<std::string> p_values_;
-  command::RecordCommand recorder_;
-  bool has_recording_options_ = false;
-  bool records_ = false;
 };
 
 }  // namespace

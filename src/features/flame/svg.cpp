@@ -1,17 +1,19 @@
+#include "features/flame/svg.h"
+
 #include <cmath>
 
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include "base/json_writer.h"
 #include "base/text.h"
 #include "cli/quantity_text.h"
-#include "embedded/flame_picture_css.h"
-#include "features/flame/flame_graph.h"
+#include "embedded/web_picture_css.h"
 #include "profile/sampling_noise.h"
+#include "web/page.h"
 
 namespace sonde::features {
 namespace {
+
+using web::markup_text;
 
 constexpr double svg_width = 1200, svg_margin = 10, svg_row_height = 18, svg_heading_height = 54;
 constexpr double svg_min_width = 0.25, svg_letter_width = 6.7;
@@ -40,6 +42,16 @@ std::string shortened_label(std::string_view text, size_t room) {
   return starts.size() <= room ? std::string(text) : fmt::format("{}…", text.substr(0, starts[room - 1]));
 }
 
+std::vector<std::string> list_svg_caveats(const profile::StackProfile& profile) {
+  std::vector<std::string> lines;
+  std::ranges::transform(profile.origin.caveats, std::back_inserter(lines), &Error::summary);
+  if (!profile.baseline_origin) return lines;
+  for (const Error& caveat : profile.baseline_origin->caveats) {
+    if (std::ranges::count(lines, caveat.summary()) == 0) lines.push_back("before: " + caveat.summary());
+  }
+  return lines;
+}
+
 class FlamePicture {
  public:
   FlamePicture(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure)
@@ -56,7 +68,7 @@ class FlamePicture {
 
   void draw() {
     const std::vector<Box> boxes = lay_out();
-    const size_t caveats = profile_.origin.caveats.size();
+    const size_t caveats = list_svg_caveats(profile_).size();
     height_ = svg_heading_height + svg_margin +
               svg_row_height * (caveats + 1 + std::ranges::max(boxes, {}, &Box::depth).depth);
     out_.print(
@@ -65,7 +77,7 @@ class FlamePicture {
         "\n<style>\n{2}</style>\n"
         R"(<rect class="ground" width="100%" height="100%" rx="6"/>)"
         "\n",
-        svg_width, height_, embedded::flame_picture_css);
+        svg_width, height_, embedded::web_picture_css);
     draw_heading();
     for (const Box& box : boxes) draw_box(box);
     out_.line("</svg>");
@@ -108,7 +120,7 @@ class FlamePicture {
                svg_margin, markup_text(shortened_label(profile_.origin.title, 110)),
                markup_text(amount_text(totals_[0].amount[0]) +
                            (measure_.unit != profile::StackUnit::count ? " of " + measure_.name : "")));
-    for (double line = svg_heading_height; const std::string& caveat : profile_.origin.caveats) {
+    for (double line = svg_heading_height; const std::string& caveat : list_svg_caveats(profile_)) {
       line += svg_row_height;
       out_.print(R"(<text class="note" x="{}" y="{}">{}</text>)"
                  "\n",
@@ -186,12 +198,6 @@ class FlamePicture {
 };
 
 }  // namespace
-
-std::string markup_text(std::string_view text) {
-  return absl::StrReplaceAll(
-      valid_utf8(printable(text)),
-      {{"\"", "&quot;"}, {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\uFFFE", "\uFFFD"}, {"\uFFFF", "\uFFFD"}});
-}
 
 void write_flame_svg(Output& out, const profile::StackProfile& profile, const profile::StackMeasure& measure) {
   FlamePicture(out, profile, measure).draw();

@@ -8,6 +8,7 @@
 #include "image/demangle.h"
 #include "profile/annotation/instruction_text.h"
 #include "profile/annotation/script_listing.h"
+#include "profile/annotation/source_lookup.h"
 
 namespace sonde::profile {
 namespace {
@@ -116,14 +117,8 @@ uint32_t SourceWeaver::first_line_to_show(const image::SourceFrame& place) const
 
 const store::SourceFile* SourceWeaver::find_file(std::string_view path) {
   const auto [known, is_new] = files_.try_emplace(path);
-  if (!is_new || path.empty()) return known->second;
-  const auto found = sources_.files->find(path, image_);
-  if (!found) {
-    listing_.warnings.push_back(found.error());
-  } else if ((*found)->is_newer_than_binary()) {
-    listing_.warnings.push_back(store::explain_newer_source(**found, listing_.function->identity().dso->path()));
-  }
-  return known->second = found.value_or(nullptr);
+  if (is_new) known->second = find_source(path, *listing_.function->identity().dso, sources_, listing_.warnings);
+  return known->second;
 }
 
 // Without parameters, which in templates can fill a screen.

@@ -38,6 +38,17 @@ uint64_t wall_time_of(const perfdata::Metadata& metadata, const StackProfile::Ti
   return written - std::min(written, timeline.last - timeline.first);
 }
 
+StackProfile::Origin describe_origin(const perfdata::Metadata& metadata, const StackProfile::Timeline& timeline) {
+  using enum perfdata::Feature;
+  const auto text = [&](perfdata::Feature feature) { return printable(metadata.features.text(feature)); };
+  return {.title = printable(metadata.path),
+          .host = text(hostname),
+          .wall_time = wall_time_of(metadata, timeline),
+          .file = metadata.path.starts_with("/proc/self/fd/") ? "" : printable(base_name(metadata.path)),
+          .system = text(os_release).empty() ? "" : fmt::format("Linux {} {}", text(os_release), text(arch)),
+          .processor = text(cpu_description)};
+}
+
 std::vector<uint64_t> heap_levels_by_slice(const perfdata::HeapSummary& heap, const StackProfile::Timeline& timeline) {
   std::vector<uint64_t> highest(timeline.slices);
   auto level = heap.levels.begin();
@@ -95,11 +106,10 @@ class StackJoiner {
     size_t counts = 0;
     for (const Histogram& histogram : histograms) counts += histogram.weights.entries().size();
     builder_.profile.counts.reserve(counts);
-    for (; !histograms.empty(); histograms.pop_back()) add(histograms.back());
-    builder_.profile.origin = {printable(recording_.metadata().path),
-                               printable(recording_.metadata().features.text(perfdata::Feature::hostname)),
-                               wall_time_of(recording_.metadata(), builder_.profile.timeline)};
-    return {std::move(builder_).finish(), std::move(missing_symbols)};
+    const bool has_each_time = have_each_time(histograms);
+    for (; !histograms.empty(); histograms.pop_back()) add(histograms.back(), has_each_time);
+    builder_.profile.origin = describe_origin(recording_.metadata(), builder_.profile.timeline);
+    return {std::move(builder_).finish(), std::move(missing_symbols), std::move(places_)};
   }
 
  private:
@@ -131,7 +141,14 @@ class StackJoiner {
     }
   }
 
-  void add(Histogram& histogram) {
+  bool have_each_time(std::span<const Histogram> histograms) const {
+    size_t samples = 0;
+    for (const Histogram& histogram : histograms) samples += histogram.timed_entries.size();
+    return std::ranges::all_of(histograms, &Histogram::has_each_time) &&
+           (query_.time == Query::Time::of_each_sample || samples <= query_.most_timed_samples);
+  }
+
+  void add(Histogram& histogram, bool has_each_time) {
     std::vector<uint32_t> callers(histogram.stacks.size());
     for (uint32_t stack = 0; stack < callers.size(); ++stack) {
       const std::span<const resolve::FrameId> run = histogram.stacks[stack];
@@ -156,7 +173,7 @@ class StackJoiner {
       count.period = weight.period;
     }
 
-    if (query_.time != Query::Time::of_each_sample) return;
+    if (!has_each_time) return;
     std::vector<std::vector<TimedSample>>& samples = builder_.profile.samples;
     samples.resize(builder_.profile.threads.size());
     std::vector<size_t> more(samples.size());
@@ -189,7 +206,8 @@ class StackJoiner {
     const auto is_sampled_function = [&](resolve::FrameId frame) {
       return frames_[frame].dso == frames_[key.sampled].dso && frames_.function(frame) == frames_.function(key.sampled);
     };
-    if (key.innermost == key.sampled || is_sampled_function(key.innermost)) return descend(node, key.innermost);
+    if (key.innermost == key.sampled || is_sampled_function(key.innermost))
+      return descend(node, query_.keeps_addresses ? key.sampled : key.innermost);
     if (!callers.empty() && is_sampled_function(callers.front())) return node;
     return descend(descend(node, key.innermost), key.sampled);
   }
@@ -237,6 +255,9 @@ class StackJoiner {
       list_sites(frame, sites);
       run.clear();
       for (size_t i = sites.size(); i-- > 0;) run.push_back(frame_of(frames_[frame], sites[i]));
+      if (details_.lists_places) {
+        for (const uint32_t each : run) places_.try_emplace(builder_.profile.frames[each], frame);
+      }
       runs_by_frame_[static_cast<size_t>(frame)] = runs_.intern(run);
     }
   }
@@ -283,6 +304,7 @@ class StackJoiner {
   TimeSlicer slicer_;
   RunInterner<uint32_t> runs_;  // What a frame is shown as: the builder's frames, the outermost first.
   std::vector<uint32_t> runs_by_frame_;
+  absl::flat_hash_map<StackFrame, resolve::FrameId> places_;
   DenseMap<Call, uint32_t> calls_;  // The node that a run leads to.
   absl::flat_hash_map<const resolve::Function*, uint32_t> function_frames_;
   absl::flat_hash_map<const resolve::Dso*, std::array<std::string, 3>> binaries_;  // Name, path and build id.

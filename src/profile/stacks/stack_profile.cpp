@@ -107,11 +107,12 @@ std::vector<uint32_t> StackProfileBuilder::order_nodes(std::span<const uint32_t>
   return places;
 }
 
-StackProfile StackProfileBuilder::finish() && {
+StackProfile StackProfileBuilder::finish(std::span<uint32_t> renumbered) && {
   frames_ = {};
   children_ = {};
   const std::vector<uint32_t> nodes = order_nodes(sort_and_rank(profile.frames));
   const std::vector<uint32_t> threads = sort_and_rank(profile.threads);
+  for (uint32_t& node : renumbered) node = nodes[node];
   for (StackEvent& event : profile.events) event.samples = event.period = 0;
   for (StackCount& count : profile.counts) {
     count.node = nodes[count.node];

@@ -2,11 +2,13 @@
 // are made from this. It refers to no recording, and its order does not depend on how it was built.
 #pragma once
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "base/result.h"
 #include "base/tables/id_table.h"
 #include "base/tables/string_pool.h"
 
@@ -117,8 +119,12 @@ struct StackProfile {
   struct Origin {
     std::string title;  // The recorded command, or else the file.
     std::string host;
-    uint64_t wall_time = 0;            // Of the first sample, in nanoseconds since 1970.
-    std::vector<std::string> caveats;  // What the samples leave out.
+    uint64_t wall_time = 0;  // Of the first sample, in nanoseconds since 1970.
+    std::string file;        // Its name, if it has one.
+    std::string system;
+    std::string processor;
+    std::vector<Error> caveats;       // What the samples leave out.
+    std::vector<Error> code_caveats;  // What their stacks and names lack.
   };
 
   // Replaces `stack` with the node's frames, the outermost first.
@@ -127,6 +133,7 @@ struct StackProfile {
   const StackFrame& self_frame(const StackCount& count) const;
 
   Origin origin;
+  std::optional<Origin> baseline_origin;  // In a comparison of two files.
   Timeline timeline;
   std::vector<uint64_t> heap_levels;  // The most bytes that were held in each slice. Empty without a heap.
   std::vector<StackEvent> events;
@@ -149,7 +156,8 @@ class StackProfileBuilder {
   uint32_t child(uint32_t parent, uint32_t frame);
 
   // Puts all in order, adds up counts that belong together, and gives each event its totals.
-  StackProfile finish() &&;
+  // Nodes whose ids are in `renumbered` get their new ones there.
+  StackProfile finish(std::span<uint32_t> renumbered = {}) &&;
 
   StackProfile profile;  // Add events, counts and samples here.
 

@@ -58,7 +58,7 @@ class ProfileJoiner {
   StackProfileBuilder builder;
 
  private:
-  // The first frame of each name lends its looks to the others.
+  // Folded stacks go by name alone, since only one side may have marks. The first frame lends its looks to the others.
   uint32_t match(StackFrame frame, std::string_view binary) {
     std::string name = matched_function_name(frame.name);
     // Code without a name goes by its binary, as its offsets do not last.
@@ -67,12 +67,13 @@ class ProfileJoiner {
       name = fmt::format("[{}]", binary);
     if (!name.empty()) frame.name = name;
     frame.binary = binary;
-    const auto [known, is_new] = by_name_.try_emplace(std::string(frame.name));
+    const auto [known, is_new] =
+        known_.try_emplace({std::string(frame.name), std::string(binary), frame.is_inlined && !binary.empty()});
     if (is_new) known->second = builder.frame(frame);
     return known->second;
   }
 
-  absl::flat_hash_map<std::string, uint32_t> by_name_;
+  absl::flat_hash_map<std::tuple<std::string, std::string, bool>, uint32_t> known_;
 };
 
 }  // namespace
@@ -80,6 +81,7 @@ class ProfileJoiner {
 StackProfile with_roots(const StackProfile& profile, StackRoots roots) {
   StackProfileBuilder builder;
   builder.profile.origin = profile.origin;
+  builder.profile.baseline_origin = profile.baseline_origin;
   builder.profile.events = profile.events;
   builder.thread({});
   std::vector<uint32_t> frames, bases;
@@ -112,6 +114,39 @@ StackProfile with_roots(const StackProfile& profile, StackRoots roots) {
   return std::move(builder).finish();
 }
 
+FunctionStacks without_addresses(const StackProfile& profile) {
+  StackProfileBuilder builder;
+  builder.profile.origin = profile.origin;
+  builder.profile.timeline = profile.timeline;
+  builder.profile.heap_levels = profile.heap_levels;
+  builder.profile.events = profile.events;
+  for (const StackThread& thread : profile.threads) builder.thread(thread);
+  std::vector<uint32_t> frames, nodes(profile.nodes.size());
+  frames.reserve(profile.frames.size());
+  for (const StackFrame& frame : profile.frames)
+    frames.push_back(builder.frame({frame.name, frame.binary, frame.kind, frame.is_inlined}));
+  for (size_t node = 1; node < nodes.size(); ++node)
+    nodes[node] = builder.child(nodes[profile.nodes[node].parent], frames[profile.nodes[node].frame]);
+
+  std::vector<StackCount>& counts = builder.profile.counts;
+  IdTable known;
+  for (StackCount count : profile.counts) {
+    count.node = nodes[count.node];
+    const auto is_same = [&](uint32_t id) {
+      return counts[id].node == count.node && counts[id].thread == count.thread && counts[id].event == count.event;
+    };
+    const uint32_t id =
+        known.find_or_add(hash_words(count.node, uint64_t{count.thread} << 32 | count.event), is_same, [&] {
+          counts.push_back({count.node, count.thread, count.event});
+          return counts.size() - 1;
+        });
+    counts[id].samples += count.samples;
+    counts[id].period += count.period;
+  }
+  StackProfile merged = std::move(builder).finish(nodes);
+  return {std::move(merged), std::move(nodes)};
+}
+
 std::vector<bool> find_threads_that_hardly_ran(const StackProfile& profile, double share) {
   ThreadTimes times;
   for (const StackCount& count : profile.counts) {
@@ -134,16 +169,20 @@ void drop_threads(StackProfile& profile, const std::vector<bool>& dropped) {
   }
 }
 
+BinaryMatches match_binaries(const StackProfile& before, const StackProfile& after) {
+  return match_binaries(sampled_functions(before, false), sampled_functions(after, false));
+}
+
+BinaryMatches match_commands(const StackProfile& before, const StackProfile& after) {
+  return match_binaries(sampled_functions(before, true), sampled_functions(after, true));
+}
+
 StackProfile join_for_comparison(const StackProfile& before, const StackProfile& after) {
   ProfileJoiner joiner;
   joiner.builder.profile.origin = after.origin;
-  for (const std::string& caveat : before.origin.caveats) {
-    if (std::ranges::count(after.origin.caveats, caveat) == 0)
-      joiner.builder.profile.origin.caveats.push_back("before: " + caveat);
-  }
+  joiner.builder.profile.baseline_origin = before.origin;
   joiner.add(after, false, {}, {});
-  joiner.add(before, true, match_binaries(sampled_functions(before, false), sampled_functions(after, false)),
-             match_binaries(sampled_functions(before, true), sampled_functions(after, true)));
+  joiner.add(before, true, match_binaries(before, after), match_commands(before, after));
   return std::move(joiner.builder).finish();
 }
 

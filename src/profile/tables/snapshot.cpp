@@ -195,6 +195,10 @@ Result<Snapshot> make_snapshot(std::span<const SharedCounts> parts, Query query,
                                resolve::Recording& recording) {
   Snapshot snapshot{.query = std::move(query)};
   Layout& layout = snapshot.query.layout;
+  if (arrangement.ranks_by_self) {
+    std::erase(layout.order, Column(Metric::overhead));
+    layout.order.insert(layout.order.begin(), Metric::overhead);
+  }
   std::vector<WholeEvent> events = join_core_kinds(recording.metadata().events.all());
   if (arrangement.joins_running_and_waiting) SONDE_TRY(join_running_and_waiting(recording.metadata().events, events));
   if (const auto wall = WallTime::of(recording.metadata().events); wall && snapshot.query.adds_up_wall_time)

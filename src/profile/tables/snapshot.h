@@ -9,7 +9,9 @@ namespace sonde::profile {
 
 // What is asked of the counts.
 struct Arrangement {
-  std::string sort;  // As for --sort. Empty for the default.
+  std::string sort;   // As for --sort. Empty for the default.
+  std::string times;  // As for --time. Empty for those of the command line.
+  bool ranks_by_self = false;
   bool hides_kernel = false;
   bool hides_user = false;
   bool joins_running_and_waiting = false;  // In one table, of wall time.

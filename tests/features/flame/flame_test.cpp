@@ -46,18 +46,6 @@ class FlameTest : public ::testing::Test, protected testing::Sandbox, protected 
     return must(fmt::format("sonde {} -i perf.data --kallsyms kallsyms", words));
   }
 
-  // What the script saw.
-  std::string drive(std::string_view page, std::string_view script = "$PROGRAMS/drive_flame_page.js") const {
-    return must(fmt::format(R"sh(
-      {{ cat {}; echo '<script>'; cat "{}"; echo '</script>'; }} >driven.html
-      [ "$EUID" = 0 ] && as_root=--no-sandbox
-      seen=$(chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-        --disable-component-update --disable-sync --user-data-dir=browser --window-size=1200,800 ${{as_root:-}} \
-        --dump-dom "file://$PWD/driven.html" | sed 's/<[^>]*>//g' | tr -d '\n')
-      printf '%b' "${{seen//%/\\x}}")sh",
-                            page, script));
-  }
-
   testing::RecordingBuilder built{{testing::timer_event(perfdata::sample_field::callchain)}};
   uint64_t now = 0;
 };
@@ -197,35 +185,32 @@ TEST_F(FlameTest, DrawsACommandAndPassesOnItsStatus) {
   EXPECT_THAT(must("ls"), ::testing::Not(::testing::HasSubstr("sonde-flame")));
 }
 
-TEST_F(FlameTest, ThePageGivesSelfToTheFunctionThatCodeIsInlinedInto) {
-  if (!testing::is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
-  write("in", "main;operator<<;inner_[i] 3\nmain;operator<< 1\n");
-  must("sonde flame -i in -o inlined.html");
-  write(
-      "shown.js",
-      R"(document.documentElement.textContent = encodeURIComponent([...document.getElementById("functions").rows].map((row) => row.textContent));)");
-  EXPECT_EQ(drive("inlined.html", "shown.js"), "100.00%100.00%operator<<,0.00%100.00%main,0.00%75.00%inner");
+TEST_F(FlameTest, ExportsSamplesAndWaitsAsSlicesOnTracks) {
+  built = testing::RecordingBuilder({testing::timer_event(perfdata::sample_field::callchain)});
+  add_map(built);
+  built.exec(1, 7, "cc").exec(1, 9, "pool");
+  for (const auto& [time, leaf] : {std::pair{10, in_scan}, {11, in_scan}, {12, in_shift}, {20, in_scan}})
+    add_sample(built, {.pid = 7, .tid = 7, .time = time * millisecond}, {leaf, in_main}, millisecond, 0);
+  add_a_wait();
+
+  const nlohmann::json trace = nlohmann::json::parse(sonde("export --format chrome"));
+  std::string slices, names;
+  for (const nlohmann::json& event : trace["traceEvents"]) {
+    const int tid = event["tid"];
+    if (event["name"] == "thread_name") names += fmt::format("{} {};", tid, event["args"]["name"].get<std::string>());
+    if (event["ph"] != "X") continue;
+    slices += fmt::format("{} {} {}+{}\n", tid, event["name"].get<std::string>(), event["ts"].get<int>() / 1000,
+                          event["dur"].get<int>() / 1000);
+  }
+  EXPECT_EQ(names, "7 cc;9 pool;");
+  EXPECT_EQ(slices,
+            "7 main 10+3\n7 scan 10+2\n7 operator<< 12+1\n7 main 20+1\n7 scan 20+1\n"
+            "9 main 10990+10\n9 [waiting] 10990+10\n");
 }
 
-TEST_F(FlameTest, ThePageWorksInChromium) {
-  if (!testing::is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
-  add_a_wait();
+TEST_F(FlameTest, RunsPerfsFlameGraphScript) {
   sonde("script report flamegraph");
-  EXPECT_EQ(drive("flamegraph.html"),
-            R"seen(open: all,pool,cc,as,main,main,main,[waiting],operator<<,</script><!--&",scan,operator<<
-top: 50.00% 100.00% main,25.00% 25.00% scan,15.00% 15.00% </script><!--&",10.00% 35.00% operator<<,0.00% 50.00% [waiting]
-kinds: 7 kernel, [waiting]
-colours: label,label,label,label,kernel,kernel,kernel,waiting,kernel,kernel,kernel,kernel
-search operator<<: 35.00% matched operator<<,operator<<
-search ^(scan|main)$: 100.00% matched main,main,main,scan
-search (: 0.00% matched 
-keys: all,cc,main,operator<<,scan,operator<<
-click: operator<< 10.00%
-inverted: [waiting],scan,</script><!--&",operator<<
-thread: all,as,main,</script><!--&"
-busy: cc,as
-range: all,cc,main,operator<<,scan
-theme changes: true)seen");
+  EXPECT_THAT(must("cat flamegraph.html"), ::testing::HasSubstr("\"scan\""));
 }
 
 }  // namespace
