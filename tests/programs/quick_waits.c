@@ -1,6 +1,8 @@
-// Two threads take 60,000 turns through pipes, and now and then the one called "asker" sleeps for 30 ms.
+// Two threads take turns through pipes, as often as the argument says, and now and then the one called "asker" sleeps
+// for 30 ms.
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,11 +30,12 @@ __attribute__((noipa)) void ask(void) {
 
 __attribute__((noipa)) void doze(void) { sink = usleep(30000); }
 
-int main(void) {
+int main(int argc, char** argv) {
   pthread_t thread;
-  if (pipe(questions) != 0 || pipe(answers) != 0 || pthread_create(&thread, NULL, answer, NULL) != 0) return 1;
+  if (argc != 2 || pipe(questions) != 0 || pipe(answers) != 0 || pthread_create(&thread, NULL, answer, NULL) != 0)
+    return 1;
   pthread_setname_np(pthread_self(), "asker");
-  for (int turn = 1; turn <= 60000; ++turn) {
+  for (int turn = 1, turns = atoi(argv[1]); turn <= turns; ++turn) {
     ask();
     if (turn % 10000 == 0) doze();
   }

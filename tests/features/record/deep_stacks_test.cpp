@@ -96,12 +96,14 @@ TEST_F(CopiedStacks, PastALimitAreMarkedAndExplained) {
 
 TEST_F(CopiedStacks, OfGoReachTheStartOfTheGoroutine) {
   write("deep.go", R"(package main
-import "time"
+import "syscall"
 //go:noinline
 func descend(depth int) int {
   var room [256]int
   if depth > 0 { room[depth%256] = descend(depth - 1); return room[7] }
-  for start := time.Now(); time.Since(start) < 300*time.Millisecond; { for i := 0; i < 1e6; i++ { room[i%256]++ } }
+  for used := (syscall.Rusage{}); used.Utime.Nano() < 3e8; syscall.Getrusage(0, &used) {
+    for i := 0; i < 1e7; i++ { room[i%256]++ }
+  }
   return room[3]
 }
 func main() { descend(400) })");
@@ -128,7 +130,7 @@ TEST_F(CopiedStacks, AreNotGivenToSamplesOfAnotherEvent) {
 TEST_F(CopiedStacks, ShowInTop) {
   build_recursion();
   const std::string screen = succeed(R"(./recursion 500 20000 & job=$!
-    timeout 2 sonde top --stdio -e cpu-clock:u -F 199 -g -d 1 -p $job || true; kill $job)");
+    timeout 100 sonde top --stdio -e cpu-clock:u -F 199 -g -d 0.3 -p $job | grep -m 1 '] work' || true; kill $job)");
   EXPECT_THAT(screen, HasSubstr("] work"));
 }
 

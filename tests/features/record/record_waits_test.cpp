@@ -56,7 +56,7 @@ TEST_F(RecordWaits, ManyShortWaitsAreSampledWithTheirTimeAndEveryLongOneIsKept) 
                     function));
   };
   // The switches say how long the thread was off the CPU.
-  must("sonde record --off-cpu --switch-events -o perf.data ./quick");
+  must("sonde record --off-cpu --switch-events -o perf.data ./quick 60000");
   const double off_cpu =
       count_of(R"(sonde script --ns --show-switch-events -F comm,time | awk '$1 == "asker" && /SWITCH OUT/ { out = $2 }
     $1 == "asker" && /SWITCH IN/ && out { sum += $2 - out } END { printf "%.0f", sum * 1e9 }')");
@@ -68,8 +68,9 @@ TEST_F(RecordWaits, ManyShortWaitsAreSampledWithTheirTimeAndEveryLongOneIsKept) 
   EXPECT_THAT(waits_in("ask"), ::testing::AllOf(::testing::Gt(1000), ::testing::Lt(30'000)));
   EXPECT_THAT(report("-c asker -s waker"), ContainsRegex("[0-9]+:quick [^\n]* <- answer"));
 
-  must("sonde record --off-cpu --off-cpu-thresh 0 -o perf.data ./quick");
-  EXPECT_GT(waits_in("ask"), 30'000);
+  // Few enough that the buffers hold them all, however slow the recorder is.
+  must("sonde record --off-cpu --off-cpu-thresh 0 -m 64M -o perf.data ./quick 4000");
+  EXPECT_GT(waits_in("ask"), 3000);
 }
 
 TEST_F(RecordWaits, ALockIsNamedByItsVariable) {

@@ -97,7 +97,7 @@ TEST_F(ScriptFrames, HaveTheSameNamesInPerfAlsoAfterTheRecorderWasKilled) {
 TEST_F(ScriptFrames, ShowInTopWithoutAnyOption) {
   const std::string screens =
       sandbox.must(fmt::format(R"(mkfifo ready; {} >ready & program=$!; trap 'kill $program' EXIT
-    read -r _ <ready; timeout -s INT 2.5 sonde top --stdio -d 1 -p $program </dev/null || true)",
+    read -r _ <ready; timeout 100 sonde top --stdio -d 0.3 -p $program </dev/null | grep -m 1 Oven.bake || true)",
                                busy_program));
   EXPECT_THAT(screens, ContainsRegex(R"(\[python\] +\[\.\] Oven\.bake)"));
 }

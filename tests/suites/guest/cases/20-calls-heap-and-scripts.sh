@@ -15,7 +15,7 @@ record --heap=4K -p $steady -- sleep 3
 kill $steady
 prof export --format folded -i perf.data 2>err | grep -q ';main;leak ' || fail "the leak is not live: $(said)"
 
-record -v --off-cpu sh -c './quick & sleep 10; kill $! 2>/dev/null; true'
+record -v --off-cpu sh -c './quick 60000 & sleep 10; kill $! 2>/dev/null; true'
 grep -q 'every wait is sampled\|without BPF' err && fail "BPF does not choose among waits: $(said)"
 prof report --stdio -i perf.data --no-children -g none -c asker -s waker 2>err | grep -q 'quick .* <- answer' ||
     fail "the waker has no stack"
