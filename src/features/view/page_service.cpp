@@ -105,8 +105,8 @@ Result<> PageService::add_profile(JsonWriter& json, const PageFields& fields) {
     // The recorder may be finishing the file just then.
     Result<std::shared_ptr<ViewedProfile>> read = read_();
     if (!read && !profile_) return Failure(read.error());
-    if (read) profile_ = *std::move(read);
     version_ += read.has_value();
+    if (read) profile_ = *std::move(read);
     constexpr int rests_per_read = 5;
     next_read_ = Clock::now() + rests_per_read * (Clock::now() - start);
   }

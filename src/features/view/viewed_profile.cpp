@@ -24,7 +24,7 @@ std::vector<uint32_t> compared_threads(const profile::StackProfile& side, const 
 Result<std::shared_ptr<ViewedProfile>> ViewedProfile::make(const command::StackSource& source,
                                                            command::ReadStacks stacks,
                                                            std::optional<command::ReadStacks> baseline, Notes& notes) {
-  const auto self = std::make_shared<ViewedProfile>();
+  auto self = std::make_shared<ViewedProfile>();
   self->sides_.push_back({std::move(stacks)});
   if (baseline) {
     self->sides_.push_back({*std::move(baseline)});
