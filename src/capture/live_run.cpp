@@ -50,7 +50,13 @@ Result<> LiveRun::supervise(WorkloadOptions settings) {
   return {};
 }
 
+Result<> LiveRun::define_markers() {
+  return markers_.define(options_.session.selection.requests, {target_, command_, host_.buildid_dir}, kernel(),
+                         notes());
+}
+
 Result<> LiveRun::open() {
+  SONDE_TRY(define_markers());
   session_ = SONDE_TRY(Session::open(kernel(), options_.session, target_, workload_pid(), notes()));
   tables_ = {&session_->events()};
   for (const auto& feature : features_) {

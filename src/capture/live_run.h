@@ -10,6 +10,7 @@
 #include "capture/stacks/deep_stacks.h"
 #include "capture/stacks/sample_ring.h"
 #include "capture/stacks/stack_sampling.h"
+#include "capture/targets/marker_events.h"
 #include "cli/exit.h"
 #include "resolve/recording.h"
 #include "runtimes/process_table.h"
@@ -65,6 +66,7 @@ class LiveRun {
   // Takes over the signals that end a run, and makes the process for the command, if any. It is held until start().
   // A caller that has no command and minds signals itself can leave this out, and then never calls wait().
   Result<> supervise(WorkloadOptions settings = {});
+  Result<> define_markers();  // open() does this itself.
   Result<> open();
   Result<> start(stream::RecordSink& sink);
   // Returns at the deadline, for one of `watched`, or earlier. False once the workload or the target has ended, the
@@ -121,6 +123,7 @@ class LiveRun {
   UniqueFd hurry_;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<Workload> workload_;
+  MarkerEvents markers_;
   BinaryKeeper binaries_;
   runtimes::ProcessTable runtimes_{host_.open_memory};
   DeepStacks deep_stacks_;

@@ -217,6 +217,7 @@ Result<events::OpenedEvents> rehearse_recording(RecordOptions& options, const Ho
                                                 std::span<const std::string> command) {
   LiveRun run(options, host, command);
   SONDE_TRY(prepare_recording(options, run));
+  SONDE_TRY(run.define_markers());
   return Session::rehearse(host.kernel, options.session, run.target(), host.notes);
 }
 

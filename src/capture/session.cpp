@@ -1,5 +1,7 @@
 #include "capture/session.h"
 
+#include <sched.h>
+
 #include <map>
 
 #include <fmt/format.h>
@@ -64,6 +66,11 @@ Result<FittedEvents> fit_to_rings(const SessionPlan& plan, const SessionOptions&
                 fmt::format("use -m {}K or more, or copy less with --call-graph dwarf,BYTES", least >> 10));
   }
   set_wakeup_marks(fitted.events, plan.ring_bytes);
+  for (events::PlannedEvent& event : fitted.events) {
+    if (!options.wakes_at_once) break;
+    event.attr.watermark = 0;
+    event.attr.wakeup_events = 1;
+  }
   return fitted;
 }
 
@@ -177,13 +184,35 @@ std::vector<std::vector<Ring*>> Session::drain_groups() const {
   return groups;
 }
 
+cli::Option realtime_option(int* priority) {
+  const auto parse = [](std::string_view text) -> Result<int> {
+    const auto number = parse_unsigned(trim(text));
+    if (!number || *number > 99) return cli::bad_value("the priorities go from 1 to 99");
+    return static_cast<int>(*number);
+  };
+  return {'r', "realtime=PRIORITY", cli::parsed_into(priority, parse), "Empty the buffers at this SCHED_FIFO priority"};
+}
+
+// Threads inherit their policy. Only these get the priority: one that unwinds stacks could starve the workload.
+Result<> Session::start_drain() {
+  const int usual_policy = ::sched_getscheduler(0);
+  sched_param usual{};
+  ::sched_getparam(0, &usual);
+  const sched_param urgent{.sched_priority = options_.realtime_priority};
+  if (urgent.sched_priority > 0 && ::sched_setscheduler(0, SCHED_FIFO, &urgent) != 0)
+    return fail_errno("cannot use a real-time priority", errno, "run as root or with CAP_SYS_NICE, or raise ulimit -r");
+  auto started = Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd, options_.sources);
+  if (urgent.sched_priority > 0) ::sched_setscheduler(0, usual_policy, &usual);
+  drain_ = SONDE_TRY(std::move(started));
+  return {};
+}
+
 Result<> Session::start(stream::RecordSink& sink) {
   sink_ = &sink;
   kernel_.raise_file_limit();  // Sinks hold files open.
   is_sampling_ = !options_.starts_paused;
   if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
-  drain_ =
-      SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd, options_.sources));
+  SONDE_TRY(start_drain());
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.
   const bool samples_at_once = target_.kind != Target::Kind::cpus && !options_.starts_paused;
@@ -218,8 +247,7 @@ Result<> Session::follow_hotplug() {
                    "start the recording again to include it"});
     }
   }
-  drain_ =
-      SONDE_TRY(Drain::start(drain_groups(), table_, options_.drain_interval, options_.hurry_fd, options_.sources));
+  SONDE_TRY(start_drain());
   drain_->deliver_to(*sink_);
   return {};
 }
@@ -267,14 +295,15 @@ Result<> Session::describe_existing() {
     notes_.warn({"samples in the kernel will have no names", "/proc/kallsyms is missing, or hides its addresses",
                  "run as root, or have root run: sysctl kernel.kptr_restrict=0"});
   }
-  describer.describe_cgroups(records);
+  if (options_.described.cgroups) describer.describe_cgroups(records);
   if (target_.kind == Target::Kind::workload) describer.describe_held_process(workload_pid_, records);
   SONDE_TRY(sink_->send(std::move(records)));
 
+  if (!options_.described.threads) return {};
   size_t closed_processes = 0;
   for (const auto& [pid, tids] : threads_by_process(kernel_, target_)) {
     Bytes process;
-    if (!describer.describe_process(pid, tids, process)) ++closed_processes;
+    if (!describer.describe_process(pid, tids, process, options_.described.mappings)) ++closed_processes;
     SONDE_TRY(sink_->send(std::move(process)));
   }
   if (closed_processes > 0) {

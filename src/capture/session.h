@@ -15,6 +15,11 @@ struct SessionOptions {
   std::optional<size_t> ring_bytes;  // From ring_size_option.
   bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
   bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
+  bool wakes_at_once = false;        // Each record is fetched as it comes.
+  int realtime_priority = 0;         // Of the threads that empty the rings, if above 0.
+  struct Described {
+    bool threads = true, mappings = true, cgroups = true;
+  } described;  // Of what is there before the start.
   // One thread drains the CPUs of each such unit. Without one, a thread has about 16.
   std::optional<kernel::CpuUnit> drain_unit;
   std::chrono::milliseconds drain_interval = Drain::usual_interval;
@@ -23,6 +28,8 @@ struct SessionOptions {
   std::function<void(events::Plan&)> adjust_plan;  // The last word on it.
   std::function<void(const events::OpenedEvents&)> on_opened;
 };
+
+cli::Option realtime_option(int* priority);
 
 // "lost 3 samples (0.25%)".
 std::string loss_text(uint64_t lost, uint64_t kept, std::string_view noun);
@@ -64,6 +71,7 @@ class Session {
   Session(kernel::Kernel& kernel, SessionOptions options, Target target, int workload_pid, Notes& notes);
   Result<> open_events_and_rings(Notes& notes);
   std::vector<std::vector<Ring*>> drain_groups() const;
+  Result<> start_drain();
   Result<> describe_existing();
   Result<> describe_losses(std::optional<int> cpu = {});
   Result<> reopen_on(int cpu);

@@ -132,6 +132,14 @@ Result<Exit> run_command_line(Context& context) {
     return {};
   }
 
+  if (global.list_options) {
+    for (const cli::Option& option : table) {
+      if (option.action.support != cli::Action::Support::refused) context.out.print("--{} ", option.long_name());
+    }
+    context.out.line();
+    return {};
+  }
+
   bring_subcommand_forward(context.catalog, rest);
   Words words = rest;
   if (!words.empty() && words.front() == "help") {

@@ -5,10 +5,14 @@
 
 namespace sonde::command {
 
-Dump::Dump(InputOptions& input, Output& out) : out_(out) {
+Dump::Dump(InputOptions& input, Output& out, bool is_sorted) : out_(out) {
   input.recording.threads = 1;
   input.recording.reading.batch_bytes = 1;  // Records then come out as soon as a round has settled them.
-  input.recording.reading.observer = std::bind_front(&text::RecordDump::observe, &records_);
+  input.recording.reading.observer = [this, is_sorted](perfdata::Record record, uint64_t offset,
+                                                       const perfdata::Metadata& metadata) {
+    records_.observe(record, offset, metadata);
+    if (!is_sorted) records_.print_rest(metadata);
+  };
 }
 
 void Dump::print(const perfdata::OrderedRecord& record, const resolve::Recording& recording, resolve::Worker& worker) {
@@ -23,12 +27,15 @@ void Dump::print(const perfdata::OrderedRecord& record, const resolve::Recording
 
 void Dump::finish(const resolve::Recording& recording) { records_.print_rest(recording.metadata()); }
 
-Result<> dump_recording(InputOptions& input, Context& context) {
-  Dump dump(input, context.out);
+cli::Option dump_option(bool* wanted) { return {'D', "dump-raw-trace", wanted, "Only dump every record"}; }
+
+Result<> dump_recording(InputOptions& input, Context& context, bool is_sorted) {
+  Dump dump(input, context.out, is_sorted);
   context.page();
   const auto recording = SONDE_TRY(input.open(context));
   SONDE_TRY(recording->run({.take =
                                 [&](resolve::Records records, resolve::Worker& worker) {
+                                  if (!is_sorted) return;
                                   for (const auto& record : records) dump.print(record, *recording, worker);
                                 },
                             .finish_in_order = [&](resolve::Worker&) { return !context.out.failed(); }}));

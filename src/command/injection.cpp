@@ -1,5 +1,7 @@
 #include "command/injection.h"
 
+#include <sys/mman.h>
+
 #include <set>
 
 #include <fmt/format.h>
@@ -10,8 +12,10 @@
 #include "capture/jit/jit_injecting_stage.h"
 #include "cli/progress.h"
 #include "command/result_file.h"
+#include "command/sleep_merger.h"
 #include "command/typed_command.h"
 #include "resolve/unwinding/chain_rewriter.h"
+#include "text/record_text.h"
 
 namespace sonde::command {
 namespace {
@@ -54,7 +58,7 @@ class Injection {
 
  private:
   const perfdata::Metadata& metadata() const { return reader_->metadata(); }
-  bool adds_build_ids() const { return options_.build_ids || options_.all_build_ids; }
+  bool adds_build_ids() const { return options_.build_ids || options_.all_build_ids || options_.ids_in_mappings; }
   Failure cannot_copy(std::string why, std::string remedy) const {
     return fail(fmt::format("cannot rewrite '{}'", options_.input.path()), std::move(why), std::move(remedy));
   }
@@ -74,6 +78,9 @@ class Injection {
     if (options_.convert_chains && std::ranges::none_of(metadata().events.all(), has_copies)) {
       return cannot_copy("it has no copies of stacks to convert", "only recordings made with --call-graph dwarf have");
     }
+    if (options_.merges_sleeps && options_.convert_chains)
+      return fail_usage("-s and --convert-callchain need a run each");
+    if (options_.merges_sleeps) sleeps_ = SONDE_TRY(SleepMerger::make(metadata(), context_.notes));
     return {};
   }
 
@@ -81,6 +88,9 @@ class Injection {
     std::vector<perfdata::Event> events = metadata().events.all();
     if (options_.convert_chains) {
       for (perfdata::Event& event : events) event.attr = resolve::unwound_attr(event.attr);
+    }
+    for (perfdata::Event& event : events) {
+      if (options_.ids_in_mappings && event.attr.mmap) event.attr.build_id = 1;
     }
     events_ = perfdata::EventTable(events);
     perfdata::Features features = metadata().features;
@@ -138,6 +148,7 @@ class Injection {
         if (options_.keeps_sample && ordered.record.type() == perfdata::RecordType::sample &&
             !options_.keeps_sample(ordered.record))
           continue;
+        if (sleeps_ && sleeps_->take(ordered, records)) continue;
         records.insert(records.end(), ordered.record.bytes().begin(), ordered.record.bytes().end());
       }
       SONDE_TRY(emit(std::move(records)));
@@ -147,13 +158,41 @@ class Injection {
 
   // The records are in order, so a round may end anywhere, and short rounds save readers memory.
   Result<> emit(Bytes records) {
+    if (options_.ids_in_mappings) records = with_known_build_ids(records);
     if (options_.drops_arguments) records = without_command_lines(records);
     SONDE_TRY(entrance_->write(std::make_shared<const Bytes>(std::move(records))));
     return entrance_->end_round(0);
   }
 
-  Result<> close_output() {
+  std::vector<perfdata::BuildIdEntry> listed_build_ids() const {
     std::vector<perfdata::BuildIdEntry> entries = metadata().features.build_ids();
+    std::erase_if(entries, [this](const auto& entry) {
+      return std::ranges::count(options_.known_build_ids, entry.path, &perfdata::BuildIdEntry::path) > 0;
+    });
+    entries.insert(entries.end(), options_.known_build_ids.begin(), options_.known_build_ids.end());
+    return entries;
+  }
+
+  // The files of the other mappings are read by the next stage.
+  Bytes with_known_build_ids(ByteSpan records) const {
+    std::map<std::string, BuildId, std::less<>> ids;
+    for (const perfdata::BuildIdEntry& entry : listed_build_ids()) ids[entry.path] = entry.build_id;
+    Bytes changed;
+    perfdata::for_each_record(records, [&](perfdata::Record record) {
+      const perfdata::SampleLayout& layout = text::layout_of(record, events_);
+      auto decoded = perfdata::decode_side_band(record, layout);
+      auto* mmap = decoded ? std::get_if<perfdata::MmapRecord>(&*decoded) : nullptr;
+      const auto known = mmap && mmap->build_id.empty() ? ids.find(mmap->path) : ids.end();
+      if (known == ids.end()) return ByteWriter(changed).append(record.bytes());
+      if (!std::exchange(mmap->has_details, true)) mmap->protection = mmap->is_data ? PROT_READ : PROT_READ | PROT_EXEC;
+      mmap->build_id = known->second;
+      perfdata::encode_side_band(*mmap, layout.origin_of(record), layout, changed);
+    });
+    return changed;
+  }
+
+  Result<> close_output() {
+    std::vector<perfdata::BuildIdEntry> entries = listed_build_ids();
     if (!keeping_) return file_sink_->close(entries);
 
     using Which = capture::SampledFiles::Which;
@@ -192,6 +231,7 @@ class Injection {
   std::optional<store::ImageStore> store_;
   std::optional<resolve::Machine> machine_;
   std::optional<resolve::ChainRewriter> rewriter_;
+  std::optional<SleepMerger> sleeps_;
   capture::BinaryKeeper binaries_;
   std::optional<capture::FileSink> file_sink_;
   std::optional<capture::KeepingStage> keeping_;

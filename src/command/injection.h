@@ -9,6 +9,9 @@ struct InjectOptions {
   std::string output = "-";
   bool build_ids = false;
   bool all_build_ids = false;
+  bool ids_in_mappings = false;
+  std::vector<perfdata::BuildIdEntry> known_build_ids;  // These stand, whatever is at their paths.
+  bool merges_sleeps = false;
   bool jit = false;
   bool convert_chains = false;
   bool drops_arguments = false;  // The workload's in the header, and every process's command line.

@@ -16,11 +16,24 @@ cli::OptionTable InputOptions::table() {
       {0, "kallsyms=FILE", &recording.search.kallsyms, "Name kernel code from this copy of /proc/kallsyms"},
       {0, "symfs=DIR", &recording.search.symfs, "Look for programs and libraries under this folder"},
       {0, "demangle", &recording.demangle, "Show C++ and Rust names as they are written (the default)"},
+      {0, "demangle-kernel", cli::without_value([] {}), "Demangle the kernel's names too, as --demangle always does"},
+      {0, "ignore-vmlinux", &recording.search.ignores_vmlinux,
+       "Name kernel code from kallsyms, even if a vmlinux is at hand"},
       {0, "evaluator", &recording.shows_evaluator,
        "Show the interpreter's own frames among those of Python, Ruby and PHP, as script always does"},
       {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "addr2line-style=NAME", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "unwind-style=NAME", cli::ignored(cli::Action::Takes::value), ""},
+  };
+}
+
+cli::OptionTable InputOptions::switch_options() {
+  return {
+      {0, "switch-on=EVENT", &recording.switches.on, "Leave out samples until this event occurs"},
+      {0, "switch-off=EVENT", &recording.switches.off, "Leave out samples after this event, until that of --switch-on"},
+      {0, "show-on-off-events", &recording.switches.keeps_events, "Keep the samples that do that switching"},
   };
 }
 

@@ -15,6 +15,7 @@ struct InputOptions {
   // -i, -f, -k, --kallsyms, --symfs, --demangle and --no-itrace.
   cli::OptionTable table();
   cli::Option heap_option();
+  cli::OptionTable switch_options();  // --switch-on, --switch-off and --show-on-off-events.
   // That of -i; else standard input if it is a pipe; else perf.data.
   std::string path() const;
   // All that these options name to be read.

@@ -31,8 +31,9 @@ cli::OptionTable GlobalOptions::table() {
              {0, "debug=verbose[=N]", cli::with_value(set_debug), "Say more about what is being done"},
              {0, "buildid-dir=DIR", &buildid_dir, "Use this build-id cache instead of ~/.debug"},
              {0, "list-cmds", &list_commands, "Print the names of the commands on one line"},
+             {0, "list-opts", &list_options, "Print the names of these options on one line"},
          } +
-         cli::refused_options("exec-path html-path list-opts debugfs-dir debug-file");
+         cli::refused_options("exec-path html-path debugfs-dir debug-file");
 }
 
 cli::OptionTable GlobalOptions::config_keys() {

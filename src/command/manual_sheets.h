@@ -10,6 +10,7 @@ struct GlobalOptions {
   bool help = false;
   bool version = false;
   bool list_commands = false;
+  bool list_options = false;
   bool pages = true;
   std::optional<int> verbosity;
   std::string buildid_dir;

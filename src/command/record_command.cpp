@@ -77,6 +77,19 @@ Result<uint64_t> parse_max_bytes(std::string_view text) {
   return cli::bad_value("it is not a size with a unit", "give one such as 500K, 100M or 1G");
 }
 
+Result<capture::SessionOptions::Described> parse_synthesis(std::string_view text) {
+  capture::SessionOptions::Described described{false, false, false};
+  for (const std::string_view item : split_list(text)) {
+    const std::string kind = lower_case(item);
+    if (kind != "no" && kind != "none" && kind != "all" && kind != "task" && kind != "mmap" && kind != "cgroup")
+      return cli::bad_value(fmt::format("'{}' is none of no, all, task, mmap and cgroup", printable(item)));
+    described.mappings |= kind == "all" || kind == "mmap";
+    described.threads |= kind == "task" || described.mappings;
+    described.cgroups |= kind == "all" || kind == "cgroup";
+  }
+  return described;
+}
+
 cli::OptionTable stack_options(RecordOptions& options) {
   const auto set_mode = [&options](std::string_view text) -> Result<> {
     options.session.sampling.call_graph = SONDE_TRY(events::parse_call_graph(text));
@@ -107,6 +120,10 @@ cli::OptionTable buffer_options(RecordOptions& options) {
       {'D', "delay=MS", cli::with_value(set_delay),
        "Start sampling after this time, or sample only during ranges such as 100-200,400-500; -1 waits for --control"},
       capture::ring_size_option(&options.session.ring_bytes),
+      capture::realtime_option(&options.session.realtime_priority),
+      {0, "no-buffering", &options.session.wakes_at_once, "Fetch each sample as soon as it is taken"},
+      {0, "synth=KINDS", cli::parsed_into(&options.session.described, parse_synthesis),
+       "Of what already runs, describe only: no, task, mmap, cgroup or all (the default)"},
       {0, "per-thread", &options.session.per_thread, "Use a buffer for each thread, and leave out new threads"},
       {0, "threads=UNIT",
        cli::parsed_into(&options.session.drain_unit, parse_drain_unit, cli::Action::Takes::attached_value),
@@ -127,6 +144,7 @@ cli::OptionTable file_options(RecordOptions& options) {
       {0, "buildid-all", &options.files.all_build_ids, "List and keep every mapped file, sampled or not"},
       {0, "dry-run", &options.dry_run, "Check the events and stop; with -v, print them as they would be opened"},
       {0, "timestamp-boundary", cli::ignored(), ""},  // Always done.
+      {0, "tail-synthesize", cli::ignored(), ""},     // --overwrite loses no description.
       {0, "aio", cli::ignored(cli::Action::Takes::attached_value), ""},
       {0, "affinity", cli::ignored(cli::Action::Takes::value), ""},
       {0, "mmap-flush", cli::ignored(cli::Action::Takes::value), ""},
@@ -189,11 +207,8 @@ capture::Host host_of(Context& context) { return {context.kernel, context.notes,
 cli::OptionTable RecordCommand::options() {
   return events::selection_options(options_.session.selection) + capture::target_options(options_.target) +
          stack_options(options_) + events::sampling_options(options_.session.sampling) + buffer_options(options_) +
-         file_options(options_) + series_options(options_) +
-         cli::refused_options(
-             "switch-output-event n:no-samples r:realtime S:snapshot aux-sample data-mmap debuginfod "
-             "kcore kernel-callchains user-callchains no-buffering running-time setup-filter synth "
-             "tail-synthesize vmlinux group");
+         file_options(options_) + series_options(options_) + adjustments_.table() +
+         cli::refused_options("S:snapshot aux-sample debuginfod setup-filter group");
 }
 
 cli::OptionTable RecordCommand::config_keys() {
@@ -221,6 +236,7 @@ void RecordCommand::request_tracepoints(std::span<const std::string> names) {
 }
 
 Result<Exit> RecordCommand::run(std::span<const std::string> command, Context& context) {
+  SONDE_TRY(adjustments_.apply(options_, context));
   SONDE_TRY(settle_series_options(options_));
   options_.files.command_line =
       options_.command_lines ? context.command_line : typed_without_arguments(context, command);

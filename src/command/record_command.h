@@ -2,6 +2,7 @@
 #pragma once
 #include "capture/recorder.h"
 #include "command/command.h"
+#include "command/record_adjustments.h"
 
 namespace sonde::command {
 
@@ -20,6 +21,7 @@ class RecordCommand : public Command {
   void request_tracepoints(std::span<const std::string> names);
 
  private:
+  RecordAdjustments adjustments_;
   capture::RecordOptions options_;
 };
 

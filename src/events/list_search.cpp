@@ -17,21 +17,14 @@ struct ListWord {
 
 std::vector<ListWord> list_words() {
   using enum ListKind;
-  return {{"hw", {hardware}},
-          {"hardware", {hardware}},
-          {"cache", {cache}},
-          {"hwcache", {cache}},
-          {"sw", {software, tool}},
-          {"software", {software, tool}},
-          {"tool", {tool}},
-          {"pmu", {pmu, vendor}},
-          {"pfm", {vendor}},
-          {"tracepoint", {tracepoint}},
-          {"metric", {metric}},
-          {"metrics", {metric}},
-          {"metricgroup", {metric}},
-          {"metricgroups", {metric}},
-          {"", {hardware, cache, software, tool, pmu, vendor, tracepoint, metric}}};
+  return {{"hw", {hardware}},        {"hardware", {hardware}},
+          {"cache", {cache}},        {"hwcache", {cache}},
+          {"sw", {software, tool}},  {"software", {software, tool}},
+          {"tool", {tool}},          {"pmu", {pmu, vendor}},
+          {"pfm", {vendor}},         {"tracepoint", {tracepoint}},
+          {"metric", {metric}},      {"metrics", {metric}},
+          {"metricgroup", {metric}}, {"metricgroups", {metric}},
+          {"sdt", {marker}},         {"", {hardware, cache, software, tool, pmu, vendor, tracepoint, marker, metric}}};
 }
 
 // A pattern with a colon is a tracepoint's, and must match all of it. Any other may match a part of a name.
@@ -61,14 +54,17 @@ void note_no_match(const std::string& pattern, const std::vector<ListEntry>& all
 }  // namespace
 
 Result<std::vector<ListEntry>> search_entries(Catalog& catalog, const std::string& wanted, const std::string& unit,
-                                              Notes& notes) {
-  if (wanted == "sdt") return fail_usage("perf's SDT events are not supported");
+                                              Notes& notes,
+                                              const std::function<std::vector<ListEntry>()>& list_markers) {
   const std::vector<ListWord> words = list_words();
   const auto word = std::ranges::find(words, lower_case(wanted), &ListWord::word);
   const bool is_pattern = word == words.end();
   std::vector<ListEntry> all;
   for (const ListKind kind : (is_pattern ? words.back() : *word).kinds) {
-    auto entries = list_entries(catalog, kind);
+    const bool is_of_markers = kind == ListKind::marker;
+    if (is_of_markers ? !list_markers : wanted.starts_with("sdt_") && kind != ListKind::tracepoint) continue;
+    Result<std::vector<ListEntry>> entries = is_of_markers ? list_markers() : list_entries(catalog, kind);
+    if (!entries && wanted.starts_with("sdt_")) continue;
     if (!entries && (wanted == "tracepoint" || wanted.find(':') != std::string::npos)) return entries;
     if (!entries) notes.warn(entries.error());
     if (entries) std::ranges::move(*entries, std::back_inserter(all));

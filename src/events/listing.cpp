@@ -168,6 +168,8 @@ Result<Entries> list_entries(Catalog& catalog, ListKind kind) {
       return tracepoint_entries(catalog);
     case ListKind::metric:
       return metric_entries(catalog);
+    case ListKind::marker:  // They come from programs, not from the machine.
+      break;
   }
   return {};
 }

@@ -4,7 +4,7 @@
 
 namespace sonde::events {
 
-enum class ListKind { hardware, cache, software, tool, pmu, vendor, tracepoint, metric };
+enum class ListKind { hardware, cache, software, tool, pmu, vendor, tracepoint, metric, marker };
 
 struct ListEntry {
   ListKind kind = ListKind::hardware;

@@ -8,6 +8,7 @@
 #include "events/draft.h"
 #include "events/generic_events.h"
 #include "events/pfm.h"
+#include "kernel/private_group.h"
 
 namespace sonde::events {
 namespace {
@@ -166,7 +167,7 @@ class EventResolver {
     Drafts drafts;
     for (const Tracepoint& tracepoint : SONDE_TRY(catalog_.find_tracepoints(system, name))) {
       Draft& draft = drafts.emplace_back(blank());
-      draft.name = draft.written_name = tracepoint.name;
+      draft.name = draft.written_name = kernel::without_private_part(tracepoint.name);
       draft.pmu = "tracepoint";
       draft.attr = {.type = event_type::tracepoint, .config = tracepoint.id};
     }

@@ -213,7 +213,7 @@ Result<> apply_modifiers(std::string_view letters, Draft& draft) {
   const auto bad_modifier = [&](std::string why) {
     return fail_usage(fmt::format("cannot use the modifiers of {}", draft.name), std::move(why));
   };
-  if (has('b')) return bad_modifier("perf's 'b', which counts through BPF, is not supported");
+  // 'b' has perf share its counters through BPF, which changes no count.
   if (has('R')) return bad_modifier("perf's 'R', which measures retirement latency, is not supported");
   const auto precision = std::ranges::count(letters, 'p');
   if (precision > 3) return bad_modifier("the highest precision is 'ppp'");

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "probe/code/exits.h"
 #include "probe/code/return_address.h"
-#include "probe/markers.h"
 #include "probe/patterns.h"
 #include "probe/program_sites.h"
+#include "probe/sdt/markers.h"
 #include "probe/sites.h"
 
 namespace sonde::probe {

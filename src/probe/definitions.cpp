@@ -1,6 +1,7 @@
 #include "probe/definitions.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include <absl/strings/str_replace.h>
@@ -10,9 +11,10 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "probe/arguments.h"
-#include "probe/markers.h"
 #include "probe/patterns.h"
 #include "probe/program_sites.h"
+#include "probe/sdt/known_markers.h"
+#include "probe/sdt/markers.h"
 #include "probe/sites.h"
 
 namespace sonde::probe {
@@ -77,12 +79,75 @@ class Planner {
   std::set<std::pair<size_t, std::string>> places_;  // With the index of their event.
 };
 
-Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const TargetName& name, const Request& request) {
-  const std::string what = fmt::format("cannot find the marker '{}'", request.place.text);
-  if (name.kind != TargetKind::program)
-    return fail(what, "only programs and libraries have markers", "name the file with -x");
+// "arg2" is the marker's own second argument, unless the request is about its members.
+Result<std::optional<Fetch>> own_marker_argument(std::span<const Result<Fetch>> own, const Argument& argument) {
+  const auto number = argument.root.starts_with("arg") ? parse_unsigned(argument.root.substr(3)) : std::nullopt;
+  if (!number || !argument.steps.empty()) return std::nullopt;
+  if (*number == 0 || *number > own.size())
+    return fail(fmt::format("cannot read '{}'", argument.text), "the marker has " + counted(own.size(), "argument"));
+  Fetch fetch = SONDE_TRY(own[*number - 1]);
+  if (!argument.name.empty()) fetch.name = argument.name;
+  if (argument.cast.ends_with("string")) fetch.operand = fmt::format("+0({})", fetch.operand);
+  if (argument.cast.size() == 1) {
+    fetch.type.front() = argument.cast.front();  // Its width stays.
+  } else if (!argument.cast.empty()) {
+    fetch.type = argument.cast;
+  }
+  return fetch;
+}
+
+Result<std::vector<Fetch>> marker_fetches(Workspace& workspace, Target& target, const Marker& marker,
+                                          const Request& request) {
+  const std::vector<Result<Fetch>> own = marker_arguments(target, marker);
+  std::vector<Fetch> fetches;
+  for (const Result<Fetch>& fetch : request.arguments.empty() ? std::span(own) : std::span(own).first(0)) {
+    if (fetch) fetches.push_back(*fetch);
+    if (!fetch) workspace.notes().warn(fetch.error());
+  }
+  for (const Argument& argument : request.arguments) {
+    if (const std::optional<Fetch> fetch = SONDE_TRY(own_marker_argument(own, argument))) {
+      fetches.push_back(*fetch);
+      continue;
+    }
+    const Site site = site_at(target, marker.address);
+    const Request alone{.place = request.place, .arguments = {argument}};
+    const auto read = SONDE_TRY(ArgumentReader(workspace, target).read(alone, std::span(&site, 1)));
+    fetches.insert(fetches.end(), read.front().begin(), read.front().end());
+  }
+  return fetches;
+}
+
+// The places of one marker can differ in the widths and signs of their arguments, as a constant is an int. With types
+// of their own they would be several events, and whoever records the first would miss the others.
+void share_argument_types(std::span<std::vector<Fetch>* const> places) {
+  const auto bits_of = [](const Fetch& fetch) {
+    return parse_unsigned(std::string_view(fetch.type).substr(1)).value_or(0);
+  };
+  const auto has_other_count = [&](const auto* fetches) { return fetches->size() != places.front()->size(); };
+  if (std::ranges::any_of(places, has_other_count)) return;
+  for (size_t index = 0; index < places.front()->size(); ++index) {
+    // A constant fits any type. The others are read in whole words, so they cannot simply be widened.
+    const auto is_constant = [&](const auto* fetches) { return (*fetches)[index].operand.starts_with('\\'); };
+    const auto model = std::ranges::max(
+        places, {}, [&](const auto* fetches) { return std::pair(!is_constant(fetches), bits_of((*fetches)[index])); });
+    const std::string type = (*model)[index].type;
+    const uint64_t bits = bits_of((*model)[index]);
+    for (std::vector<Fetch>* fetches : places) {
+      Fetch& fetch = (*fetches)[index];
+      if (is_constant(fetches) || bits_of(fetch) == bits) fetch.type = type;
+    }
+  }
+}
+
+Result<std::vector<PlannedEvent>> plan_markers_of(Workspace& workspace, const TargetName& name,
+                                                  const Request& request) {
+  struct Place {
+    Marker marker;
+    std::vector<Fetch> fetches;
+  };
   Target& target = *SONDE_TRY(workspace.open(name));
-  Planner planner(target, request);
+  std::deque<Place> places;
+  std::map<std::string, std::vector<std::vector<Fetch>*>> by_marker;
   std::set<std::string> others;
   for (const Marker& marker : read_markers(*target.code())) {
     const std::string full_name = marker.provider + ":" + marker.name;
@@ -90,24 +155,42 @@ Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const Targe
       others.insert("%sdt_" + full_name);
       continue;
     }
-    std::string place = SONDE_TRY(place_of_marker(target, marker));
-    std::vector<Fetch> fetches;
-    if (request.arguments.empty()) {
-      for (const Result<Fetch>& fetch : marker_arguments(target, marker)) {
-        if (fetch) fetches.push_back(*fetch);
-        if (!fetch) workspace.notes().warn(fetch.error());
-      }
-    } else {
-      const Site site = site_at(target, marker.address);
-      fetches = SONDE_TRY(ArgumentReader(workspace, target).read(request, std::span(&site, 1))).front();
-    }
-    planner.add("sdt_" + event_name_for(marker.provider), event_name_for(marker.name), std::move(place), fetches,
-                "%" + marker.name);
+    places.push_back({marker, SONDE_TRY(marker_fetches(workspace, target, marker, request))});
+    by_marker[full_name].push_back(&places.back().fetches);
+  }
+  for (const auto& [full_name, fetches] : by_marker) {
+    if (request.arguments.empty()) share_argument_types(fetches);
+  }
+  Planner planner(target, request);
+  for (const auto& [marker, fetches] : places) {
+    planner.add("sdt_" + event_name_for(marker.provider), event_name_for(marker.name),
+                SONDE_TRY(place_of_marker(target, marker)), fetches, "%" + marker.name);
   }
   std::vector<PlannedEvent> events = planner.finish();
   if (!events.empty()) return events;
-  return fail(what, others.empty() ? target.label() + " has no SDT markers"
-                                   : fmt::format("{} has only {}", target.label(), fmt::join(others, ", ")));
+  return fail(fmt::format("cannot find the marker '{}'", request.place.text),
+              others.empty() ? target.label() + " has no SDT markers"
+                             : fmt::format("{} has only {}", target.label(), fmt::join(others, ", ")));
+}
+
+Result<std::vector<PlannedEvent>> plan_markers(Workspace& workspace, const TargetName& name, const Request& request) {
+  const ProbePoint& place = request.place;
+  if (name.kind == TargetKind::module)
+    return fail(fmt::format("cannot find the marker '{}'", place.text), "only programs and libraries have markers",
+                "name the file with -x");
+  if (place.file.find('/') != std::string::npos)
+    return plan_markers_of(workspace, {TargetKind::program, place.file}, request);
+  if (name.kind == TargetKind::program && place.file.empty()) return plan_markers_of(workspace, name, request);
+  std::vector<PlannedEvent> events;
+  for (const std::string& path :
+       SONDE_TRY(cached_files_with_marker(workspace.settings().search.buildid_dir, place.marker, place.file))) {
+    const bool is_another_file = !events.empty();
+    for (PlannedEvent& event : SONDE_TRY(plan_markers_of(workspace, {TargetKind::program, path}, request))) {
+      event.may_rename |= is_another_file;
+      events.push_back(std::move(event));
+    }
+  }
+  return events;
 }
 
 // The kernel would refuse these, and with them the rest of a glob or of an inlined function.

@@ -13,11 +13,13 @@
 
 #include "base/text.h"
 #include "kernel/machine.h"
+#include "kernel/private_group.h"
+#include "probe/names.h"
 
 namespace sonde::probe {
 namespace {
 
-constexpr std::string_view private_group_start = "sonde_calls_";
+using kernel::private_group_start;
 
 // Of a run whose sweeper was killed with it. The kernel refuses to remove those that are in use.
 void remove_abandoned_probes(const kernel::DynamicEvents& all) {
@@ -59,10 +61,13 @@ struct Removal {
 }  // namespace
 
 Result<std::unique_ptr<PrivateProbes>> PrivateProbes::define(kernel::Kernel& kernel,
-                                                             std::vector<kernel::DynamicEvent> definitions) {
+                                                             std::vector<kernel::DynamicEvent> definitions,
+                                                             std::string_view shown_group) {
   const kernel::DynamicEvents all = SONDE_TRY(kernel::DynamicEvents::open(kernel));
   remove_abandoned_probes(all);
-  const std::string group = fmt::format("{}{}_{:x}", private_group_start, ::getpid(), std::random_device()());
+  const std::string group = fmt::format("{}{}_{:x}{}{}", private_group_start, ::getpid(), std::random_device()(),
+                                        shown_group.empty() ? "" : kernel::shown_group_mark, shown_group)
+                                .substr(0, longest_event_name);
   auto probes = std::make_unique<PrivateProbes>();
   std::vector<Removal> removals;
   for (kernel::DynamicEvent& definition : definitions) {

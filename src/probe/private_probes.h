@@ -7,9 +7,10 @@ namespace sonde::probe {
 
 class PrivateProbes {
  public:
-  // It gives the definitions a group of their own. Those of one event stand together.
+  // It gives the definitions a group of their own. Those of one event stand together. See kernel/private_group.h.
   static Result<std::unique_ptr<PrivateProbes>> define(kernel::Kernel& kernel,
-                                                       std::vector<kernel::DynamicEvent> definitions);
+                                                       std::vector<kernel::DynamicEvent> definitions,
+                                                       std::string_view shown_group = {});
   PrivateProbes() = default;
   PrivateProbes(const PrivateProbes&) = delete;
   PrivateProbes& operator=(const PrivateProbes&) = delete;

@@ -145,8 +145,15 @@ Result<ProbePoint> take_place(std::string_view& rest) {
                             word[colon + 1] != ':' && !absl::ascii_isdigit(word[colon + 1]);
   if (word.starts_with('%') || names_marker) {
     std::string_view marker = word.substr(word.starts_with('%') ? 1 : 0);
-    if (colon != std::string_view::npos) consume(marker, "sdt_");
-    place.marker = fmt::format("{}{}", colon == std::string_view::npos ? "*:" : "", marker);
+    if (const size_t at = marker.find('@'); at != std::string_view::npos) {
+      const std::string_view file = marker.substr(at + 1);
+      place.file = file.substr(0, file.ends_with(')') ? file.rfind('(') : file.size());  // `list` adds the build id.
+      if (place.file.empty()) return fail({}, "no file follows the '@'", place_forms);
+      marker = marker.substr(0, at);
+    }
+    const bool has_provider = marker.find(':') != std::string_view::npos;
+    if (has_provider) consume(marker, "sdt_");
+    place.marker = fmt::format("{}{}", has_provider ? "" : "*:", marker);
     place.text = word;
     rest = after_word;
     return place;

@@ -10,9 +10,9 @@
 namespace sonde::probe {
 
 struct ProbePoint {
-  std::string text;      // As typed.
-  std::string function;  // Empty for a place in a file, an address or a marker.
-  std::string file;
+  std::string text;         // As typed.
+  std::string function;     // Empty for a place in a file, an address or a marker.
+  std::string file;         // For a marker: a program, or the start of its build id.
   std::optional<int> line;  // From the function's first, if there is a function.
   uint64_t offset = 0;
   std::string pattern;  // Selects lines by their text.

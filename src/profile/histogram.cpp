@@ -99,7 +99,8 @@ void Histogram::add_sample(resolve::SampleView& view) {
     if (query_.adds_up_wall_time && !wall->counts(view.event)) return;
     if (query_.adds_up_wall_time) period = time;
   }
-  const bool is_wanted = !query_.filter.selects_threads() || query_.filter.accepts(view.thread);
+  const bool is_wanted = (!query_.filter.selects_threads() || query_.filter.accepts(view.thread)) &&
+                         (!query_.sample_test || query_.sample_test(view));
   EntryKey key{.sampled = recording_.folds_evaluator() ? fold_stack(view) : view.sampled_frame(), .callers = no_stack};
   if (query_.hide_unresolved && !is_resolved(key.sampled)) return;
   ++events[table_event(view.event)].samples;
@@ -109,6 +110,8 @@ void Histogram::add_sample(resolve::SampleView& view) {
     if (!is_wanted || !merge_frames(view, key)) return;
   } else if (reads_stacks_ && is_wanted) {
     view.stack = stack_of(view);
+    if (query_.absorbs_callees) [[unlikely]]
+      drop_callees(view, key);
   }
   if (query_.time != Query::Time::ignored) make_room_in_time(view);
   if (keeps_stacks_ && !view.stack.empty()) {
@@ -116,6 +119,19 @@ void Histogram::add_sample(resolve::SampleView& view) {
     key.callers = pending_stacks_.add(view.stack.subspan(1));
   }
   count(view, key, period, is_wanted);
+}
+
+void Histogram::drop_callees(resolve::SampleView& view, EntryKey& key) {
+  for (size_t depth = view.stack.size(); depth-- > 0;) {
+    const resolve::Function* function = recording_.frames().function(view.stack[depth]);
+    if (!function || !function->has_name()) continue;
+    const auto [absorbs, is_new] = absorbers_.try_emplace(function);
+    if (is_new) absorbs->second = query_.absorbs_callees(function->name());
+    if (!absorbs->second) continue;
+    view.stack = view.stack.subspan(depth);
+    key.sampled = view.stack.front();
+    return;
+  }
 }
 
 void Histogram::add_branches(resolve::SampleView& view, bool is_wanted) {

@@ -100,6 +100,7 @@ class alignas(64) Histogram {
   void add_branches(resolve::SampleView& view, bool is_wanted);
   void add_in_parts(const resolve::SampleView& wait);
   bool merge_frames(resolve::SampleView& view, EntryKey& key);
+  void drop_callees(resolve::SampleView& view, EntryKey& key);
   void count(const resolve::SampleView& view, EntryKey key, uint64_t period, bool is_wanted);
   void count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight);
   void make_room_in_time(const resolve::SampleView& view);
@@ -129,6 +130,7 @@ class alignas(64) Histogram {
   uint32_t context_id_ = 0;
   std::vector<resolve::FrameId> folded_;
   std::vector<resolve::FrameId> history_;
+  absl::flat_hash_map<const resolve::Function*, bool> absorbers_;  // What Query::absorbs_callees has said.
   // A group of samples is counted together, so that its look-ups wait for memory together.
   std::vector<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;

@@ -23,7 +23,8 @@ struct Query {
   Grouping grouping = Grouping::as_recorded;
   std::string symbol_part;  // Only rows whose symbol holds this.
   bool hide_unresolved = false;
-  bool relative = false;  // Percentages are of what passes the filters.
+  bool relative = false;                                        // Percentages are of what passes the filters.
+  std::function<bool(const resolve::SampleView&)> sample_test;  // If set, a further filter. Called on many threads.
 
   std::vector<perfdata::HeapView> heap_views{perfdata::HeapView::live};  // Unless the recording was opened for one.
 
@@ -38,6 +39,7 @@ struct Query {
   bool branch_history = false;  // A stack starts with the sample's last branches.
   size_t max_stack = SIZE_MAX;
   CodeAspect graph_label;
+  NameTest absorbs_callees;  // If set, a sample belongs to its outermost function that passes it.
 
   // For whole stacks, as opposed to rows. Samples that fail a filter then count for nothing.
   bool merges_frames = false;    // See FrameMerger.
@@ -47,7 +49,9 @@ struct Query {
   size_t most_timed_samples = 0;  // Under in_slices: if there are no more than this, each keeps its own time as well.
 
   bool keeps_stacks() const { return graphs || layout.has_children(); }
-  bool reads_stacks() const { return keeps_stacks() || std::ranges::any_of(layout.keys, &SortKey::needs_stack); }
+  bool reads_stacks() const {
+    return keeps_stacks() || absorbs_callees || std::ranges::any_of(layout.keys, &SortKey::needs_stack);
+  }
 };
 
 }  // namespace sonde::profile

@@ -34,6 +34,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
       demangles_(options.demangle),
       shows_evaluator_(options.shows_evaluator),
       heap_view_(options.heap),
+      switch_options_(options.switches),
       store_(options.search, notes),
       frames_(options.demangle),
       workers_(options.threads),
@@ -51,6 +52,7 @@ Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, Reco
   if (options.heap && !perfdata::HeapEvents::of(reader.metadata().events))
     return fail("cannot show the heap", reader.metadata().path + " was recorded without --heap",
                 "use 'sonde record --heap'");
+  SONDE_TRY(EventSwitches::make(options.switches, reader.metadata().events));
   options.search = search_options_for(reader.metadata(), options);
   return std::unique_ptr<Recording>(new Recording(std::move(reader), {}, options, notes));
 }
@@ -137,6 +139,10 @@ void Recording::note_unfinished_stacks() {
 }
 
 Result<bool> Recording::run_batch(const perfdata::Batch& batch, const Pass& pass) {
+  if (!switch_options_.empty()) {
+    if (!switches_) switches_ = SONDE_TRY(EventSwitches::make(switch_options_, metadata().events));
+    SONDE_TRY(switches_->learn(batch, metadata().events));
+  }
   const std::vector<perfdata::Window> windows =
       pass.finish_in_order ? batch.ordered_windows(pass.window_bytes) : batch.unordered_windows(pass.window_bytes);
   std::atomic<bool> stopped = false;
@@ -147,7 +153,8 @@ Result<bool> Recording::run_batch(const perfdata::Batch& batch, const Pass& pass
     Worker& self = worker(index);
     const Result<Records> records = self.reader.read(windows[window], metadata().events);
     if (records) {
-      pass.take(*records, self);
+      if (switches_) switches_->filter(*records, self.switched_on);
+      pass.take(switches_ ? Records(self.switched_on) : *records, self);
     } else if (!stopped.exchange(true)) {
       error = records.error();
     }

@@ -3,6 +3,7 @@
 #include "base/worker_pool.h"
 #include "perfdata/reading/reader.h"
 #include "perfdata/reading/sample_decoder.h"
+#include "resolve/event_switches.h"
 #include "resolve/lookahead.h"
 
 namespace sonde::resolve {
@@ -15,6 +16,7 @@ struct RecordingOptions {
   bool names_kernel = false;               // Kernel symbols will be wanted, so start reading them now.
   std::optional<perfdata::HeapView> heap;  // If set, the samples are those of this view alone.
   size_t threads = WorkerPool::default_size();
+  SwitchOptions switches;
 };
 
 // With what the recording itself says of where and when its files are to be found.
@@ -31,6 +33,7 @@ struct alignas(64) Worker {
   Resolver resolver;
   Lookahead lookahead;
   perfdata::WindowReader reader;
+  std::vector<perfdata::OrderedRecord> switched_on;  // Of its window.
 };
 
 // One trip through all the records. When a window is taken, the machine knows all that led up to its records.
@@ -91,6 +94,8 @@ class Recording {
   bool demangles_;
   bool shows_evaluator_;
   std::optional<perfdata::HeapView> heap_view_;
+  SwitchOptions switch_options_;
+  std::optional<EventSwitches> switches_;
   std::optional<perfdata::HeapLedger> ledger_;
   std::optional<std::vector<perfdata::Batch>>
       read_batches_;  // If all were read for the ledger: the rest, last to first.

@@ -29,7 +29,7 @@ constexpr const char* series_mark = "series";
 using Filled = tl::expected<bool, int>;
 
 const char* file_name_of(CachedPart part) {
-  constexpr std::array names = {"elf", "debug", "vdso", "kallsyms", "jit"};
+  constexpr std::array names = {"elf", "debug", "vdso", "kallsyms", "jit", "code"};
   return names[static_cast<size_t>(part)];
 }
 

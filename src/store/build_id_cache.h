@@ -1,6 +1,6 @@
 // Copies of the files that were profiled, by build id, in the layout of perf's ~/.debug:
 //
-//   PATH/OF/FILE/ID/elf          also "debug", "vdso", "kallsyms" and our own "jit"
+//   PATH/OF/FILE/ID/elf          also "debug", "vdso", "kallsyms" and our own "jit" and "code"
 //   .build-id/ID[:2]/ID[2:]      a link to that folder
 //
 // A program without a build id, or whose id another program has in the cache, is kept under its fingerprint instead.
@@ -18,7 +18,7 @@ namespace sonde::store {
 
 inline constexpr std::string_view kallsyms_name = "[kernel.kallsyms]";
 
-enum class CachedPart { elf, debug, vdso, kallsyms, jit };
+enum class CachedPart { elf, debug, vdso, kallsyms, jit, kernel_code };
 
 // Stripping keeps the build id, so of two files with one id the larger is the one to have.
 enum class Replace { never, if_smaller, always };

@@ -43,11 +43,16 @@ bool has_symbols_and_dwarf(const image::ElfFile& file) {
 }  // namespace
 
 KernelSearch::KernelSearch(const SearchOptions& options, const FileSearch& files, kernel::Kernel& running)
-    : vmlinux_(options.vmlinux), kallsyms_(options.kallsyms), files_(files), running_(running) {
+    : vmlinux_(options.vmlinux),
+      kallsyms_(options.kallsyms),
+      ignores_vmlinux_(options.ignores_vmlinux),
+      files_(files),
+      running_(running) {
   if (options.archive && vmlinux_.empty() && kallsyms_.empty()) {
     vmlinux_ = options.archive->path_of(perfdata::archived::vmlinux);
     kallsyms_ = options.archive->path_of(perfdata::archived::kallsyms);
   }
+  if (ignores_vmlinux_) vmlinux_.clear();
 }
 
 KernelSearch::Found KernelSearch::open_kernel(const RecordedKernel& kernel) const {
@@ -58,7 +63,7 @@ KernelSearch::Found KernelSearch::open_kernel(const RecordedKernel& kernel) cons
   const Listing& kept = cached_listing(kernel.build_id);
   if (kept && raw(kernel.anchor_address) != 0) return from_listing(kernel, kept);
   Found found = from_running_kernel(kernel);
-  if (found) return found;
+  if (found || ignores_vmlinux_) return found;
   // A vmlinux is hundreds of megabytes, so this is the last resort.
   const auto file = files_.debuginfod().fetch(Debuginfod::Part::debug_info, kernel.build_id, "the kernel");
   return file ? from_vmlinux(kernel, file) : found;
@@ -105,7 +110,7 @@ const KernelSearch::Listing& KernelSearch::cached_listing(const BuildId& id) con
 }
 
 FileSearch::File KernelSearch::find_vmlinux(const RecordedKernel& kernel) const {
-  if (kernel.build_id.empty()) return nullptr;
+  if (kernel.build_id.empty() || ignores_vmlinux_) return nullptr;
   FileSearch::Paths paths = files_.debug_files_by_id(kernel.build_id);
   for (const char* place : {"/usr/lib/debug/boot/vmlinux-{}", "/usr/lib/debug/lib/modules/{}/vmlinux",
                             "/usr/lib/debug/boot/vmlinux-{}.debug", "/lib/modules/{}/build/vmlinux", "/boot/vmlinux-{}",
@@ -219,10 +224,21 @@ KernelSearch::Found KernelSearch::open_kernel_code(const RecordedKernel& kernel)
     const uint64_t shift = SONDE_TRY(shift_to(kernel, live.address_of(anchor_of(kernel)), live.path()));
     return live.image({}, shift, kernel.build_id, *core);
   }
-  const auto file = files_.debuginfod().fetch(Debuginfod::Part::debug_info, kernel.build_id, "the kernel");
+  if (Found kept = open_kept_code(kernel)) return kept;
+  const auto file = ignores_vmlinux_
+                        ? nullptr
+                        : files_.debuginfod().fetch(Debuginfod::Part::debug_info, kernel.build_id, "the kernel");
   if (file) return from_vmlinux(kernel, file);
   return fail({}, "the kernel's vmlinux was not found, and " + core.error().why,
               "install the kernel's debug package, give its vmlinux with -k, or run as root on the recorded machine");
+}
+
+// See kept_kernel.h.
+KernelSearch::Found KernelSearch::open_kept_code(const RecordedKernel& kernel) const {
+  const auto file =
+      files_.first_match(files_.cached(kernel.build_id, CachedPart::kernel_code), kernel.build_id, holds_code);
+  if (!file) return fail({}, "the cache has no copy of the kernel's code");
+  return from_vmlinux(kernel, file);
 }
 
 KernelSearch::Found KernelSearch::open_module_code(const RecordedKernel& kernel, const RecordedModule& module) const {

@@ -39,11 +39,13 @@ class KernelSearch {
   std::shared_ptr<const image::Image> listed_module(const RecordedKernel& kernel, const RecordedModule& module) const;
   FileSearch::Paths module_files(const RecordedModule& module) const;
   Found open_kernel_code(const RecordedKernel& kernel) const;
+  Found open_kept_code(const RecordedKernel& kernel) const;
   Found open_module_code(const RecordedKernel& kernel, const RecordedModule& module) const;
   Result<std::shared_ptr<const image::KernelCore>> open_core(const RecordedKernel& kernel) const;
 
   std::string vmlinux_;
   std::string kallsyms_;
+  bool ignores_vmlinux_;
   const FileSearch& files_;
   kernel::Kernel& running_;
   Lazy<Listing> given_listing_;

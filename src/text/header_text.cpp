@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "perfdata/bpf_programs.h"
 #include "perfdata/features.h"
+#include "profile/keys/page_sizes.h"
 #include "text/attr_text.h"
 #include "text/evlist_text.h"
-#include "text/sample_parts.h"
 
 namespace sonde::text {
 namespace {
@@ -155,7 +155,7 @@ void print_memory_nodes(Output& out, ByteReader reader) {
       for (auto word = reader.read<uint64_t>(); word; word &= word - 1)
         blocks.push_back(first + std::countr_zero(word));
     }
-    out.print("#  {:3} [{}]: {}\n", node, short_size(block_size * blocks.size()), format_cpu_list(blocks));
+    out.print("#  {:3} [{}]: {}\n", node, profile::short_size(block_size * blocks.size()), format_cpu_list(blocks));
   });
 }
 

@@ -6,6 +6,7 @@
 namespace sonde::text {
 
 // Once the recording has been read to its end.
-void print_record_counts(Output& out, const perfdata::Metadata& metadata, const perfdata::RecordCounts& counts);
+void print_record_counts(Output& out, const perfdata::Metadata& metadata, const perfdata::RecordCounts& counts,
+                         bool skips_empty = true);
 
 }  // namespace sonde::text

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "profile/keys/page_sizes.h"
 #include "text/record_text.h"
 #include "text/sample_parts.h"
 
@@ -115,9 +116,9 @@ void dump_sample(Output& out, perfdata::Record record, const perfdata::SampleLay
   if (attr.samples(stored::data_src)) out.print(" . data_src: {:#x}\n", sample.data_src);
   if (attr.samples(stored::phys_addr)) out.print(" .. phys_addr: {:#x}\n", sample.phys_addr);
   if (attr.samples(stored::data_page_size))
-    out.print(" .. data page size: {}\n", page_size_name(sample.data_page_size));
+    out.print(" .. data page size: {}\n", profile::page_size_name(sample.data_page_size));
   if (attr.samples(stored::code_page_size))
-    out.print(" .. code page size: {}\n", page_size_name(sample.code_page_size));
+    out.print(" .. code page size: {}\n", profile::page_size_name(sample.code_page_size));
   if (attr.samples(stored::transaction)) out.print("... transaction: {:x}\n", sample.transaction);
   if (attr.samples(stored::read)) dump_counters(out, sample.counters, attr.read_format);
 }

@@ -45,15 +45,19 @@ class TablePrinter {
   void print_title(const perfdata::EventTable& events) {
     uint64_t period = 0;
     for (const profile::Weight& total : table_.totals) period += total.period;
-    out_.print("# {}{}\n", samples_title(table_.samples, table_, events),
+    const bool refers =
+        style_.marks_reference && events_title(table_, events).find("call-graph=no") != std::string::npos;
+    out_.print("# {}{}{}\n", samples_title(table_.samples, table_, events), refers ? ", show reference callgraph" : "",
                style_.time_slices.empty() ? "" : fmt::format(" (time slices: {})", printable(style_.time_slices)));
     if (query_.unit == profile::Query::Unit::weight) {
-      out_.print("# Total weight : {}\n# Sort order   : {}\n#\n", period, printable(style_.sort_order));
+      out_.print("# Total weight : {}\n# Sort order   : {}\n", period, printable(style_.sort_order));
     } else if (table_.heap) {
-      out_.print("# Bytes (approx.): {}\n#\n", period);
+      out_.print("# Bytes (approx.): {}\n", period);
     } else {
-      out_.print("# Event count (approx.): {}\n#\n", period);
+      out_.print("# Event count (approx.): {}\n", period);
     }
+    if (style_.socket) out_.print("# Processor Socket: {}\n", *style_.socket);
+    out_.line("#");
   }
 
   void print_rows(WorkerPool& pool) {

@@ -62,12 +62,4 @@ std::string_view speculation_name(const perfdata::Branch& branch) {
   return names[branch.speculation];
 }
 
-std::string short_size(uint64_t bytes) {
-  std::string_view units = "BKMG";
-  for (; bytes >= 1024 && units.size() > 1; bytes /= 1024) units.remove_prefix(1);
-  return fmt::format("{}{}", bytes, units.front());
-}
-
-std::string page_size_name(uint64_t bytes) { return bytes == 0 ? "N/A" : short_size(bytes); }
-
 }  // namespace sonde::text

@@ -15,8 +15,4 @@ std::vector<std::string> register_names(const perfdata::Features& features);
 std::string_view branch_type_name(const perfdata::Branch& branch);
 std::string_view speculation_name(const perfdata::Branch& branch);
 
-// Rounded down to one unit: "4K".
-std::string short_size(uint64_t bytes);
-std::string page_size_name(uint64_t bytes);
-
 }  // namespace sonde::text

@@ -20,8 +20,8 @@ std::string events_title(const profile::Table& table, const perfdata::EventTable
 std::string samples_title(uint64_t samples, const profile::Table& table, const perfdata::EventTable& events) {
   size_t unit = 0;
   for (; samples > 1000 && unit < 3; ++unit) samples /= 1000;
-  return fmt::format("Samples: {}{} of event{} '{}'", samples, " KMG"[unit], table.events.size() > 1 ? "s" : "",
-                     events_title(table, events));
+  return fmt::format("Samples: {}{} of event{} '{}'", samples, " KMG"[unit],
+                     table.events.size() > 1 || !table.group_name.empty() ? "s" : "", events_title(table, events));
 }
 
 std::string heap_totals_text(const perfdata::HeapSummary& heap) {

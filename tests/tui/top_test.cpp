@@ -68,7 +68,7 @@ TEST(TopOptions, SayWhatIsWrong) {
       {{"top", "-d", "0"}, "from 0.1"},
       {{"top", "-K", "-U"}, "nothing to show"},
       {{"top", "--call-graph", "fp,sideways"}, "'sideways'"},
-      {{"top", "--overwrite"}, "not supported"},
+      {{"top", "--stitch-lbr"}, "not supported"},
       {{"top", "-p", "1", "-G", "web"}, "-G cannot be combined"},
   };
   for (const auto& [words, message] : cases) {

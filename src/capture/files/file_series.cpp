@@ -51,7 +51,18 @@ Result<> FileSeries::commit() {
   return {};
 }
 
+void FileSeries::look_for_switch_event(ByteSpan records) {
+  bool is_found = false;
+  perfdata::for_each_record(records, [&](perfdata::Record record) {
+    if (is_found || record.type() != perfdata::RecordType::sample) return;
+    const uint32_t event = events_.index_of(record);
+    is_found = event < events_.size() && std::ranges::count(options_.switching.events, events_[event].name) > 0;
+  });
+  if (is_found) request_switch();
+}
+
 Result<> FileSeries::write(const stream::Chunk& chunk) {
+  if (!options_.switching.events.empty()) look_for_switch_event(*chunk);
   if (!options_.overwrite) {
     if (options_.switching.is_on) snapshot_.apply(*chunk);
     return store(chunk);

@@ -16,6 +16,7 @@ struct FileOptions {
     std::chrono::milliseconds interval{};  // 0 for none, as in the next two.
     uint64_t bytes = 0;
     uint32_t max_files = 0;
+    std::vector<std::string> events;  // A sample of one of these ends the file too.
   };
 
   Switching switching;
@@ -56,6 +57,7 @@ class FileSeries : public stream::RecordSink {
   Result<> store(const stream::Chunk& chunk);
   Result<> store_snapshot();
   Result<> store_held();
+  void look_for_switch_event(ByteSpan records);
   bool is_switch_due();
   Result<> switch_file();
   void release_unused_files();

@@ -11,6 +11,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "kernel/machine.h"
+#include "kernel/private_group.h"
 #include "perfdata/tracing_data.h"
 
 namespace sonde::capture {
@@ -225,7 +226,12 @@ std::optional<std::string> tracepoint_name_of(kernel::Kernel& kernel, const std:
   std::string_view rest = event.name;
   const std::string_view system = take_until(rest, ':'), name = rest.substr(0, rest.find_first_of(":/"));
   if (is_it(system, name)) return fmt::format("{}:{}", system, name);
-  for (const std::string& folder : kernel::names_in(kernel, tracefs + "/events")) {
+  const std::vector<std::string> folders = kernel::names_in(kernel, tracefs + "/events");
+  for (const std::string& folder : folders) {
+    if (kernel::without_private_part(folder) == system && is_it(folder, name))
+      return fmt::format("{}:{}", folder, name);
+  }
+  for (const std::string& folder : folders) {
     for (const std::string& entry : kernel::names_in(kernel, fmt::format("{}/events/{}", tracefs, folder))) {
       if (is_it(folder, entry)) return fmt::format("{}:{}", folder, entry);
     }
@@ -284,8 +290,10 @@ Result<> describe_tracepoints(kernel::Kernel& kernel, std::span<const perfdata::
     if (!text) return fail_errno(fmt::format("cannot read {}/{}", tracefs, path), text.error());
     return *std::move(text);
   };
-  features.set(perfdata::Feature::tracing_data,
-               perfdata::encode_tracing_data(SONDE_TRY(perfdata::collect_tracing_data(names, read))));
+  perfdata::TracingData data = SONDE_TRY(perfdata::collect_tracing_data(names, read));
+  for (perfdata::FormatFile& format : data.formats)
+    format.system = std::string(kernel::without_private_part(format.system));
+  features.set(perfdata::Feature::tracing_data, perfdata::encode_tracing_data(data));
   return {};
 }
 

@@ -137,11 +137,11 @@ uint64_t length_before_next(const std::map<uint64_t, kernel::LoadedModule>& modu
 
 }  // namespace
 
-bool TaskDescriber::describe_process(int pid, std::span<const int> tids, Bytes& out) const {
+bool TaskDescriber::describe_process(int pid, std::span<const int> tids, Bytes& out, bool with_maps) const {
   const auto status = read_task_status(kernel_, pid);
   if (!status) return true;
   describe_thread(pid, pid, status->parent_pid, out);
-  const bool has_maps = describe_maps(pid, out);
+  const bool has_maps = !with_maps || describe_maps(pid, out);
   for (const int tid : tids) {
     if (tid != pid) describe_thread(pid, tid, pid, out);
   }

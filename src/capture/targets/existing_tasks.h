@@ -15,7 +15,7 @@ class TaskDescriber {
       : kernel_(kernel), tracking_(tracking), layout_(layout) {}
 
   // Appends the process's first thread, its maps, and those other threads. False if its maps may not be read.
-  bool describe_process(int pid, std::span<const int> tids, Bytes& out) const;
+  bool describe_process(int pid, std::span<const int> tids, Bytes& out, bool with_maps = true) const;
   // For a workload that has not yet run its command.
   void describe_held_process(int pid, Bytes& out) const;
   void describe_cgroups(Bytes& out) const;

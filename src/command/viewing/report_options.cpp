@@ -4,7 +4,9 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cli/choice.h"
 #include "cli/quantities.h"
+#include "command/dump.h"
 #include "command/viewing/view_options.h"
 
 namespace sonde::command {
@@ -86,6 +88,12 @@ Result<std::vector<size_t>> parse_widths(std::string_view text) {
   return widths;
 }
 
+Result<std::vector<int>> parse_parallelism(std::string_view text) {
+  const auto levels = parse_cpu_list(text);
+  if (!levels || levels->empty() || levels->front() == 0) return cli::bad_value("it is not a list such as 1-4,8");
+  return *levels;
+}
+
 cli::OptionTable view_options(ReportOptions& o) {
   using Takes = cli::Action::Takes;
   return {
@@ -108,6 +116,10 @@ cli::OptionTable view_options(ReportOptions& o) {
       {'n', "show-nr-samples", &o.layout.samples, "Add a column with the number of samples"},
       {0, "show-total-period", &o.layout.period, "Add a column with the sum of their periods"},
       {0, "show-cpu-utilization", &o.layout.cpu_utilization, "Add columns for kernel and user mode"},
+      {0, "showcpuutilization", &o.layout.cpu_utilization, ""},
+      {0, "ignore-callees=REGEX", &o.ignored_callees,
+       "Give the functions that match all the samples of what they call"},
+      {0, "raw-trace", &o.layout.key_options.raw_fields, "Show the fields of tracepoints as they are stored"},
       {0, "percent-limit=PERCENT",
        percent_action([&o](double least) { o.style.min_percent = o.style.graph.min_percent = least; }),
        "Leave out rows and branches below this"},
@@ -119,6 +131,11 @@ cli::OptionTable view_options(ReportOptions& o) {
       colour_option(&o.colours),
       {'H', "hierarchy", &o.style.hierarchy, "Nest the rows by one key after another"},
       {0, "group", &o.group, "Show the events of a group, or all events, side by side"},
+      {0, "group-sort-idx=N", &o.layout.leading_member, "Sort a group's rows by this event, counted from 0"},
+      {0, "skip-empty", &o.skips_empty, "Leave out the events that have no samples (the default)"},
+      {0, "show-ref-call-graph", &o.style.marks_reference,
+       "Mark the events with call-graph=no as relying on another's stacks"},
+      {'m', "modules", cli::without_value([] {}), "Name the code of kernel modules, as always"},
       {'b', "branch-stack", &o.branches, "Count recorded branches instead of samples"},
       {0, "branch-history", &o.query.branch_history, "Start each stack with the branches that led to the sample"},
       {0, "mem-mode", &o.memory, "Show memory accesses, each counted by its weight"},
@@ -145,6 +162,9 @@ cli::OptionTable filter_options(ReportOptions& o) {
       {0, "pid=LIST", &o.filter.pids, "Only samples of these processes"},
       {0, "tid=LIST", &o.filter.tids, "Only samples of these threads"},
       {'C', "cpu=LIST", &o.filter.cpus, "Only samples from these CPUs, such as 0-3,8"},
+      {0, "socket-filter=N", &o.style.socket, "Only samples from the CPUs of this socket"},
+      {0, "parallelism=LIST", cli::parsed_into(&o.parallelism, parse_parallelism),
+       "Only samples taken while this many threads ran, such as 1-2"},
       {0, "time=SPANS", &o.filter.times,
        "Only samples in START,STOP (seconds), in 0%-10%, or in 10%/2, the second tenth"},
       {'p', "parent=REGEX", &o.parent, "Add a column for the caller that matches"},
@@ -161,7 +181,10 @@ cli::OptionTable listing_options(ReportOptions& o) {
       {0, "stats", &o.stats, "Only count the records of each type"},
       {0, "tasks", &o.tasks, "Only list the threads"},
       {0, "mmaps", &o.mappings, "Only list the threads and their mappings"},
-      {'D', "dump-raw-trace", &o.dump, "Only dump every record"},
+      dump_option(&o.dump),
+      {0, "disable-order", &o.dumps_unsorted, "With -D, keep the order of the file"},
+      {0, "pretty=STYLE", cli::choice<bool>(&o.raw_thread_counts, {{"normal", false}, {"raw", true}}),
+       "With -T, a line for each thread (normal), or for each count (raw)"},
       {'T', "threads", &o.thread_counts, "Add each thread's counts, for a recording made with -s"},
   };
 }
@@ -170,11 +193,7 @@ cli::OptionTable listing_options(ReportOptions& o) {
 
 cli::OptionTable ReportOptions::table() {
   return input.table() + view_options(*this) + filter_options(*this) + listing_options(*this) + listing.table() +
-         cli::refused_options(
-             "gtk m:modules addr2line-style demangle-kernel disable-order "
-             "group-sort-idx ignore-callees ignore-vmlinux itrace parallelism pretty "
-             "raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter stitch-lbr "
-             "switch-off switch-on total-cycles unwind-style");
+         input.switch_options() + cli::refused_options("gtk itrace samples stitch-lbr total-cycles");
 }
 
 cli::OptionTable ReportOptions::config_keys() {

@@ -23,6 +23,9 @@ struct ReportOptions {
   std::optional<std::string> parent;
   bool memory = false;
   bool latency = false;
+  std::optional<std::string> ignored_callees;
+  std::vector<int> parallelism;  // Sorted. If any, the levels to keep.
+  bool skips_empty = true;
   std::optional<bool> colours;
   std::optional<bool> browser;    // --tui or --stdio.
   bool keeps_all_graphs = false;  // Even of small rows, as the browser can open any.
@@ -30,6 +33,7 @@ struct ReportOptions {
 
   bool header = false, header_only = false, extended_header = false;
   bool stats = false, tasks = false, mappings = false, dump = false, thread_counts = false;
+  bool dumps_unsorted = false, raw_thread_counts = false;
 
   cli::OptionTable table();
   cli::OptionTable config_keys();  // Those that `top` has too.

@@ -1,6 +1,8 @@
 // Fills in what the command line of `report` left to the recording, and refuses what the recording cannot give.
 #include <fmt/format.h>
 
+#include "base/regex.h"
+#include "base/text.h"
 #include "command/viewing/report_options.h"
 #include "command/viewing/view_options.h"
 #include "profile/tables/snapshot.h"
@@ -45,7 +47,8 @@ Result<Query::Unit> choose_unit(const ReportOptions& options, const perfdata::Me
   return options.branches.value_or(is_about_branches) ? Query::Unit::branch : Query::Unit::sample;
 }
 
-std::string default_sort(const Query& query, const perfdata::Metadata& metadata, const std::string& usual) {
+std::string default_sort(const Query& query, const perfdata::Metadata& metadata, const std::string& usual,
+                         bool raw_fields) {
   if (query.branch_history) return "srcline,symbol,dso";
   if (query.unit == Query::Unit::branch) return "comm,dso_from,symbol_from,symbol_to,cycles";
   if (query.unit == Query::Unit::weight) {
@@ -54,7 +57,7 @@ std::string default_sort(const Query& query, const perfdata::Metadata& metadata,
   const bool has_other = any_event(metadata, [](const Attr& attr) {
     return attr.type != perfdata::event_type::tracepoint || !attr.samples(sample_field::raw);
   });
-  return has_other ? usual : "trace";
+  return has_other ? usual : raw_fields ? "trace_fields" : "trace";
 }
 
 bool shows_parallelism(const perfdata::Metadata& metadata) {
@@ -77,6 +80,33 @@ Result<> check_keys(const Query& query, const perfdata::Metadata& metadata) {
   if ((layout.has_latency() || layout.find_key("parallelism")) && !shows_parallelism(metadata)) {
     return fail("cannot show latency or parallelism", "the recording has no context switches", "record with --latency");
   }
+  return {};
+}
+
+Result<Query::NameTest> absorbing_functions(const std::string& pattern, const perfdata::Metadata& metadata) {
+  const std::string what = fmt::format("cannot use '{}' for --ignore-callees", printable(pattern));
+  const std::optional<Regex> regex = Regex::compile(pattern);
+  if (!regex) return fail_usage(what, "it is not an extended regular expression");
+  if (!any_event(metadata, has_stacks)) return fail(what, "the recording has no stacks", "record with -g");
+  return [regex = *regex](const std::string& name) { return regex.is_found_in(name); };
+}
+
+// For --socket-filter and --parallelism.
+Result<> set_sample_test(ReportOptions& options, const resolve::Recording& recording) {
+  const perfdata::Metadata& metadata = recording.metadata();
+  const std::optional<uint16_t> socket = options.style.socket;
+  if (!socket && options.parallelism.empty()) return {};
+  if (socket && !any_event(metadata, [](const Attr& attr) { return attr.samples(sample_field::cpu); }))
+    return fail("cannot select by socket", "the samples do not say which CPU they are from",
+                "record with --sample-cpu");
+  if (!options.parallelism.empty() && !shows_parallelism(metadata))
+    return fail("cannot select by parallelism", "the recording has no context switches", "record with --latency");
+  options.query.sample_test = [socket, levels = options.parallelism, places = metadata.features.cpu_topology().places,
+                               &machine = recording.machine()](const resolve::SampleView& seen) {
+    if (socket && (seen.sample.cpu >= places.size() || places[seen.sample.cpu].socket != *socket)) return false;
+    return levels.empty() ||
+           std::ranges::binary_search(levels, static_cast<int>(machine.parallelism_at(seen.worker.resolver.moment())));
+  };
   return {};
 }
 
@@ -116,6 +146,8 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   const perfdata::Metadata& metadata = recording.metadata();
   query.unit = SONDE_TRY(choose_unit(*this, metadata));
   query.filter = SONDE_TRY(resolve::SampleFilter::make(filter, metadata));
+  SONDE_TRY(set_sample_test(*this, recording));
+  if (ignored_callees) query.absorbs_callees = SONDE_TRY(absorbing_functions(*ignored_callees, metadata));
   if (group) query.grouping = *group ? Query::Grouping::all : Query::Grouping::none;
   SONDE_TRY(settle_wall_time(query, metadata));
 
@@ -134,7 +166,7 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
 
   using Latency = profile::LayoutRequest::Latency;
   layout.latency = latency ? Latency::first : shows_parallelism(metadata) ? Latency::shown : Latency::unknown;
-  layout.default_sort = default_sort(query, metadata, usual_sort);
+  layout.default_sort = default_sort(query, metadata, usual_sort, layout.key_options.raw_fields);
   layout.parent = parent || layout.key_options.require_parent;
   layout.key_options.parent_pattern = parent.value_or(layout.key_options.parent_pattern);
   layout.key_options.parent_from_root = query.from_root;

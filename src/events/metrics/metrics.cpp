@@ -102,6 +102,7 @@ class MetricRequester {
     const std::string what = fmt::format("cannot use the metric {}", metric.name);
     auto formula = Formula::compile(metric.formula, scope_of(metric));
     if (!formula) return fail(what, fmt::format("in its formula, {}", formula.error().why));
+    if (!where_.shares_events) groups_ = singles_ = {};
     std::vector<std::string> events;
     for (const std::string& event : formula->events()) {
       if (event == duration_event) continue;
@@ -114,7 +115,7 @@ class MetricRequester {
         return fail(what, found.error().summary(), found.error().remedy);
       }
     }
-    const Positions positions = may_group(metric) ? group_with(events) : add_singly(events);
+    const Positions positions = where_.groups && may_group(metric) ? group_with(events) : add_singly(events);
     RequestedMetric requested{metric, *std::move(formula)};
     for (const std::string& event : requested.formula.events()) {
       requested.positions.push_back(event == duration_event ? SIZE_MAX : positions.at(on_own_pmu(metric, event)));

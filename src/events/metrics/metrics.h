@@ -19,6 +19,8 @@ struct RequestedMetric {
 struct MetricTargets {
   Targets targets;
   bool splits_cores = false;  // A row can hold less than all that ran on a core, as under -A or with cgroups.
+  bool groups = true;         // A metric's events are counted together.
+  bool shares_events = true;  // Metrics that need the same events use the same counters.
 };
 
 // `names` are of metrics or groups, in any letter case. Adds their events to the selection, each metric's in one weak

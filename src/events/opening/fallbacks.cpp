@@ -135,7 +135,8 @@ std::string why_timer(const Refusal& refusal) {
 
 Step use_timer(const Refusal& refusal) {
   OpenedEvent& event = refusal.event;
-  if (!event.is_default || !event.is_core || event.attr.sample_period == 0 || !means_unsupported(refusal.error))
+  if (!event.is_default || !event.is_core || !event.attr.samples(perfdata::sample_field::ip) ||
+      !means_unsupported(refusal.error))
     return {};
   if (event.attr.samples(perfdata::sample_field::branch_stack)) return {};
   const std::string why = why_timer(refusal);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/progress.h"
+#include "command/dump.h"
 #include "command/recording_notes.h"
 #include "command/viewing/annotate_options.h"
 #include "command/viewing/browsing.h"
@@ -135,7 +136,11 @@ Result<profile::CodeSamples> count_code_samples(resolve::Recording& recording, c
 
 class Annotate : public Command {
  public:
-  cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable options() override {
+    return options_.table() +
+           cli::OptionTable{command::dump_option(&dumps_),
+                            {0, "skip-empty", &skips_empty_, "Leave a group's events without samples out of the text"}};
+  }
   cli::OptionTable config_keys() override {
     return options_.listing.config_keys() +
            cli::OptionTable{{0, "annotate.show_nr_samples", &options_.style.shows_samples, "As -n"},
@@ -145,6 +150,7 @@ class Annotate : public Command {
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     SONDE_TRY(settle_options(operands, context));
+    if (dumps_) return command::dump_recording(options_.input, context).map([] { return Exit(); });
     // LLVM loads while the recording is read. If it cannot, the first listing says so.
     const std::jthread loader([] { (void)image::Disassembler::make(EM_X86_64); });
     const std::unique_ptr<tui::Screen> screen = command::choose_screen(wants_browser(), context);
@@ -232,7 +238,12 @@ class Annotate : public Command {
                               : *options_.group ? Grouping::all
                                                 : Grouping::none;
     totals_ = samples.totals(metadata.events.size());
-    tables_ = fill_tables(profile::empty_tables(metadata, grouping), functions_, totals_, options_.min_percent);
+    std::vector<profile::Table> tables = profile::empty_tables(metadata, grouping);
+    std::vector<bool> is_shown;
+    is_shown.reserve(totals_.size());
+    for (const profile::Weight& total : totals_) is_shown.push_back(total.samples > 0 || !skips_empty_);
+    for (profile::Table& table : tables) profile::drop_unsampled_members(table, is_shown);
+    tables_ = fill_tables(std::move(tables), functions_, totals_, options_.min_percent);
     if (!tables_.empty()) return {};
     return fail("nothing to annotate", fmt::format("no chosen function has {}% of the samples", options_.min_percent),
                 "lower --percent-limit");
@@ -273,6 +284,7 @@ class Annotate : public Command {
 
   command::AnnotateOptions options_;
   bool may_browse_ = true;
+  bool dumps_ = false, skips_empty_ = false;
   std::vector<profile::SampledFunction> functions_;
   std::vector<profile::Weight> totals_;
   std::vector<AnnotatedTable> tables_;

@@ -7,7 +7,9 @@
 #include "command/command.h"
 #include "perfdata/reading/reader.h"
 #include "store/cache_pruning.h"
+#include "store/containers.h"
 #include "store/file_search.h"
+#include "store/kept_kernel.h"
 
 namespace sonde::features {
 namespace {
@@ -38,13 +40,15 @@ class BuildidCache : public Command {
                {'l', "list", &list_, "List what is kept"},
                {'M', "missing=FILE", &missing_, "List the files of this recording that are not kept"},
                {'f', "force", &force_, "Read the recording even if it belongs to another user"},
+               {'k', "kcore=FILE", &core_, "Keep the running kernel's code from this file, such as /proc/kcore"},
+               {0, "target-ns=PID", &namespace_pid_, "Take the paths of files as this process sees them"},
            } +
-           cli::refused_options("k:kcore debuginfod target-ns");
+           cli::refused_options("debuginfod");
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
     const bool has_files = !add_.empty() || !update_.empty() || !remove_.empty() || !purge_.empty();
-    if (!has_files && !purge_all_ && !limits_ && !list_ && missing_.empty()) {
+    if (!has_files && !purge_all_ && !limits_ && !list_ && missing_.empty() && core_.empty()) {
       return fail_usage("nothing to do", {}, "use --list, --add or --prune; --help shows the rest");
     }
     cache_ = store::BuildIdCache(context.buildid_dir);
@@ -60,6 +64,7 @@ class BuildidCache : public Command {
     for (const std::string& path : purge_) check(purge(path, context));
     if (purge_all_) check(remove_entries(cache_.entries(), context));
     for (const std::string& path : update_) check(add(path, store::Replace::always, context));
+    if (!core_.empty()) check(store::keep_kernel_code(context.kernel, core_, cache_));
     if (limits_) check(prune(context));
     if (!missing_.empty()) check(list_missing(context));
     if (list_) list(context);
@@ -67,24 +72,33 @@ class BuildidCache : public Command {
   }
 
  private:
+  std::string reachable(const std::string& path) const {
+    return namespace_pid_ ? store::path_in_container(fmt::format("/proc/{}/root", *namespace_pid_), name_of(path))
+                          : path;
+  }
+  // The links on this side say nothing of another namespace's.
+  std::string name_of(const std::string& path) const {
+    return namespace_pid_ ? (std::filesystem::path("/") / path).lexically_normal().string() : cache_name_of(path);
+  }
+
   Result<> add(const std::string& path, store::Replace replace, Context& context) const {
-    const UniqueFd fd = SONDE_TRY(open_regular_file(path));
+    const UniqueFd fd = SONDE_TRY(open_regular_file(reachable(path)));
     const auto file = SONDE_TRY(image::ElfFile::from_descriptor(fd.get(), path));
     const auto part = store::holds_code(*file) ? store::CachedPart::elf : store::CachedPart::debug;
-    SONDE_TRY(cache_.add_file(fd.get(), cache_name_of(path), file->build_id(), part, replace));
+    SONDE_TRY(cache_.add_file(fd.get(), name_of(path), file->build_id(), part, replace));
     context.notes.detail(fmt::format("kept {} as {}", path, file->build_id().hex()));
     return {};
   }
 
   Result<> remove(const std::string& path) const {
-    const BuildId id = SONDE_TRY(image::ElfFile::open(path))->build_id();
+    const BuildId id = SONDE_TRY(image::ElfFile::open(reachable(path)))->build_id();
     if (id.empty()) return fail("cannot remove " + path, "it has no build id, so it was never kept");
     return cache_.remove(id);
   }
 
   Result<> purge(const std::string& path, Context& context) const {
     std::vector<store::CacheEntry> entries = cache_.entries();
-    std::erase_if(entries, [name = cache_name_of(path)](const auto& entry) { return entry.name != name; });
+    std::erase_if(entries, [name = name_of(path)](const auto& entry) { return entry.name != name; });
     if (entries.empty()) context.notes.note("nothing was kept from " + path);
     return remove_entries(entries, context);
   }
@@ -123,7 +137,8 @@ class BuildidCache : public Command {
   }
 
   std::vector<std::string> add_, update_, remove_, purge_;
-  std::string missing_;
+  std::string missing_, core_;
+  std::optional<uint32_t> namespace_pid_;
   std::optional<store::CacheLimits> limits_;
   bool purge_all_ = false;
   bool list_ = false;

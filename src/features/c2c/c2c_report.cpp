@@ -94,9 +94,30 @@ void print_line_ranking(Output& out, const Contention& contention) {
   print_aligned_rows(out, rows, 7);
 }
 
-void print_line_users(Output& out, const ContendedLine& line) {
+// Such as "0,1", or with each node's CPUs "0{0-3} 1{8}".
+std::string nodes_text(const std::set<int>& cpus, std::span<const perfdata::NumaNode> nodes, bool with_cpus) {
+  std::vector<std::string> parts;
+  for (const perfdata::NumaNode& node : nodes) {
+    std::vector<int> used;
+    std::ranges::set_intersection(parse_cpu_list(node.cpus).value_or(std::vector<int>()), cpus,
+                                  std::back_inserter(used));
+    if (!used.empty())
+      parts.push_back(with_cpus ? fmt::format("{}{{{}}}", node.number, format_cpu_list(used))
+                                : fmt::to_string(node.number));
+  }
+  return parts.empty() ? "-" : fmt::to_string(fmt::join(parts, with_cpus ? " " : ","));
+}
+
+struct NodeColumn {
+  int detail = 0;  // 0 for no column, and 2 to name the CPUs.
+  std::vector<perfdata::NumaNode> nodes;
+};
+
+void print_line_users(Output& out, const ContendedLine& line, const NodeColumn& column) {
   std::vector<TextRow> rows = {
       {"Offset", "Share", "Loads", "Stores", "Locked", "Cycles", "Pid", "Tid", "CPU", "Symbol", "Object", "Source"}};
+  constexpr int code_columns = 3;
+  if (column.detail > 0) rows.front().insert(rows.front().end() - code_columns, "Node");
   for (const LineUser& user : line.users) {
     const uint64_t loads = user.counts[AccessCount::loads];
     rows.push_back({fmt::format("{:#x}", user.offset), contended_share(user.contended, line.contended),
@@ -105,6 +126,8 @@ void print_line_users(Output& out, const ContendedLine& line) {
                     loads ? fmt::to_string(user.counts[AccessCount::load_cycles] / loads) : "-", few_ids(user.pids),
                     few_ids(user.tids), user.cpus.empty() ? "-" : format_cpu_list({user.cpus.begin(), user.cpus.end()}),
                     user.symbol, user.object, user.source});
+    if (column.detail > 0)
+      rows.back().insert(rows.back().end() - code_columns, nodes_text(user.cpus, column.nodes, column.detail > 1));
   }
   print_aligned_rows(out, rows, 6);
 }
@@ -121,14 +144,14 @@ void print_access_totals(Output& out, const Contention& contention) {
 }
 
 // The ranking of lines, then each one's users.
-void print_contended_lines(Output& out, const Contention& contention) {
+void print_contended_lines(Output& out, const Contention& contention, const NodeColumn& nodes) {
   if (contention.lines.empty()) return;
   out.line();
   print_contention_title(out, "Shared Data Cache Line Table");
   print_line_ranking(out, contention);
   for (size_t index = 0; const ContendedLine& line : contention.lines) {
     out.print("\nLine {} at {:#x}, in {}\n", index++, line.address, line.data);
-    print_line_users(out, line);
+    print_line_users(out, line, nodes);
   }
 }
 
@@ -148,9 +171,11 @@ class C2cReport : public Command {
                {0, "double-cl", cli::without_value([this] { query_.line_size = 128; }),
                 "Take pairs of lines, as some CPUs fetch them"},
                {0, "source", &query_.source_lines, "Show source lines (the default)"},
+               {'N', "node-info", cli::counter(&node_detail_),
+                "Show the NUMA nodes of each user; twice for their CPUs"},
                {0, "full-symbols", cli::ignored(), ""},  // Names are never cut.
            } +
-           cli::refused_options("g:call-graph N:node-info stitch-lbr M:disassembler-style");
+           cli::refused_options("g:call-graph stitch-lbr M:disassembler-style");
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
@@ -172,7 +197,7 @@ class C2cReport : public Command {
       context.notes.note(contention.contended_lines == 0 ? "no sampled load took its line from another core's cache"
                                                          : "no line stands out; --show-all lists them all");
     }
-    print_contended_lines(context.out, contention);
+    print_contended_lines(context.out, contention, {node_detail_, metadata.features.numa_nodes()});
     return {};
   }
 
@@ -208,6 +233,7 @@ class C2cReport : public Command {
   command::InputOptions input_;
   ContentionQuery query_;
   bool totals_only_ = false;
+  int node_detail_ = 0;
 };
 
 }  // namespace

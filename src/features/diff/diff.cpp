@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/quantities.h"
+#include "command/dump.h"
 #include "command/input_options.h"
 #include "command/recording_notes.h"
 #include "command/viewing/report_options.h"
@@ -75,8 +76,10 @@ class Diff : public Command {
                {0, "time=SPANS", &times_, "Only samples in these spans, as for report; colons part those of each file"},
                {0, "percentage=BASE", command::percentage_base_action(&wanted_.relative),
                 "absolute: of all samples; relative: of those that pass the filters"},
+               {'m', "modules", cli::without_value([] {}), "Name the code of kernel modules, as always"},
+               command::dump_option(&dumps_),
            } +
-           reading + cli::refused_options("D:dump-raw-trace m:modules cycles-hist stream");
+           reading + cli::refused_options("cycles-hist stream");
   }
 
   cli::OptionTable config_keys() override {
@@ -92,6 +95,8 @@ class Diff : public Command {
       return fail_usage(fmt::format("cannot sort by file {}", order_), fmt::format("the last is {}", files.size() - 1));
     if (style_.separator == ".")
       return fail_usage("cannot use '.' for -t", "it stands in for the separator inside names");
+
+    if (dumps_) return dump(files, context);
 
     std::vector<ComparedProfile> profiles;
     profiles.reserve(files.size());
@@ -119,6 +124,15 @@ class Diff : public Command {
   }
 
  private:
+  Result<Exit> dump(std::span<const std::string> files, Context& context) const {
+    for (const std::string& file : files) {
+      command::InputOptions each = input_;
+      each.input = file;
+      SONDE_TRY(command::dump_recording(each, context));
+    }
+    return {};
+  }
+
   Result<ComparedProfile> read_profile(const std::string& file, Context& context) {
     input_.input = file;
     input_.recording.names_kernel = true;
@@ -208,6 +222,7 @@ class Diff : public Command {
   }
 
   command::InputOptions input_;
+  bool dumps_ = false;
   resolve::FilterOptions names_, scope_;
   DifferenceOptions wanted_;
   DifferenceStyle style_;

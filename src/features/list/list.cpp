@@ -11,8 +11,11 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "command/command.h"
+#include "command/result_file.h"
 #include "events/list_search.h"
 #include "events/listing.h"
+#include "probe/loaded_files.h"
+#include "probe/sdt/known_markers.h"
 
 namespace sonde::features {
 namespace {
@@ -29,7 +32,8 @@ using events::ListKind;
 // In perf's words, which wrappers look for.
 std::string_view list_kind_name(ListKind kind) {
   constexpr std::string_view names[] = {"Hardware event",   "Hardware cache event", "Software event",   "Tool event",
-                                        "Kernel PMU event", "Vendor event",         "Tracepoint event", "Metric"};
+                                        "Kernel PMU event", "Vendor event",         "Tracepoint event", "Metric",
+                                        "SDT event"};
   return names[static_cast<size_t>(kind)];
 }
 
@@ -118,31 +122,49 @@ void print_event_list_json(Output& out, std::span<const ListEntry> entries) {
   json.end_array().send_line(out);
 }
 
-using events::ListEntry;
-using events::ListKind;
+// As in perf, a name that several files have is followed by its file.
+std::vector<ListEntry> marker_entries(std::span<const probe::KnownMarker> markers) {
+  std::map<std::string, int> files;
+  for (const probe::KnownMarker& marker : markers) ++files[marker.event_name()];
+  std::vector<ListEntry> entries;
+  for (const probe::KnownMarker& marker : markers) {
+    std::string name = marker.event_name();
+    if (files[name] > 1) name += fmt::format("@{}({:.12})", marker.path, marker.build_id.hex());
+    entries.push_back({.kind = ListKind::marker, .name = std::move(name), .encoding = marker.path});
+  }
+  return entries;
+}
 
 class List : public Command {
  public:
   cli::OptionTable options() override {
     return cli::OptionTable{
-               {'j', "json", &json_, "Print JSON"},
-               {0, "raw-dump", &names_only_, "Print only the names, on one line"},
-               {'d', "desc", &style_.descriptions, "Describe each event (the default)"},
-               {'v', "long-desc", &style_.formats, "Also show the fields of tracepoints"},
-               {0, "details", &style_.encodings, "Show how each event is encoded, and each metric computed"},
-               {0, "unit=PMU", &unit_, "List only the events of this PMU"},
-               {0, "cputype=TYPE", &selection_.cpu_type, "On a hybrid machine, list only those of 'core' or 'atom'"},
-               {0, "events-dir=DIR", &selection_.json_folder, "Also list what the JSON files in this folder define"},
-           } +
-           cli::refused_options("deprecated o:output debug");
+        {'j', "json", &json_, "Print JSON"},
+        {0, "raw-dump", &names_only_, "Print only the names, on one line"},
+        {'d', "desc", &style_.descriptions, "Describe each event (the default)"},
+        {'v', "long-desc", &style_.formats, "Also show the fields of tracepoints"},
+        {0, "details", &style_.encodings, "Show how each event is encoded, and each metric computed"},
+        {0, "unit=PMU", &unit_, "List only the events of this PMU"},
+        {0, "cputype=TYPE", &selection_.cpu_type, "On a hybrid machine, list only those of 'core' or 'atom'"},
+        {0, "events-dir=DIR", &selection_.json_folder, "Also list what the JSON files in this folder define"},
+        {'x', "exec=FILE", &program_,
+         "List the SDT markers of this program and its libraries, not of the build-id cache"},
+        {'o', "output=FILE", &output_, "Write to this file"},
+        {0, "deprecated", cli::without_value([] {}), "List deprecated events too, as always"},
+        {0, "debug", cli::ignored(), ""},
+    };
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
     events::Catalog catalog = SONDE_TRY(events::Catalog::open(context.kernel, selection_));
+    std::vector<probe::KnownMarker> own_markers = SONDE_TRY(markers_of_program());
+    const auto list_markers = [&] {
+      return marker_entries(program_ ? own_markers : probe::cached_markers(context.buildid_dir));
+    };
     std::vector<ListEntry> entries;
-    for (const std::string& operand :
-         operands.empty() ? std::vector<std::string>{""} : std::vector(operands.begin(), operands.end())) {
-      std::ranges::move(SONDE_TRY(events::search_entries(catalog, operand, unit_, context.notes)),
+    for (const std::string& operand : operands.empty() ? std::vector<std::string>{program_ ? "sdt" : ""}
+                                                       : std::vector(operands.begin(), operands.end())) {
+      std::ranges::move(SONDE_TRY(events::search_entries(catalog, operand, unit_, context.notes, list_markers)),
                         std::back_inserter(entries));
     }
     for (ListEntry& entry : entries) {
@@ -150,18 +172,35 @@ class List : public Command {
       if (entry.kind == ListKind::tracepoint && needs_more) events::describe_tracepoint(catalog, entry);
     }
     const bool wants_groups = operands.size() == 1 && lower_case(operands.front()).starts_with("metricgroup");
-    if (json_) {
-      print_event_list_json(context.out, entries);
-    } else if (names_only_) {
-      print_event_names(context.out, entries, wants_groups);
-    } else {
-      context.page();
-      wants_groups ? print_metric_groups(context.out, entries) : print_event_list(context.out, entries, style_);
+    if (entries.empty() && (program_ || (operands.size() == 1 && operands.front() == "sdt"))) {
+      context.notes.note(program_ ? *program_ + " and its libraries have no SDT markers"
+                                  : "no file in the build-id cache has SDT markers; name a program with -x");
     }
+    if (output_ == "-" && !json_ && !names_only_) context.page();
+    SONDE_TRY(SONDE_TRY(command::ResultFile::open(output_, {})).write(context, [&](Output& out) -> Result<> {
+      print(out, entries, wants_groups);
+      return {};
+    }));
     return {};
   }
 
  private:
+  Result<std::vector<probe::KnownMarker>> markers_of_program() const {
+    std::vector<probe::KnownMarker> markers;
+    if (!program_) return markers;
+    for (const std::string& path : SONDE_TRY(probe::list_needed_files(*program_)))
+      std::ranges::move(SONDE_TRY(probe::markers_of_file(path)), std::back_inserter(markers));
+    return markers;
+  }
+
+  void print(Output& out, std::span<const ListEntry> entries, bool of_groups) const {
+    if (json_) return print_event_list_json(out, entries);
+    if (names_only_) return print_event_names(out, entries, of_groups);
+    of_groups ? print_metric_groups(out, entries) : print_event_list(out, entries, style_);
+  }
+
+  std::optional<std::string> program_;
+  std::string output_ = "-";
   events::Selection selection_;
   EventListStyle style_;
   std::string unit_;
@@ -171,7 +210,7 @@ class List : public Command {
 
 }  // namespace
 
-extern const CommandInfo list_command{"list", "[hw|sw|cache|pmu|tracepoint|metric|metricgroup|PATTERN]...",
+extern const CommandInfo list_command{"list", "[hw|sw|cache|pmu|tracepoint|sdt|metric|metricgroup|PATTERN]...",
                                       "List the events and metrics that work on this machine", make_command<List>};
 
 }  // namespace sonde::features

@@ -10,6 +10,7 @@
 #include "probe/change.h"
 #include "probe/listings.h"
 #include "probe/registry.h"
+#include "probe/sdt/known_markers.h"
 
 namespace sonde::features {
 namespace {
@@ -45,8 +46,13 @@ class Probe : public Command {
                {0, "max-probes=N", &settings_.max_probes, "Allow one probe this many places (128)"},
                {0, "filter=FILTER", &filter_, "With -V or -F, show the names that pass: globs, with | & ! and ( )"},
                {0, "demangle", &demangle_, "With -F, spell C++ and Rust names out, unless --no-demangle is given"},
+               {0, "demangle-kernel", cli::without_value([] {}),
+                "Spell out the kernel's names too, as --demangle always does"},
+               {0, "symfs=DIR", &settings_.search.symfs, "Look for debug files under this folder"},
+               {0, "bootconfig", &for_boot_, "With -D, print lines for the kernel's boot configuration"},
+               {0, "cache", &of_cache_, "With -l, list the SDT markers of the files in the build-id cache"},
            } +
-           cli::refused_options("range cache bootconfig demangle-kernel symfs");
+           cli::refused_options("range");
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
@@ -116,6 +122,9 @@ class Probe : public Command {
     }
     if (settings_.namespace_pid && !target_ && !has(Verb::list) && !has(Verb::remove))
       return fail_usage("--target-ns works only with -x");
+    if (for_boot_ && !has(Verb::define)) return fail_usage("--bootconfig works only with -D");
+    if (of_cache_ && !has(Verb::list))
+      return fail_usage("--cache works only with -l", "probes are worked out anew each time, so none is stored");
     if (externs_ && !has(Verb::variables)) return fail_usage("--externs works only with -V");
     if (filter_ && !has(Verb::variables) && !has(Verb::functions) && !has(Verb::list))
       return fail_usage("--filter works only with -V, -F and -l");
@@ -161,6 +170,8 @@ class Probe : public Command {
       } else if (each.verb == Verb::functions) {
         SONDE_TRY(list_functions(workspace, name, SONDE_TRY(filter_for(each, demangle_ ? "!_*" : "!_* | _Z* | _R*")),
                                  demangle_, context.out));
+      } else if (of_cache_) {
+        list_cached_markers(SONDE_TRY(filter_for(each, "*")), context);
       } else {
         const auto tracefs = SONDE_TRY(kernel::DynamicEvents::open(context.kernel));
         std::set<std::string> returns;  // A function's exits are one place to the user.
@@ -171,6 +182,31 @@ class Probe : public Command {
         }
       }
     }
+    return {};
+  }
+
+  static void list_cached_markers(const probe::Filter& filter, Context& context) {
+    std::vector<probe::KnownMarker> markers = probe::cached_markers(context.buildid_dir);
+    std::ranges::stable_sort(markers, {}, &probe::KnownMarker::path);
+    std::string_view path;
+    for (const probe::KnownMarker& marker : markers) {
+      if (!probe::passes(filter, marker.event_name()) && !probe::passes(filter, marker.name)) continue;
+      if (std::exchange(path, marker.path) != marker.path)
+        context.out.print("{} ({}):\n", printable(path), marker.build_id.hex());
+      context.out.print("{}={}\n", marker.event_name(), printable(marker.name));
+    }
+  }
+
+  static Result<> print_boot_line(const probe::PlannedEvent& event, Output& out) {
+    std::vector<std::string> places;
+    for (const kernel::DynamicEvent& definition : event.definitions) {
+      if (definition.kind != kernel::DynamicKind::kprobe)
+        return fail_usage("--bootconfig takes only probes in the kernel", "no program runs that early");
+      places.push_back(fmt::format("'{}{}{}{}'", definition.place, definition.is_return ? "%return" : "",
+                                   definition.arguments.empty() ? "" : " ", fmt::join(definition.arguments, " ")));
+    }
+    out.line(printable(
+        fmt::format("ftrace.event.kprobes.{}.probe = {}", event.definitions.front().name, fmt::join(places, ", "))));
     return {};
   }
 
@@ -187,6 +223,10 @@ class Probe : public Command {
     if (!has(Verb::define)) return apply_change(context.kernel, std::move(change), context.err, context.notes);
     SONDE_TRY(settle_names(change.added, {}, true));
     for (const probe::PlannedEvent& event : change.added) {
+      if (for_boot_) {
+        SONDE_TRY(print_boot_line(event, context.out));
+        continue;
+      }
       for (const kernel::DynamicEvent& definition : event.definitions)
         context.out.line(printable(definition.definition()));
     }
@@ -200,6 +240,8 @@ class Probe : public Command {
   bool force_ = false;
   bool dry_run_ = false;
   bool externs_ = false;
+  bool for_boot_ = false;
+  bool of_cache_ = false;
   bool demangle_ = true;
 };
 

@@ -92,6 +92,25 @@ void print_thread_counts(Output& out, const ThreadCounts& counts, const perfdata
   }
 }
 
+void print_raw_thread_counts(Output& out, const ThreadCounts& counts, const perfdata::EventTable& events) {
+  std::vector<std::array<std::string, 5>> rows{{"PID", "TID", "Name", "Raw", "Count"}};
+  for (const auto& [thread, values] : counts) {
+    for (const auto& [event, value] : values) {
+      rows.push_back({fmt::to_string(thread.first), fmt::to_string(thread.second), printable(events[event].name),
+                      fmt::format("{:x}", event), fmt::to_string(value)});
+    }
+  }
+  std::array<size_t, 5> widths{};
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i)
+      out.print("{}{:>{}}", i == 0 && &row == rows.data() ? "# " : "  ", row[i], widths[i]);
+    out.line();
+  }
+}
+
 void add_thread_counts(resolve::Records records, const perfdata::EventTable& events, ThreadCounts& counts) {
   for (const perfdata::OrderedRecord& record : records) {
     if (record.record.type() != perfdata::RecordType::read || record.event >= events.size()) continue;
@@ -127,7 +146,7 @@ Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& 
     return fail_usage(fmt::format("unexpected word '{}'", operands[1]), "only one symbol can be named");
   if (!operands.empty()) options_.query.symbol_part = operands.front();
   if (options_.dump) {
-    SONDE_TRY(command::dump_recording(options_.input, context));
+    SONDE_TRY(command::dump_recording(options_.input, context, !options_.dumps_unsorted));
     return {};
   }
   options_.input.recording.names_kernel = options_.may_name_functions();
@@ -154,7 +173,7 @@ Result<> ReportCommand::print_listing(resolve::Recording& recording, Context& co
     text::print_header(context.out, recording.metadata(), options_.extended_header);
   if (options_.header_only) return {};
   if (options_.stats) {
-    text::print_record_counts(context.out, recording.metadata(), recording.counts());
+    text::print_record_counts(context.out, recording.metadata(), recording.counts(), options_.skips_empty);
   } else {
     print_tasks(context.out, recording.machine(), options_.mappings);
   }
@@ -182,8 +201,12 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
                                    counted(hidden.count, "thread"), 100 * hidden.share_of_waiting));
   }
   progress->announce("naming functions");
+  const std::vector<bool> is_sampled = profile::sampled_events(histograms);
   const auto built =
       std::make_shared<profile::Profile>(profile::build_tables(std::move(histograms), options_.query, recording));
+  for (profile::Table& table : built->tables) {
+    if (options_.skips_empty) profile::drop_unsampled_members(table, is_sampled);
+  }
   const profile::Profile& profile = *built;
   context.leftovers.push_back(built);
   progress.reset();
@@ -206,7 +229,9 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
     context.notes.note("no sample passes the filters");
   }
   text::print_report(context.out, profile, options_.query, options_.style, recording);
-  if (options_.thread_counts) print_thread_counts(context.out, thread_counts, metadata.events);
+  if (options_.thread_counts)
+    (options_.raw_thread_counts ? print_raw_thread_counts : print_thread_counts)(context.out, thread_counts,
+                                                                                 metadata.events);
   return {};
 }
 

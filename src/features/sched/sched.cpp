@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/borrowed_options.h"
+#include "command/dump.h"
 #include "command/input_options.h"
 #include "command/record_command.h"
 #include "command/recording_notes.h"
@@ -81,9 +82,12 @@ cli::Action task_ids(std::vector<int>& list) {
 
 class SchedView : public Command {
  public:
-  cli::OptionTable options() final { return input_.table() + own_options() + cli::refused_options("D:dump-raw-trace"); }
+  cli::OptionTable options() final {
+    return input_.table() + own_options() + cli::OptionTable{command::dump_option(&dumps_)};
+  }
 
   Result<Exit> run(std::span<const std::string>, Context& context) final {
+    if (dumps_) return command::dump_recording(input_, context).map([] { return Exit(); });
     const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
     SchedReader reader = SONDE_TRY(SchedReader::open(*recording, context.notes));
     context.page();
@@ -97,6 +101,7 @@ class SchedView : public Command {
   virtual Result<> show(SchedReader& reader, resolve::Recording& recording, Context& context) = 0;
 
   command::InputOptions input_;
+  bool dumps_ = false;
 };
 
 class SchedLatencyView : public SchedView {
@@ -190,12 +195,13 @@ class SchedTimehistView : public SchedView {
 class SchedMapView : public SchedView {
   cli::OptionTable own_options() override {
     return cli::OptionTable{
-               {0, "compact", &style_.compact, "Give columns only to the CPUs that switch"},
-               {0, "cpus=LIST", number_ranges(style_.cpus), "Only the switches of these CPUs"},
-               {0, "task-name=LIST", &style_.names, "Only the switches to and from tasks of these names"},
-               {0, "fuzzy-name", &style_.partial_names, "Let --task-name match part of a name"},
-           } +
-           cli::refused_options("color-pids color-cpus");
+        {0, "compact", &style_.compact, "Give columns only to the CPUs that switch"},
+        {0, "cpus=LIST", number_ranges(style_.cpus), "Only the switches of these CPUs"},
+        {0, "task-name=LIST", &style_.names, "Only the switches to and from tasks of these names"},
+        {0, "fuzzy-name", &style_.partial_names, "Let --task-name match part of a name"},
+        {0, "color-pids=LIST", task_ids(style_.marked_tasks), "Highlight these threads"},
+        {0, "color-cpus=LIST", number_ranges(style_.marked_cpus), "Highlight the switches of these CPUs"},
+    };
   }
 
   Result<> show(SchedReader& reader, resolve::Recording&, Context& context) override {

@@ -112,6 +112,8 @@ void MapPrinter::show(const SchedEvent& event) {
     legend.code = {static_cast<char>('A' + codes_given_ % 26), static_cast<char>('0' + codes_given_ / 26 % 10)};
     ++codes_given_;
   }
+  runs_marked_.resize(codes_.size());
+  runs_marked_[event.cpu] = std::ranges::count(style_.marked_tasks, next.tid) > 0;
   codes_[event.cpu] = next.is_idle() ? ". " : wanted ? legend.code : "- ";
   if (!style_.cpus.empty() && !std::ranges::binary_search(style_.cpus, static_cast<int>(event.cpu))) return;
   if (!wanted && !is_wanted(event.running)) return;
@@ -128,8 +130,15 @@ void MapPrinter::show(const SchedEvent& event) {
 void MapPrinter::print_line(const SchedEvent& event, std::string_view code, std::string_view remark) {
   line_ = "  ";
   for (const uint32_t cpu : columns_) {
-    line_ += cpu == event.cpu ? '*' : ' ';
+    constexpr std::string_view blue = "\033[34m", on_red = "\033[41m", plain = "\033[m";
+    if (cpu == event.cpu && std::ranges::binary_search(style_.marked_cpus, static_cast<int>(cpu))) {
+      line_.append(on_red).append("*").append(plain);
+    } else {
+      line_ += cpu == event.cpu ? '*' : ' ';
+    }
+    if (runs_marked_[cpu]) line_ += blue;
     line_.append(cpu == event.cpu ? code : codes_[cpu].empty() ? std::string_view("  ") : codes_[cpu]) += ' ';
+    if (runs_marked_[cpu]) line_ += plain;
   }
   fmt::format_to(std::back_inserter(line_), FMT_COMPILE("  {:>12} secs {}"), seconds_text(event.time), remark);
   out_.line(line_);

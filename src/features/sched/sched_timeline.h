@@ -40,6 +40,7 @@ struct MapStyle {
   std::vector<int> cpus;  // Sorted. Only their switches get a line.
   std::vector<std::string> names;
   bool partial_names = false;
+  std::vector<int> marked_tasks, marked_cpus;
 };
 
 class MapPrinter : public SchedListener {
@@ -66,6 +67,7 @@ class MapPrinter : public SchedListener {
   ByTask<Legend> legends_;
   size_t codes_given_ = 0;
   std::vector<std::string> codes_;  // By CPU, of what runs there.
+  std::vector<bool> runs_marked_;   // By CPU.
   std::vector<uint32_t> columns_;
   std::string line_;
 };

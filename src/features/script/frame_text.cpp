@@ -97,6 +97,8 @@ void FrameText::add_dso(TextBuffer& out, resolve::FrameId frame) const {
         dso->kind() == Kind::kernel_module &&
         std::ranges::count(style_.listed_files, dso->path(), &perfdata::BuildIdEntry::path) == 0;
     name = printable(is_unlisted_module ? dso->short_name() : dso->path());
+    const image::Image* kernel = style_.shows_kernel_path && dso->kind() == Kind::kernel ? dso->image() : nullptr;
+    if (kernel && base_name(kernel->path()) != "kallsyms") name = printable(kernel->path());
   }
   out.add(name);
   if (style_.fields.has(ScriptField::dsoff) && (dso->kind() == Kind::file || dso->kind() == Kind::data)) {

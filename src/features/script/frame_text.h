@@ -12,6 +12,7 @@ struct FrameStyle {
   bool inlines = true;
   bool full_source_path = false;
   std::span<const perfdata::BuildIdEntry> listed_files;  // As in perf, only a module among these goes by its path.
+  bool shows_kernel_path = false;                        // That of its vmlinux, if one is used.
 };
 
 class FrameText {

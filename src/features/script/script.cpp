@@ -10,6 +10,7 @@
 #include "command/dump.h"
 #include "command/input_options.h"
 #include "command/recording_notes.h"
+#include "features/script/event_files.h"
 #include "features/script/script_formatter.h"
 #include "features/script/script_report.h"
 #include "text/header_text.h"
@@ -31,6 +32,8 @@ struct ScriptOptions {
   bool extended_header = false;
   bool show_rounds = false;
   bool dump = false;
+  bool dumps_unsorted = false;
+  size_t max_blocks = 0;
 
   cli::OptionTable table();
 };
@@ -48,7 +51,8 @@ cli::OptionTable ScriptOptions::table() {
        "Print these fields; +FIELD and -FIELD change the defaults, and hw:, sw:, trace:, raw: or break: before the "
        "list limits it to one type of event. The fields are: comm pid tid cpu misc time period event flags trace "
        "addr data_src weight ins_lat retire_lat cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym "
-       "brstackoff insnlen insn disasm brstackinsn phys_addr data_page_size code_page_size srccode"},
+       "brstackoff insnlen insn disasm brstackinsn phys_addr data_page_size code_page_size srccode tod bpf-output "
+       "brstackinsnlen brstackdisasm"},
       {'G', "hide-call-graph", &hide_stacks, "Print only the sampled address, not its stack"},
       {0, "max-stack=N", &style.max_stack, "Print at most this many frames of a stack, besides inlined ones"},
       {0, "inline", &style.inlines, "Print the functions that were inlined into each frame (the default)"},
@@ -76,14 +80,20 @@ cli::OptionTable ScriptOptions::table() {
       {0, "show-text-poke-events", show({ksymbol, text_poke}), "Print when the kernel changes its own code"},
       {0, "show-round-events", &show_rounds, "Print where the recorder finished a pass over its buffers"},
       {'D', "dump-raw-trace", &dump, "Also print the bytes and fields of every record"},
-      {0, "unwind-style=NAME", cli::ignored(cli::Action::Takes::value), ""},
+      {0, "dump-unsorted-raw-trace", &dumps_unsorted, "Print only those, in the order of the file"},
+      {0, "stop-bt=LIST", &style.last_functions, "End each stack at the first of these functions"},
+      {0, "addr-range=BYTES", &style.address_range, "Let each address of -S stand for this many"},
+      {0, "max-blocks=N", &max_blocks, "In brstackinsn, follow only the last N branches"},
+      {'L', "Latency", &style.is_narrow, "Print names and CPUs in narrow columns"},
+      {0, "show-kernel-path", &style.shows_kernel_path, "Name the kernel by the path of its vmlinux"},
+      {0, "per-event-dump", &style.splits_by_event, "Write each event's samples to RECORDING.EVENT.dump"},
+      {0, "merge-callchains", cli::without_value([] {}), "Join deferred user frames to their samples, as always"},
   };
-  return input.table() + cli::OptionTable{input.heap_option()} + own +
+  return input.table() + cli::OptionTable{input.heap_option()} + own + input.switch_options() +
          cli::refused_options(
-             "a:all-cpus d:debug-mode g:gen-script L:Latency l:list s:script addr-range call-ret-trace call-trace "
-             "demangle-kernel dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms "
-             "guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters max-blocks merge-callchains "
-             "per-event-dump show-kernel-path show-on-off-events stitch-lbr stop-bt switch-off switch-on xed");
+             "a:all-cpus d:debug-mode g:gen-script l:list s:script call-ret-trace call-trace "
+             "dlarg dlfilter graph-function guest-code guestkallsyms "
+             "guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters stitch-lbr xed");
 }
 
 // Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
@@ -128,6 +138,8 @@ class Script : public Command {
       return run_script_report(words, context);
     }
     SONDE_TRY(settle_options(operands, context));
+    if (options_.dumps_unsorted)
+      return command::dump_recording(options_.input, context, false).map([] { return Exit(); });
     context.page();
     const auto recording = SONDE_TRY(options_.input.open(context));
     const perfdata::Metadata& metadata = recording->metadata();
@@ -137,6 +149,9 @@ class Script : public Command {
     }
     auto fields = SONDE_TRY(options_.fields.for_events(metadata, options_.style.shows_stacks));
     auto filter = SONDE_TRY(resolve::SampleFilter::make(options_.filter, metadata));
+    std::optional<TimeOfDay> time_of_day;
+    if (std::ranges::any_of(fields, [](ScriptFields each) { return each.has(ScriptField::tod); }))
+      time_of_day = SONDE_TRY(TimeOfDay::of(metadata.features));
     const resolve::RecordingOptions& reading = options_.input.recording;
     const store::SourceFiles sources({.symfs = reading.search.symfs}, context.notes);
     const ScriptPlan plan{options_.style,
@@ -144,7 +159,9 @@ class Script : public Command {
                           std::move(filter),
                           {metadata.features.bytes(perfdata::Feature::tracing_data), context.notes},
                           metadata.features.build_ids(),
-                          {sources, context.notes, reading.demangle, options_.style.full_source_path}};
+                          {sources, context.notes, reading.demangle, options_.style.full_source_path,
+                           options_.max_blocks ? options_.max_blocks : SIZE_MAX},
+                          time_of_day};
     if (options_.header) text::print_header(context.out, metadata, options_.extended_header);
     SONDE_TRY(print_records(*recording, plan, context));
     if (!context.out.flush()) return {};
@@ -163,6 +180,9 @@ class Script : public Command {
       return fail_usage(fmt::format("unexpected word '{}'", printable(operands[0])), "sonde runs no scripts",
                         "name a recording with -i FILE");
     }
+    if (options_.style.splits_by_event &&
+        (options_.dump || options_.show_rounds || !options_.style.shown_records.empty()))
+      return fail_usage("--per-event-dump goes with neither -D nor --show-*-events", "it writes only samples");
     if (options_.relative_time && options_.delta_time)
       return fail_usage("--reltime and --deltatime exclude each other");
     if (options_.relative_time) options_.style.time.since = TimeStyle::Since::first_sample;
@@ -185,6 +205,9 @@ class Script : public Command {
   Result<> print_records(resolve::Recording& recording, const ScriptPlan& plan, Context& context) {
     std::vector<std::unique_ptr<ScriptFormatter>> formatters(recording.worker_count());
     ScriptWriter writer(context.out, plan.style.time);
+    EventFiles files;
+    if (plan.style.splits_by_event) SONDE_TRY(files.open(recording.metadata(), options_.input.files()));
+    writer.file_of_event = std::bind_front(&EventFiles::for_sample_of, &files);
     std::optional<cli::Progress> progress;
     if (output_goes_to_a_file()) progress.emplace(context.notes, "printing");
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
@@ -213,7 +236,7 @@ class Script : public Command {
     rounds_.add_those_before(UINT64_MAX, rest.text);
     writer.write(rest);
     if (dump_) dump_->finish(recording);
-    return {};
+    return files.close(context.notes);
   }
 
   ScriptOptions options_;

@@ -13,15 +13,17 @@ void add_time(TextBuffer& out, uint64_t time, TimeStyle style) {
 void ScriptWriter::write(ScriptChunk& chunk) {
   size_t written = 0;
   for (const ScriptChunk::Gap& gap : chunk.gaps) {
-    out_.write(chunk.text.view().substr(written, gap.offset - written));
+    out_->write(chunk.text.view().substr(written, gap.offset - written));
     written = gap.offset;
-    if (gap.kind != ScriptChunk::Gap::Kind::repeat) {
+    if (gap.kind == ScriptChunk::Gap::Kind::event) {
+      out_ = &file_of_event(static_cast<uint32_t>(gap.value));
+    } else if (gap.kind != ScriptChunk::Gap::Kind::repeat) {
       fill(gap);
     } else if (std::exchange(last_lines_[gap.tid], gap.value) == gap.value) {
       written += gap.size;
     }
   }
-  if (out_.lend(chunk.text.view().substr(written))) chunk.text.leave_behind();
+  if (out_->lend(chunk.text.view().substr(written))) chunk.text.leave_behind();
   chunk.text.clear();
   chunk.gaps.clear();
 }
@@ -36,7 +38,7 @@ void ScriptWriter::fill(const ScriptChunk::Gap& gap) {
     add_time(filling_, gap.value - std::min(gap.value, base_time_), time_style_);
     if (time_style_.since == TimeStyle::Since::previous_sample) base_time_ = gap.value;
   }
-  out_.write(filling_.view());
+  out_->write(filling_.view());
 }
 
 }  // namespace sonde::features

@@ -1,6 +1,7 @@
 // The text of one window of records. Windows are formatted in parallel, so the few fields that depend on earlier
 // samples are left as gaps, which the writer fills as the chunks come to it in order.
 #pragma once
+#include <functional>
 #include <optional>
 
 #include <absl/container/flat_hash_map.h>
@@ -24,6 +25,7 @@ struct ScriptChunk {
       time,     // `value` is the sample's.
       padding,  // A column is as wide as its longest text so far. `value` is the length of this one.
       repeat,   // The next `size` bytes are dropped if the thread's last such gap had the same `value`.
+      event,    // What follows is a sample of the event `value`, which has a file of its own.
     };
     size_t offset;
     Kind kind;
@@ -44,14 +46,15 @@ struct ScriptChunk {
 
 class ScriptWriter {
  public:
-  ScriptWriter(Output& out, TimeStyle time_style) : out_(out), time_style_(time_style) {}
+  ScriptWriter(Output& out, TimeStyle time_style) : out_(&out), time_style_(time_style) {}
 
   void write(ScriptChunk& chunk);  // Leaves it empty.
+  std::function<Output&(uint32_t event)> file_of_event;
 
  private:
   void fill(const ScriptChunk::Gap& gap);
 
-  Output& out_;
+  Output* out_;
   TimeStyle time_style_;
   uint64_t base_time_ = 0;
   uint64_t column_width_ = 0;

@@ -95,7 +95,7 @@ std::string ScriptCode::source_place(resolve::FrameId frame) const {
 void ScriptCode::add_way(ScriptFields fields, const perfdata::Sample& sample) {
   Walk walk{fields};
   out_.add('\n');
-  size_t index = sample.branches.size() - 1;
+  size_t index = std::min(sample.branches.size() - 1, sources_.max_branches);
   add_block(walk, sample.branches[index].from, sample.branches[index], false);
   for (; index > 0; --index) add_block(walk, sample.branches[index].to, sample.branches[index - 1], true);
   const perfdata::Branch newest = sample.branches[0];
@@ -150,7 +150,10 @@ resolve::FrameId ScriptCode::begin_step(Walk& walk, uint64_t address) {
     out_.add('\n');
   }
   walk.labelled = function;
-  out_.add(fmt::format("\t{:016x}\tinsn: {} ", address, instruction_at(frame).bytes));
+  const Decoded& decoded = instruction_at(frame);
+  out_.add(walk.fields.has(ScriptField::brstackdisasm) ? fmt::format("\t{:016x}\t{} ", address, decoded.text)
+                                                       : fmt::format("\t{:016x}\tinsn: {} ", address, decoded.bytes));
+  if (walk.fields.has(ScriptField::brstackinsnlen)) out_.add(fmt::format("\tilen: {}", decoded.size));
   return frame;
 }
 

@@ -14,6 +14,7 @@ struct CodeSources {
   Notes& notes;
   bool demangle = true;
   bool full_source_path = false;
+  size_t max_branches = SIZE_MAX;  // Of those that lead to a sample, the newest.
 };
 
 class ScriptCode {

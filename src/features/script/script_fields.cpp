@@ -55,10 +55,13 @@ constexpr ScriptFieldInfo script_field_table[] = {
     {"disasm", ScriptField::disasm, sampled::ip, "IP"},
     {"brstackinsn", ScriptField::brstackinsn, sampled::branch_stack, "BRANCH_STACK", "-b"},
     {"srccode", ScriptField::srccode, sampled::ip, "IP"},
+    {"tod", ScriptField::tod, sampled::time, "TIME", "-T"},
+    {"bpf-output", ScriptField::bpf_output},
+    {"brstackinsnlen", ScriptField::brstackinsnlen, sampled::branch_stack, "BRANCH_STACK", "-b"},
+    {"brstackdisasm", ScriptField::brstackdisasm, sampled::branch_stack, "BRANCH_STACK", "-b"},
 };
 
-constexpr std::string_view fields_only_in_perf =
-    "brstackinsnlen brstackdisasm callindent synth metric ipc tod machine_pid vcpu brcntr bpf-output";
+constexpr std::string_view fields_only_in_perf = "callindent synth metric ipc machine_pid vcpu brcntr";
 
 // Taking away a field that we never print does no harm, so that gives nothing rather than an error.
 Result<std::optional<ScriptField>> find_script_field(const std::string& name, bool is_removed) {
@@ -137,10 +140,16 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
     const bool is_unchanged = choice.added.empty() && choice.removed.empty();
     if (type != tracepoint || (is_unchanged && shows_stacks && recorded.attr.samples(sampled::callchain)))
       fields.add({ip, sym, symoff, dso});
+    if (type == software) fields.add(bpf_output);
     if (type == raw)
       fields.add({addr, data_src, weight, ins_lat, retire_lat, phys_addr, data_page_size, code_page_size});
   }
   if (fields.has(dsoff)) fields.add(dso);
+  // The events that sonde makes up have that config too, and their raw data is not a program's output.
+  if (type != software || recorded.attr.config != perfdata::software_event::bpf_output ||
+      !recorded.attr.samples(sampled::raw) ||
+      (!choice.added.has(bpf_output) && recorded.name.find("bpf") == std::string::npos))
+    fields.remove({bpf_output});
   fields.remove(choice.removed);
 
   for (const ScriptFieldInfo& info : script_field_table) {
@@ -154,6 +163,7 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
     }
     fields.remove({info.field});
   }
+  if (fields.has(brstackinsnlen) || fields.has(brstackdisasm)) fields.add(brstackinsn);
   if (fields.has(brstackinsn) && !(recorded.attr.branch_sample_type & perfdata::branch_kind::any)) {
     return fail("cannot print 'brstackinsn'",
                 fmt::format("'{}' recorded only some kinds of branches", printable(recorded.name)), "record with -b");

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profile/keys/memory_access.h"
+#include "profile/keys/page_sizes.h"
 #include "profile/keys/trace_keys.h"
 #include "text/record_text.h"
 #include "text/sample_parts.h"
@@ -29,6 +30,10 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
       lookahead_(worker.lookahead),
       register_names_(text::register_names(recording.metadata().features)) {
   const std::vector<perfdata::Event>& events = recording.metadata().events.all();
+  for (const std::string& symbol : plan.filter.symbols()) {
+    if (const auto address = symbol.starts_with("0x") ? parse_hex(symbol) : std::nullopt)
+      selected_addresses_.push_back(*address);
+  }
   size_t name_width = 0;
   for (const perfdata::Event& event : events) name_width = std::max(name_width, event.name.size());
 
@@ -41,8 +46,9 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
       layout.has_instructions |= layout.fields.has(field);
     }
     layout.label = std::string(name_width - event.name.size(), ' ') + printable(event.name) + ": ";
-    const FrameStyle style{layout.fields, layout.has_stack, plan.style.inlines, plan.style.full_source_path,
-                           plan.listed_files};
+    const FrameStyle style{layout.fields,      layout.has_stack,
+                           plan.style.inlines, plan.style.full_source_path,
+                           plan.listed_files,  plan.style.shows_kernel_path};
     layout.frame_text =
         &frame_texts_.try_emplace({style.fields, style.in_stack}, recording.frames(), style).first->second;
     if (event.attr.type == perfdata::event_type::tracepoint && layout.fields.has(ScriptField::trace)) {
@@ -84,6 +90,9 @@ bool ScriptFormatter::is_selected(const perfdata::Sample& sample, const resolve:
   const resolve::SampleFilter& filter = plan_.filter;
   if (filter.selects_threads() && !filter.accepts(thread)) return false;
   if (!filter.selects_frames()) return true;
+  const auto holds_sample = [&](uint64_t start) { return sample.ip - start < plan_.style.address_range; };
+  if (std::ranges::any_of(selected_addresses_, holds_sample))
+    return filter.accepts(recording_.frames()[resolver_.sampled_frame(sample)].dso);
   const auto [known, is_new] = selected_frames_.try_emplace(resolver_.sampled_frame(sample));
   if (is_new) known->second = filter.accepts(known->first, recording_.frames());
   return known->second;
@@ -95,6 +104,7 @@ void ScriptFormatter::add_sample(uint32_t index, const perfdata::Sample& sample,
   const ScriptFields fields = layout.fields;
   const perfdata::Attr& attr = recording_.metadata().events[index].attr;
 
+  if (plan_.style.splits_by_event) chunk_.leave_gap(ScriptChunk::Gap::Kind::event, index);
   add_start(layout, sample, record);
   if (fields.has(period)) {
     out_.add_decimal(sample.period, 10);
@@ -110,10 +120,11 @@ void ScriptFormatter::add_sample(uint32_t index, const perfdata::Sample& sample,
   if (fields.has(brstack) || fields.has(brstacksym) || fields.has(brstackoff)) {
     for (size_t i = 0; i < sample.branches.size(); ++i) add_branch(layout, sample.branches[i]);
   }
+  if (fields.has(bpf_output)) add_bpf_output(sample.raw);
   if (layout.has_instructions) code_.add_instructions(fields, sample);
   if (fields.has(phys_addr)) out_.add_address(sample.phys_addr);
-  if (fields.has(data_page_size)) out_.add(" " + text::page_size_name(sample.data_page_size));
-  if (fields.has(code_page_size)) out_.add(" " + text::page_size_name(sample.code_page_size));
+  if (fields.has(data_page_size)) out_.add(" " + profile::page_size_name(sample.data_page_size));
+  if (fields.has(code_page_size)) out_.add(" " + profile::page_size_name(sample.code_page_size));
   out_.add('\n');
   if (fields.has(srccode)) code_.add_source_line(resolver_.sampled_frame(sample));
 }
@@ -146,7 +157,12 @@ void ScriptFormatter::add_start(const EventLayout& layout, const perfdata::Origi
   if (fields.has(comm)) {
     const auto [name, is_new] = printable_names_.try_emplace(resolver_.thread().name);
     if (is_new) name->second = printable(*name->first);
-    out_.add_right(name->second, layout.has_stack ? 0 : 16);
+    constexpr size_t narrow_width = 8;
+    if (plan_.style.is_narrow) {
+      out_.add_right(std::string_view(name->second).substr(0, narrow_width), narrow_width);
+    } else {
+      out_.add_right(name->second, layout.has_stack ? 0 : 16);
+    }
     out_.add(' ');
   }
   if (fields.has(pid) || fields.has(tid)) {
@@ -159,12 +175,16 @@ void ScriptFormatter::add_start(const EventLayout& layout, const perfdata::Origi
     }
     out_.add(' ');
   }
-  if (fields.has(cpu)) {
+  if (fields.has(cpu) && plan_.style.is_narrow) {
+    out_.add_decimal(static_cast<int32_t>(origin.cpu), 3);
+    out_.add(' ');
+  } else if (fields.has(cpu)) {
     out_.add('[');
     origin.cpu == perfdata::no_cpu ? out_.add("-01") : out_.add_decimal(origin.cpu, 3, '0');
     out_.add("] ");
   }
   if (fields.has(misc)) add_misc(record);
+  if (fields.has(tod)) time_of_day_->add(out_, origin.time, plan_.style.time.nanoseconds);
   if (!fields.has(time)) return;
   if (plan_.style.time.since == TimeStyle::Since::boot) return add_time(out_, origin.time, plan_.style.time);
   chunk_.leave_gap(ScriptChunk::Gap::Kind::time, origin.time);
@@ -226,7 +246,33 @@ void ScriptFormatter::add_place(const EventLayout& layout, const perfdata::Sampl
   if (!layout.has_stack) return text.add_frame(out_, resolver_.sampled_frame(sample), RuntimeAddress{sample.ip});
   out_.add('\n');
   const resolve::Stack stack = resolver_.stack(sample, attr, plan_.style.max_stack);
-  for (size_t i = 0; i < stack.frames.size(); ++i) text.add_frame(out_, stack.frames[i], stack.addresses[i]);
+  const size_t depth = plan_.style.last_functions.empty() ? stack.frames.size() : shown_depth(stack.frames);
+  for (size_t i = 0; i < depth; ++i) text.add_frame(out_, stack.frames[i], stack.addresses[i]);
+}
+
+size_t ScriptFormatter::shown_depth(std::span<const resolve::FrameId> stack) const {
+  for (size_t i = 0; i < stack.size(); ++i) {
+    const resolve::Function* function = recording_.frames().function(stack[i]);
+    if (function && std::ranges::count(plan_.style.last_functions, function->name()) > 0) return i + 1;
+  }
+  return stack.size();
+}
+
+void ScriptFormatter::add_bpf_output(ByteSpan bytes) {
+  constexpr size_t per_line = 8;
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  out_.add('\n');
+  for (size_t start = 0; start < bytes.size(); start += per_line) {
+    const ByteSpan part = bytes.subspan(start, std::min(per_line, bytes.size() - start));
+    std::string letters(as_text(part));
+    std::ranges::replace_if(letters, std::not_fn(is_plain), '.');
+    out_.add(fmt::format("{:>17} {:04x}: {:<23}  {}\n", start == 0 ? "BPF output:" : "", start, text::hex_bytes(part),
+                         letters));
+  }
+  const std::string_view string = text_until_nul(bytes);
+  const bool is_string = !string.empty() && std::ranges::all_of(string, is_plain) &&
+                         as_text(bytes).find_first_not_of('\0', string.size()) == std::string_view::npos;
+  if (is_string) out_.add(fmt::format("{:>17} \"{}\"\n", "BPF string:", string));
 }
 
 void ScriptFormatter::add_registers(const perfdata::Registers& registers) {

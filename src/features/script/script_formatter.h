@@ -4,6 +4,7 @@
 
 #include "features/script/frame_text.h"
 #include "features/script/script_code.h"
+#include "features/script/time_of_day.h"
 #include "resolve/recording.h"
 #include "resolve/sample_filter.h"
 #include "tracepoints/printer.h"
@@ -17,6 +18,11 @@ struct ScriptStyle {
   size_t max_stack = SIZE_MAX;
   TimeStyle time;
   std::set<perfdata::RecordType> shown_records;  // Besides samples.
+  bool is_narrow = false;                        // -L.
+  bool shows_kernel_path = false;
+  bool splits_by_event = false;
+  std::vector<std::string> last_functions;  // A stack ends at the first of these.
+  uint64_t address_range = 1;               // Of each address among the filter's symbols.
 };
 
 // What the formatters share.
@@ -27,6 +33,7 @@ struct ScriptPlan {
   tracepoints::Formats formats;
   std::vector<perfdata::BuildIdEntry> listed_files;
   CodeSources code;
+  std::optional<TimeOfDay> time_of_day;
 };
 
 class ScriptFormatter {
@@ -68,6 +75,8 @@ class ScriptFormatter {
   void add_data_fields(const EventLayout& layout, const perfdata::Sample& sample, const perfdata::Attr& attr);
   void add_data_source(uint64_t data_src);
   void add_place(const EventLayout& layout, const perfdata::Sample& sample, const perfdata::Attr& attr);
+  size_t shown_depth(std::span<const resolve::FrameId> stack) const;
+  void add_bpf_output(ByteSpan bytes);
   void add_registers(const perfdata::Registers& registers);
   void add_branch(const EventLayout& layout, const perfdata::Branch& branch);
   void add_branch_end(const EventLayout& layout, uint64_t address);
@@ -85,6 +94,8 @@ class ScriptFormatter {
   absl::flat_hash_map<const std::string*, std::string> printable_names_;
   absl::flat_hash_map<uint64_t, std::string> data_sources_;
   absl::flat_hash_map<resolve::FrameId, bool> selected_frames_;
+  std::vector<uint64_t> selected_addresses_;
+  std::optional<TimeOfDay> time_of_day_ = plan_.time_of_day;
   ScriptChunk chunk_;
   TextBuffer& out_ = chunk_.text;
   ScriptCode code_{plan_.code, recording_, resolver_, chunk_};

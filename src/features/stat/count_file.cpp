@@ -206,6 +206,7 @@ class CountFileReader {
   }
 
   void take_topology(const perfdata::Features& features) {
+    file_.machine = features;
     const perfdata::CpuTopology topology = features.cpu_topology();
     for (int cpu = 0; const perfdata::CpuTopology::Cpu& place : topology.places) {
       file_.setup.cpu_places[cpu++] = {std::max(place.socket, 0), std::max(place.die, 0), std::max(place.core, 0)};

@@ -34,6 +34,7 @@ struct CountFile {
   CountSetup setup;  // Without metrics.
   std::vector<std::string> command_line;
   bool has_intervals = false;
+  perfdata::Features machine;
   std::vector<Round> rounds;
 };
 

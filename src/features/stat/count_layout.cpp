@@ -13,6 +13,10 @@ PlaceColumn place_column(Aggregation kind) {
       return {"cpu", "cpu", 6};
     case Aggregation::core:
       return {"core", "core", 18, true};
+    case Aggregation::cluster:
+      return {"cluster", "cluster", 20, true};
+    case Aggregation::cache:
+      return {"cache", "cache", 22, true};
     case Aggregation::die:
       return {"die", "die", 12, true};
     case Aggregation::socket:

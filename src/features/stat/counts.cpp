@@ -148,6 +148,12 @@ std::vector<CountTable::AggregationKey> CountTable::places_of(const PlannedEvent
       return {{kind, {at.socket, at.die}}};
     case Aggregation::core:
       return {core};
+    case Aggregation::cluster:
+    case Aggregation::cache: {
+      const auto found = setup_.cpu_groups.find(reading.cpu);
+      const CpuGroup group = found == setup_.cpu_groups.end() ? CpuGroup() : found->second;
+      return {{kind, {at.socket, at.die, group.level, group.id}}};
+    }
     case Aggregation::cpu:
       break;
   }
@@ -155,7 +161,8 @@ std::vector<CountTable::AggregationKey> CountTable::places_of(const PlannedEvent
   if (!setup_.options.repeats_core_sums) return {core};
   std::vector<AggregationKey> siblings;
   for (const auto& [cpu, place] : setup_.cpu_places) {
-    if (core.numbers == std::array{place.socket, place.die, place.core}) siblings.push_back({Aggregation::cpu, {cpu}});
+    if (core.numbers == std::array{place.socket, place.die, place.core, 0})
+      siblings.push_back({Aggregation::cpu, {cpu}});
   }
   return siblings;
 }
@@ -202,7 +209,7 @@ void CountTable::add_run(const events::Readings& readings) {
 }
 
 std::string CountTable::name_of(const AggregationKey& place) const {
-  const auto [first, second, third] = place.numbers;
+  const auto [first, second, third, fourth] = place.numbers;
   switch (place.kind) {
     case Aggregation::global:
       return {};
@@ -210,6 +217,10 @@ std::string CountTable::name_of(const AggregationKey& place) const {
       return fmt::format("CPU{}", first);
     case Aggregation::core:
       return fmt::format("S{}-D{}-C{}", first, second, third);
+    case Aggregation::cluster:
+      return fmt::format("S{}-D{}-CLS{}", first, second, fourth);
+    case Aggregation::cache:
+      return fmt::format("S{}-D{}-L{}-ID{}", first, second, third, fourth);
     case Aggregation::die:
       return fmt::format("S{}-D{}", first, second);
     case Aggregation::socket:

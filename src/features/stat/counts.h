@@ -4,14 +4,16 @@
 
 #include "events/metrics/metrics.h"
 #include "events/reading.h"
+#include "features/stat/cpu_groups.h"
 #include "kernel/machine.h"
 
 namespace sonde::features {
 
-enum class Aggregation { global, cpu, core, die, socket, node, thread };
+enum class Aggregation { global, cpu, core, die, socket, node, thread, cluster, cache };
 
 struct CountOptions {
   Aggregation aggregation = Aggregation::global;
+  int cache_level = 0;             // 0 for the last.
   bool scales = true;              // Estimates the whole count of an event that took turns.
   bool merges_uncore = true;       // One row for an event that several PMUs of a kind have.
   bool merges_cores = false;       // One row for the core types of a hybrid machine.
@@ -23,6 +25,7 @@ struct CountSetup {
   std::vector<bool> is_supported;
   std::vector<events::BoundMetric> metrics;
   std::map<int, kernel::CpuLocation> cpu_places;
+  CpuGroups cpu_groups;  // Of the clusters or caches that are shown.
   std::map<int, std::string> thread_names;
   CountOptions options;
 };
@@ -78,7 +81,7 @@ class CountTable {
  private:
   struct AggregationKey {
     Aggregation kind = Aggregation::global;
-    std::array<int, 3> numbers{};
+    std::array<int, 4> numbers{};
     auto operator<=>(const AggregationKey&) const = default;
   };
   struct Cell {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "capture/files/machine_features.h"
 #include "capture/targets/processes.h"
 #include "events/each_cgroup.h"
 #include "events/generic_events.h"
@@ -39,8 +40,31 @@ Result<std::vector<events::RequestedMetric>> add_metrics(events::Catalog& catalo
   if (names.empty()) return {};
   const bool splits_cores =
       options.view.counts.aggregation == Aggregation::cpu || !targets.cgroups.empty() || !options.each_cgroup.empty();
-  return events::request_metrics(catalog, events::available_metrics(catalog), names, {targets, splits_cores}, selection,
-                                 notes);
+  return events::request_metrics(catalog, events::available_metrics(catalog), names,
+                                 {targets, splits_cores, !options.ungrouped_metrics, !options.separate_metric_events},
+                                 selection, notes);
+}
+
+Result<> keep_chosen_pmus(const std::string& part, events::Plan& plan) {
+  const auto is_other = [&](const events::PlannedEvent& event) {
+    return event.is_uncore && event.pmu.find(part) == std::string::npos;
+  };
+  for (const events::PlannedEvent& event : plan) {
+    const auto stands_in = [&](const events::PlannedEvent& other) {
+      return other.position == event.position && !is_other(other);
+    };
+    if (is_other(event) && std::ranges::none_of(plan, stands_in))
+      return fail(fmt::format("cannot count {}", event.written_name),
+                  fmt::format("none of its PMUs has '{}' in its name", part), "change --pmu-filter");
+  }
+  std::erase_if(plan, is_other);
+  return {};
+}
+
+Result<CpuGroups> find_cpu_groups(kernel::Kernel& kernel, const CountOptions& options) {
+  if (options.aggregation == Aggregation::cluster) return read_cpu_clusters(kernel);
+  if (options.aggregation != Aggregation::cache) return {};
+  return group_cpus_by_cache(capture::describe_machine(kernel), options.cache_level);
 }
 
 }  // namespace
@@ -59,6 +83,8 @@ Result<StatPlan> plan_stat(kernel::Kernel& kernel, const StatOptions& options, c
 
   plan.events = SONDE_TRY(events::plan_counting(catalog, selection, targets));
   for (events::PlannedEvent& event : plan.events) event.is_default = event.position >= chosen;
+  SONDE_TRY(keep_chosen_pmus(options.pmu_filter, plan.events));
+  plan.cpu_groups = SONDE_TRY(find_cpu_groups(kernel, options.view.counts));
   if (!options.each_cgroup.empty())
     plan.events = SONDE_TRY(events::repeat_in_cgroups(kernel, plan.events, options.each_cgroup));
   return plan;
@@ -84,7 +110,7 @@ void settle_unsupported(events::OpenedEvents& opened, Notes& notes) {
 
 CountSetup make_count_setup(kernel::Kernel& kernel, const StatOptions& options, const StatPlan& plan,
                             const events::OpenedEvents& opened) {
-  CountSetup setup{.options = options.view.counts};
+  CountSetup setup{.cpu_groups = plan.cpu_groups, .options = options.view.counts};
   const bool by_thread = setup.options.aggregation == Aggregation::thread;
   for (const events::OpenedEvent& event : opened.events) {
     setup.events.push_back(event);

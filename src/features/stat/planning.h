@@ -9,6 +9,7 @@ struct StatPlan {
   events::Plan events;
   std::vector<events::RequestedMetric> metrics;
   bool shows_common_metrics = false;
+  CpuGroups cpu_groups;
 };
 
 // `targets` need not hold the workload's true id.

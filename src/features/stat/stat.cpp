@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "capture/files/machine_features.h"
+#include "capture/targets/marker_events.h"
 #include "command/command.h"
 #include "command/result_file.h"
 #include "command/typed_command.h"
@@ -172,7 +173,8 @@ class StatSession {
     // Of all the machine's threads, most did nothing.
     const bool lists_all_threads =
         setup_.options.aggregation == Aggregation::thread && job_.target.pids.empty() && options_.target.tids.empty();
-    if (lists_all_threads) std::erase_if(rows, [](const CountRow& row) { return row.value == 0; });
+    if (lists_all_threads || options_.hides_zeros)
+      std::erase_if(rows, [](const CountRow& row) { return row.value == 0; });
     return rows;
   }
 
@@ -243,6 +245,9 @@ class Stat : public Command {
     const bool mutes =
         options_.view.style.is_for_programs() && destination.is_standard_error() && context.notes.verbosity() <= 0;
     const auto supervisor = SONDE_TRY(capture::Supervisor::start());
+    capture::MarkerEvents markers;
+    SONDE_TRY(markers.define(options_.selection.requests, {target, command, context.buildid_dir}, context.kernel,
+                             mutes ? muted : context.notes));
     const CountingJob job{context.kernel,
                           mutes ? muted : context.notes,
                           *supervisor,

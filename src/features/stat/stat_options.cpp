@@ -1,5 +1,7 @@
 #include "features/stat/stat_options.h"
 
+#include "base/text.h"
+
 namespace sonde::features {
 namespace {
 
@@ -8,6 +10,16 @@ cli::OptionTable stat_event_options(StatOptions& options) {
       {'d', "detailed", cli::counter(&options.detail), "Add cache events; twice or three times for more"},
       {'n', "null", &options.no_counters, "Count nothing, and only time the command"},
       {'M', "metrics=LIST", &options.metrics, "Compute these metrics or groups; 'sonde list metric' shows them"},
+      {0, "metric-no-group", &options.ungrouped_metrics, "Let a metric's events take their turns one by one"},
+      {0, "metric-no-merge", &options.separate_metric_events, "Give each metric counters of its own"},
+      {0, "metric-no-threshold", cli::without_value([] {}), "Count no events for the thresholds of metrics, as always"},
+      {'T', "transaction", cli::without_value([&options] { options.metrics.emplace_back("transaction"); }),
+       "As -M transaction"},
+      {0, "pmu-filter=TEXT", &options.pmu_filter,
+       "Of the uncore PMUs that have an event, use those whose name holds this"},
+      {0, "hide-zero-events", &options.hides_zeros, "Leave out the rows that counted nothing"},
+      {0, "bpf-counters", cli::ignored(), ""},
+      {0, "bpf-attr-map=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "topdown", &options.topdown, "Show how the CPU's slots were spent"},
       {0, "td-level=N", &options.topdown_level, "How deep --topdown goes: 1 or 2"},
       {0, "cputype=TYPE", &options.selection.cpu_type, "On a hybrid machine, count only on 'core' or 'atom'"},
@@ -44,9 +56,21 @@ cli::OptionTable CountViewOptions::table() {
     style.separator = text == "\\t" ? "\t" : text;
     return {};
   };
+  const auto set_cache = [this](std::string_view text) -> Result<> {
+    const auto level = text.empty()                        ? 0
+                       : lower_case(text).starts_with('l') ? parse_unsigned(text.substr(1))
+                                                           : std::nullopt;
+    if (!level || *level > 9 || (*level == 0 && !text.empty())) return cli::bad_value("it is not a level such as L2");
+    counts.aggregation = Aggregation::cache;
+    counts.cache_level = static_cast<int>(*level);
+    return {};
+  };
   return {
       {'A', "no-aggr", by(Aggregation::cpu), "Show each CPU"},
       {0, "per-core", by(Aggregation::core), "Show each core"},
+      {0, "per-cluster", by(Aggregation::cluster), "Show each cluster of cores"},
+      {0, "per-cache=LEVEL", cli::with_value(set_cache, cli::Action::Takes::attached_value),
+       "Show the CPUs that share each cache of this level, such as L2; the last by default"},
       {0, "per-die", by(Aggregation::die), "Show each die"},
       {0, "per-socket", by(Aggregation::socket), "Show each socket"},
       {0, "per-node", by(Aggregation::node), "Show each NUMA node"},
@@ -71,9 +95,7 @@ cli::OptionTable StatOptions::table() {
   };
   return events::selection_options(selection) + stat_event_options(*this) + capture::target_options(target) +
          stat_run_options(*this) + view.table() + destination + cli::OptionTable{{0, "affinity", cli::ignored(), ""}} +
-         cli::refused_options(
-             "b:bpf-prog bpf-counters bpf-attr-map T:transaction smi-cost iostat per-cache per-cluster pmu-filter "
-             "metric-no-group metric-no-merge metric-no-threshold record-tpebs tpebs-mode hide-zero-events");
+         cli::refused_options("b:bpf-prog smi-cost iostat record-tpebs tpebs-mode");
 }
 
 Result<> StatOptions::check(bool has_command) const {
@@ -84,7 +106,8 @@ Result<> StatOptions::check(bool has_command) const {
   const bool by_cpu = aggregation != Aggregation::global && aggregation != Aggregation::thread;
   const bool chooses_events = !selection.requests.empty() || !metrics.empty() || topdown || detail > 0;
   const std::pair<bool, std::string_view> conflicts[] = {
-      {by_cpu && !counts_cpus, "-A, --per-core, --per-die, --per-socket and --per-node need -a or -C"},
+      {by_cpu && !counts_cpus,
+       "-A, --per-core, --per-cluster, --per-cache, --per-die, --per-socket and --per-node need -a or -C"},
       {aggregation == Aggregation::thread && (has_cgroups || target.cpus || !(names_tasks || counts_cpus)),
        "--per-thread needs -p, -t or -a, and goes with neither -C nor cgroups"},
       {!each_cgroup.empty() && (names_tasks || !target.cgroups.empty()),

@@ -23,6 +23,9 @@ struct StatOptions {
   uint8_t topdown_level = 1;
   int detail = 0;
   bool no_counters = false;
+  bool separate_metric_events = false, ungrouped_metrics = false;
+  bool hides_zeros = false;
+  std::string pmu_filter;
 
   uint32_t repeats = 1;  // 0 until a signal.
   uint32_t interval_ms = 0;

@@ -15,7 +15,7 @@ class StatReport : public Command {
                {'i', "input=FILE", &input_.input, "Read this recording instead of perf.data; '-' is standard input"},
                {'f', "force", &force_, "Read it even if it belongs to another user"},
            } +
-           view_.table() + cli::refused_options("per-cache per-cluster");
+           view_.table();
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
@@ -24,6 +24,8 @@ class StatReport : public Command {
     if (view_.counts.aggregation != Aggregation::global) setup.options.aggregation = view_.counts.aggregation;
     setup.options.scales &= view_.counts.scales;
     SONDE_TRY(check_aggregation(file));
+    if (setup.options.aggregation == Aggregation::cache)
+      setup.cpu_groups = SONDE_TRY(group_cpus_by_cache(file.machine, view_.counts.cache_level));
     if (!view_.style.is_for_programs() || view_.style.metrics_only)
       setup.metrics = events::bind_common_metrics(setup.events, false);
     view_.style.aggregation = setup.options.aggregation;
@@ -47,6 +49,8 @@ class StatReport : public Command {
   static Result<> check_aggregation(const CountFile& file) {
     const Aggregation aggregation = file.setup.options.aggregation;
     if (aggregation == Aggregation::global) return {};
+    if (aggregation == Aggregation::cluster)
+      return fail("cannot show the counts by cluster", "recordings do not describe clusters", "try --per-cache=L2");
     const bool by_thread = aggregation == Aggregation::thread;
     for (const auto& readings : file.rounds.front().counted.by_event) {
       if (readings.empty() || (by_thread ? readings.front().tid : readings.front().cpu) >= 0) continue;

@@ -36,6 +36,7 @@ Result<> LiveProfile::start() {
   SONDE_TRY(run_.open());
   target_text_ = options_.describe_target(run_.target());
   resolve::RecordingOptions settings = options_.view.input.recording;
+  SONDE_TRY(resolve::EventSwitches::make(settings.switches, run_.events()));
   settings.threads = std::min(settings.threads, max_top_threads);
   recording_ = run_.make_recording(settings);
   SONDE_TRY(options_.view.settle(*recording_, context_));

@@ -123,6 +123,9 @@ class TopPrinter {
   void print_table(Output& text, profile::Table table, profile::Snapshot& snapshot, size_t max_rows) {
     text::ReportStyle style = options_.view.style;
     style.quiet = true;
+    if (const uint64_t least = options_.least_period; least > 0)
+      std::erase_if(table.rows,
+                    [least](const profile::Row& row) { return row.measures.front().with_children.period <= least; });
     if (table.rows.size() > max_rows) table.rows.resize(max_rows);
     snapshot.profile.tables.clear();
     snapshot.profile.tables.push_back(std::move(table));

@@ -58,6 +58,9 @@ cli::OptionTable TopOptions::table() {
       {0, "call-graph=WORDS", cli::with_value(set_call_graph),
        "Take stacks by fp[,FRAMES], dwarf[,BYTES] or lbr; the words of report's -g may follow"},
       capture::ring_size_option(&session.ring_bytes),
+      capture::realtime_option(&session.realtime_priority),
+      {'f', "count-filter=N", &least_period, "As text, show only the rows that have counted more than this"},
+      {0, "overwrite", cli::ignored(), ""},
       {0, "force", cli::ignored(), ""},
       {0, "num-thread-synthesize", cli::ignored(cli::Action::Takes::value), ""},
       {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
@@ -78,15 +81,15 @@ cli::OptionTable TopOptions::table() {
                              "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
                              "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
                              "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
-                             "prefix-strip") +
-         cli::refused_options(
-             "D:dump-symtab f:count-filter r:realtime demangle-kernel group-sort-idx ignore-callees ignore-vmlinux "
-             "overwrite raw-trace show-on-off-events stitch-lbr switch-off switch-on sym-annotate");
+                             "prefix-strip demangle-kernel group-sort-idx ignore-callees ignore-vmlinux raw-trace "
+                             "switch-on switch-off show-on-off-events") +
+         cli::refused_options("D:dump-symtab stitch-lbr sym-annotate");
 }
 
 Result<> TopOptions::settle(Context& context) {
   if (arrangement.hides_kernel && arrangement.hides_user) return fail_usage("-K and -U together leave nothing to show");
   SONDE_TRY(view.listing.check());
+  stacks.is_wanted |= view.ignored_callees.has_value();
   events::Sampling& sampling = session.sampling;
   if (view.query.branch_history && !sampling.branch_kinds) sampling.branch_kinds = perfdata::branch_kind::any;
   view.branches = sampling.branch_kinds != 0 && !view.query.branch_history;

@@ -13,6 +13,7 @@ struct TopOptions : capture::LiveOptions {
   profile::Arrangement arrangement;
   std::chrono::milliseconds interval{2000};
   size_t entries = 0;  // 0 for as many as fit.
+  uint64_t least_period = 0;
   bool zeroes = false;
   bool is_own_only = false;  // The whole machine was wanted, and is not allowed.
 

@@ -15,6 +15,7 @@ struct EventRole {
     exec_path,
     minor_fault,
     major_fault,
+    runtime,  // From sched_stat_runtime, for --sched.
     other,
   };
   Kind kind = Kind::ignored;

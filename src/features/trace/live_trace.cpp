@@ -24,16 +24,17 @@ class LiveTrace {
       : options_(options), context_(context), run_(live_, command::host_of(context), command) {}
 
   Result<Exit> run(const OpenTraceOutput& open_output) {
-    const TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
+    TraceChoice choice = SONDE_TRY(calls_.choose(options_.requests));
+    if (options_.settings.sums_runtime) choice.events.push_back({"sched:sched_stat_runtime"});
     SONDE_TRY(prepare(choice));
     SONDE_TRY(run_.supervise());
     SONDE_TRY(run_.open());
+    SONDE_TRY(resolve::EventSwitches::make(options_.input.recording.switches, run_.events()));
     out_ = SONDE_TRY(open_output());
     make_tracer(choice);
     done_ = SONDE_TRY(capture::make_event_fd());
     SONDE_TRY(run_.start(batcher_.emplace(run_.events(), std::bind_front(&LiveTrace::take, this))));
-    for (std::array done{pollfd{done_.get(), POLLIN}}; SONDE_TRY(run_.wait(done)) && !done[0].revents;) {
-    }
+    SONDE_TRY(wait_for_end());
     SONDE_TRY(run_.stop());
     tracer_->finish();
     warn_of_losses();
@@ -41,6 +42,18 @@ class LiveTrace {
   }
 
  private:
+  Result<> wait_for_end() {
+    using Clock = capture::Supervisor::Clock;
+    auto start =
+        options_.delay_ms == 0 ? Clock::time_point::max() : Clock::now() + std::chrono::milliseconds(options_.delay_ms);
+    for (std::array done{pollfd{done_.get(), POLLIN}}; SONDE_TRY(run_.wait(done, start)) && !done[0].revents;) {
+      if (Clock::now() < start) continue;
+      SONDE_TRY(run_.set_sampling(true));
+      start = Clock::time_point::max();
+    }
+    return {};
+  }
+
   Result<> prepare(const TraceChoice& choice) {
     const bool shows_lines = options_.settings.shows_lines;
     capture::SessionOptions& session = live_.session;
@@ -48,6 +61,9 @@ class LiveTrace {
     const bool has_stacks = session.sampling.call_graph.mode != events::CallGraph::Mode::none;
     session.sampling.build_id_in_maps = live_.names_code = shows_lines && (has_stacks || !choice.events.empty());
     session.sampling.bpf_events = has_stacks;
+    session.sampling.all_cgroups = options_.settings.summary.unit == SummaryStyle::Unit::cgroup;
+    session.starts_paused = options_.delay_ms != 0;
+    calls_.keeps_cpus = options_.settings.style.shows_cpus;
     live_.target = options_.target;
     SONDE_TRY(run_.prepare());
     session.ring_bytes =
@@ -66,8 +82,9 @@ class LiveTrace {
     TraceSettings settings = options_.settings;
     settings.calls = choice.calls;
     settings.hidden_tasks.insert(::getpid());
-    settings.names_descriptors = settings.shows_lines && run_.target().covers_whole_processes(context_.kernel);
-    const bool names_descriptors = settings.names_descriptors && choice.calls.any();
+    settings.names_descriptors = settings.names_descriptors && run_.target().covers_whole_processes(context_.kernel);
+    // After a delay, what is open now may be long gone.
+    const bool names_descriptors = settings.names_descriptors && calls_.own_events() > 0 && options_.delay_ms == 0;
     tracer_.emplace(std::move(settings), roles(), calls_.table(), formats_, *recording_, *out_);
     if (names_descriptors) learn_open_files();
   }

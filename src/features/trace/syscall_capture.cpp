@@ -1,5 +1,6 @@
 #include "features/trace/syscall_capture.h"
 
+#include "features/trace/call_events.h"
 #include "kernel/machine.h"
 #include "tracepoints/syscalls/event_names.h"
 
@@ -19,6 +20,8 @@ bool counts_page_faults(const perfdata::Attr& attr) {
   return attr.type == perfdata::event_type::software && (attr.config == perfdata::software_event::minor_faults ||
                                                          attr.config == perfdata::software_event::major_faults);
 }
+
+bool takes_descriptor(const Syscall& call) { return call.takes(ArgumentKind::fd) || call.takes(ArgumentKind::dirfd); }
 
 bool has_copies(const Syscall& call) { return call.copies.front().extent != kernel::copy_nothing; }
 
@@ -41,13 +44,19 @@ Result<TraceChoice> SyscallCapture::choose(const TraceRequests& requests) const 
 
 Result<> SyscallCapture::request_events(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose) {
   purpose_ = purpose;
-  if (choice.calls.any()) {
+  tracepoints::SyscallSet printed = choice.calls;
+  for (const events::EventRequest& event : choice.events) {
+    if (purpose == Purpose::lines) printed |= calls_entered_by(event.text, table_);
+  }
+  const bool follows_descriptors = purpose != Purpose::summary && (printed & table_.where(takes_descriptor)).any();
+  if (choice.calls.any() || follows_descriptors) {
     const std::string tracefs = SONDE_TRY(kernel::find_tracefs(kernel_));
     if (!kernel_.open_folder(tracefs + "/events/raw_syscalls")) {
       return fail("cannot trace system calls", "this kernel has no raw_syscalls tracepoints",
                   "use one that was built with CONFIG_FTRACE_SYSCALLS");
     }
-    add_call_events(choice.calls, session.sampling.call_graph.mode != events::CallGraph::Mode::none);
+    add_call_events(choice.calls, follows_descriptors,
+                    session.sampling.call_graph.mode != events::CallGraph::Mode::none);
     if (purpose != Purpose::summary) add_path_events(tracefs);
   }
   session.selection.requests = requests_;
@@ -55,15 +64,11 @@ Result<> SyscallCapture::request_events(capture::SessionOptions& session, const 
   return {};
 }
 
-void SyscallCapture::add_call_events(const tracepoints::SyscallSet& shown, bool has_stacks) {
-  const auto takes_descriptor = [](const Syscall& call) {
-    return call.takes(ArgumentKind::fd) || call.takes(ArgumentKind::dirfd);
-  };
+void SyscallCapture::add_call_events(const tracepoints::SyscallSet& shown, bool follows_descriptors, bool has_stacks) {
   calls_ = shown;
-  if (purpose_ != Purpose::summary && (shown & table_.where(takes_descriptor)).any()) {
-    calls_ |= table_.where(std::mem_fn(&Syscall::changes_descriptors));
-  }
-  add_event(Use::entry, "raw_syscalls:sys_enter", tracepoints::syscall_filter(has_stacks ? shown : calls_));
+  if (follows_descriptors) calls_ |= table_.where(std::mem_fn(&Syscall::changes_descriptors));
+  if (shown.any() || !has_stacks)
+    add_event(Use::entry, "raw_syscalls:sys_enter", tracepoints::syscall_filter(has_stacks ? shown : calls_));
   // These two return under another number.
   tracepoints::SyscallSet exits = calls_;
   if ((calls_ & table_.matching("execveat")).any()) exits |= table_.matching("execve");
@@ -97,6 +102,7 @@ void SyscallCapture::add_events(capture::LiveRun&, events::Plan& plan) {
     perfdata::Attr& attr = event.attr;
     // Where the copy ends before the stack does, the kernel's frame pointer chain may take over.
     attr.exclude_callchain_user &= purpose_ == Purpose::recording;
+    if (keeps_cpus) attr.sample_type |= field::cpu;
     if (i >= uses_.size()) {
       if (!counts_page_faults(attr)) continue;
       attr.sample_type |= field::addr;
@@ -111,7 +117,8 @@ void SyscallCapture::add_events(capture::LiveRun&, events::Plan& plan) {
     const bool keeps_stack = uses_[i] == Use::entry || (uses_[i] == Use::exit && purpose_ == Purpose::recording);
     if (!keeps_stack) drop_stack_fields(attr);
     attr.exclude_callchain_kernel = attr.samples(field::callchain) && !kernel_frames;
-    if (purpose_ != Purpose::recording) attr.sample_type &= ~(field::ip | field::cpu | field::period);
+    if (purpose_ != Purpose::recording)
+      attr.sample_type &= ~(field::ip | field::period | (keeps_cpus ? 0 : field::cpu));
     if (uses_[i] == Use::exec_path) {
       event.name = tracepoints::exec_event_name;
     } else if (uses_[i] == Use::copies) {

@@ -24,6 +24,7 @@ class SyscallCapture : public capture::CaptureFeature {
   // Replaces the session's events.
   Result<> request_events(capture::SessionOptions& session, const TraceChoice& choice, Purpose purpose);
   bool kernel_frames = false;  // In the stacks of calls.
+  bool keeps_cpus = false;
 
   // The session's first events are those added here, and the user's follow.
   size_t own_events() const { return uses_.size(); }
@@ -32,7 +33,7 @@ class SyscallCapture : public capture::CaptureFeature {
  private:
   enum class Use { entry, unshown_entry, exit, copies, probed_path, exec_path };
 
-  void add_call_events(const tracepoints::SyscallSet& shown, bool has_stacks);
+  void add_call_events(const tracepoints::SyscallSet& shown, bool follows_descriptors, bool has_stacks);
   void add_path_events(const std::string& tracefs);
   void add_event(Use use, std::string text, std::string filter = {});
   void add_events(capture::LiveRun& run, events::Plan& plan) override;

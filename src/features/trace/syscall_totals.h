@@ -62,6 +62,8 @@ struct ThreadTotals {
   uint64_t events = 0;
   uint64_t major_faults = 0;
   uint64_t minor_faults = 0;
+  uint64_t runtime = 0;  // Under --sched.
+  const std::string* cgroup = nullptr;
   // By number and meaning, as a thread can go from a 64-bit program to a 32-bit one.
   using Call = std::pair<int64_t, const tracepoints::Syscall*>;
   absl::flat_hash_map<Call, SyscallTotal> by_call;

@@ -69,7 +69,6 @@ Result<Exit> trace_recording(TraceOptions& options, const OpenTraceOutput& open_
 
   TraceSettings settings = options.settings;
   settings.calls = choice.calls;
-  settings.names_descriptors = settings.shows_lines;
   settings.shown_processes = {options.target.pids.begin(), options.target.pids.end()};
   settings.shown_threads = {options.target.tids.begin(), options.target.tids.end()};
   if (options.call_graph && options.call_graph->mode == events::CallGraph::Mode::none) settings.max_frames = 0;

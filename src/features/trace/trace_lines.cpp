@@ -28,6 +28,11 @@ void TraceLines::add_start(const LineOwner& owner, std::optional<uint64_t> time,
     if (time) add_milliseconds(*time - (style_.absolute_time ? 0 : std::min(*time, origin_.value_or(0))), 10);
     out_.add(time ? " " : "         ? ");
   }
+  if (style_.shows_cpus && owner.cpu != perfdata::no_cpu) {
+    out_.add('[');
+    out_.add_decimal(owner.cpu, 3, '0');
+    out_.add("] ");
+  }
   if (style_.shows_durations) {
     out_.add('(');
     if (duration) add_milliseconds(*duration, 6);
@@ -76,6 +81,15 @@ void TraceLines::add_event(const LineOwner& owner, std::string_view name, const 
       add_field(owner, field, raw, tracepoint->name.starts_with("syscalls:"));
     }
   }
+  out_.add(")\n");
+}
+
+void TraceLines::add_call_event(const LineOwner& owner, std::string_view name, const TracedCall& call,
+                                const OpenFiles* files) {
+  add_start(owner, owner.moment.time, std::nullopt);
+  add_escaped(out_, name);
+  out_.add('(');
+  CallText{out_, call, table_, files, machine_, owner.moment}.add_arguments(style_.arguments);
   out_.add(")\n");
 }
 

@@ -13,6 +13,7 @@ struct TraceStyle {
   bool shows_times = true;
   bool shows_durations = true;
   bool shows_names = true;
+  bool shows_cpus = false;
   ArgumentStyle arguments;
   bool uses_print_formats = false;  // A tracepoint's own, instead of its fields.
 };
@@ -22,6 +23,14 @@ struct LineOwner {
   int32_t tid = 0;
   const std::string* name = nullptr;
   resolve::Moment moment;
+  uint32_t cpu = perfdata::no_cpu;
+};
+
+struct SummaryStyle {
+  enum class Unit { thread, total, cgroup };
+  Unit unit = Unit::thread;
+  bool counts_errnos = false;
+  size_t max_calls = 0;  // In each table. 0 for all.
 };
 
 class TraceLines {
@@ -42,6 +51,8 @@ class TraceLines {
   // `tracepoint` is null for another kind of event.
   void add_event(const LineOwner& owner, std::string_view name, const tracepoints::Tracepoint* tracepoint,
                  ByteSpan raw);
+  // For a tracepoint of syscalls:, whose arguments `call` holds.
+  void add_call_event(const LineOwner& owner, std::string_view name, const TracedCall& call, const OpenFiles* files);
   void add_fault(const LineOwner& owner, bool is_major, const perfdata::Sample& sample, resolve::Resolver& resolver);
   void add_stack(std::span<const resolve::FrameId> stack, size_t max_lines);
   void add_loss(uint64_t count);
@@ -64,6 +75,6 @@ class TraceLines {
   TextBuffer out_;
 };
 
-void print_trace_summary(Output& out, std::vector<const ThreadTotals*> threads, bool with_errnos);
+void print_trace_summary(Output& out, std::vector<const ThreadTotals*> threads, const SummaryStyle& style);
 
 }  // namespace sonde::features

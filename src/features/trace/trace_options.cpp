@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/rings/ring_budget.h"
 #include "cli/borrowed_options.h"
+#include "cli/choice.h"
 
 namespace sonde::features {
 namespace {
@@ -44,10 +45,12 @@ cli::OptionTable TraceOptions::event_options() {
        "Trace page faults: all, maj (the default) or min"},
       {0, "syscalls", &requests.syscalls, "Trace all system calls beside the events and faults"},
       capture::ring_size_option(&ring_bytes),
+      {'D', "delay=MS", &delay_ms, "Start tracing after this time"},
   };
 }
 
 cli::OptionTable TraceOptions::line_options() {
+  using Unit = SummaryStyle::Unit;
   const auto set_duration = [this](std::string_view text) -> Result<> {
     const double milliseconds = parse_real(trim(text)).value_or(-1);
     if (!(milliseconds >= 0 && milliseconds < 1e12)) return cli::bad_value("it is not a number of milliseconds");
@@ -68,7 +71,14 @@ cli::OptionTable TraceOptions::line_options() {
       {'o', "output=FILE", &output, "Write to this file instead of standard error; - is standard output"},
       {'s', "summary", &only_summary_, "Show only each thread's counts and times of calls"},
       {'S', "with-summary", &settings.shows_summary, "Show the calls, and then their summary"},
-      {0, "errno-summary", &settings.summarizes_errnos, "Count each error in the summary; alone, it implies -s"},
+      {0, "errno-summary", &settings.summary.counts_errnos, "Count each error in the summary; alone, it implies -s"},
+      {0, "summary-mode=UNIT",
+       cli::choice<Unit>(&settings.summary.unit,
+                         {{"thread", Unit::thread}, {"total", Unit::total}, {"cgroup", Unit::cgroup}}),
+       "Summarize each thread (the default), each cgroup, or the total"},
+      {0, "max-summary=N", &settings.summary.max_calls, "List only the N calls that took longest"},
+      {0, "sched", &settings.sums_runtime, "Add the time on a CPU to the summary"},
+      {0, "show-cpu", &settings.style.shows_cpus, "Show the CPU of each line"},
       {'T', "time", &settings.style.absolute_time, "Show the clock's times, not those since the first event"},
       {0, "comm", &settings.style.shows_names, "Show each thread's name before its id (the default)"},
       {0, "libtraceevent_print", &settings.style.uses_print_formats, "Show tracepoints as 'sonde script' does"},
@@ -89,6 +99,7 @@ cli::OptionTable TraceOptions::stack_options() {
       {0, "call-graph=MODE", cli::with_value(set_mode, cli::Action::Takes::value, [this] { call_graph.emplace(); }),
        "Show stacks: dwarf[,BYTES] unwinds any code, fp follows frame pointers, lbr takes the CPU's call stack"},
       {0, "max-stack=N", &max_frames_, "Show at most this many frames; alone, it implies --call-graph dwarf"},
+      {0, "min-stack=N", &settings.min_frames, "Show only what has at least this many frames; it implies the same"},
       {0, "kernel-syscall-graph", &settings.kernel_frames_of_calls, "Keep the kernel's frames in the stacks of calls"},
   };
 }
@@ -98,12 +109,11 @@ cli::OptionTable TraceOptions::table() {
       {{'i', "input=FILE", &input.input, "Show this recording, from 'trace record', instead of tracing"}},
       input.table());
   return event_options() + cli::overriding(reading, capture::target_options(target)) + line_options() +
-         stack_options() +
+         stack_options() + input.switch_options() +
          cli::OptionTable{{0, "sort-events", cli::ignored(), ""},  // Always done.
-                          {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""}} +
-         cli::refused_options(
-             "D:delay bpf-summary force-btf map-dump max-summary min-stack print-sample sched show-cpu "
-             "show-on-off-events summary-mode switch-off switch-on tool_stats");
+                          {0, "proc-map-timeout", cli::ignored(cli::Action::Takes::value), ""},
+                          {0, "bpf-summary", cli::ignored(), ""}} +
+         cli::refused_options("force-btf map-dump print-sample tool_stats");
 }
 
 cli::OptionTable TraceOptions::config_keys() {
@@ -117,12 +127,18 @@ cli::OptionTable TraceOptions::config_keys() {
 }
 
 Result<> TraceOptions::settle(bool has_command) {
-  only_summary_ |= settings.summarizes_errnos && !settings.shows_summary;
+  only_summary_ |= settings.summary.counts_errnos && !settings.shows_summary;
   settings.shows_summary |= only_summary_;
   settings.shows_lines = !only_summary_;
   if (settings.max_lines == 0) return fail_usage("--max-events must be at least 1");
   if (max_frames_) settings.max_frames = *max_frames_;
-  if (max_frames_ > size_t{0} && !call_graph) call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
+  if ((max_frames_ > size_t{0} || settings.min_frames > 0) && !call_graph)
+    call_graph = {events::CallGraph::Mode::dwarf, traced_stack_copy};
+  if (settings.sums_runtime && !settings.shows_summary)
+    return fail_usage("--sched needs -s or -S", "it adds to the summary");
+  if (input.input && delay_ms != 0) return fail_usage("-i cannot be combined with -D", "it shows what was recorded");
+  // The calls that are switched off may change any descriptor.
+  settings.names_descriptors = settings.shows_lines && input.recording.switches.empty();
   target.keep_to_named_threads();
   target.join_cgroups();
   if (input.input && (has_command || target.cpus || target.user || !target.cgroups.empty())) {

@@ -14,6 +14,7 @@ struct TraceOptions {
   std::optional<std::string> output;
   std::optional<events::CallGraph> call_graph;
   std::optional<size_t> ring_bytes;
+  uint32_t delay_ms = 0;
   TraceSettings settings;
 
   cli::OptionTable table();

@@ -18,7 +18,14 @@ Tracer::Tracer(TraceSettings settings, std::vector<EventRole> roles, const trace
       shows_fields_(
           std::ranges::any_of(roles_, [](const EventRole& role) { return role.has_lines && role.tracepoint; })),
       windows_(recording.worker_count()),
-      lines_left_(settings_.max_lines) {}
+      lines_left_(settings_.max_lines) {
+  for (EventRole& role : roles_) {
+    const bool decodes = role.tracepoint && !settings_.style.uses_print_formats;
+    call_events_.push_back(decodes ? CallEvent::of(*role.tracepoint, table) : std::nullopt);
+    if (settings_.sums_runtime && role.tracepoint && role.tracepoint->name == "sched:sched_stat_runtime")
+      role = {EventRole::Kind::runtime, false, role.tracepoint, nullptr, role.tracepoint->field("runtime")};
+  }
+}
 
 // Workers put windows in order side by side, but each line depends on all before it.
 resolve::Pass Tracer::pass() {
@@ -126,6 +133,9 @@ void Tracer::take_sample(uint32_t event, const perfdata::Sample& sample, resolve
     static const std::string outsider = "[outside]";
     thread.owner = {key, &outsider, moment};
   }
+  thread.owner.cpu = sample.cpu;
+  if (settings_.summary.unit == SummaryStyle::Unit::cgroup)
+    thread.cgroup = recording_.machine().cgroup_path(sample.cgroup);
 
   if (role.kind == Kind::entry) {
     enter(thread, role, sample);
@@ -139,6 +149,8 @@ void Tracer::take_sample(uint32_t event, const perfdata::Sample& sample, resolve
     if (thread.state == Thread::State::awaits_copies && thread.awaited == 0) end_call(thread);
   } else if (role.kind == Kind::probed_path || role.kind == Kind::exec_path) {
     take_path(thread, role, sample.raw);
+  } else if (role.kind == Kind::runtime && role.value && thread.is_shown) {
+    if (ThreadTotals* totals = count_event(thread)) totals->runtime += role.value->number(sample.raw).value_or(0);
   }
   if (role.has_lines && thread.is_shown) take_other(thread, event, sample, resolver);
 }
@@ -157,23 +169,40 @@ void Tracer::take_other(Thread& thread, uint32_t event, const perfdata::Sample& 
     ++(is_major ? totals->major_faults : totals->minor_faults);
   }
   if (!settings_.shows_lines || lines_left_ == 0) return;
+  const perfdata::Attr& attr = events_[event].attr;
+  const bool has_stack = attr.samples(perfdata::sample_field::callchain);
+  if (has_stack && settings_.min_frames > 0 && resolver.stack(sample, attr).frames.size() < settings_.min_frames)
+    return;
   if (is_fault) {
     lines_.add_fault(thread.owner, is_major, sample, resolver);
   } else {
     interrupt_latest_call();
-    lines_.add_event(thread.owner, events_[event].name, role.tracepoint, sample.raw);
+    if (!print_call_event(thread, event, sample.raw))
+      lines_.add_event(thread.owner, events_[event].name, role.tracepoint, sample.raw);
   }
-  if (events_[event].attr.samples(perfdata::sample_field::callchain)) {
-    lines_.add_stack(resolver.stack(sample, events_[event].attr, settings_.max_frames).frames, settings_.max_frames);
-  }
+  if (has_stack) lines_.add_stack(resolver.stack(sample, attr, settings_.max_frames).frames, settings_.max_frames);
   --lines_left_;
+}
+
+bool Tracer::print_call_event(Thread& thread, uint32_t event, ByteSpan raw) {
+  if (!call_events_[event] || !call_events_[event]->read(raw, event_call_)) return false;
+  const OpenFiles* files = files_of(thread);
+  if (files && event_call_.syscall->outcome == tracepoints::Outcome::closed) {
+    // The call's own entry may have come first, and taken the descriptor away.
+    const bool has_entered = thread.state == Thread::State::in_call && thread.call.syscall == event_call_.syscall;
+    event_call_.closed_file = has_entered ? std::string_view(thread.call.closed_file)
+                                          : files->name_of(static_cast<int>(event_call_.arguments[0]));
+  }
+  lines_.add_call_event(thread.owner, events_[event].name, event_call_, files);
+  return true;
 }
 
 // Null unless there will be a summary.
 ThreadTotals* Tracer::count_event(Thread& thread) {
   lines_.note_time(thread.owner.moment.time);
   if (!settings_.shows_summary) return nullptr;
-  if (!thread.totals) thread.totals = &totals_.emplace_back(ThreadTotals{.tid = thread.owner.tid});
+  if (!thread.totals || thread.totals->cgroup != thread.cgroup)
+    thread.totals = &totals_.emplace_back(ThreadTotals{.tid = thread.owner.tid, .cgroup = thread.cgroup});
   if (thread.totals->name != *thread.owner.name) thread.totals->name = *thread.owner.name;
   ++thread.totals->events;
   return thread.totals;
@@ -186,7 +215,7 @@ void Tracer::finish() {
   std::vector<const ThreadTotals*> threads;
   threads.reserve(totals_.size());
   for (const ThreadTotals& totals : totals_) threads.push_back(&totals);
-  print_trace_summary(out_, std::move(threads), settings_.summarizes_errnos);
+  print_trace_summary(out_, std::move(threads), settings_.summary);
 }
 
 }  // namespace sonde::features

@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "features/trace/call_events.h"
 #include "features/trace/event_roles.h"
 #include "features/trace/trace_lines.h"
 #include "resolve/recording.h"
@@ -21,11 +22,13 @@ struct TraceSettings {
 
   bool shows_lines = true;
   bool shows_summary = false;
-  bool summarizes_errnos = false;
+  SummaryStyle summary;
   bool only_failures = false;
   uint64_t min_duration = 0;  // In nanoseconds.
   uint64_t max_lines = UINT64_MAX;
   size_t max_frames = SIZE_MAX;
+  size_t min_frames = 0;  // A line with a shorter stack is left out.
+  bool sums_runtime = false;
   bool kernel_frames_of_calls = false;
 };
 
@@ -63,6 +66,7 @@ class Tracer {
     std::optional<uint8_t> copies_if_begun;  // Those that the call's beginning was printed with.
     std::vector<resolve::FrameId> stack;
     ThreadTotals* totals = nullptr;
+    const std::string* cgroup = nullptr;  // Only for a summary by cgroup.
   };
 
   void take(resolve::Records records, resolve::Worker& worker);
@@ -71,6 +75,8 @@ class Tracer {
   void take_loss(uint64_t count);
   void take_sample(uint32_t event, const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver);
   void take_other(Thread& thread, uint32_t event, const perfdata::Sample& sample, resolve::Resolver& resolver);
+
+  bool print_call_event(Thread& thread, uint32_t event, ByteSpan raw);
 
   void enter(Thread& thread, const EventRole& role, const perfdata::Sample& sample);
   void leave(Thread& thread, const EventRole& role, const perfdata::Sample& sample);
@@ -85,7 +91,9 @@ class Tracer {
 
   bool is_chosen(const Thread& thread) const { return thread.is_shown && settings_.calls[thread.call.slot]; }
   bool is_shown(const perfdata::Sample& sample) const;
-  bool filters_by_outcome() const { return settings_.only_failures || settings_.min_duration > 0; }
+  bool filters_by_outcome() const {
+    return settings_.only_failures || settings_.min_duration > 0 || settings_.min_frames > 0;
+  }
   OpenFiles* files_of(const Thread& thread) {
     return settings_.names_descriptors && thread.pid != 0 ? &files_[thread.pid] : nullptr;
   }
@@ -100,6 +108,8 @@ class Tracer {
   Output& out_;
   profile::NamespaceIds ids_;
   TraceLines lines_;
+  std::vector<std::optional<CallEvent>> call_events_;  // By event.
+  TracedCall event_call_;
   bool expects_copies_ = false;
   bool shows_fields_ = false;
 

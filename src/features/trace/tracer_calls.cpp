@@ -120,7 +120,7 @@ void Tracer::end_call(Thread& thread) {
   thread.state = Thread::State::idle;
   OpenFiles* files = files_of(thread);
   if (settings_.shows_lines && lines_left_ > 0 && is_chosen(thread) && (!settings_.only_failures || call.error()) &&
-      call.duration().value_or(0) >= settings_.min_duration) {
+      call.duration().value_or(0) >= settings_.min_duration && thread.stack.size() >= settings_.min_frames) {
     // If more is known now than the beginning showed, the arguments are shown again.
     const bool only_end = !call.has_entry || thread.copies_if_begun == call.copied;
     lines_.add_call(thread.owner, call, files, only_end ? TraceLines::CallPart::end : TraceLines::CallPart::whole);

@@ -103,6 +103,15 @@ CodeAspect symbol_offset_aspect(const KeyOptions&) {
           }};
 }
 
+// The largest first.
+CodeAspect symbol_size_aspect(const KeyOptions&) {
+  return {function_identity, [](const CodeSite& place) {
+            if (!is_named(place)) return Cell{1, "unknown"};
+            const uint64_t size = place.site.function->identity().size;
+            return Cell{-static_cast<int64_t>(size & INT64_MAX), fmt::to_string(size)};
+          }};
+}
+
 CodeAspect source_line_aspect(const KeyOptions& options) {
   return {site_identity,
           [full = options.full_source_path](const CodeSite& place) {

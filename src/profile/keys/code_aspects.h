@@ -7,6 +7,7 @@ namespace sonde::profile {
 CodeAspect dso_aspect(const KeyOptions& options);
 CodeAspect symbol_aspect(const KeyOptions& options);
 CodeAspect symbol_offset_aspect(const KeyOptions& options);
+CodeAspect symbol_size_aspect(const KeyOptions& options);
 CodeAspect source_line_aspect(const KeyOptions& options);
 CodeAspect source_file_aspect(const KeyOptions& options);
 

@@ -7,6 +7,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "profile/keys/trace_keys.h"
 
 namespace sonde::profile {
 namespace {
@@ -25,10 +26,8 @@ constexpr std::pair<std::string_view, Metric> metric_names[] = {
 };
 
 constexpr std::string_view unsupported_perf_keys =
-    "overhead_guest_sys overhead_guest_us weight1 weight2 weight3 ins_lat retire_lat p_stage_cyc op cache memory dtlb "
-    "comm_nodigit transaction symbol_size dso_size cgroup_id ipc_null code_page_size addr simd type typeoff typecln "
-    "abort in_tx ipc_lbr callchain_branch_predicted callchain_branch_abort callchain_branch_cycles dcacheline "
-    "symbol_iaddr phys_daddr data_page_size";
+    "overhead_guest_sys overhead_guest_us weight1 weight2 weight3 op cache memory dtlb cgroup_id simd type typeoff "
+    "typecln ipc_lbr callchain_branch_predicted callchain_branch_abort callchain_branch_cycles";
 
 void append_new(std::vector<Column>& list, std::span<const Column> columns) {
   for (const Column& column : columns) {
@@ -66,6 +65,7 @@ class LayoutMaker {
     // As in perf, callers have their rows and graphs even where no column shows what they add up to.
     if (request_.children) append_new(layout_.order, std::array{Column(Metric::children)});
     if (layout_.shown.empty()) return fail_usage("--fields names no column");
+    layout_.leading_member = request_.leading_member;
     return std::move(layout_);
   }
 
@@ -104,13 +104,8 @@ class LayoutMaker {
     if (std::ranges::count(split_list(unsupported_perf_keys, ' '), name)) {
       return fail_usage(fmt::format("perf's key '{}' for {} is not supported", name, option));
     }
-    std::vector<Column> columns;
-    for (SortKey& key : SONDE_TRY(make_sort_keys(name, request_.key_options, recording_, notes_))) {
-      const std::optional<size_t> known = layout_.find_key(key.name);
-      columns.emplace_back(known.value_or(layout_.keys.size()));
-      if (!known) layout_.keys.push_back(std::move(key));
-    }
-    if (!columns.empty()) return columns;
+    std::vector<SortKey> keys = SONDE_TRY(make_sort_keys(name, request_.key_options, recording_, notes_));
+    if (!keys.empty()) return columns_of(std::move(keys));
 
     std::vector<std::string> names = sort_key_names();
     for (const auto& [metric_name, metric] : metric_names) {
@@ -118,9 +113,22 @@ class LayoutMaker {
         return std::vector<Column>{metric};
       names.emplace_back(metric_name);
     }
+    keys = make_field_keys(name, request_.key_options, recording_, notes_, names);
+    if (!keys.empty()) return columns_of(std::move(keys));
     std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
     return fail_usage(fmt::format("unknown key '{}' for {}", name, option), {},
                       did_you_mean(name, names, fmt::format("the keys are {}", fmt::join(names, ", "))));
+  }
+
+  std::vector<Column> columns_of(std::vector<SortKey> keys) {
+    std::vector<Column> columns;
+    for (SortKey& key : keys) {
+      const std::optional<size_t> known = layout_.find_key(key.name);
+      columns.emplace_back(known.value_or(layout_.keys.size()));
+      if (!known) layout_.keys.push_back(std::move(key));
+    }
+    return columns;
   }
 
   const LayoutRequest& request_;

@@ -16,6 +16,13 @@ struct Layout {
   std::vector<SortKey> keys;
   std::vector<Column> shown;
   std::vector<Column> order;
+  size_t leading_member = 0;  // The event of a group whose figures order the rows.
+
+  // The events of a table of `count`, in the order in which their figures are compared.
+  size_t member_at(size_t place, size_t count) const {
+    if (leading_member >= count || place > leading_member) return place;
+    return place == 0 ? leading_member : place - 1;
+  }
 
   bool has(Metric metric) const { return std::ranges::count(order, Column(metric)) > 0; }
   bool has_children() const { return has(Metric::children) || has(Metric::children_latency); }
@@ -33,6 +40,7 @@ struct LayoutRequest {
   bool samples = false;
   bool period = false;
   bool parent = false;
+  size_t leading_member = 0;
   KeyOptions key_options;
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "profile/keys/code_aspects.h"
 #include "profile/keys/memory_access.h"
+#include "profile/keys/page_sizes.h"
 #include "profile/keys/trace_keys.h"
 #include "profile/keys/wait_keys.h"
 
@@ -42,6 +43,22 @@ SortKey comm_key(const KeyMaker& maker) {
     return Cell{0, printable(name & 1 ? *machine.first_name(name >> 1) : *reinterpret_cast<const std::string*>(name))};
   };
   return {.value = value, .describe = describe};
+}
+
+// Threads such as worker-1 and worker-2 share a row.
+SortKey comm_without_digits_key(const KeyMaker& maker) {
+  SortKey key = comm_key(maker);
+  key.describe = [whole = std::move(key.describe)](uint64_t name) {
+    Cell cell;
+    bool is_in_number = false;
+    for (const char letter : whole(name).text) {
+      const bool follows_digit = std::exchange(is_in_number, letter >= '0' && letter <= '9');
+      if (!is_in_number) cell.text += letter;
+      if (is_in_number && !follows_digit) cell.text += "<N>";
+    }
+    return cell;
+  };
+  return key;
 }
 
 template <int32_t resolve::Thread::* id>
@@ -117,6 +134,65 @@ SortKey weight_key(const KeyMaker&) {
   return key;
 }
 
+SortKey mapping_size_key(const KeyMaker&) {
+  const auto value = [](const resolve::SampleView& seen) -> uint64_t {
+    const resolve::Mapping* mapping =
+        seen.worker.resolver.mapping_at(RuntimeAddress{seen.sample.ip}, seen.sample.cpu_mode());
+    return mapping ? mapping->end - mapping->start : 0;
+  };
+  const auto describe = [](uint64_t size) {
+    return Cell{-static_cast<int64_t>(size & INT64_MAX), size ? fmt::to_string(size) : "unknown"};
+  };
+  return {.aligns_right = true, .value = value, .describe = describe};
+}
+
+template <auto field, size_t width>
+SortKey page_size_key(const KeyMaker&) {
+  return number_key([](const resolve::SampleView& seen) { return seen.sample.*field; }, page_size_name, width);
+}
+
+SortKey sampled_address_key(const KeyMaker&) {
+  return number_key([](const resolve::SampleView& seen) { return seen.sample.ip; },
+                    [](uint64_t address) { return fmt::format("{:#x}", address); }, 18);
+}
+
+SortKey physical_address_key(const KeyMaker&) {
+  return {.min_width = 22,
+          .value = [](const resolve::SampleView& seen) { return seen.sample.phys_addr; },
+          .describe = [](uint64_t address) { return Cell{.address = address, .mode = '.', .is_unnamed = true}; }};
+}
+
+// Lines of different processes are different memory, unless they are the kernel's. A process id takes 22 bits, which
+// leaves room for the number of a line in 48 bits of address.
+SortKey cache_line_key(const KeyMaker&) {
+  constexpr int line_bits = 6, number_bits = 42;
+  constexpr uint64_t number_mask = (uint64_t{1} << number_bits) - 1;
+  const auto value = [](const resolve::SampleView& seen) {
+    const uint64_t owner = seen.sample.addr >> 63 ? 0 : static_cast<uint32_t>(seen.sample.pid);
+    return owner << number_bits | (seen.sample.addr >> line_bits & number_mask);
+  };
+  const auto describe = [](uint64_t line) {
+    const bool is_kernel = line >> number_bits == 0 && line >> (number_bits - 1) != 0;
+    return Cell{.rank = static_cast<int64_t>(line >> number_bits),
+                .address = (is_kernel ? line | ~number_mask : line & number_mask) << line_bits,
+                .mode = is_kernel ? 'k' : '.',
+                .is_unnamed = true};
+  };
+  return {.is_padded_at_end = false, .value = value, .describe = describe};
+}
+
+SortKey transaction_key(const KeyMaker&) {
+  const auto text = [](uint64_t flags) {
+    constexpr std::string_view names[] = {"EL", "TX", "SYNC", "ASYNC", "RETRY", "CON", "CAP-WRITE", "CAP-READ"};
+    std::string words;
+    for (size_t bit = 0; bit < std::size(names); ++bit) {
+      if (flags >> bit & 1) words.append(names[bit]) += ' ';
+    }
+    return flags >> 32 ? fmt::format("{}:{:x}", words, flags >> 32) : words;  // The code of the abort.
+  };
+  return number_key([](const resolve::SampleView& seen) { return seen.sample.transaction; }, text, 27);
+}
+
 SortKey parallelism_key(const KeyMaker& maker) {
   SortKey key =
       number_key([&machine = maker.machine()](
@@ -160,6 +236,10 @@ SortKey code_key(const KeyMaker& maker) {
   return {.is_padded_at_end = is_padded, .code = aspect(maker.options)};
 }
 
+SortKey symbol_size_key(const KeyMaker& maker) {
+  return {.aligns_right = true, .code = symbol_size_aspect(maker.options)};
+}
+
 enum class Subject { branch_source, branch_target, data };
 
 // A code key, turned on another address than the sampled one.
@@ -199,6 +279,16 @@ SortKey mispredict_key(const KeyMaker&) {
 SortKey cycles_key(const KeyMaker&) {
   return branch_key([](const resolve::SampleView& seen) { return seen.branch.cycles; },
                     [](int64_t cycles) { return cycles ? decimal(cycles) : "-"; });
+}
+
+SortKey aborted_key(const KeyMaker&) {
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch.aborted; },
+                    [](int64_t is_set) { return is_set ? "A" : "."; });
+}
+
+SortKey in_transaction_key(const KeyMaker&) {
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch.in_transaction; },
+                    [](int64_t is_set) { return is_set ? "T" : "."; });
 }
 
 template <std::string (MemoryAccess::*text)() const, size_t width>
@@ -259,7 +349,21 @@ std::vector<KeyEntry> key_table() {
       {"cmdline", "Command Line", command_line_key},
       {"waker", "Woken by", [](const KeyMaker& maker) { return make_waker_key(maker.recording); }},
       {"state", "State", [](const KeyMaker& maker) { return make_state_key(maker.recording); }},
-
+      {"comm_nodigit", "CommandNoDigit", comm_without_digits_key},
+      {"symbol_size", "Symbol size", symbol_size_key},
+      {"dso_size", "DSO size", mapping_size_key},
+      {"addr", "Address", sampled_address_key},
+      {"symbol_iaddr", "Code Symbol", code_key<symbol_offset_aspect, false>},
+      {"dcacheline", "Data Cacheline", cache_line_key},
+      {"phys_daddr", "Data Physical Address", physical_address_key},
+      {"data_page_size", "Data Page Size", page_size_key<&Sample::data_page_size, 22>},
+      {"code_page_size", "Code Page Size", page_size_key<&Sample::code_page_size, 0>},
+      {"ins_lat", "INSTR Latency", weight_key<&Sample::weight2, true>},
+      {"p_stage_cyc", "Retire Latency", weight_key<&Sample::weight3, true>},
+      {"retire_lat", "Retire Latency", weight_key<&Sample::weight3, true>},
+      {"transaction", "Transaction", transaction_key},
+      {"abort", "Transaction abort", aborted_key},
+      {"in_tx", "Branch in transaction", in_transaction_key},
   };
 }
 
@@ -273,7 +377,8 @@ std::vector<std::string> sort_key_names() {
 
 Result<std::vector<SortKey>> make_sort_keys(std::string_view name, const KeyOptions& options,
                                             resolve::Recording& recording, Notes& notes) {
-  if (name == "trace" || name == "trace_fields") return make_trace_keys(name == "trace_fields", recording, notes);
+  if (name == "trace" || name == "trace_fields")
+    return make_trace_keys(name == "trace_fields", options, recording, notes);
   const std::vector<KeyEntry> table = key_table();
   const bool is_whole_name = std::ranges::count(table, name, &KeyEntry::name) > 0;
   for (const KeyEntry& entry : table) {

@@ -53,6 +53,7 @@ struct KeyOptions {
   bool verbose = false;
   bool full_source_path = false;
   bool nanoseconds = false;
+  bool raw_fields = false;  // Of tracepoints: by their types, and not as the format prints them.
   uint64_t time_quantum = 100'000'000;
   std::string parent_pattern = "^sys_|^do_page_fault";
   bool parent_from_root = false;  // Which end of a stack the search for a parent starts from.

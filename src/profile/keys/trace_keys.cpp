@@ -35,6 +35,19 @@ class TraceTexts {
     return keep(state.fields[index]);
   }
 
+  uint64_t raw_field(const resolve::SampleView& seen, size_t index) {
+    return keep(tracepoint_of(seen.event)->fields[index].plain_text(seen.sample.raw));
+  }
+
+  uint64_t all_raw_fields(const resolve::SampleView& seen) {
+    const tracepoints::Tracepoint* tracepoint = tracepoint_of(seen.event);
+    if (!tracepoint) return 0;
+    std::string text;
+    for (const tracepoints::Field& each : tracepoint->fields)
+      text += fmt::format("{}{}={}", text.empty() ? "" : " ", each.name, each.plain_text(seen.sample.raw));
+    return keep(text);
+  }
+
   static Cell describe(uint64_t value) {
     return {0, value ? printable(*reinterpret_cast<const std::string*>(value)) : "N/A"};
   }
@@ -61,35 +74,63 @@ class TraceTexts {
   StringPool texts_;
 };
 
+SortKey trace_field_key(const std::shared_ptr<TraceTexts>& texts, uint32_t event, size_t index, bool is_raw) {
+  const tracepoints::Field& field = texts->tracepoint_of(event)->fields[index];
+  const auto value = [texts, event, index, is_raw](const resolve::SampleView& seen) -> uint64_t {
+    if (seen.event != event) return 0;
+    return is_raw ? texts->raw_field(seen, index) : texts->field(seen, index);
+  };
+  return {.name = fmt::format("{}.{}{}", event, field.name, is_raw ? "/raw" : ""),
+          .heading = printable(field.name),
+          .min_width = std::min<size_t>(field.is_text ? field.size : 2 * size_t{field.size} + 2, 256),
+          .aligns_right = true,
+          .value = value,
+          .describe = TraceTexts::describe,
+          .event = event};
+}
+
 }  // namespace
 
-Result<std::vector<SortKey>> make_trace_keys(bool by_field, resolve::Recording& recording, Notes& notes) {
-  const auto texts = std::make_shared<TraceTexts>(recording, notes);
-  if (!by_field) {
-    return std::vector{SortKey{.name = "trace",
-                               .heading = "Trace output",
-                               .is_padded_at_end = false,
-                               .value = [texts](const resolve::SampleView& seen) { return texts->whole(seen); },
-                               .describe = TraceTexts::describe}};
+Result<std::vector<SortKey>> make_trace_keys(bool by_field, const KeyOptions& options, resolve::Recording& recording,
+                                             Notes& notes) {
+  if (by_field) {
+    std::vector<std::string> others;
+    std::vector<SortKey> keys = make_field_keys("*", options, recording, notes, others);
+    if (keys.empty()) return fail("cannot sort by trace_fields", "the recording has no tracepoint with fields");
+    return keys;
   }
+  const auto value = [texts = std::make_shared<TraceTexts>(recording, notes),
+                      is_raw = options.raw_fields](const resolve::SampleView& seen) {
+    return is_raw ? texts->all_raw_fields(seen) : texts->whole(seen);
+  };
+  return std::vector{SortKey{.name = "trace",
+                             .heading = "Trace output",
+                             .is_padded_at_end = false,
+                             .value = value,
+                             .describe = TraceTexts::describe}};
+}
+
+std::vector<SortKey> make_field_keys(std::string_view name, const KeyOptions& options, resolve::Recording& recording,
+                                     Notes& notes, std::vector<std::string>& others) {
+  constexpr std::string_view raw_mark = "/raw";
+  const bool is_raw = options.raw_fields || name.ends_with(raw_mark);
+  if (name.ends_with(raw_mark)) name.remove_suffix(raw_mark.size());
+  const std::string_view of_event = name.find('.') == std::string_view::npos ? "" : take_until(name, '.');
+  const auto texts = std::make_shared<TraceTexts>(recording, notes);
   std::vector<SortKey> keys;
   for (uint32_t event = 0; event < recording.metadata().events.size(); ++event) {
     const tracepoints::Tracepoint* tracepoint = texts->tracepoint_of(event);
-    for (size_t i = 0; tracepoint && i < tracepoint->fields.size(); ++i) {
-      const tracepoints::Field& field = tracepoint->fields[i];
-      const auto value = [texts, event, i](const resolve::SampleView& seen) {
-        return seen.event == event ? texts->field(seen, i) : 0;
-      };
-      keys.push_back({.name = fmt::format("{}.{}", event, field.name),
-                      .heading = printable(field.name),
-                      .min_width = std::min<size_t>(field.is_text ? field.size : 2 * size_t{field.size} + 2, 256),
-                      .aligns_right = true,
-                      .value = value,
-                      .describe = TraceTexts::describe,
-                      .event = event});
+    const bool fits = of_event.starts_with('%')
+                          ? parse_unsigned(of_event.substr(1)) == event + 1
+                          : lower_case(recording.metadata().events[event].name).find(of_event) != std::string::npos;
+    for (size_t i = 0; tracepoint && fits && i < tracepoint->fields.size(); ++i) {
+      if (name == "*" || equals_ignoring_case(name, tracepoint->fields[i].name)) {
+        keys.push_back(trace_field_key(texts, event, i, is_raw));
+      } else {
+        others.push_back(printable(tracepoint->fields[i].name));
+      }
     }
   }
-  if (keys.empty()) return fail("cannot sort by trace_fields", "the recording has no tracepoint with fields");
   return keys;
 }
 

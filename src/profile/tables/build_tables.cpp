@@ -197,4 +197,24 @@ Profile build_tables(std::vector<Histogram> histograms, const Query& query, reso
   return profile;
 }
 
+std::vector<bool> sampled_events(std::span<const Histogram> histograms) {
+  std::vector<bool> is_sampled(histograms.front().events.size());
+  for (const Histogram& histogram : histograms) {
+    for (size_t event = 0; event < is_sampled.size(); ++event) {
+      if (histogram.events[event].samples > 0) is_sampled[event] = true;
+    }
+  }
+  return is_sampled;
+}
+
+void drop_unsampled_members(Table& table, const std::vector<bool>& is_sampled) {
+  if (std::ranges::none_of(table.events, [&](uint32_t event) { return is_sampled[event]; })) return;
+  for (auto member = std::ssize(table.events); member-- > 0;) {
+    if (is_sampled[table.events[member]]) continue;
+    table.events.erase(table.events.begin() + member);
+    table.totals.erase(table.totals.begin() + member);
+    for (Row& row : table.rows) row.measures.erase(row.measures.begin() + member);
+  }
+}
+
 }  // namespace sonde::profile

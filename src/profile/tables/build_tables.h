@@ -10,4 +10,9 @@ std::vector<Table> empty_tables(const perfdata::Metadata& metadata, Query::Group
 // The result does not depend on how the samples were shared out among the histograms.
 Profile build_tables(std::vector<Histogram> histograms, const Query& query, resolve::Recording& recording);
 
+// For each event, whether it has samples, even if the filters left them out.
+std::vector<bool> sampled_events(std::span<const Histogram> histograms);
+// Takes the others out of a group, unless that would leave none.
+void drop_unsampled_members(Table& table, const std::vector<bool>& is_sampled);
+
 }  // namespace sonde::profile

@@ -32,7 +32,7 @@ std::vector<PackedRow> pack_rows(const std::vector<Row>& rows, const Layout& lay
   std::vector<Part> parts;
   for (const Column& column : layout.order) {
     const size_t members = std::holds_alternative<Metric>(column) ? rows.front().measures.size() : 1;
-    for (size_t member = 0; member < members; ++member) parts.push_back({column, member});
+    for (size_t member = 0; member < members; ++member) parts.push_back({column, layout.member_at(member, members)});
   }
   for (const Row& row : rows) {
     for (Part& part : parts) part.all_bits |= part.of(row);
@@ -94,7 +94,8 @@ int compare_rows(const Measures& a, std::span<const uint32_t> a_cells, const Mea
       if (*key < a_cells.size() && a_cells[*key] != b_cells[*key]) return a_cells[*key] < b_cells[*key] ? -1 : 1;
       continue;
     }
-    for (size_t i = 0; i < a.size(); ++i) {
+    for (size_t place = 0; place < a.size(); ++place) {
+      const size_t i = layout.member_at(place, a.size());
       const uint64_t first = a[i].get(std::get<Metric>(column)), second = b[i].get(std::get<Metric>(column));
       if (first != second) return first > second ? -1 : 1;
     }
@@ -113,7 +114,8 @@ void sort_rows(std::vector<Row>& rows, const Query& query) {
   });
   std::vector<uint32_t> order(rows.size());
   std::ranges::transform(std::exchange(packed, {}), order.begin(), &PackedRow::index);
-  if (query.graphs && query.layout.order.front() == Column(Metric::children)) put_callers_first(rows, order, query);
+  if (query.graphs && query.layout.order.front() == Column(Metric::children) && query.layout.leading_member == 0)
+    put_callers_first(rows, order, query);
   permute(rows, std::move(order));
 }
 

@@ -7,6 +7,7 @@
 #include "support/made_up_kernel.h"
 #include "support/sandbox.h"
 #include "support/shuffled_recording.h"
+#include "support/tracepoint_builder.h"
 
 namespace sonde::features {
 namespace {
@@ -228,6 +229,101 @@ TEST(ReportProperty, AnyThreadCountAndAnyOrderThatTheRoundsAllowGiveTheSameText)
     EXPECT_TRUE(sandbox.must("SONDE_THREADS=5 sonde report -i shuffled.data -g graph,0.05") == expected)
         << "seed " << seed;
   }
+}
+
+TEST_F(Report, GivesAFunctionTheSamplesOfItsIgnoredCallees) {
+  EXPECT_THAT(rows("--no-children -g none -s sym --ignore-callees ^par"), ElementsAre("70.00% [k] parse", "30.00% [k] emit"));
+  EXPECT_THAT(rows("--no-children -g folded,0,caller,period -s sym -S parse --ignore-callees parse"), ::testing::Contains("70 main;parse"));
+  EXPECT_THAT(run("--ignore-callees (").err, HasSubstr("regular expression"));
+}
+
+TEST_F(Report, CountsOnlyBetweenTheSwitchingEvents) {
+  start({testing::timer_event(), testing::timer_event(0, "begin", 2), testing::timer_event(0, "end", 3)});
+  uint64_t period = 1;
+  for (const size_t event : {0, 1, 0, 1, 0, 2, 0, 2, 1, 0}) {
+    add(7, {in_scan}, event == 0 ? std::exchange(period, period * 2) : 100, event);
+    built.end_round();
+  }
+  EXPECT_THAT(rows("-F period --switch-on begin --switch-off end"), ElementsAre("22", "100"));
+  EXPECT_THAT(rows("-F period --switch-on begin --switch-off end --show-on-off-events"), ElementsAre("22", "300", "100"));
+  EXPECT_THAT(rows("-F period --switch-off end"), ElementsAre("7", "200"));
+  EXPECT_THAT(rows("-F period --switch-on begin --switch-off begin"), ElementsAre("18"));
+  EXPECT_THAT(run("--switch-on bgin").err, HasSubstr("did you mean 'begin'"));
+}
+
+TEST_F(Report, SortsAGroupByAnyOfItsEventsAndSkipsEmptyOnes) {
+  start({testing::timer_event(0, "first", 1), testing::timer_event(0, "silent", 2), testing::timer_event(0, "last", 3)});
+  add(7, {in_scan}, 9, 0);
+  add(7, {in_emit}, 1, 0);
+  add(7, {in_emit}, 5, 2);
+  EXPECT_THAT(rows("--group -s sym"), ElementsAre("90.00% 0.00% [k] scan", "10.00% 100.00% [k] emit"));
+  EXPECT_THAT(rows("--group -s sym --group-sort-idx 2 --no-skip-empty"),
+              ElementsAre("10.00% 0.00% 100.00% [k] emit", "90.00% 0.00% 0.00% [k] scan"));
+  EXPECT_THAT(run("--stats --no-skip-empty").out, HasSubstr("silent stats:"));
+  EXPECT_THAT(run("--stats").out, ::testing::Not(HasSubstr("silent")));
+}
+
+TEST_F(Report, FiltersBySocketAndParallelism) {
+  perfdata::CpuTopology topology{.socket_cpus = {"0-7", "8"}, .core_cpus = {"0-8"}, .places = std::vector<perfdata::CpuTopology::Cpu>(9, {0, 0, 0})};
+  topology.places[8].socket = 1;
+  built.features.set_cpu_count({9, 9});
+  built.features.set_cpu_topology(topology);
+  EXPECT_THAT(rows("--no-children -g none -s comm --socket-filter 1"), ElementsAre("30.00% as"));
+  EXPECT_THAT(run("--parallelism 1").err, HasSubstr("record with --latency"));
+
+  perfdata::Event switching = testing::timer_event();
+  switching.attr.context_switch = 1;
+  start({switching});
+  add(7, {in_scan}, 25);
+  built.add(perfdata::SwitchRecord{}, {.pid = 8, .tid = 8, .time = now + 1, .cpu = 8});
+  add(8, {in_emit}, 75);
+  EXPECT_THAT(rows("-F overhead,sym --parallelism 2-4"), ElementsAre("75.00% [k] emit"));
+}
+
+TEST_F(Report, SortsBySizesAddressesAndNamesWithoutDigits) {
+  start({testing::timer_event(fields::addr | fields::phys_addr | fields::data_page_size | fields::code_page_size | fields::transaction)});
+  built.exec(2, 7, "pool-12x3").exec(2, 8, "pool-7x0");
+  perfdata::Sample access;
+  access.addr = 0x5047;
+  access.phys_addr = 0x9047;
+  access.data_page_size = 2 << 20;
+  access.code_page_size = 4096;
+  access.transaction = 0x2a00000006;
+  add(7, {in_scan}, 3, 0, access);
+  add(8, {in_scan}, 1, 0, access);
+  EXPECT_THAT(rows("-s comm_nodigit,symbol_size,addr,symbol_iaddr"), ElementsAre("100.00% pool-<N>x<N> 256 0xffffffff81000310 [k] scan+0x10"));
+  EXPECT_THAT(rows("-s phys_daddr,data_page_size,code_page_size,transaction"), ElementsAre("100.00% [.] 0x0000000000009047 2M 4K TX SYNC :2a"));
+  EXPECT_THAT(rows("-s dcacheline"), ElementsAre("75.00% [.] 0x0000000000005040", "25.00% [.] 0x0000000000005040"));
+}
+
+TEST_F(Report, SortsByTheFieldsOfTracepoints) {
+  testing::TracepointBuilder traced;
+  const size_t put = traced.define("shop", "put", "item_comm,flags", R"("item_comm=%s flags=%x", REC->item_comm, REC->flags)");
+  const size_t take = traced.define("shop", "take", "item_comm");
+  traced.hit(put, {.pid = 7, .tid = 7, .time = 1, .cpu = 0}, {"tea", 255});
+  traced.hit(put, {.pid = 7, .tid = 7, .time = 2, .cpu = 0}, {"jam", 255});
+  traced.hit(take, {.pid = 7, .tid = 7, .time = 3, .cpu = 0}, {"oat"});
+  built = static_cast<testing::RecordingBuilder&>(traced);
+  const std::string plain = "--no-children -g none ";
+  EXPECT_THAT(rows(plain + "-s item_comm"), ElementsAre("50.00% jam", "50.00% tea", "100.00% oat"));
+  EXPECT_THAT(rows(plain + "-s put.flags,%2.*"), ElementsAre("100.00% ff", "100.00% oat"));
+  EXPECT_THAT(rows(plain + "-s flags/raw"), ElementsAre("100.00% 255", "100.00%"));
+  EXPECT_THAT(rows(plain + "--raw-trace"), ElementsAre("50.00% jam 255", "50.00% tea 255", "100.00% oat"));
+  EXPECT_THAT(rows(plain + "--raw-trace -s trace"), ::testing::Contains("50.00% item_comm=tea flags=255"));
+  EXPECT_THAT(run("-s flasg").err, HasSubstr("did you mean 'flags'"));
+}
+
+TEST_F(Report, DumpsInTheOrderOfTheFileIfAsked) {
+  now = 0;
+  add(7, {in_emit}, 77);
+  const auto is_last = [&](std::string_view options) {
+    const std::string text = run(options).out;
+    return text.find("period: 77") > text.find("period: 30");
+  };
+  EXPECT_FALSE(is_last("-D"));
+  EXPECT_TRUE(is_last("-D --disable-order"));
+  for (const char* command : {"annotate -D -i perf.data", "sched map -D -i perf.data", "diff -D perf.data perf.data", "script --dump-unsorted-raw-trace -i perf.data"})
+    EXPECT_THAT(sandbox.must(fmt::format("sonde {}", command)), HasSubstr("period: 77")) << command;
 }
 
 }  // namespace

@@ -169,5 +169,50 @@ TEST_F(StatOnModel, NoNameEndsAFieldOfCsv) {
   EXPECT_EQ(nlohmann::json::parse(stat(kernel, "-j -e cs/name='\"a\\'/"))["event"], "\"a\\");
 }
 
+TEST_F(StatOnModel, SumsByCacheAndByCluster) {
+  FakeMachine machine = machines::skylake();
+  for (int cpu = 0; cpu < 4; ++cpu) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}/", cpu);
+    machine.files[folder + "topology/cluster_id"] = cpu == 3 ? "8\n" : "0\n";
+    machine.files[folder + "cache/index0/level"] = "2\n";
+    machine.files[folder + "cache/index0/shared_cpu_list"] = cpu < 2 ? "0-1\n" : "2-3\n";
+    machine.files[folder + "cache/index1/level"] = "3\n";
+    machine.files[folder + "cache/index1/shared_cpu_list"] = "0-3\n";
+  }
+  FakeKernel kernel(machine);
+  kernel.count = [](const FakeEvent&) { return FakeCount{10, 5, 5}; };
+  const std::string by_l2 = "S0-D0-L2-ID0,2,20,,cycles,10,100.00,,\nS0-D0-L2-ID2,2,20,,cycles,10,100.00,,\n";
+  EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cache"), "S0-D0-L3-ID0,4,40,,cycles,20,100.00,,\n");
+  EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cache=l2"), by_l2);
+  EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cluster"), "S0-D0-CLS0,3,30,,cycles,15,100.00,,\nS0-D0-CLS8,1,10,,cycles,5,100.00,,\n");
+  EXPECT_THAT(stat(kernel, "-a -e cycles --per-cache=L4"), HasSubstr("none of level 4"));
+  stat(kernel, "record -a -e cycles -o " + box.path("counts.data"));
+  EXPECT_EQ(stat(kernel, "report -x, --per-cache=L2 -i " + box.path("counts.data"), {}), by_l2);
+}
+
+TEST_F(StatOnModel, ArrangesTheEventsOfMetricsAsAsked) {
+  FakeKernel kernel(machines::skylake());
+  kernel.count = [](const FakeEvent& event) { return FakeCount{event.leader ? 2U : 1U, 5, 5}; };
+  const std::string both = with_json(R"([{"MetricName": "up", "MetricExpr": "cycles / instructions", "MetricGroup": "transaction"},
+    {"MetricName": "down", "MetricExpr": "instructions / cycles", "MetricGroup": "transaction"}])", "-x, -T");
+  const auto counts = [&](std::string_view more) {
+    std::string firsts;
+    const std::string text = stat(kernel, fmt::format("{} {}", both, more));
+    for (const std::string_view line : split_list(text, '\n')) firsts += line.substr(0, line.find(','));
+    return firsts;
+  };
+  EXPECT_EQ(counts(""), "12");
+  EXPECT_EQ(counts("--metric-no-group"), "11");
+  EXPECT_EQ(counts("--metric-no-merge"), "1212");
+}
+
+TEST_F(StatOnModel, LeavesOutOtherPmusAndZeros) {
+  FakeKernel kernel(machines::sapphire_rapids());
+  EXPECT_THAT(stat(kernel, "-a --no-merge -e uncore_imc/event=4/ --pmu-filter imc_1"), AllOf(HasSubstr("uncore_imc_1/"), Not(HasSubstr("imc_0"))));
+  EXPECT_THAT(stat(kernel, "-a -e uncore_imc/event=4/ --pmu-filter cha"), HasSubstr("none of its PMUs"));
+  kernel.count = [](const FakeEvent& event) { return FakeCount{event.attr.config, 5, 5}; };
+  EXPECT_EQ(stat(kernel, "-x, --bpf-counters -e cycles,instructions:b --hide-zero-events"), "1,,instructions:b,5,100.00,,\n");
+}
+
 }  // namespace
 }  // namespace sonde::testing

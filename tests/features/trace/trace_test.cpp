@@ -228,6 +228,19 @@ TEST_F(RecordedTrace, DamagedSamplesCostOnlyThemselves) {
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("filename: 0x1000"), HasSubstr("= -4000\n"), HasSubstr("syscall_-9223")));
 }
 
+TEST_F(RecordedTrace, SumsAllThreadsAndListsTheLongestCalls) {
+  constexpr uint64_t getpid = 172, getuid = 174;
+  for (const int32_t tid : {10, 20}) {
+    enter(tid, tid, getpid);
+    leave(tid + 5, tid, getpid, tid);
+    enter(tid + 6, tid, getuid);
+    leave(tid + 7, tid, getuid, 0);
+  }
+  const Outcome outcome = trace({"-s", "--summary-mode", "total", "--max-summary", "1"});
+  EXPECT_THAT(outcome.out + outcome.err, AllOf(HasSubstr(" total, 8 events\n"), ::testing::ContainsRegex("getpid +2 +0 +0.010"),
+                                               ::testing::ContainsRegex("total +4 +0 +0.012"), Not(HasSubstr("getuid")), Not(HasSubstr("ant"))));
+}
+
 TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
   const std::pair<std::vector<std::string>, std::string_view> mistakes[] = {
       {{"-e", "opnat"}, "did you mean 'openat'"},
@@ -238,7 +251,8 @@ TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
       {{"--pf", "some"}, "all, maj or min"},
       {{"--duration", "-1"}, "milliseconds"},
       {{"--filter-pids", "init"}, "not a process"},
-      {{"--sched"}, "not supported"},
+      {{"--sched"}, "needs -s or -S"},
+{{"--summary-mode", "process"}, "thread, total, cgroup"},
       {{"true"}, "cannot be combined"},
   };
   for (const auto& [words, reason] : mistakes) {

@@ -1,4 +1,4 @@
-#include "probe/markers.h"
+#include "probe/sdt/markers.h"
 
 #include <algorithm>
 #include <cstdlib>
