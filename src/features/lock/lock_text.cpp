@@ -10,16 +10,6 @@ namespace {
 
 using LockRowsBy = LockQuery::By;
 
-std::string wait_text(uint64_t nanoseconds) {
-  constexpr std::pair<double, std::string_view> units[] = {
-      {3600e9, "h "}, {60e9, "m "}, {1e9, "s "}, {1e6, "ms"}, {1e3, "us"}};
-  const auto time = static_cast<double>(nanoseconds);
-  for (const auto& [size, unit] : units) {
-    if (time >= size) return fmt::format("{:.2f} {}", time / size, unit);
-  }
-  return fmt::format("{} ns", nanoseconds);
-}
-
 // One lock has both readers and writers.
 std::string_view type_text(const LockRow& row, LockRowsBy by) {
   const std::string_view name = lock_type_name(row.type);
@@ -52,6 +42,16 @@ void print_separated_waits(Output& out, std::span<const LockRow> rows, LockRowsB
 }
 
 }  // namespace
+
+std::string wait_text(uint64_t nanoseconds) {
+  constexpr std::pair<double, std::string_view> units[] = {
+      {3600e9, "h "}, {60e9, "m "}, {1e9, "s "}, {1e6, "ms"}, {1e3, "us"}};
+  const auto time = static_cast<double>(nanoseconds);
+  for (const auto& [size, unit] : units) {
+    if (time >= size) return fmt::format("{:.2f} {}", time / size, unit);
+  }
+  return fmt::format("{} ns", nanoseconds);
+}
 
 std::span<const LockFigure> lock_figures() {
   static constexpr LockFigure figures[] = {

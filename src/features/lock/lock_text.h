@@ -5,6 +5,8 @@
 
 namespace sonde::features {
 
+std::string wait_text(uint64_t nanoseconds);  // "14.15 us".
+
 struct LockFigure {
   std::string_view name;  // On the command line.
   std::string_view heading;

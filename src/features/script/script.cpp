@@ -11,8 +11,8 @@
 #include "command/input_options.h"
 #include "command/recording_notes.h"
 #include "features/script/event_files.h"
+#include "features/script/plugins/script_plugins.h"
 #include "features/script/script_formatter.h"
-#include "features/script/script_report.h"
 #include "text/header_text.h"
 #include "text/record_text.h"
 
@@ -91,9 +91,8 @@ cli::OptionTable ScriptOptions::table() {
   };
   return input.table() + cli::OptionTable{input.heap_option()} + own + input.switch_options() +
          cli::refused_options(
-             "a:all-cpus d:debug-mode g:gen-script l:list s:script call-ret-trace call-trace "
-             "dlarg dlfilter graph-function guest-code guestkallsyms "
-             "guestmodules guestmount guestvmlinux insn-trace itrace list-dlfilters stitch-lbr xed");
+             "d:debug-mode call-ret-trace call-trace graph-function guest-code guestkallsyms guestmodules guestmount "
+             "guestvmlinux insn-trace itrace stitch-lbr xed");
 }
 
 // Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
@@ -129,18 +128,15 @@ bool output_goes_to_a_file() {
 
 class Script : public Command {
  public:
-  cli::OptionTable options() override { return options_.table(); }
+  cli::OptionTable options() override { return options_.table() + plugins_.table(); }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
-    if (!operands.empty() && operands[0].starts_with("rep")) {  // After options of its own, as in `-i FILE report`.
-      std::vector<std::string> words(operands.begin() + 1, operands.end());
-      if (!words.empty()) words.insert(words.begin() + 1, {"-i", options_.input.path()});
-      return run_script_report(words, context);
-    }
-    SONDE_TRY(settle_options(operands, context));
+    if (const auto done = SONDE_TRY(plugins_.run_errand(operands, options_.input, context))) return *done;
+    SONDE_TRY(settle_options(context));
     if (options_.dumps_unsorted)
       return command::dump_recording(options_.input, context, false).map([] { return Exit(); });
-    context.page();
+    SONDE_TRY(plugins_.load(options_.input.recording, context));
+    if (!plugins_.has_script()) context.page();
     const auto recording = SONDE_TRY(options_.input.open(context));
     const perfdata::Metadata& metadata = recording->metadata();
     if (options_.header_only) {
@@ -163,23 +159,17 @@ class Script : public Command {
                            options_.max_blocks ? options_.max_blocks : SIZE_MAX},
                           time_of_day};
     if (options_.header) text::print_header(context.out, metadata, options_.extended_header);
-    SONDE_TRY(print_records(*recording, plan, context));
-    if (!context.out.flush()) return {};
+    SONDE_TRY(plugins_.start(*recording, plan, context));
+    if (plugins_.wants_more()) SONDE_TRY(print_records(*recording, plan, context));
+    const Exit exit = SONDE_TRY(plugins_.finish());
+    if (!context.out.flush()) return exit;
     command::note_gaps(*recording, context.notes);
     command::explain_unread_files(recording->frames(), context.notes);
-    return {};
+    return exit;
   }
 
  private:
-  Result<> settle_options(std::span<const std::string> operands, Context& context) {
-    if (!operands.empty() && operands[0].starts_with("rec")) {
-      return fail_usage(fmt::format("'script {}' is not supported", printable(operands[0])), "sonde runs no scripts",
-                        "use 'sonde record -g', and then 'sonde flame' or 'sonde export'");
-    }
-    if (!operands.empty()) {
-      return fail_usage(fmt::format("unexpected word '{}'", printable(operands[0])), "sonde runs no scripts",
-                        "name a recording with -i FILE");
-    }
+  Result<> settle_options(Context& context) {
     if (options_.style.splits_by_event &&
         (options_.dump || options_.show_rounds || !options_.style.shown_records.empty()))
       return fail_usage("--per-event-dump goes with neither -D nor --show-*-events", "it writes only samples");
@@ -209,13 +199,14 @@ class Script : public Command {
     if (plan.style.splits_by_event) SONDE_TRY(files.open(recording.metadata(), options_.input.files()));
     writer.file_of_event = std::bind_front(&EventFiles::for_sample_of, &files);
     std::optional<cli::Progress> progress;
-    if (output_goes_to_a_file()) progress.emplace(context.notes, "printing");
+    if (output_goes_to_a_file() && !plugins_.is_used()) progress.emplace(context.notes, "printing");
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
     pass.heap.span = plan.filter.whole_span();
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
       if (!formatter) {
         formatter = std::make_unique<ScriptFormatter>(plan, recording, worker);
+        if (plugins_.is_used()) formatter->set_hook(plugins_);
         formatter->prepare_first(records);
       }
       formatter->for_each_fetched(records, [&](const perfdata::OrderedRecord& record) {
@@ -223,11 +214,12 @@ class Script : public Command {
         if (dump_) dump_->print(record, recording, worker);
         formatter->add(record);
         if (dump_) writer.write(formatter->chunk());
+        plugins_.write(formatter->chunk(), writer, context.out);
       });
     };
     pass.finish_in_order = [&](resolve::Worker& worker) {
       writer.write(formatters[worker.index]->chunk());
-      return !context.out.failed();
+      return !context.out.failed() && plugins_.wants_more();
     };
     if (progress) pass.progress = std::bind_front(&cli::Progress::update, &*progress);
     SONDE_TRY(recording.run(pass));
@@ -240,14 +232,18 @@ class Script : public Command {
   }
 
   ScriptOptions options_;
+  ScriptPlugins plugins_;
   std::optional<command::Dump> dump_;
   RoundEnds rounds_;
 };
 
 }  // namespace
 
-// The blank operands let those of perf, such as "record NAME", through to be refused by name.
-extern const CommandInfo script_command{"script", " ", "Print each sample of a recording as text",
-                                        make_command<Script>};
+extern const CommandInfo script_command{.name = "script",
+                                        .operands = "[ARGUMENT... | [record] SCRIPT [COMMAND...]]",
+                                        .summary = "Print each sample of a recording as text, or give it to a script",
+                                        .make = make_command<Script>,
+                                        .operand_place = cli::Operands::end_the_options,
+                                        .runs_own_subcommands = true};
 
 }  // namespace sonde::features

@@ -75,13 +75,17 @@ void ScriptFormatter::prepare_first(resolve::Records records) {
 
 void ScriptFormatter::add(const perfdata::OrderedRecord& record) {
   if (record.record.type() != perfdata::RecordType::sample) {
+    if (hook_) hook_->take_side_band(record);
     if (plan_.style.shown_records.contains(record.record.type())) add_side_band(record);
     return;
   }
   decoder_.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
     if (layouts_[event].fields.empty()) return;
+    if (hook_) resolver_.enter(sample.pid, sample.tid, record.order);
+    if (hook_ && !hook_->passes_early({event, sample, resolver_})) return;
     plan_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
-      if (is_selected(part, resolver_.enter(part.pid, part.tid, record.order))) add_sample(event, part, record.record);
+      if (!is_selected(part, resolver_.enter(part.pid, part.tid, record.order))) return;
+      if (!hook_ || hook_->passes({event, part, resolver_})) add_sample(event, part, record.record);
     });
   });
 }

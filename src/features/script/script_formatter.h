@@ -3,6 +3,7 @@
 #include <set>
 
 #include "features/script/frame_text.h"
+#include "features/script/plugins/sample_hook.h"
 #include "features/script/script_code.h"
 #include "features/script/time_of_day.h"
 #include "resolve/recording.h"
@@ -54,6 +55,7 @@ class ScriptFormatter {
   // symbols.
   void prepare_first(resolve::Records records);
 
+  void set_hook(SampleHook& hook) { hook_ = &hook; }
   void add(const perfdata::OrderedRecord& record);
   ScriptChunk& chunk() { return chunk_; }
 
@@ -87,6 +89,7 @@ class ScriptFormatter {
   resolve::Resolver& resolver_;
   resolve::Lookahead& lookahead_;
   std::optional<resolve::Lookahead::Reach> reach_;  // None if no frame is printed.
+  SampleHook* hook_ = nullptr;
   std::vector<EventLayout> layouts_;
   std::map<std::pair<ScriptFields, bool>, FrameText> frame_texts_;
   std::optional<tracepoints::Printer> trace_printer_;

@@ -1,10 +1,10 @@
-// perf's scripts that sonde has built in.
+// `script report`: perf's scripts by name, two of which sonde has built in.
 #pragma once
 #include "command/command.h"
 
 namespace sonde::features {
 
-// The words are the name of one of perf's scripts, and then its options.
-Result<Exit> run_script_report(std::span<const std::string> words, Context& context);
+// The words are the name of one of perf's scripts, and then its options. They may name another input.
+Result<Exit> run_script_report(std::span<const std::string> words, const std::string& input, Context& context);
 
 }  // namespace sonde::features

@@ -36,7 +36,7 @@ constexpr BuildFeature build_features[] = {
     {"libopencsd", "HAVE_CSTRACE_SUPPORT", false},
     {"libperl", "HAVE_LIBPERL_SUPPORT", false},
     {"libpfm4", "HAVE_LIBPFM", true},
-    {"libpython", "HAVE_LIBPYTHON_SUPPORT", false},
+    {"libpython", "HAVE_LIBPYTHON_SUPPORT", true},
     {"libslang", "HAVE_SLANG_SUPPORT", true},
     {"libtraceevent", "HAVE_LIBTRACEEVENT", true},
     {"libunwind", "HAVE_LIBUNWIND_SUPPORT", false},

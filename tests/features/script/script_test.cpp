@@ -109,8 +109,10 @@ TEST_F(ScriptText, RefusesWhatItCannotPrintAndSaysWhy) {
       {"-F +brstackinsn", "record with -b"},
       {"-F comm,+ip", "some do not"},
       {"-F soft:ip", "no type of event 'soft'"},
-      {"report syscall-counts", "'script report syscall-counts' is not supported"},
-      {"-s x.py", "not supported"},
+      {"report no-such", "cannot find the script 'no-such'"},
+      {"-s x.py", "there is no such file"},
+      {"-s x.pl", "Perl scripts are not supported"},
+      {"--dlfilter x.so", "cannot load the filter 'x.so'"},
       {"--reltime --deltatime", "exclude each other"},
   };
   for (const auto& [options, words] : refusals) {
