@@ -17,8 +17,8 @@ include(cmake/folders.cmake)
 set(SONDE_FOLDERS base cli perfdata kernel image store tracepoints events probe
                   stream runtimes resolve capture profile text tui web command features)
 # These do little for each sample, so they are optimized less, and compile sooner.
-set(SONDE_COLD_FOLDERS cli events probe tui command features/archive features/buildid features/config features/doctor
-                       features/funclatency features/list features/manual features/probe features/stat)
+set(SONDE_COLD_FOLDERS cli events probe tui command features/archive features/buildid features/config features/daemon
+                       features/doctor features/funclatency features/list features/manual features/probe features/stat)
 # The largest batches are in the last folders, and a build ends sooner if it starts with them.
 set(last_to_first ${SONDE_FOLDERS})
 list(REVERSE last_to_first)

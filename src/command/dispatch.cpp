@@ -20,8 +20,6 @@ using Words = std::span<const std::string>;
 constexpr int failure_status = 1;
 constexpr int usage_status = 129;
 
-constexpr std::string_view commands_only_in_perf = "bench daemon ftrace iostat kmem kvm kwork timechart";
-
 std::vector<std::string> command_names(const CommandCatalog& catalog) {
   std::vector<std::string> names;
   for (const CommandInfo* info : catalog.commands) names.emplace_back(cli::family_of(info->name));
@@ -72,12 +70,8 @@ void bring_subcommand_forward(const CommandCatalog& catalog, std::vector<std::st
 }
 
 Failure unknown_command(const std::string& name, const Context& context) {
-  const std::string see_help = "'sonde help' lists the commands";
-  if (std::ranges::count(split_list(commands_only_in_perf, ' '), name)) {
-    return fail_usage(fmt::format("perf's command '{}' is not supported", name), {}, see_help);
-  }
   return fail_usage(fmt::format("unknown command '{}'", name), {},
-                    did_you_mean(name, command_names(context.catalog), see_help));
+                    did_you_mean(name, command_names(context.catalog), "'sonde help' lists the commands"));
 }
 
 Result<Exit> run_command(const CommandInfo& info, Words words, bool help, const cli::Config& config, Context& context) {

@@ -21,6 +21,10 @@ cli::OptionTable InputOptions::table() {
        "Name kernel code from kallsyms, even if a vmlinux is at hand"},
       {0, "evaluator", &recording.shows_evaluator,
        "Show the interpreter's own frames among those of Python, Ruby and PHP, as script always does"},
+      {0, "guestkallsyms=FILE", &recording.search.guest_kallsyms, ""},  // `kvm` describes these.
+      {0, "guestvmlinux=FILE", &recording.search.guest_vmlinux, ""},
+      {0, "guestmount=DIR", &recording.search.guest_mount, ""},
+      {0, "guestmodules=FILE", cli::ignored(cli::Action::Takes::value), ""},
       {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},

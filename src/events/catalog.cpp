@@ -49,6 +49,18 @@ Result<Catalog> Catalog::open(kernel::Kernel& kernel, const Selection& selection
   return catalog;
 }
 
+const VendorDefinitions& Catalog::vendor() const {
+  if (vendor_) return *vendor_;
+  Result<VendorDefinitions> found = pmus_.cores().empty() ? VendorDefinitions() : find_vendor_definitions(kernel_);
+  if (!found) why_no_vendor_ = found.error();
+  return vendor_.emplace(std::move(found).value_or(VendorDefinitions()));
+}
+
+const Error* Catalog::why_no_vendor() const {
+  vendor();
+  return why_no_vendor_ ? &*why_no_vendor_ : nullptr;
+}
+
 std::vector<const Pmu*> Catalog::chosen_cores() { return chosen_core_ ? std::vector{chosen_core_} : pmus_.cores(); }
 
 bool Catalog::is_for(const VendorEvent& event, const Pmu& pmu) {
@@ -57,7 +69,7 @@ bool Catalog::is_for(const VendorEvent& event, const Pmu& pmu) {
 
 std::optional<Alias> Catalog::find_alias(const Pmu& pmu, std::string_view name) const {
   if (auto alias = pmu.alias(name)) return alias;
-  for (const VendorEvent& event : vendor_.events) {
+  for (const VendorEvent& event : vendor().events) {
     if (equals_ignoring_case(event.alias.name, name) && is_for(event, pmu)) return event.alias;
   }
   return std::nullopt;
@@ -65,7 +77,7 @@ std::optional<Alias> Catalog::find_alias(const Pmu& pmu, std::string_view name) 
 
 std::vector<std::string> Catalog::alias_names(const Pmu& pmu) const {
   std::vector<std::string> names = pmu.alias_names();
-  for (const VendorEvent& event : vendor_.events) {
+  for (const VendorEvent& event : vendor().events) {
     if (is_for(event, pmu)) names.push_back(event.alias.name);
   }
   return names;

@@ -18,7 +18,9 @@ class Catalog {
 
   kernel::Kernel& kernel() const { return kernel_; }
   PmuSet& pmus() { return pmus_; }
-  const VendorDefinitions& vendor() const { return vendor_; }
+  // Unless a folder is named, they are looked for on first use, as reading them takes longer than a short command.
+  const VendorDefinitions& vendor() const;
+  const Error* why_no_vendor() const;  // Null if there are some, or the machine has no use for them.
 
   bool is_hybrid() { return pmus_.cores().size() > 1; }
   // False for the core PMUs that the CPU type leaves out.
@@ -41,8 +43,9 @@ class Catalog {
   Result<std::string> tracepoint_folder();
 
   kernel::Kernel& kernel_;
-  PmuSet pmus_;
-  VendorDefinitions vendor_;
+  mutable PmuSet pmus_;
+  mutable std::optional<VendorDefinitions> vendor_;
+  mutable std::optional<Error> why_no_vendor_;
   const Pmu* chosen_core_ = nullptr;
   std::string tracefs_;
 };

@@ -250,8 +250,9 @@ class EventResolver {
       return fail_at(text_, event_.column, what, why_no_counters(catalog_.kernel()),
                      "'sonde list' shows what works here, such as cpu-clock and page-faults");
     }
-    return fail_at(text_, event_.column, what, {},
-                   "'sonde list' shows what this machine has; --events-dir adds a vendor's JSON definitions");
+    if (const Error* missing = catalog_.why_no_vendor())
+      return fail_at(text_, event_.column, what, missing->summary(), missing->remedy);
+    return fail_at(text_, event_.column, what, {}, "'sonde list' shows what this machine has");
   }
 
   std::string guess_name(const std::vector<std::string>& known) const {

@@ -248,6 +248,34 @@ Result<std::filesystem::path> find_model_folder(kernel::Kernel& kernel, const st
 
 }  // namespace
 
+Result<VendorDefinitions> find_vendor_definitions(kernel::Kernel& kernel) {
+  constexpr std::string_view in_source = "tools/perf/pmu-events/arch";
+  const char *data = std::getenv("XDG_DATA_HOME"), *home = std::getenv("HOME");
+  const std::string own = data && *data ? data + std::string("/sonde/events")
+                          : home        ? home + std::string("/.local/share/sonde/events")
+                                        : "/usr/local/share/sonde/events";
+  const std::string places[] = {own,
+                                "/usr/local/share/sonde/events",
+                                "/usr/share/sonde/events",
+                                fmt::format("/lib/modules/{}/source/{}", kernel.release(), in_source),
+                                fmt::format("/lib/modules/{}/build/{}", kernel.release(), in_source),
+                                fmt::format("/usr/src/linux/{}", in_source)};
+  Error missing{
+      "this CPU's own events and metrics are unknown", "its tables are not installed",
+      fmt::format("get them from Linux's source: mkdir -p {0} && curl -L {1} | tar -xJ -C {0} --strip-components=5 "
+                  "--wildcards '*/{2}/*'",
+                  own, "https://cdn.kernel.org/pub/linux/kernel/v6.x/linux-6.18.tar.xz", in_source)};
+  for (const std::string& place : places) {
+    const std::string folder = place + (kernel.architecture() == "aarch64" ? "/arm64" : "/x86");
+    if (std::error_code ignored; !std::filesystem::exists(folder + "/mapfile.csv", ignored)) continue;
+    Result<VendorDefinitions> found = load_vendor_definitions(kernel, folder);
+    if (found) return found;
+    missing.why = found.error().summary();
+    if (place == own) missing.remedy = "replace them with those of a newer Linux, from " + std::string(in_source);
+  }
+  return Failure(missing);
+}
+
 bool is_cpu_model(kernel::Kernel& kernel, std::string_view pattern) {
   return identifier_matches(pattern, cpu_identifier(kernel));
 }

@@ -32,6 +32,9 @@ struct VendorDefinitions {
 // `folder` holds one CPU model's files, or a mapfile.csv that says which subfolder is for this CPU.
 Result<VendorDefinitions> load_vendor_definitions(kernel::Kernel& kernel, const std::string& folder);
 
+// From the first of the usual places that has this CPU's. The error says how to get them.
+Result<VendorDefinitions> find_vendor_definitions(kernel::Kernel& kernel);
+
 // The pattern is as in mapfile.csv: "GenuineIntel-6-(97|9A)", or on arm64 the MIDR register, which also
 // stands for the later revisions of that core.
 bool is_cpu_model(kernel::Kernel& kernel, std::string_view pattern);

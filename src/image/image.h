@@ -2,6 +2,7 @@
 // Its identity and kind are fixed at construction. Its tables load once, on demand, safely across threads, and what
 // they return lives as long as the image.
 #pragma once
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -57,7 +58,13 @@ struct SourceRoot {
   bool is_foreign = false;  // It is a container's alone, so this machine's files of those names are others.
 };
 
+class ElfFile;
 class UnwindTable;
+
+struct DwarfFiles {
+  std::shared_ptr<const ElfFile> debug;       // Null if there is none.
+  std::shared_ptr<const ElfFile> supplement;  // What dwz has moved out of it.
+};
 
 class Image {
  public:
@@ -82,6 +89,7 @@ class Image {
   // The innermost inlined function first, and the real one last. Empty without debug info.
   virtual std::vector<SourceFrame> source_frames(LinkAddress) const { return {}; }
 
+  virtual DwarfFiles dwarf_files() const { return {}; }
   virtual SourceRoot source_root() const { return {}; }
 
   virtual const UnwindTable* unwind_table() const { return nullptr; }

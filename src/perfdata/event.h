@@ -11,6 +11,9 @@ struct Event {
   Attr attr;
   std::string name;
   std::vector<uint64_t> ids;  // One for each time that it was opened. Records name their event by these.
+
+  // For a recording that measures no event, as those of `sched stats`.
+  static Event stand_in() { return {{.type = event_type::software, .config = software_event::dummy}, "dummy"}; }
 };
 
 // Events that were scheduled together. The members follow their leader.

@@ -214,6 +214,14 @@ void Features::set_pmu_mappings(std::span<const PmuMapping> mappings) {
   }
 }
 
+Result<uint64_t> Features::time_of_day_offset() const {
+  ByteReader in = reader(Feature::clock_data);
+  in.read<uint64_t>();  // The version, and which clock it is.
+  const auto wall = in.read<uint64_t>(), clock = in.read<uint64_t>();
+  if (in.ok()) return wall - clock;
+  return fail("cannot tell the time of day", "the recording does not relate its clock to it", "record with -k mono");
+}
+
 std::optional<TimeSpan> Features::sample_time() const {
   ByteReader in = reader(Feature::sample_time);
   const TimeSpan span{in.read<uint64_t>(), in.read<uint64_t>()};

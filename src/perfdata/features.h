@@ -8,6 +8,7 @@
 #include "base/build_id.h"
 #include "base/byte_reader.h"
 #include "base/byte_writer.h"
+#include "base/result.h"
 #include "perfdata/event.h"
 #include "perfdata/record.h"
 
@@ -131,6 +132,8 @@ class Features {
   void set_numa_nodes(std::span<const NumaNode> nodes);
   std::vector<PmuMapping> pmu_mappings() const;
   void set_pmu_mappings(std::span<const PmuMapping> mappings);
+  // What to add to a record's time for nanoseconds since 1970.
+  Result<uint64_t> time_of_day_offset() const;
   std::optional<TimeSpan> sample_time() const;
   void set_sample_time(TimeSpan span);
 

@@ -92,6 +92,10 @@ class HeaderReader {
   }
 
   Result<> read_events() {
+    if (header_.attrs.size == 0 && has_feature_bit(header_, static_cast<uint32_t>(Feature::cpu_domain_info))) {
+      metadata_.events.add(Event::stand_in());
+      return {};
+    }
     const uint64_t entry_size = header_.attr_entry_size;
     if (entry_size < oldest_attr_size + sizeof(FileSection) || entry_size > header_.attrs.size) {
       return damaged("its header describes no event");

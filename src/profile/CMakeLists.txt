@@ -1,1 +1,1 @@
-sonde_folder(sonde_resolve sonde_tracepoints)
+sonde_folder(sonde_resolve sonde_tracepoints sonde_probe)

@@ -50,14 +50,15 @@ Result<> TracepointPass::run(const resolve::FilterOptions& options) {
   return visit_in_order(recording_, visit, [] { return true; });
 }
 
-std::vector<std::pair<uint64_t, std::string>> TracepointPass::value_names(std::string_view name,
-                                                                          std::string_view field) const {
+std::vector<std::pair<uint64_t, std::string>> TracepointPass::value_names(std::string_view name, std::string_view field,
+                                                                          size_t skipped_tables) const {
   for (uint32_t event = 0; event < listeners_.size(); ++event) {
     const tracepoints::Tracepoint* tracepoint = tracepoint_of(event, name);
     if (!tracepoint) continue;
     for (tracepoints::ValueNames& table : find_value_names(*tracepoint, formats_.machine())) {
-      if (table.field == field) return std::move(table.names);
+      if (table.field == field && skipped_tables-- == 0) return std::move(table.names);
     }
+    break;
   }
   return {};
 }

@@ -46,7 +46,8 @@ class TracepointPass {
   Result<> run(const resolve::FilterOptions& filter = {});
 
   // What the tracepoint's print format calls the values or the flags of a field, in the format's order.
-  std::vector<std::pair<uint64_t, std::string>> value_names(std::string_view name, std::string_view field) const;
+  std::vector<std::pair<uint64_t, std::string>> value_names(std::string_view name, std::string_view field,
+                                                            size_t skipped_tables = 0) const;
   uint64_t page_size() const { return formats_.machine().page_size; }
   // Printable. The address itself if it has no name.
   std::string function_name(resolve::FrameId frame, bool with_offset = false) const;

@@ -12,6 +12,7 @@
 #include "image/vdso.h"
 #include "store/bpf_search.h"
 #include "store/build_id_cache.h"
+#include "store/guest_search.h"
 
 namespace sonde::resolve {
 namespace {
@@ -39,6 +40,17 @@ bool is_anonymous_memory(std::string_view path) {
     if (path.starts_with(start)) return true;
   }
   return path == "//anon" || path == "[heap]";
+}
+
+DsoTable::DsoTable(store::ImageStore& store) : store_(store) {
+  for (store::GuestKernel& guest : store::list_guest_kernels(store.options(), store.notes())) {
+    const std::string name = fmt::format("[guest.kernel.kallsyms{}]", guest.pid ? fmt::format(".{}", guest.pid) : "");
+    guest_kernels_[guest.pid] = intern({Dso::Kind::kernel_module, name, name}, 0, std::move(guest.open));
+  }
+}
+
+const Dso* DsoTable::guest_kernel_of(int32_t pid) const {
+  return guest_kernels_.at(guest_kernels_.contains(pid) ? pid : 0);
 }
 
 void DsoTable::learn(const perfdata::Features& features, bool are_from_header) {

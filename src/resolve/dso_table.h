@@ -23,7 +23,7 @@ bool is_anonymous_memory(std::string_view path);
 
 class DsoTable {
  public:
-  explicit DsoTable(store::ImageStore& store) : store_(store) {}
+  explicit DsoTable(store::ImageStore& store);
 
   // Takes the build ids and the kernel's release. A pipe may bring more of them with each batch.
   void learn(const perfdata::Features& features, bool are_from_header);
@@ -43,6 +43,7 @@ class DsoTable {
   const Dso* script_at(RuntimeAddress address) const {
     return image::is_script_address(raw(address)) ? scripts_[image::script_slot_of(raw(address))].dso : nullptr;
   }
+  const Dso* guest_kernel_of(int32_t pid) const;  // For the process of a virtual machine.
   bool has_scripts() const { return has_scripts_; }
 
   const Dso* for_user_mapping(const perfdata::MmapRecord& mmap);
@@ -110,6 +111,7 @@ class DsoTable {
   std::string kernel_path_;
   store::RecordedKernel kernel_;
   const Dso* kernel_dso_ = nullptr;
+  std::map<int32_t, const Dso*> guest_kernels_;
   std::shared_ptr<const store::BpfSearch> bpf_;
 };
 

@@ -29,6 +29,7 @@ struct SearchOptions {
   bool is_recorded_elsewhere = false;     // It has another's.
   uint64_t recorded_until = 0;            // When its file was last written, or 0. See base/wall_time.h.
   bool ignores_vmlinux = false;           // --ignore-vmlinux: none is looked for.
+  std::string guest_kallsyms, guest_vmlinux, guest_mount;
 };
 
 // What a recording says of its machine's kernel. Any of it may be missing.

@@ -14,6 +14,7 @@ struct Field {
   std::string name;
   uint32_t offset = 0;
   uint32_t size = 0;
+  uint32_t element_size = 0;  // Of an array.
   Storage place = Storage::fixed;
   bool is_array = false;
   bool is_text = false;

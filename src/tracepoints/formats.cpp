@@ -18,6 +18,7 @@ Field field_from(const tep_format_field& field, ByteOrder order) {
   return {.name = field.name,
           .offset = static_cast<uint32_t>(field.offset),
           .size = static_cast<uint32_t>(field.size),
+          .element_size = field.elementsize,
           .place = has(TEP_FIELD_IS_DYNAMIC) ? variable : Field::Storage::fixed,
           .is_array = has(TEP_FIELD_IS_ARRAY),
           .is_text = has(TEP_FIELD_IS_STRING),

@@ -17,9 +17,11 @@ MemoryFile::MemoryFile(ByteSpan bytes) : fd_(::memfd_create("input", MFD_CLOEXEC
 extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
   using namespace sonde::fuzz;
   static const std::map<std::string, void (*)(sonde::ByteSpan)> targets = {
-      {"recording", recording}, {"archive", archive}, {"unwind", unwind}, {"binary", binary}, {"jit", jit},
-      {"events", events},       {"config", config},   {"folded", folded}, {"probes", probes}, {"runtime", runtime},
-      {"heap", heap},           {"page", page},
+      {"recording", recording},     {"archive", archive}, {"unwind", unwind},
+      {"binary", binary},           {"jit", jit},         {"events", events},
+      {"config", config},           {"folded", folded},   {"probes", probes},
+      {"runtime", runtime},         {"heap", heap},       {"page", page},
+      {"kernel_text", kernel_text},
   };
   const char* name = std::getenv("SONDE_FUZZ_TARGET");
   targets.at(name ? name : "recording")({data, size});

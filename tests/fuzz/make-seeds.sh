@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page,kernel_text}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -15,7 +15,7 @@ record -o script.data -g -- /usr/bin/python3 "$programs/runtimes/alternate.py" 0
 record -o heap.data --heap=100
 record -o tracepoint.data -e sched:sched_process_exec || echo "Tracepoints need root, so no seed has one." >&2
 while read -r file; do
-  for command in {0..11}; do
+  for command in {0..17}; do
     { cat "$file"; printf '%b' "\\x$(printf %x "$command")"; } >"recording/$(basename "$file")-$command"
   done
 done < <(find . ${SONDE_FUZZ_SEEDS:+"$SONDE_FUZZ_SEEDS"} -maxdepth 1 -name '*.data' -size -64k)
@@ -68,6 +68,8 @@ for text in 'cycles:ppu,r1a8,L1-dcache-load-misses' 'name{cpu_core/event=0x3c,um
 done
 printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
 printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks
+printf 'version 15\ntimestamp 1\ncpu0 0 0 8 4 2 2 82 32 27\ndomain0 3%s\n' "$(printf ' 1%.0s' {1..36})" >kernel_text/schedstat
+printf ' 1) + 12.345 us   |  } /* kfree */\nCPU:1 [LOST 52 EVENTS]\n' >kernel_text/calls
 for request in profile weights tracks code; do
   printf '%s\n' $request version=1 from=0 to=300 width=8 measure=0 lit=1 'tracks=0;0' frames=1 threads=0 copy=0 >page/$request
 done

@@ -19,13 +19,19 @@ void recording(ByteSpan input) {
       {"script", "--show-mmap-events", "--show-task-events", "--show-switch-events", "-F", "+misc,srcline"},
       {"script", "-F", "+brstacksym,iregs"},
       {"inject", "-b", "-o", "/dev/null"},
+      {"report", "-s", "typeoff"},
+      {"kmem", "stat", "--caller", "--alloc"},
+      {"kwork", "top"},
+      {"timechart", "-o", "/dev/null"},
+      {"lock", "report"},
+      {"sched", "stats", "report"},
   };
   static const MemoryFile symbols(as_bytes("ffffffff81000000 T _text\n"));
   if (input.empty()) return;
   const MemoryFile file(input.first(input.size() - 1));
   std::vector<std::string> words = commands[static_cast<size_t>(input.back()) % commands.size()];
   words.insert(words.end(), {"-i", file.path()});
-  if (words[0] != "inject") words.insert(words.end(), {"--kallsyms", symbols.path()});
+  if (words[0] != "inject" && words[0] != "sched") words.insert(words.end(), {"--kallsyms", symbols.path()});
   const int status = testing::run_in_process(std::move(words)).status;
   require(status == 0 || status == 1 || status == 129);
 }

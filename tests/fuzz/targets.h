@@ -19,6 +19,7 @@ void probes(ByteSpan input);
 void runtime(ByteSpan input);
 void heap(ByteSpan input);
 void page(ByteSpan input);
+void kernel_text(ByteSpan input);
 
 // For the parsers that take a path.
 class MemoryFile {

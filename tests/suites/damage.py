@@ -29,6 +29,8 @@ COMMANDS = [
     "inject -b -o /dev/null",
     "sched timehist",
     "trace",
+    "timechart -o /dev/null",
+    "data convert --all --to-ctf trace",
     "archive -o /dev/null",
 ]
 EXTREMES = [0, 1, 7, 0x7F, 0xFFFF, 0x7FFFFFFF, 0xFFFFFFFF, 1 << 40, (1 << 63) - 1, (1 << 64) - 1]

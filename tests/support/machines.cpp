@@ -288,6 +288,14 @@ FakeMachine sapphire_rapids() {
   return machine;
 }
 
+FakeMachine sapphire_rapids_with_ports() {
+  FakeMachine machine = sapphire_rapids();
+  add_uncore(machine, "uncore_iio_0", 40,
+             "format/event=config:0-7 format/umask=config:8-15 format/ch_mask=config:36-47 format/fc_mask=config:48-50 "
+             "die0=0000:17 die1=0000:85");
+  return machine;
+}
+
 FakeMachine alder_lake() {
   FakeMachine machine = plain_machine("alder_lake", 16);
   add_intel_core(machine, IntelCore::golden_cove, "cpu_core", 4, *parse_cpu_list("0-7"));

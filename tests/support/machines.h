@@ -7,9 +7,10 @@ namespace sonde::testing::machines {
 
 FakeMachine skylake();          // 4 CPUs: two cores of two threads.
 FakeMachine sapphire_rapids();  // 8 CPUs in two sockets, with two memory controllers and an energy meter in each.
-FakeMachine alder_lake();       // cpu_core on CPUs 0-7 and cpu_atom on 8-15.
-FakeMachine zen();              // IBS that can exclude nothing.
-FakeMachine zen_with_filter();  // Linux 7.2, whose IBS has swfilt and ldlat.
+FakeMachine sapphire_rapids_with_ports();  // And a PCIe root port in each.
+FakeMachine alder_lake();                  // cpu_core on CPUs 0-7 and cpu_atom on 8-15.
+FakeMachine zen();                         // IBS that can exclude nothing.
+FakeMachine zen_with_filter();             // Linux 7.2, whose IBS has swfilt and ldlat.
 FakeMachine arm64();
 FakeMachine big_little();       // armv8_cortex_a55 on CPUs 0-1 and armv8_cortex_a76 on 2-3.
 FakeMachine virtual_machine();  // No PMU.

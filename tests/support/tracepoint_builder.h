@@ -59,6 +59,7 @@ class TracepointBuilder : public RecordingBuilder {
     sample.misc = static_cast<uint16_t>(perfdata::CpuMode::kernel);
     sample.period = 1;
     sample.raw = raw;
+    sample.cgroup = cgroup;
     sample.callchain = perfdata::Packed(kernel_stack);
     add(sample, event);
   }
@@ -81,6 +82,8 @@ class TracepointBuilder : public RecordingBuilder {
     }
     return kallsyms;
   }
+
+  uint64_t cgroup = 0;  // Of the hits that follow.
 
  private:
   perfdata::TracingData tracing_;

@@ -63,7 +63,7 @@ cli::OptionTable AnnotateOptions::table() {
       {'m', "modules", cli::without_value([] {}), "Read the code of kernel modules, as always"},
   };
   return input.table() + cli::OptionTable{input.heap_option()} + own + listing.table() +
-         cli::refused_options("gtk code-with-type data-type insn-stat itrace type-stat");
+         cli::refused_options("gtk insn-stat itrace type-stat");
 }
 
 }  // namespace sonde::command

@@ -226,19 +226,21 @@ class MetricRequester {
   }
 
   Failure unknown_metric(const std::string& name) const {
+    const Error* missing = catalog_.why_no_vendor();
     if (lower_case(name).starts_with("topdownl")) {
       const std::string what = fmt::format("cannot compute {}", name);
       if (catalog_.pmus().cores().empty()) return fail(what, why_no_counters(catalog_.kernel()));
-      return fail(what, "the kernel publishes no events for that level on this CPU",
-                  "the CPU vendor's JSON definitions may have it: name their directory with --events-dir");
+      return fail(
+          what, "the kernel publishes no events for that level on this CPU",
+          missing ? missing->remedy : "newer tables of this CPU may have it: name their directory with --events-dir");
     }
     std::vector<std::string> names;
     for (const Metric& metric : known_) {
       names.push_back(metric.name);
       names.insert(names.end(), metric.groups.begin(), metric.groups.end());
     }
-    return fail_usage(fmt::format("unknown metric '{}'", name), {},
-                      did_you_mean(name, names, "'sonde list metric' shows them; --events-dir adds a vendor's"));
+    return fail_usage(fmt::format("unknown metric '{}'", name), missing ? missing->summary() : "",
+                      did_you_mean(name, names, missing ? missing->remedy : "'sonde list metric' shows them"));
   }
 
   Catalog& catalog_;

@@ -13,11 +13,13 @@
 #include "command/viewing/annotate_options.h"
 #include "command/viewing/browsing.h"
 #include "command/viewing/view_options.h"
+#include "features/annotate/type_listing.h"
 #include "image/disassembler.h"
 #include "profile/annotation/code_samples.h"
 #include "profile/annotation/function_choice.h"
 #include "profile/tables/build_tables.h"
 #include "profile/tables/tables.h"
+#include "text/table_title.h"
 
 namespace sonde::features {
 namespace {
@@ -137,9 +139,17 @@ Result<profile::CodeSamples> count_code_samples(resolve::Recording& recording, c
 class Annotate : public Command {
  public:
   cli::OptionTable options() override {
+    const auto choose_type = [this](std::string_view name) -> Result<> {
+      type_name_ = trim(name);
+      return {};
+    };
     return options_.table() +
-           cli::OptionTable{command::dump_option(&dumps_),
-                            {0, "skip-empty", &skips_empty_, "Leave a group's events without samples out of the text"}};
+           cli::OptionTable{
+               command::dump_option(&dumps_),
+               {0, "data-type=NAME", cli::with_value(choose_type, cli::Action::Takes::attached_value),
+                "Show the members of each type that the samples touch, or of this one"},
+               {0, "code-with-type", &marks_types_, "Name the type and member that each instruction touches"},
+               {0, "skip-empty", &skips_empty_, "Leave a group's events without samples out of the text"}};
   }
   cli::OptionTable config_keys() override {
     return options_.listing.config_keys() +
@@ -160,14 +170,16 @@ class Annotate : public Command {
     const profile::CodeSamples samples = SONDE_TRY(count_code_samples(*recording, filter, context.notes));
     command::note_gaps(*recording, context.notes);
     SONDE_TRY(choose_tables(*recording, samples, filter, context.notes));
+    if (type_name_ || marks_types_) types_ = SONDE_TRY(profile::DataTypes::make(recording->metadata().features));
     context.page();
-    SONDE_TRY(print(*recording, context));
+    SONDE_TRY(type_name_ ? print_types(*type_name_, recording->metadata(), context) : print(*recording, context));
     return {};
   }
 
  private:
   // The list of the hottest lines is text, and so asks for it.
   std::optional<bool> wants_browser() const {
+    if (type_name_ || marks_types_) return false;
     if (options_.view != command::AnnotateOptions::View::automatic)
       return options_.view == command::AnnotateOptions::View::browser;
     return options_.style.lists_hot_lines || !may_browse_ ? std::optional(false) : std::nullopt;
@@ -243,10 +255,30 @@ class Annotate : public Command {
     is_shown.reserve(totals_.size());
     for (const profile::Weight& total : totals_) is_shown.push_back(total.samples > 0 || !skips_empty_);
     for (profile::Table& table : tables) profile::drop_unsampled_members(table, is_shown);
-    tables_ = fill_tables(std::move(tables), functions_, totals_, options_.min_percent);
+    tables_ = fill_tables(std::move(tables), functions_, totals_, type_name_ ? 0 : options_.min_percent);
     if (!tables_.empty()) return {};
     return fail("nothing to annotate", fmt::format("no chosen function has {}% of the samples", options_.min_percent),
                 "lower --percent-limit");
+  }
+
+  Result<> print_types(const std::string& name, const perfdata::Metadata& metadata, Context& context) const {
+    for (const AnnotatedTable& table : tables_) {
+      if (tables_.size() > 1) context.out.print("# {}\n", text::events_title(table.table, metadata.events));
+      Result<> printed = print_sampled_types(context.out, *types_, table.functions, table.table.events,
+                                             {name, options_.min_percent}, options_.style);
+      if (tables_.size() == 1) return printed;
+      if (!printed) context.notes.warn(printed.error());
+    }
+    return {};
+  }
+
+  void mark_types(profile::Listing& listing) const {
+    for (profile::ListingLine& line : listing.lines) {
+      if (line.kind != profile::ListingLine::Kind::instruction) continue;
+      const profile::TypedAccess& access = types_->at(listing.function, line.offset);
+      if (!access.type) continue;
+      for (std::string* text : {&line.text, &line.short_text}) *text += "    # data-type: " + access.text();
+    }
   }
 
   Result<> print(resolve::Recording& recording, Context& context) const {
@@ -268,6 +300,7 @@ class Annotate : public Command {
         auto listing = profile::make_listing(*table.functions[index]->function, sources);
         pages[worker].warnings = listing.map(&profile::Listing::warnings);
         if (!listing) return;
+        if (marks_types_) mark_types(*listing);
         profile::Annotation annotation(*std::move(listing));
         annotation.count(table.functions[index]->places, totals_);
         pages[worker].text =
@@ -284,7 +317,9 @@ class Annotate : public Command {
 
   command::AnnotateOptions options_;
   bool may_browse_ = true;
-  bool dumps_ = false, skips_empty_ = false;
+  bool dumps_ = false, skips_empty_ = false, marks_types_ = false;
+  std::optional<std::string> type_name_;
+  std::shared_ptr<profile::DataTypes> types_;
   std::vector<profile::SampledFunction> functions_;
   std::vector<profile::Weight> totals_;
   std::vector<AnnotatedTable> tables_;

@@ -195,12 +195,12 @@ class BurstFutexBenchmark : public FutexBenchmark {
   Result<Timing> with_sleepers(const std::function<Result<Timing>()>& burst) {
     Crew sleepers;
     for (uint32_t i = 0; i < threads; ++i) SONDE_TRY(sleepers.add_pinned([this] { return sleep(); }));
-    std::atomic_ref(first) = 0;
+    std::atomic_ref<uint32_t>{first}.store(0);
     sleepers.begin();
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     Result<Timing> timing = burst();
     // Whatever has happened, none may stay asleep.
-    std::atomic_ref(first) = 1;
+    std::atomic_ref<uint32_t>{first}.store(1);
     if (!inherits_priority) {
       for (uint32_t* word : {&first, &second}) futex(*word, FUTEX_WAKE, INT32_MAX);
     }

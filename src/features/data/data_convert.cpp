@@ -1,4 +1,4 @@
-// `data convert --to-json`.
+// `data convert`, and its JSON.
 #include <filesystem>
 
 #include <fmt/chrono.h>
@@ -11,6 +11,7 @@
 #include "command/recording_notes.h"
 #include "command/result_file.h"
 #include "command/typed_command.h"
+#include "features/data/ctf_events.h"
 #include "resolve/recording.h"
 #include "resolve/sample_filter.h"
 #include "tracepoints/formats.h"
@@ -132,15 +133,21 @@ class DataConvert : public Command {
     return cli::OptionTable{
                {0, "to-json=FILE", &json_path_,
                 "Write every sample to this file; - is standard output. With -f it may exist"},
+               {0, "to-ctf=DIR", &ctf_folder_,
+                "Write a trace in the Common Trace Format, for Trace Compass or babeltrace"},
+               {0, "all", &ctf_.with_tasks, "In CTF, add the tasks' names, forks, exits and mappings"},
+               {0, "tod", &ctf_.time_of_day, "In CTF, give the time of day; it needs a recording made with -k"},
                {0, "time=SPANS", &filter_.times, "Only samples in START,STOP (seconds), or in 0%-10%"},
                {0, "cmdline", &with_arguments_, "Include the recorded command's arguments, which can hold passwords"},
            } +
-           input_.table() + cli::refused_options("to-ctf all tod");
+           input_.table();
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
-    if (json_path_.empty())
-      return fail_usage("no output is named", {}, "add --to-json FILE, or see 'sonde export' for other formats");
+    if (json_path_.empty() == ctf_folder_.empty())
+      return fail_usage("one output must be named", {}, "give --to-json FILE or --to-ctf DIR, or see 'sonde export'");
+    if (!ctf_folder_.empty()) return convert_to_ctf(context).map([] { return Exit(); });
+    if (ctf_.with_tasks || ctf_.time_of_day) return fail_usage("--all and --tod need --to-ctf");
     if (std::error_code ignored;
         !input_.recording.reading.force && std::filesystem::is_regular_file(json_path_, ignored))
       return fail(fmt::format("cannot write '{}'", json_path_), "it exists", "add --force to replace it");
@@ -161,6 +168,18 @@ class DataConvert : public Command {
   }
 
  private:
+  Result<> convert_to_ctf(Context& context) {
+    const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
+    const auto filter = SONDE_TRY(resolve::SampleFilter::make(filter_, recording->metadata()));
+    CtfWriter writer = SONDE_TRY(CtfWriter::open(ctf_folder_, input_.recording.reading.force));
+    const uint64_t samples = SONDE_TRY(write_ctf(writer, *recording, filter, ctf_, context.notes));
+    command::note_gaps(*recording, context.notes);
+    context.notes.note(fmt::format("wrote {} to '{}'", counted(samples, "sample"), ctf_folder_));
+    return {};
+  }
+
+  std::string ctf_folder_;
+  CtfChoice ctf_;
   command::InputOptions input_;
   resolve::FilterOptions filter_;
   std::string json_path_;
@@ -169,7 +188,7 @@ class DataConvert : public Command {
 
 }  // namespace
 
-extern const CommandInfo data_convert_command{"data convert", "", "Write every sample of a recording as JSON",
+extern const CommandInfo data_convert_command{"data convert", "", "Write every sample of a recording as JSON or CTF",
                                               make_command<DataConvert>};
 
 }  // namespace sonde::features

@@ -171,6 +171,8 @@ class List : public Command {
       const bool needs_more = json_ || style_.formats || style_.encodings;
       if (entry.kind == ListKind::tracepoint && needs_more) events::describe_tracepoint(catalog, entry);
     }
+    if (const Error* missing = program_ || json_ || names_only_ ? nullptr : catalog.why_no_vendor())
+      context.notes.warn(*missing);
     const bool wants_groups = operands.size() == 1 && lower_case(operands.front()).starts_with("metricgroup");
     if (entries.empty() && (program_ || (operands.size() == 1 && operands.front() == "sdt"))) {
       context.notes.note(program_ ? *program_ + " and its libraries have no SDT markers"

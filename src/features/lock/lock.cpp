@@ -54,6 +54,8 @@ class LockContention : public Command {
         {'b', "use-bpf", &is_live_, "Watch a command or a target now, instead of reading a file; needs no BPF"},
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},
         {'l', "lock-addr", &by_address_, "A row for each lock"},
+        {0, "lock-cgroup", &by_cgroup_, "A row for each cgroup"},
+        {'G', "cgroup-filter=CGROUPS", &query_.cgroups, "Only the waits of tasks in these cgroups"},
         {'E', "entries=N", &max_rows_, "Show only the first N rows"},
         {'k', "key=COLUMNS", cli::parsed_into(&order_, parse_lock_figures),
          "Sort by contended, wait_total (the default), wait_max, wait_min, avg_wait"},
@@ -70,7 +72,7 @@ class LockContention : public Command {
         {'M', "map-nr-entries=N", cli::ignored(cli::Action::Takes::value), ""},
     };
     return cli::overriding(own, input_.table() + targets) +
-           cli::refused_options("D:dump-raw-trace o:lock-owner G:cgroup-filter J:inject-delay lock-cgroup");
+           cli::refused_options("D:dump-raw-trace o:lock-owner J:inject-delay");
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
@@ -112,14 +114,14 @@ class LockContention : public Command {
 
   Result<> settle(std::span<const std::string> command) {
     using By = LockQuery::By;
-    if (by_thread_ && by_address_) return fail_usage("-t and -l exclude each other");
+    if (by_thread_ + by_address_ + by_cgroup_ > 1) return fail_usage("-t, -l and --lock-cgroup exclude each other");
     if (is_live_ && input_.input) return fail_usage("-b and -i exclude each other", "-b reads no file");
     if (!is_live_ && !command.empty()) {
       return fail_usage(fmt::format("unexpected word '{}'", printable(command.front())), {},
                         "add -b to run a command, or name a recording with -i FILE");
     }
     if (max_stack_ == 0) return fail_usage("--max-stack must be at least 1");
-    query_.by = by_thread_ ? By::thread : by_address_ ? By::address : By::caller;
+    query_.by = by_thread_ ? By::thread : by_address_ ? By::address : by_cgroup_ ? By::cgroup : By::caller;
     query_.max_stack = max_stack_;
     // perf passes over four frames. Live, those are its own BPF program's; in a file they are the kernel's.
     query_.kernel_only = is_live_;
@@ -138,6 +140,7 @@ class LockContention : public Command {
     capture::RecordOptions& options = recorder_.settings();
     input_.input = options.output = fmt::format("/proc/self/fd/{}", scratch_.get());
     options.files.no_build_ids = true;
+    options.session.sampling.all_cgroups = by_cgroup_ || !query_.cgroups.empty();
     options.session.sampling.call_graph.max_frames = max_stack_;
     if (command.empty()) context.notes.note("watching; press Ctrl-C for the table");
     // The file is none of the user's business, and its losses are told when it is read.
@@ -164,7 +167,7 @@ class LockContention : public Command {
   std::string output_path_;
   uint16_t max_stack_ = 8;
   size_t max_rows_ = SIZE_MAX;
-  bool is_live_ = false, by_thread_ = false, by_address_ = false;
+  bool is_live_ = false, by_thread_ = false, by_address_ = false, by_cgroup_ = false;
 };
 
 }  // namespace

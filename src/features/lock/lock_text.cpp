@@ -25,6 +25,7 @@ void print_separated_waits(Output& out, std::span<const LockRow> rows, LockRowsB
     if (by == LockRowsBy::caller && style.stacks) cells.emplace_back("stacktrace");
     if (by == LockRowsBy::thread) cells.insert(cells.end(), {"pid", "comm"});
     if (by == LockRowsBy::address) cells.insert(cells.end(), {"address", "symbol", "type"});
+    if (by == LockRowsBy::cgroup) cells.emplace_back("cgroup");
     out.print("# output: {}\n", fmt::join(cells, gap));
   }
   for (const LockRow& row : rows) {
@@ -36,6 +37,7 @@ void print_separated_waits(Output& out, std::span<const LockRow> rows, LockRowsB
     if (by == LockRowsBy::caller && style.stacks) cells.push_back(fmt::to_string(fmt::join(row.stack, ": ")));
     if (by == LockRowsBy::thread) cells.insert(cells.end(), {fmt::to_string(static_cast<int32_t>(row.id)), name});
     if (by == LockRowsBy::address) cells.insert(cells.end(), {fmt::format("{:x}", row.id), name, type});
+    if (by == LockRowsBy::cgroup) cells.push_back(name);
     for (std::string& cell : cells) hide_separator(cell, style.separator);
     out.print("{}\n", fmt::join(cells, gap));
   }
@@ -71,7 +73,7 @@ void print_lock_waits(Output& out, std::span<const LockRow> rows, LockRowsBy by,
   };
   if (!style.quiet) {
     constexpr std::string_view headings[] = {"        type   caller", "         pid   comm",
-                                             "           address   symbol"};
+                                             "           address   symbol", "  cgroup"};
     for (const LockFigure* figure : style.figures) print_cell(figure, figure->heading);
     out.print("{}\n\n", headings[static_cast<size_t>(by)]);
   }
@@ -82,6 +84,7 @@ void print_lock_waits(Output& out, std::span<const LockRow> rows, LockRowsBy by,
     if (by == LockRowsBy::caller) out.print("  {:>10}   {}\n", type, row.name);
     if (by == LockRowsBy::thread) out.print("  {:>10}   {}\n", static_cast<int32_t>(row.id), row.name);
     if (by == LockRowsBy::address) out.print("  {:016x}   {} ({})\n", row.id, row.name, type);
+    if (by == LockRowsBy::cgroup) out.print("  {}\n", row.name);
     if (!style.stacks) continue;
     for (const std::string& frame : row.stack) out.print("\t\t\t{}\n", frame);
   }

@@ -146,7 +146,8 @@ class LockWaitFinder {
       return list.empty() || std::ranges::count(list, value) > 0;
     };
     if (!passes(query_.types, type) || !passes(query_.cpus, static_cast<int>(sample.cpu)) ||
-        !passes(query_.pids, sample.pid) || !passes(query_.tids, tid) || !is_wanted_lock(address, resolver))
+        !passes(query_.pids, sample.pid) || !passes(query_.tids, tid) || !is_wanted_lock(address, resolver) ||
+        !is_wanted_cgroup(sample.cgroup))
       return std::nullopt;
     resolve::Stack stack;
     if (query_.by == LockQuery::By::caller || !query_.functions.empty())
@@ -164,7 +165,9 @@ class LockWaitFinder {
           key_.push_back(static_cast<uint64_t>(stack.frames[i]));
       }
     } else {
-      key_.push_back(query_.by == LockQuery::By::thread ? tid : address);
+      key_.push_back(query_.by == LockQuery::By::thread   ? tid
+                     : query_.by == LockQuery::By::cgroup ? sample.cgroup
+                                                          : address);
     }
     const uint32_t index = keys_.intern(key_);
     if (index == found_.rows.size()) {
@@ -175,6 +178,7 @@ class LockWaitFinder {
         row.id = key_.front();
       }
       if (query_.by == LockQuery::By::address) row.name = symbol_of_lock(address, resolver);
+      if (query_.by == LockQuery::By::cgroup) row.name = printable(cgroup_path(sample.cgroup));
     }
     ++found_.rows[index].count;
     return index;
@@ -192,6 +196,17 @@ class LockWaitFinder {
   bool is_wanted_lock(uint64_t address, resolve::Resolver& resolver) const {
     return query_.locks.empty() || std::ranges::any_of(query_.locks, [&](const std::string& lock) {
              return parse_hex(lock) == address || lock == symbol_of_lock(address, resolver);
+           });
+  }
+
+  std::string_view cgroup_path(uint64_t id) const {
+    const std::string* path = recording_.machine().cgroup_path(id);
+    return path ? std::string_view(*path) : "unknown";
+  }
+
+  bool is_wanted_cgroup(uint64_t id) const {
+    return query_.cgroups.empty() || std::ranges::any_of(query_.cgroups, [&](const std::string& wanted) {
+             return split_list(wanted, '/') == split_list(cgroup_path(id), '/');
            });
   }
 
@@ -260,6 +275,9 @@ Result<LockWaits> find_lock_waits(resolve::Recording& recording, const LockQuery
     } else if (tracepoint->name == "lock:contention_begin") {
       layout = {tracepoint->field("lock_addr"), tracepoint->field("flags"), tracepoint->task};
       has_begin = layout.address && layout.flags;
+      const bool needs_cgroups = query.by == LockQuery::By::cgroup || !query.cgroups.empty();
+      if (needs_cgroups && !event.attr.samples(perfdata::sample_field::cgroup))
+        return fail(what, "it does not say which cgroups they are in", "use -b, or " + remedy + " and --all-cgroups");
       const bool needs_stacks = query.by == LockQuery::By::caller || !query.functions.empty();
       if (needs_stacks && !event.attr.samples(perfdata::sample_field::callchain))
         return fail(what, "it has no stacks to find their callers in", "use -t or -l, or " + remedy);

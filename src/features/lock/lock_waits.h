@@ -10,7 +10,7 @@ std::string_view lock_type_name(uint32_t flags);
 std::vector<uint32_t> lock_types_named(std::string_view name);
 
 struct LockQuery {
-  enum class By { caller, thread, address } by = By::caller;
+  enum class By { caller, thread, address, cgroup } by = By::caller;
   size_t skipped_frames = 0;
   size_t max_stack = 8;
   bool kernel_only = false;  // Stacks end where they leave the kernel.
@@ -18,11 +18,12 @@ struct LockQuery {
   std::vector<uint32_t> types;
   std::vector<std::string> locks;      // Symbols, or addresses in hexadecimal.
   std::vector<std::string> functions;  // Parts of names, one of which the stack must hold.
+  std::vector<std::string> cgroups;    // Paths, with or without the first slash.
   std::vector<int> cpus, pids, tids;
 };
 
 struct LockRow {
-  std::string name;  // The caller, the thread's name, or the lock's symbol.
+  std::string name;  // The caller, the thread's name, the lock's symbol, or the cgroup.
   uint64_t id = 0;   // The thread's id, or the lock's address.
   uint32_t type = 0;
   uint64_t count = 0;

@@ -19,7 +19,8 @@ class MemReport : public ReportCommand {
             {'p', "phys-data", &physical_, "Add the physical address of the data"},
             {0, "data-page-size", &page_sizes_, "Add the size of its page"},
             {'D', "dump-raw-samples", &lists_samples_, "Print a line for each sample instead"},
-        } + cli::refused_options("T:type-profile"),
+            {'T', "type-profile", &by_type_, "Sort by the data's type"},
+        },
         ReportCommand::options());
   }
 
@@ -27,6 +28,7 @@ class MemReport : public ReportCommand {
     if (lists_samples_) return list_samples(context).map([] { return Exit(); });
     settings().memory = true;
     settings().layout.samples = true;
+    if (by_type_ && settings().layout.sort.empty()) settings().layout.sort = "mem,snoop,tlb,type";
     if (!kinds_.loads && settings().layout.sort.empty())
       settings().layout.sort = "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked";
     if (physical_) add_key("phys_daddr");
@@ -72,7 +74,7 @@ class MemReport : public ReportCommand {
               is_named ? function->name() : "???");
   }
 
-  bool physical_ = false, page_sizes_ = false, lists_samples_ = false;
+  bool physical_ = false, page_sizes_ = false, lists_samples_ = false, by_type_ = false;
   events::AccessKinds kinds_{.loads = true, .stores = true};
 };
 

@@ -91,8 +91,7 @@ cli::OptionTable ScriptOptions::table() {
   };
   return input.table() + cli::OptionTable{input.heap_option()} + own + input.switch_options() +
          cli::refused_options(
-             "d:debug-mode call-ret-trace call-trace graph-function guest-code guestkallsyms guestmodules guestmount "
-             "guestvmlinux insn-trace itrace stitch-lbr xed");
+             "d:debug-mode call-ret-trace call-trace graph-function guest-code insn-trace itrace stitch-lbr xed");
 }
 
 // Rounds are in file order and lines in time order, so a round's line follows that of its latest record.

@@ -5,14 +5,8 @@
 namespace sonde::features {
 
 Result<TimeOfDay> TimeOfDay::of(const perfdata::Features& features) {
-  ByteReader reader = features.reader(perfdata::Feature::clock_data);
-  reader.read<uint64_t>();  // The version, and which clock it is.
-  const auto wall = reader.read<uint64_t>(), clock = reader.read<uint64_t>();
-  if (!reader.ok())
-    return fail("cannot print 'tod'", "the recording does not relate its clock to the time of day",
-                "record with -k mono");
   TimeOfDay made;
-  made.offset_ = wall - clock;
+  made.offset_ = SONDE_TRY(features.time_of_day_offset());
   return made;
 }
 

@@ -75,14 +75,15 @@ cli::OptionTable TopOptions::table() {
                              "F:freq c:count strict-freq b:branch-any j:branch-filter W:weight namespaces all-cgroups "
                              "no-bpf-event") +
          own + captured +
-         cli::picked_options(report,
-                             "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
-                             "show-total-period show-cpu-utilization percent-limit percentage field-separator "
-                             "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
-                             "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
-                             "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
-                             "prefix-strip demangle-kernel group-sort-idx ignore-callees ignore-vmlinux raw-trace "
-                             "switch-on switch-off show-on-off-events") +
+         cli::picked_options(
+             report,
+             "stdio tui s:sort fields children inverted max-stack inline n:show-nr-samples "
+             "show-total-period show-cpu-utilization percent-limit percentage field-separator "
+             "w:column-widths stdio-color H:hierarchy group branch-history full-source-path comms dsos "
+             "symbols symbol-filter parent x:exclude-other hide-unresolved k:vmlinux kallsyms symfs "
+             "demangle objdump addr2line M:disassembler-style source asm-raw percent-type prefix "
+             "prefix-strip demangle-kernel group-sort-idx ignore-callees ignore-vmlinux raw-trace "
+             "switch-on switch-off show-on-off-events guestkallsyms guestvmlinux guestmount guestmodules") +
          cli::refused_options("D:dump-symtab stitch-lbr sym-annotate");
 }
 

@@ -118,7 +118,7 @@ void SyscallCapture::add_events(capture::LiveRun&, events::Plan& plan) {
     if (!keeps_stack) drop_stack_fields(attr);
     attr.exclude_callchain_kernel = attr.samples(field::callchain) && !kernel_frames;
     if (purpose_ != Purpose::recording)
-      attr.sample_type &= ~(field::ip | field::period | (keeps_cpus ? 0 : field::cpu));
+      attr.sample_type &= ~(field::ip | field::period | (keeps_cpus ? 0 : uint64_t{field::cpu}));
     if (uses_[i] == Use::exec_path) {
       event.name = tracepoints::exec_event_name;
     } else if (uses_[i] == Use::copies) {

@@ -28,12 +28,23 @@ AmbiguousLanguages ElfImage::languages() const { return symbol_table().languages
 
 bool ElfImage::is_stripped() const { return !has_static_symbols(symbol_file()); }
 
+ElfImage::File ElfImage::find_dwarf_file() const {
+  const auto usable = [](const File& file) { return file && has_dwarf(*file); };
+  File file = usable(file_) ? file_ : installed_debug_file();
+  if (!usable(file)) file = downloaded_debug_file();
+  return usable(file) ? file : nullptr;
+}
+
+DwarfFiles ElfImage::dwarf_files() const {
+  const File file = find_dwarf_file();
+  const std::optional<SupplementLink> link = file ? supplement_link(*file) : std::nullopt;
+  return {file, link ? source_->supplement(*file, *link) : nullptr};
+}
+
 std::vector<SourceFrame> ElfImage::source_frames(LinkAddress address) const {
   const auto& info = debug_info_.get([this]() -> std::unique_ptr<const DebugInfo> {
-    const auto usable = [](const File& file) { return file && has_dwarf(*file); };
-    File file = usable(file_) ? file_ : installed_debug_file();
-    if (!usable(file)) file = downloaded_debug_file();
-    return usable(file) ? std::make_unique<DebugInfo>(file, *source_) : nullptr;
+    const File file = find_dwarf_file();
+    return file ? std::make_unique<DebugInfo>(file, *source_) : nullptr;
   });
   if (std::vector<SourceFrame> frames = info ? info->frames_at(address) : std::vector<SourceFrame>(); !frames.empty())
     return frames;

@@ -28,6 +28,7 @@ class ElfImage : public Image {
   bool is_stripped() const override;
   std::optional<CodeRange> unnamed_function_at(LinkAddress address) const override;
   std::vector<SourceFrame> source_frames(LinkAddress address) const override;
+  DwarfFiles dwarf_files() const override;
   SourceRoot source_root() const override { return source_->source_root(*file_); }
   const UnwindTable* unwind_table() const override;
   Result<Code> code(CodeRange range) const override;
@@ -38,6 +39,7 @@ class ElfImage : public Image {
 
   const File& installed_debug_file() const;
   const File& downloaded_debug_file() const;
+  File find_dwarf_file() const;
   File find_symbol_file() const;
   const ElfFile& symbol_file() const;
   const SymbolTable& symbol_table() const;

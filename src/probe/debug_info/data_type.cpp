@@ -134,8 +134,10 @@ DataType dwarf_type_of(DebugData& debug, Dwarf_Die entry) {
     return array;
   }
   type.size = size_of_type(*real);
+  type.entry = real->addr;
   if (is_record(tag)) {
     type.kind = TypeKind::record;
+    if (!name_of(*real).empty()) type.record_name = spell_type(real, 0);
     type.members = [&debug, real] { return members_of(debug, *real); };
   } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type) {
     const bool is_reference = tag != DW_TAG_pointer_type || name_of(*real).starts_with('&');  // As Rust's are named.

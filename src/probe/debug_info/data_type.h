@@ -28,6 +28,8 @@ struct DataType {
   bool is_signed = false;
   TypeMaker element;  // Of a pointer, a reference or an array.
   std::function<std::vector<DataMember>()> members;
+  std::string record_name;      // Its own, whatever typedef has led to it.
+  const void* entry = nullptr;  // Where DWARF defines it. Each unit has its own.
 };
 
 // Of a variable or a member, or of what a function returns.

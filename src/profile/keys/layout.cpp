@@ -26,8 +26,8 @@ constexpr std::pair<std::string_view, Metric> metric_names[] = {
 };
 
 constexpr std::string_view unsupported_perf_keys =
-    "overhead_guest_sys overhead_guest_us weight1 weight2 weight3 op cache memory dtlb cgroup_id simd type typeoff "
-    "typecln ipc_lbr callchain_branch_predicted callchain_branch_abort callchain_branch_cycles";
+    "overhead_guest_sys overhead_guest_us weight1 weight2 weight3 op cache memory dtlb cgroup_id simd "
+    "ipc_lbr callchain_branch_predicted callchain_branch_abort callchain_branch_cycles";
 
 void append_new(std::vector<Column>& list, std::span<const Column> columns) {
   for (const Column& column : columns) {

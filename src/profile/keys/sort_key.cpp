@@ -5,6 +5,7 @@
 
 #include "base/regex.h"
 #include "base/text.h"
+#include "profile/data_types/data_types.h"
 #include "profile/keys/code_aspects.h"
 #include "profile/keys/memory_access.h"
 #include "profile/keys/page_sizes.h"
@@ -236,6 +237,27 @@ SortKey code_key(const KeyMaker& maker) {
   return {.is_padded_at_end = is_padded, .code = aspect(maker.options)};
 }
 
+enum class TypeDetail { name, field, cache_line };
+
+template <TypeDetail detail>
+Result<SortKey> data_type_key(const KeyMaker& maker) {
+  const std::shared_ptr<DataTypes> types = SONDE_TRY(DataTypes::make(maker.recording.metadata().features));
+  const auto identify = [](const CodeSite& place) {
+    return CodeAspect::Identity(reinterpret_cast<uintptr_t>(place.frame->dso),
+                                raw(place.frame->offset) << 1 | place.frame->is_return);
+  };
+  const auto describe = [types](const CodeSite& place) {
+    constexpr uint64_t line_size = 64;
+    const resolve::Function* function = place.frame->is_return ? nullptr : place.site.function;
+    const TypedAccess& access = types->at(function, place.frame->offset - place.start().offset);
+    if (detail == TypeDetail::name || !access.type) return Cell{0, access.name};
+    return Cell{0, detail == TypeDetail::field
+                       ? access.text()
+                       : fmt::format("{}: cache-line {}", access.name, access.offset / line_size)};
+  };
+  return SortKey{.code = CodeAspect{identify, describe}};
+}
+
 SortKey symbol_size_key(const KeyMaker& maker) {
   return {.aligns_right = true, .code = symbol_size_aspect(maker.options)};
 }
@@ -363,6 +385,9 @@ std::vector<KeyEntry> key_table() {
       {"retire_lat", "Retire Latency", weight_key<&Sample::weight3, true>},
       {"transaction", "Transaction", transaction_key},
       {"abort", "Transaction abort", aborted_key},
+      {"type", "Data Type", data_type_key<TypeDetail::name>},
+      {"typeoff", "Data Type Offset", data_type_key<TypeDetail::field>},
+      {"typecln", "Data Type Cacheline", data_type_key<TypeDetail::cache_line>},
       {"in_tx", "Branch in transaction", in_transaction_key},
   };
 }

@@ -1,46 +1,13 @@
 // `sched` and `lock` on made-up stories whose figures can be worked out by hand.
 #include <gmock/gmock.h>
 
-#include "support/sandbox.h"
-#include "support/tracepoint_builder.h"
+#include "support/traced_story.h"
 
 namespace sonde::testing {
 namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-class TracedStory : public ::testing::Test {
- protected:
-  struct Expectation {
-    std::string_view words, shown, hidden;
-  };
-
-  static uint64_t at(uint64_t milliseconds) { return 1'000'000'000 + milliseconds * 1'000'000; }
-  static uint64_t in_function(uint64_t index) { return TracepointBuilder::kernel_start + index * 0x100 + 0x10; }
-
-  Outcome view(std::string_view command) {
-    std::vector<std::string> words;
-    for (const std::string_view word : split_list(command, ' ')) words.emplace_back(word);
-    words.insert(words.end(), {"-i", box.path("story.data"), "--kallsyms", box.path("kallsyms")});
-    return run_in_process(words);
-  }
-
-  void expect_all(std::initializer_list<Expectation> cases) {
-    story.write(box.path("story.data"));
-    for (const auto& [words, shown, hidden] : cases) {
-      const Outcome outcome = view(words);
-      const std::string text = squeezed_lines(outcome.out + outcome.err);
-      EXPECT_THAT(text, HasSubstr(shown)) << words;
-      if (!hidden.empty()) {
-        EXPECT_THAT(text, Not(HasSubstr(hidden))) << words;
-      }
-    }
-  }
-
-  Sandbox box;
-  TracepointBuilder story;
-};
 
 // On CPU 0 the baker runs from 0 to 10 and sleeps; is woken at 20 and moved at 21; runs on CPU 1 from 24 to 30, is
 // preempted by the clerk until 32, and exits at 40. Its id is then given to a second clerk.

@@ -1,12 +1,14 @@
 #include "features/script/plugins/filter_library.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "features/script/plugins/installed_scripts.h"
+#include "image/elf/elf_tables.h"
 
 namespace sonde::features {
 namespace {
@@ -14,6 +16,16 @@ namespace {
 template <typename T>
 T* filter_symbol(void* library, const char* name) {
   return reinterpret_cast<T*>(::dlsym(library, name));
+}
+
+bool is_filter_library(const std::string& path) {
+  const auto file = image::ElfFile::open(path);
+  if (!file) return false;
+  const image::ElfSymbols symbols(**file, (*file)->section_of_type(SHT_DYNSYM));
+  for (size_t index = 0; index < symbols.size(); ++index) {
+    if (symbols[index].name.starts_with("filter_event")) return true;
+  }
+  return false;
 }
 
 // A bare name that is in neither folder is left to the loader's own search.
@@ -31,10 +43,12 @@ void list_filter_libraries(Output& out, bool at_length) {
   out.line("List of available dlfilters:");
   for (const std::string& folder : {std::string("."), perf_exec_path() + "/dlfilters"}) {
     for (const std::string& name : names_ending_in(folder, ".so")) {
-      void* library = ::dlopen(fmt::format("{}/{}", folder, name).c_str(), RTLD_NOW);
-      if (!library || !(::dlsym(library, "filter_event") || ::dlsym(library, "filter_event_early"))) continue;
+      const std::string path = fmt::format("{}/{}", folder, name);
+      if (!is_filter_library(path)) continue;
+      // Loading a library runs its code, and the current folder may be anybody's.
+      void* library = folder == "." ? nullptr : ::dlopen(path.c_str(), RTLD_NOW);
       const char* details = nullptr;
-      auto* describe = filter_symbol<filter_abi::Describe>(library, "filter_description");
+      auto* describe = library ? filter_symbol<filter_abi::Describe>(library, "filter_description") : nullptr;
       const char* summary = describe ? describe(&details) : nullptr;
       out.print("  {:<36} {}\n", printable(name), printable(summary ? summary : ""));
       for (const std::string_view line : split_list(details && at_length ? details : "", '\n'))
