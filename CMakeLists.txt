@@ -15,7 +15,7 @@ include(cmake/folders.cmake)
 
 # A folder may use only those before it.
 set(SONDE_FOLDERS base cli perfdata kernel image store tracepoints events probe
-                  stream runtimes resolve capture profile text tui web command features)
+                  stream runtimes resolve itrace capture profile text tui web command features)
 # These do little for each sample, so they are optimized less, and compile sooner.
 set(SONDE_COLD_FOLDERS cli events probe tui command features/archive features/buildid features/config features/daemon
                        features/doctor features/funclatency features/list features/manual features/probe features/stat)

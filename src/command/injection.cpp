@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "command/address_hider.h"
+#include "itrace/trace_samples.h"
 #include "base/text.h"
 #include "capture/binaries/keeping_stage.h"
 #include "capture/files/file_sink.h"
@@ -14,6 +16,7 @@
 #include "command/result_file.h"
 #include "command/sleep_merger.h"
 #include "command/typed_command.h"
+#include "perfdata/writing/header_encoding.h"
 #include "resolve/unwinding/chain_rewriter.h"
 #include "text/record_text.h"
 
@@ -23,8 +26,8 @@ namespace {
 // The recorder's own records that are copied as they are. The writer makes the others anew.
 bool is_copied_unchanged(perfdata::RecordType type) {
   using enum perfdata::RecordType;
-  constexpr std::array remade = {attr,           event_type, tracing_data, build_id,
-                                 finished_round, feature,    compressed,   compressed2};
+  constexpr std::array remade = {attr,    event_type, tracing_data, build_id,      finished_round,
+                                 feature, compressed, compressed2,  auxtrace_info, auxtrace};
   return !is_from_kernel(type) && !record_type_name(type).empty() && std::ranges::count(remade, type) == 0;
 }
 
@@ -52,6 +55,11 @@ class Injection {
     if (const auto line = rewriter_ ? resolve::describe_truncation(rewriter_->stats()) : std::nullopt) {
       context_.notes.note(*line);
     }
+    if (options_.trace) options_.trace->explain_gaps(context_.notes);
+    if (hider_ && hider_->dropped_samples() > 0) {
+      context_.notes.warn({counted(hider_->dropped_samples(), "sample") + " had to be left out",
+                           "physical addresses cannot be moved", "record without --phys-data"});
+    }
     if (jit_) context_.notes.note(fmt::format("wrote {} of generated code", counted(jit_->files_written(), "file")));
     return {};
   }
@@ -67,7 +75,9 @@ class Injection {
     perfdata::ReadOptions reading = options_.input.recording.reading;
     reading.samples_as_stored = true;
     reading.observer = [this](perfdata::Record record, uint64_t, const perfdata::Metadata&) {
-      if (is_copied_unchanged(record.type())) ByteWriter(unchanged_).append(record.bytes());
+      const bool may_hold_address = record.type() == perfdata::RecordType::bpf_metadata;
+      if (is_copied_unchanged(record.type()) && !(may_hold_address && options_.hides_addresses))
+        ByteWriter(unchanged_).append(record.bytes());
     };
     reader_.emplace(SONDE_TRY(perfdata::Reader::open(options_.input.path(), context_.notes, std::move(reading))));
     machine_.emplace(store_.emplace(resolve::search_options_for(metadata(), options_.input.recording), context_.notes));
@@ -78,37 +88,64 @@ class Injection {
     if (options_.convert_chains && std::ranges::none_of(metadata().events.all(), has_copies)) {
       return cannot_copy("it has no copies of stacks to convert", "only recordings made with --call-graph dwarf have");
     }
-    if (options_.merges_sleeps && options_.convert_chains)
-      return fail_usage("-s and --convert-callchain need a run each");
+    converts_chains_ = options_.convert_chains ||
+                       (options_.hides_addresses && std::ranges::any_of(metadata().events.all(), has_copies));
+    if (options_.trace && (converts_chains_ || options_.hides_addresses))
+      return fail_usage("--itrace needs a run of its own");
+    if (options_.hides_addresses && options_.jit) return fail_usage("-j and --aslr need a run each");
+    if (options_.merges_sleeps && converts_chains_) return fail_usage("-s and --convert-callchain need a run each");
     if (options_.merges_sleeps) sleeps_ = SONDE_TRY(SleepMerger::make(metadata(), context_.notes));
     return {};
   }
 
   Result<> connect_stages(const perfdata::OutputFile& file) {
     std::vector<perfdata::Event> events = metadata().events.all();
-    if (options_.convert_chains) {
+    if (converts_chains_) {
       for (perfdata::Event& event : events) event.attr = resolve::unwound_attr(event.attr);
     }
     for (perfdata::Event& event : events) {
       if (options_.ids_in_mappings && event.attr.mmap) event.attr.build_id = 1;
     }
-    events_ = perfdata::EventTable(events);
     perfdata::Features features = metadata().features;
+    machine_->learn(features);
+    if (options_.trace) {
+      add_trace_events(events);
+      features.erase(perfdata::Feature::auxtrace);
+    }
+    events_ = unhidden_events_ = perfdata::EventTable(events);
+    if (options_.hides_addresses) {
+      hider_ = SONDE_TRY(AddressHider::make(events_, *machine_));
+      events_ = hider_->events();
+      events = events_.all();
+      features.erase(perfdata::Feature::bpf_program_info);
+    }
     features.erase(perfdata::Feature::directory_format);
     if (options_.drops_arguments && features.has(perfdata::Feature::command_line)) {
       features.set_command_line(TypedCommand(context_.catalog, features.command_line(), false).words());
     }
     entrance_ = &file_sink_.emplace(SONDE_TRY(perfdata::Writer::start(file, events, std::move(features))), events);
+    // Whoever reads the decoded trace from a pipe needs them before its samples.
+    if (options_.trace && file.is_pipe()) ByteWriter(unchanged_).append(perfdata::encode_pipe_end(metadata().features));
     if (adds_build_ids()) entrance_ = &keeping_.emplace(events_, binaries_, nullptr, *entrance_);
     if (options_.jit) {
       entrance_ = &jit_.emplace(events_, std::bind_front(&Injection::open_dump, this), context_.notes, *entrance_);
     }
-    if (options_.convert_chains) {
-      machine_->learn(metadata().features);
+    if (converts_chains_) {
       if (!machine_->unwind_cpu()) return cannot_copy("the stacks of its CPU architecture cannot be unwound", {});
-      rewriter_.emplace(*machine_, metadata().events, events_, WorkerPool::default_size());
+      rewriter_.emplace(*machine_, metadata().events, unhidden_events_, WorkerPool::default_size());
     }
     return {};
+  }
+
+  // The event of the trace stays, as other records may be its, but it no longer announces a trace.
+  void add_trace_events(std::vector<perfdata::Event>& events) const {
+    for (perfdata::Event& event : events) {
+      if (event.attr.type != options_.trace->pmu_type()) continue;
+      event.attr.type = perfdata::event_type::software;
+      event.attr.config = perfdata::software_event::dummy;
+      event.name = "dummy";
+    }
+    events.insert(events.end(), options_.trace->events().begin(), options_.trace->events().end());
   }
 
   Result<std::shared_ptr<const image::JitDump>> open_dump(const perfdata::MmapRecord& mmap,
@@ -122,20 +159,25 @@ class Injection {
   }
 
   Result<> copy_batches() {
-    cli::Progress progress(context_.notes, "rewriting");
+    std::optional<cli::Progress> progress;
+    if (options_.shows_progress) progress.emplace(context_.notes, "rewriting");
     while (const auto batch = SONDE_TRY(reader_->next_batch())) {
-      if (reader_->counts().by_type.contains(perfdata::RecordType::auxtrace_info)) {
-        return cannot_copy("it holds a hardware trace, which would be lost", "report and script read its samples");
+      if (!options_.trace && reader_->counts().by_type.contains(perfdata::RecordType::auxtrace_info)) {
+        return cannot_copy("it holds a hardware trace, which would be lost",
+                           "add --itrace, which turns it into samples");
       }
       SONDE_TRY(file_sink_->writer().write(std::exchange(unchanged_, {})));
+      if (rewriter_ || hider_) machine_->apply(*batch, metadata().events);
       SONDE_TRY(rewriter_ ? convert_batch(*batch) : copy_batch(*batch));
-      progress.update(reader_->bytes_read(), reader_->total_bytes());
+      if (progress) progress->update(reader_->bytes_read(), reader_->total_bytes());
     }
+    Bytes last;
+    SONDE_TRY(add_traced_before(UINT64_MAX, last));
+    if (!last.empty()) SONDE_TRY(emit(std::move(last)));
     return entrance_->finish();
   }
 
   Result<> convert_batch(const perfdata::Batch& batch) {
-    machine_->apply(batch, metadata().events);
     return rewriter_->rewrite(batch, resolve::ChainRewriter::Effort::unwind, std::bind_front(&Injection::emit, this));
   }
 
@@ -144,7 +186,8 @@ class Injection {
     perfdata::WindowReader reader;
     for (const perfdata::Window& window : batch.ordered_windows(window_bytes)) {
       Bytes records;
-      for (const perfdata::OrderedRecord& ordered : SONDE_TRY(reader.read(window, events_))) {
+      for (const perfdata::OrderedRecord& ordered : SONDE_TRY(reader.read(window, unhidden_events_))) {
+        SONDE_TRY(add_traced_before(ordered.order.time, records));
         if (options_.keeps_sample && ordered.record.type() == perfdata::RecordType::sample &&
             !options_.keeps_sample(ordered.record))
           continue;
@@ -156,8 +199,18 @@ class Injection {
     return {};
   }
 
+  Result<> add_traced_before(uint64_t time, Bytes& records) {
+    constexpr size_t round_bytes = 1 << 20;
+    while (options_.trace && options_.trace->has_any_before(time)) {
+      ByteWriter(records).append(options_.trace->take_some_before(time));
+      if (records.size() >= round_bytes) SONDE_TRY(emit(std::exchange(records, {})));
+    }
+    return {};
+  }
+
   // The records are in order, so a round may end anywhere, and short rounds save readers memory.
   Result<> emit(Bytes records) {
+    if (hider_) records = SONDE_TRY(hider_->hide(records));
     if (options_.ids_in_mappings) records = with_known_build_ids(records);
     if (options_.drops_arguments) records = without_command_lines(records);
     SONDE_TRY(entrance_->write(std::make_shared<const Bytes>(std::move(records))));
@@ -228,10 +281,13 @@ class Injection {
   Bytes unchanged_;
   std::optional<perfdata::Reader> reader_;
   perfdata::EventTable events_;  // Of the output.
+  perfdata::EventTable unhidden_events_;
+  bool converts_chains_ = false;
   std::optional<store::ImageStore> store_;
   std::optional<resolve::Machine> machine_;
   std::optional<resolve::ChainRewriter> rewriter_;
   std::optional<SleepMerger> sleeps_;
+  std::unique_ptr<AddressHider> hider_;
   capture::BinaryKeeper binaries_;
   std::optional<capture::FileSink> file_sink_;
   std::optional<capture::KeepingStage> keeping_;

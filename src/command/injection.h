@@ -2,6 +2,10 @@
 #pragma once
 #include "command/input_options.h"
 
+namespace sonde::itrace {
+class TraceSamples;
+}
+
 namespace sonde::command {
 
 struct InjectOptions {
@@ -14,6 +18,9 @@ struct InjectOptions {
   bool merges_sleeps = false;
   bool jit = false;
   bool convert_chains = false;
+  bool hides_addresses = false;
+  std::shared_ptr<itrace::TraceSamples> trace;  // If set, its samples take the place of the hardware trace.
+  bool shows_progress = true;
   bool drops_arguments = false;  // The workload's in the header, and every process's command line.
   std::function<bool(perfdata::Record sample)> keeps_sample;  // If set, others are left out.
 };

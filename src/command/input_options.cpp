@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "command/decoded_input.h"
+#include "itrace/stored_trace.h"
+#include "itrace/choice.h"
 #include "base/file_identity.h"
 #include "cli/choice.h"
 
@@ -25,7 +28,7 @@ cli::OptionTable InputOptions::table() {
       {0, "guestvmlinux=FILE", &recording.search.guest_vmlinux, ""},
       {0, "guestmount=DIR", &recording.search.guest_mount, ""},
       {0, "guestmodules=FILE", cli::ignored(cli::Action::Takes::value), ""},
-      {0, "no-itrace", cli::without_value([] {}), "Leave hardware traces undecoded, as they always are"},
+      {0, "no-itrace", cli::without_value([this] { leaves_traces = true; }), "Leave a hardware trace undecoded"},
       {0, "objdump=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "addr2line-style=NAME", cli::ignored(cli::Action::Takes::value), ""},
@@ -55,6 +58,16 @@ cli::Option InputOptions::heap_option() {
           "Only the heap, in bytes: live (what was held at the end, the default), peak or allocated"};
 }
 
+cli::Option InputOptions::itrace_option() {
+  decodes_traces = true;
+  const auto choose = [this](std::string_view text) {
+    return itrace::Choice::parse(text).map([&](const auto&) { itrace = text; });
+  };
+  return {0, "itrace=WHAT", cli::with_value(choose, cli::Action::Takes::attached_value),
+          "Make these of an Intel PT or Arm SPE trace: i[PERIOD] instructions, b branches, c calls, r returns, "
+          "g[DEPTH] stacks, l[COUNT] last branches, M memory accesses"};
+}
+
 std::string InputOptions::path() const {
   if (input && !input->empty()) return *input;
   struct stat status{};
@@ -66,6 +79,13 @@ Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context)
     return fail("cannot read " + path(), "it is also standard output", "send the output to another file");
   recording.search.buildid_dir = context.buildid_dir;
   std::shared_ptr<resolve::Recording> opened = SONDE_TRY(resolve::Recording::open(path(), recording, context.notes));
+  if (decodes_traces && !leaves_traces && !recording.reading.observer && itrace::has_trace(opened->metadata())) {
+    auto decoded = opened->metadata().stored_files.empty()
+                       ? fail("cannot decode the hardware trace", "it is being piped in", "save it to a file first")
+                       : open_decoded(*this, opened->metadata(), context);
+    if (decoded || itrace) return decoded;  // It is no leftover, as its decoder must be stopped.
+    context.notes.warn(decoded.error());
+  }
   context.leftovers.push_back(opened);
   return opened;
 }

@@ -96,7 +96,7 @@ void note_gaps(const resolve::Recording& recording, Notes& notes) {
   const perfdata::RecordCounts& counts = recording.counts();
   if (const auto loss = explain_recorded_loss(counts)) notes.warn(*loss);
   if (counts.by_type.contains(perfdata::RecordType::auxtrace)) {
-    notes.note("the recording holds a hardware trace, which is not decoded; only its ordinary samples are used");
+    notes.note("the recording holds a hardware trace, which was not decoded; only its ordinary samples are used");
   }
 }
 

@@ -245,13 +245,14 @@ class EventResolver {
     const std::string what = fmt::format("unknown {} '{}'", event_.has_slashes ? "PMU or event" : "event", event_.name);
     const bool names_core = event_.has_slashes && (event_.name == "cpu" || event_.name.starts_with("cpu_"));
     const std::string guess = names_core ? "" : guess_name(known);
-    if (!guess.empty()) return fail_at(text_, event_.column, what, {}, guess);
+    const Error* missing = has_counters ? catalog_.why_no_vendor() : nullptr;
+    const bool is_like_vendors = missing && event_.name.find('.') != std::string::npos;
+    if (!guess.empty() && !is_like_vendors) return fail_at(text_, event_.column, what, {}, guess);
     if (!has_counters) {
       return fail_at(text_, event_.column, what, why_no_counters(catalog_.kernel()),
                      "'sonde list' shows what works here, such as cpu-clock and page-faults");
     }
-    if (const Error* missing = catalog_.why_no_vendor())
-      return fail_at(text_, event_.column, what, missing->summary(), missing->remedy);
+    if (missing) return fail_at(text_, event_.column, what, missing->summary(), missing->remedy);
     return fail_at(text_, event_.column, what, {}, "'sonde list' shows what this machine has");
   }
 

@@ -13,7 +13,7 @@ namespace sonde::resolve {
 
 store::SearchOptions search_options_for(const perfdata::Metadata& metadata, const RecordingOptions& options) {
   store::SearchOptions search = options.search;
-  search.archive = metadata.bundle;
+  if (metadata.bundle) search.archive = metadata.bundle;
   search.trusts_any_owner = options.reading.force;
   const std::string host = metadata.features.text(perfdata::Feature::hostname);
   utsname own{};

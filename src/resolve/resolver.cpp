@@ -17,8 +17,10 @@ const Mapping* Resolver::mapping_at(RuntimeAddress address, CpuMode mode) const 
 Resolver::Found Resolver::look_up(RuntimeAddress address, CpuMode mode, bool is_return) const {
   if (const Dso* script = mode == CpuMode::user ? machine_.dsos().script_at(address) : nullptr)
     return {{script, FileOffset{raw(address) % image::script_slot_size}, mode, is_return}};
-  if (mode == CpuMode::guest_kernel)
-    return {{machine_.dsos().guest_kernel_of(thread_->pid), FileOffset{raw(address)}, mode, is_return}};
+  if (mode == CpuMode::guest_kernel) {
+    // Its process need have no recorded maps, by which the cache tells processes apart.
+    return {{machine_.dsos().guest_kernel_of(thread_->pid), FileOffset{raw(address)}, mode, is_return}, false};
+  }
   const Mapping* mapping = mapping_at(address, mode);
   if (mode == CpuMode::user) {
     if (const auto code = machine_.generated_code().find(thread_->pid, mapping, address - is_return, moment_.time)) {

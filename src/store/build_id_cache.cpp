@@ -154,7 +154,8 @@ Result<bool> BuildIdCache::add(std::string_view name, const BuildId& id, CachedP
   fs::create_directories(folder_, error);
   if (error) return fail_errno(what, error.value(), cache_remedy);
   // The entry is made last, so that being killed in the middle of a long copy leaves nothing.
-  auto draft = DraftFile::create(fmt::format("{}/{}", folder_, file_name_of(part)), S_IRUSR | S_IWUSR);
+  const mode_t mode = part == CachedPart::elf ? S_IRWXU : S_IRUSR | S_IWUSR;  // Scripts run what perf has kept.
+  auto draft = DraftFile::create(fmt::format("{}/{}", folder_, file_name_of(part)), mode);
   const Filled filled = draft ? fill(draft->fd()) : tl::unexpected(draft.error());
   if (!filled) return fail_errno(what, filled.error(), cache_remedy);
   if (!*filled) return true;

@@ -101,6 +101,8 @@ const KernelSearch::Listing& KernelSearch::live_listing() const {
 }
 
 const KernelSearch::Listing& KernelSearch::cached_listing(const BuildId& id) const {
+  static const Listing none = fail(no_kernel_symbols);
+  if (id.empty()) return none;  // A later record may still give the id.
   return cached_listing_.get([&]() -> Listing {
     for (const std::string& path : files_.cached(id, CachedPart::kallsyms)) {
       if (Listing listing = read_listing(path)) return listing;

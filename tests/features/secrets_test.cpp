@@ -90,11 +90,15 @@ TEST(TypedCommand, EndsAtTheWorkloadsName) {
   EXPECT_THAT(words_shown_of("perf record db --cmdline x"), ElementsAre("perf", "record", "db"));
   EXPECT_THAT(words_shown_of("sonde record --cmdline --no-cmdline db x").back(), "db");
   EXPECT_THAT(words_shown_of("sonde record --cmd db x").back(), "x");
+  for (const std::string recorder : {"kvm record", "kvm --host record", "kvm stat record", "sched stats record",
+                                     "kmem --page record", "kwork record", "timechart record", "script record calls"}) {
+    EXPECT_THAT(words_shown_of("perf " + recorder + " db x"), Not(::testing::Contains("x"))) << recorder;
+  }
 }
 
 TEST(TypedCommand, ThatIsNotUnderstoodKeepsOnlyWhatSurelyIsNoArgument) {
   EXPECT_THAT(words_shown_of("perf record --some-day db x"), ElementsAre("perf", "record"));
-  EXPECT_THAT(words_shown_of("perf kvm record db x"), ElementsAre("perf", "kvm"));
+  EXPECT_THAT(words_shown_of("perf later record db x"), ElementsAre("perf", "later"));
   EXPECT_THAT(words_shown_of("tool --password=x"), ElementsAre("tool"));
 }
 

@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page,kernel_text}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page,kernel_text,traces}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -79,3 +79,5 @@ for text in 'group:name=f@a.c:3 x=p->a.b[2]:u32 $retval %di +8(%sp):string' 'a::
   number=$((number + 1))
   printf %s "$text" >"probes/$number"
 done
+printf 'i100usg16l4s2' >traces/choice
+printf '\xb0\x10\0\0\0\0\0\0\x80\x49\0\x52\x0c\0\x98\x04\0\x01' >traces/spe

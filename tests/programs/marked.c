@@ -17,6 +17,6 @@ int main(int argc, char** argv) {
   sell("jam", -5);
   if (till_sold_semaphore) DTRACE_PROBE2(till, sold, "gift", 0);  // Here the price is an int.
   if (till_closed_semaphore) DTRACE_PROBE(till, closed);
-  printf("listened: %d\n", till_sold_semaphore);
+  printf("listened: %d\n", till_sold_semaphore > 0);
   return 0;
 }

@@ -62,8 +62,8 @@ cli::OptionTable AnnotateOptions::table() {
       {0, "skip-missing", cli::without_value([] {}), "Go on after a function that cannot be annotated, as always"},
       {'m', "modules", cli::without_value([] {}), "Read the code of kernel modules, as always"},
   };
-  return input.table() + cli::OptionTable{input.heap_option()} + own + listing.table() +
-         cli::refused_options("gtk insn-stat itrace type-stat");
+  return input.table() + cli::OptionTable{input.heap_option(), input.itrace_option()} + own + listing.table() +
+         cli::refused_options("gtk insn-stat type-stat");
 }
 
 }  // namespace sonde::command

@@ -99,7 +99,7 @@ Result<std::unique_ptr<RecordedProfile>> RecordedProfile::read(ReportOptions& op
                                                                tui::Screen& screen, Context& context) {
   options.keeps_all_graphs = true;
   std::unique_ptr<RecordedProfile> self(new RecordedProfile(options, recording, screen, context));
-  cli::Progress progress(self->progress_notes_, "reading " + recording.metadata().path);
+  cli::Progress progress(self->progress_notes_, "reading " + options.input.path());
   self->counts_ = SONDE_TRY(
       count_for_browser(options, recording, context, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
   note_caveats(recording, context.notes);
@@ -128,7 +128,7 @@ Result<profile::Snapshot> RecordedProfile::arrange(const profile::Arrangement& a
   for (const profile::SampleCounts& counts : is_part ? parts_.back().counts : counts_) shares.push_back({&counts});
   profile::Snapshot snapshot = SONDE_TRY(profile::make_snapshot(
       shares, SONDE_TRY(options.query_sorted_by(arrangement.sort, recording, context_)), arrangement, recording));
-  snapshot.caption = printable(base_name(recording.metadata().path));
+  snapshot.caption = printable(base_name(options_.input.path()));
   shows_part_ = is_part;
   return snapshot;
 }
@@ -145,7 +145,7 @@ profile::CodeSamples RecordedProfile::code_samples() const {
 
 Result<> RecordedProfile::browse(std::string_view command, std::optional<profile::CodeStart> only) {
   if (!has_samples(recording_)) {
-    context_.notes.warn({recording_.metadata().path + " has no samples", {}, more_samples_remedy});
+    context_.notes.warn({options_.input.path() + " has no samples", {}, more_samples_remedy});
     return {};
   }
   std::optional<cli::Progress> progress(std::in_place, progress_notes_, "naming functions");

@@ -193,7 +193,8 @@ cli::OptionTable listing_options(ReportOptions& o) {
 
 cli::OptionTable ReportOptions::table() {
   return input.table() + view_options(*this) + filter_options(*this) + listing_options(*this) + listing.table() +
-         input.switch_options() + cli::refused_options("gtk itrace samples stitch-lbr total-cycles");
+         input.switch_options() + cli::OptionTable{input.itrace_option()} +
+         cli::refused_options("gtk samples stitch-lbr total-cycles");
 }
 
 cli::OptionTable ReportOptions::config_keys() {

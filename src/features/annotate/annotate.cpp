@@ -122,7 +122,7 @@ class ListingTroubles {
 Result<profile::CodeSamples> count_code_samples(resolve::Recording& recording, const resolve::SampleFilter& filter,
                                                 Notes& notes) {
   const profile::Query query{.filter = filter};
-  cli::Progress progress(notes, "reading " + recording.metadata().path);
+  cli::Progress progress(notes, "reading the samples");
   profile::CodeSamples samples;
   const auto histograms = SONDE_TRY(
       profile::count_samples(recording, query, {.progress = std::bind_front(&cli::Progress::update, &progress)}));
@@ -228,7 +228,7 @@ class Annotate : public Command {
                          const resolve::SampleFilter& filter, Notes& notes) {
     const perfdata::Metadata& metadata = recording.metadata();
     if (!command::has_samples(recording)) {
-      return fail("nothing to annotate", metadata.path + " has no samples", command::more_samples_remedy);
+      return fail("nothing to annotate", options_.input.path() + " has no samples", command::more_samples_remedy);
     }
     const auto is_wanted = [&](const resolve::Dso& dso) { return filter.accepts(&dso); };
     functions_ = samples.functions(recording.frames(), is_wanted);

@@ -1,3 +1,5 @@
+#include "itrace/trace_samples.h"
+
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -32,15 +34,26 @@ class Inject : public Command {
                {'j', "jit", &options_.jit, "Turn the functions of jitdump files into ELF files, for other viewers"},
                {0, "convert-callchain", &options_.convert_chains,
                 "Unwind the stack copies of --call-graph dwarf into plain call chains"},
+               options_.input.itrace_option(),
+               {0, "strip", &strips_, "With --itrace, keep only the samples that are made of the trace"},
+               {0, "aslr", &options_.hides_addresses,
+                "Replace all addresses with made-up ones, for sharing a recording"},
                {0, "symfs=DIR", &options_.input.recording.search.symfs,
                 "Look for programs and libraries under this directory when unwinding"},
            } +
-           cli::refused_options("itrace strip vm-time-correlation guest-data guestmount aslr");
+           cli::refused_options("vm-time-correlation guest-data guestmount");
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
     options_.input.recording.search.buildid_dir = context.buildid_dir;
     context.kernel.raise_file_limit();  // Every mapped file is held open.
+    const command::InputOptions& input = options_.input;
+    if (strips_ && !input.itrace) return fail_usage("--strip needs --itrace");
+    if (strips_) options_.keeps_sample = [](perfdata::Record) { return false; };
+    if (input.itrace) {
+      options_.trace = SONDE_TRY(itrace::TraceSamples::open(input.path(), input.recording, *input.itrace,
+                                                            itrace::TraceSamples::Use::profile, context.notes));
+    }
     SONDE_TRY(command::run_injection(options_, context));
     return {};
   }
@@ -62,6 +75,7 @@ class Inject : public Command {
   }
 
   command::InjectOptions options_;
+  bool strips_ = false;
 };
 
 }  // namespace

@@ -152,6 +152,7 @@ Result<Exit> ReportCommand::run(std::span<const std::string> operands, Context& 
   options_.input.recording.names_kernel = options_.may_name_functions();
   SONDE_TRY(options_.listing.check());
   const bool is_listing = options_.header_only || options_.stats || options_.tasks || options_.mappings;
+  options_.input.leaves_traces |= is_listing;
   // These options are about text, and so they ask for it.
   const bool is_text =
       is_listing || options_.header || options_.thread_counts || !options_.style.columns.separator.empty();
@@ -185,7 +186,7 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
   const perfdata::Metadata& metadata = recording.metadata();
   ThreadCounts thread_counts;
   std::mutex thread_counts_mutex;
-  std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + metadata.path);
+  std::optional<cli::Progress> progress(std::in_place, context.notes, "reading " + options_.input.path());
   resolve::Pass pass{.progress = std::bind_front(&cli::Progress::update, &*progress)};
   if (options_.thread_counts) {
     pass.take = [&](resolve::Records records, resolve::Worker&) {
@@ -222,7 +223,7 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
     context.out.line("# To display the perf.data header info, please use --header/--header-only options.\n#");
   }
   if (!command::has_samples(recording)) {
-    context.notes.warn({metadata.path + " has no samples", {}, command::more_samples_remedy});
+    context.notes.warn({options_.input.path() + " has no samples", {}, command::more_samples_remedy});
     return {};
   }
   if (std::ranges::all_of(profile.tables, [](const profile::Table& table) { return table.rows.empty(); })) {

@@ -20,7 +20,7 @@ namespace sonde::features {
 namespace {
 
 struct ScriptOptions {
-  command::InputOptions input;
+  command::InputOptions input{.lists_samples = true};
   FieldChoice fields;
   ScriptStyle style;
   resolve::FilterOptions filter;
@@ -46,13 +46,27 @@ cli::OptionTable ScriptOptions::table() {
                                 for (const perfdata::RecordType type : types) style.shown_records.erase(type);
                               });
   };
+  const auto trace = [this](const char* letters, const char* changes) {
+    return cli::Action{cli::with_value(
+        [=, this](std::string_view form) -> Result<> {
+          if (!form.empty() && form != "raw" && form != "disasm") return cli::bad_value("it is neither raw nor disasm");
+          input.itrace = letters;
+          style.time.nanoseconds = true;
+          return fields.parse(form == "disasm" ? "+disasm,-event,-period" : changes);
+        },
+        cli::Action::Takes::attached_value)};
+  };
   const cli::OptionTable own = {
+      input.itrace_option(),
+      {0, "call-trace", trace("c", "-ip,-addr,-event,-period,+callindent"), "List a hardware trace's calls, indented"},
+      {0, "call-ret-trace", trace("cr", "-ip,-addr,-event,-period,+callindent,+flags"), "The same, with the returns"},
+      {0, "insn-trace=FORM", trace("i0ns", "+insn,-event,-period"), "List its every instruction, raw or as disasm"},
       {'F', "fields=LIST", cli::with_value([this](std::string_view text) { return fields.parse(text); }),
        "Print these fields; +FIELD and -FIELD change the defaults, and hw:, sw:, trace:, raw: or break: before the "
        "list limits it to one type of event. The fields are: comm pid tid cpu misc time period event flags trace "
        "addr data_src weight ins_lat retire_lat cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym "
        "brstackoff insnlen insn disasm brstackinsn phys_addr data_page_size code_page_size srccode tod bpf-output "
-       "brstackinsnlen brstackdisasm"},
+       "brstackinsnlen brstackdisasm callindent"},
       {'G', "hide-call-graph", &hide_stacks, "Print only the sampled address, not its stack"},
       {0, "max-stack=N", &style.max_stack, "Print at most this many frames of a stack, besides inlined ones"},
       {0, "inline", &style.inlines, "Print the functions that were inlined into each frame (the default)"},
@@ -90,8 +104,7 @@ cli::OptionTable ScriptOptions::table() {
       {0, "merge-callchains", cli::without_value([] {}), "Join deferred user frames to their samples, as always"},
   };
   return input.table() + cli::OptionTable{input.heap_option()} + own + input.switch_options() +
-         cli::refused_options(
-             "d:debug-mode call-ret-trace call-trace graph-function guest-code insn-trace itrace stitch-lbr xed");
+         cli::refused_options("d:debug-mode graph-function guest-code stitch-lbr xed");
 }
 
 // Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
@@ -176,6 +189,7 @@ class Script : public Command {
       return fail_usage("--reltime and --deltatime exclude each other");
     if (options_.relative_time) options_.style.time.since = TimeStyle::Since::first_sample;
     if (options_.delta_time) options_.style.time.since = TimeStyle::Since::previous_sample;
+    options_.input.leaves_traces |= options_.header_only;
     options_.style.shows_stacks = !options_.hide_stacks;
 
     resolve::RecordingOptions& recording = options_.input.recording;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "itrace/branch_note.h"
 #include "base/suggest.h"
 #include "base/text.h"
 
@@ -56,12 +57,13 @@ constexpr ScriptFieldInfo script_field_table[] = {
     {"brstackinsn", ScriptField::brstackinsn, sampled::branch_stack, "BRANCH_STACK", "-b"},
     {"srccode", ScriptField::srccode, sampled::ip, "IP"},
     {"tod", ScriptField::tod, sampled::time, "TIME", "-T"},
+    {"callindent", ScriptField::callindent},
     {"bpf-output", ScriptField::bpf_output},
     {"brstackinsnlen", ScriptField::brstackinsnlen, sampled::branch_stack, "BRANCH_STACK", "-b"},
     {"brstackdisasm", ScriptField::brstackdisasm, sampled::branch_stack, "BRANCH_STACK", "-b"},
 };
 
-constexpr std::string_view fields_only_in_perf = "callindent synth metric ipc machine_pid vcpu brcntr";
+constexpr std::string_view fields_only_in_perf = "synth metric ipc machine_pid vcpu brcntr";
 
 // Taking away a field that we never print does no harm, so that gives nothing rather than an error.
 Result<std::optional<ScriptField>> find_script_field(const std::string& name, bool is_removed) {
@@ -141,6 +143,7 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
     if (type != tracepoint || (is_unchanged && shows_stacks && recorded.attr.samples(sampled::callchain)))
       fields.add({ip, sym, symoff, dso});
     if (type == software) fields.add(bpf_output);
+    if (itrace::samples_every_branch(recorded.attr)) fields.add(addr);
     if (type == raw)
       fields.add({addr, data_src, weight, ins_lat, retire_lat, phys_addr, data_page_size, code_page_size});
   }

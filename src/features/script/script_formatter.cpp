@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "itrace/branch_note.h"
 #include "base/text.h"
 #include "profile/keys/memory_access.h"
 #include "profile/keys/page_sizes.h"
@@ -45,6 +46,7 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
          {ScriptField::insnlen, ScriptField::insn, ScriptField::disasm, ScriptField::brstackinsn}) {
       layout.has_instructions |= layout.fields.has(field);
     }
+    layout.is_branch = itrace::samples_every_branch(event.attr);
     layout.label = std::string(name_width - event.name.size(), ' ') + printable(event.name) + ": ";
     const FrameStyle style{layout.fields,      layout.has_stack,
                            plan.style.inlines, plan.style.full_source_path,
@@ -115,7 +117,8 @@ void ScriptFormatter::add_sample(uint32_t index, const perfdata::Sample& sample,
     out_.add(' ');
   }
   if (fields.has(ScriptField::event)) out_.add(layout.label);
-  if (fields.has(flags)) out_.add_filler(0, 24);  // Only a decoded hardware trace has any.
+  if (layout.is_branch) return add_traced_branch(layout, sample);
+  if (fields.has(flags)) out_.add_filler(0, 24);  // Only a traced branch has any.
   if (layout.tracepoint && !sample.raw.empty()) out_.add(trace_printer_->laid_out_text(*layout.tracepoint, sample.raw));
   add_data_fields(layout, sample, attr);
   if (fields.has(ip)) add_place(layout, sample, attr);
@@ -214,14 +217,7 @@ void ScriptFormatter::add_data_fields(const EventLayout& layout, const perfdata:
   using enum ScriptField;
   const ScriptFields fields = layout.fields;
   if (fields.has(addr)) out_.add_address(sample.addr);
-  if (fields.has(addr) && has_nameable_address(attr)) {
-    const resolve::FrameId place = resolver_.frame_in_any_mode(RuntimeAddress{sample.addr});
-    if (fields.has(sym)) {
-      out_.add(' ');
-      layout.frame_text->add_symbol(out_, place, fields.has(symoff));
-    }
-    if (fields.has(dso)) layout.frame_text->add_dso(out_, place);
-  }
+  if (fields.has(addr) && has_nameable_address(attr)) add_named_address(layout, sample.addr);
   if (fields.has(data_src)) add_data_source(sample.data_src);
   if (fields.has(weight)) out_.add_decimal(sample.weight, 16);
   if (fields.has(ins_lat)) out_.add_decimal(sample.weight2, 16);
@@ -231,6 +227,42 @@ void ScriptFormatter::add_data_fields(const EventLayout& layout, const perfdata:
     out_.add(' ');
     out_.add(path ? printable(*path) : "unknown");
   }
+}
+
+void ScriptFormatter::add_traced_branch(const EventLayout& layout, const perfdata::Sample& sample) {
+  using enum ScriptField;
+  const ScriptFields fields = layout.fields;
+  const std::optional<itrace::BranchNote> note = itrace::BranchNote::of(sample);
+  if (fields.has(flags)) out_.add(fmt::format("  {:<21} ", note ? note->flags_text() : ""));
+  if (fields.has(callindent) && note) {
+    namespace flag = itrace::branch_flag;
+    constexpr uint32_t deepest = 2048, name_width = 32;
+    const bool enters = (note->flags & (flag::call | flag::trace_begin)) != 0;
+    const resolve::FrameId frame = resolver_.frame_in_any_mode(RuntimeAddress{enters ? sample.addr : sample.ip});
+    if (fields.has(dso) && !fields.has(ip)) layout.frame_text->add_dso(out_, frame);
+    const size_t start = out_.size();
+    out_.add_filler(0, size_t{4} * (std::min(note->depth, deepest) + 1));
+    if (enters || note->flags & (flag::back | flag::trace_end)) layout.frame_text->add_symbol(out_, frame, false);
+    out_.add_filler(out_.size() - start, name_width);
+  }
+  if (fields.has(ip)) layout.frame_text->add_frame(out_, resolver_.sampled_frame(sample), RuntimeAddress{sample.ip});
+  if (fields.has(addr)) {
+    out_.add(" => ");
+    out_.add_address(sample.addr);
+    add_named_address(layout, sample.addr);
+  }
+  if (layout.has_instructions) code_.add_instructions(fields, sample);
+  out_.add('\n');
+  if (fields.has(srccode)) code_.add_source_line(resolver_.sampled_frame(sample));
+}
+
+void ScriptFormatter::add_named_address(const EventLayout& layout, uint64_t address) {
+  const resolve::FrameId place = resolver_.frame_in_any_mode(RuntimeAddress{address});
+  if (layout.fields.has(ScriptField::sym)) {
+    out_.add(' ');
+    layout.frame_text->add_symbol(out_, place, layout.fields.has(ScriptField::symoff));
+  }
+  if (layout.fields.has(ScriptField::dso)) layout.frame_text->add_dso(out_, place);
 }
 
 void ScriptFormatter::add_data_source(uint64_t data_src) {

@@ -64,6 +64,7 @@ class ScriptFormatter {
     ScriptFields fields;
     bool has_stack = false;
     bool has_instructions = false;
+    bool is_branch = false;
     std::string label;
     FrameText* frame_text = nullptr;
     const tracepoints::Tracepoint* tracepoint = nullptr;
@@ -75,6 +76,8 @@ class ScriptFormatter {
   void add_start(const EventLayout& layout, const perfdata::Origin& origin, perfdata::Record record);
   void add_misc(perfdata::Record record);
   void add_data_fields(const EventLayout& layout, const perfdata::Sample& sample, const perfdata::Attr& attr);
+  void add_traced_branch(const EventLayout& layout, const perfdata::Sample& sample);
+  void add_named_address(const EventLayout& layout, uint64_t address);
   void add_data_source(uint64_t data_src);
   void add_place(const EventLayout& layout, const perfdata::Sample& sample, const perfdata::Attr& attr);
   size_t shown_depth(std::span<const resolve::FrameId> stack) const;

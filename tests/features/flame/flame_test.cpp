@@ -126,8 +126,7 @@ TEST_F(FlameTest, SaysWhatIsWrongAndLeavesFilesAlone) {
       {"export -i perf.data", "no format is named"},
       {"export --format pprf", "did you mean 'pprof'"},
       {"export --format jsonl --label x", "KEY=VALUE"},
-      {"data convert -i perf.data --to-json kept.html", "--force"},
-      {"data convert --to-ctf x", "to-ctf"}};
+      {"data convert -i perf.data --to-json kept.html", "--force"}};
   for (const auto& [words, message] : cases) {
     const testing::Outcome outcome = run("sonde " + words);
     EXPECT_NE(outcome.status, 0) << words;

@@ -1,4 +1,6 @@
 // `inject -s` and the options that add build ids to mappings, on made-up recordings.
+#include <sys/mman.h>
+
 #include <gmock/gmock.h>
 
 #include "support/sandbox.h"
@@ -30,7 +32,8 @@ TEST(InjectChoices, WeighEachSwitchByTheSleepThatFollowed) {
   wake(9000, 907, 5000);
   built.write(sandbox.path("perf.data"));
 
-  EXPECT_EQ(squeezed_lines(sandbox.must("sonde inject -s -i perf.data -o slept.data; sonde script -i slept.data --kallsyms kallsyms -F tid,time,period,ip,sym | grep .")),
+  EXPECT_EQ(squeezed_lines(sandbox.must("sonde inject -s -i perf.data -o slept.data; sonde script -i slept.data "
+                                        "--kallsyms kallsyms -F tid,time,period,ip,sym | grep .")),
             "\n7 0.000003: 2000\nffffffff81000010 in_read\n7 0.000009: 5000\nffffffff81000110 in_poll\n");
   RecordingBuilder().write(sandbox.path("plain.data"));
   EXPECT_THAT(sandbox.run("sonde inject -s -i plain.data -o slept.data").err, HasSubstr("--off-cpu"));
@@ -42,11 +45,21 @@ TEST(InjectChoices, PutBuildIdsIntoMappings) {
   const std::string known(40, 'a');
   RecordingBuilder built;
   built.events[0].attr.mmap = built.events[0].attr.mmap2 = 1;
-  built.map(1, 7, 0x1000, 0x1000, "/gone/lib.so").map(2, 7, 0x5000, 0x1000, sandbox.path("job"));
+  built.map(1, 7, 0x1000, 0x1000, "/gone/lib.so");
+  const std::string job = sandbox.path("job");
+  built.add(perfdata::MmapRecord{.pid = 7,
+                                 .tid = 7,
+                                 .start = 0x5000,
+                                 .length = 0x1000,
+                                 .path = job,
+                                 .inode = std::stoull(sandbox.must("stat -c %i job")),
+                                 .protection = PROT_EXEC},
+            {7, 7, 2});
   built.sample(3, 7, {0x1010}).sample(4, 7, {0x5010}).write(sandbox.path("perf.data"));
 
   sandbox.must(fmt::format("sonde inject -B --known-build-ids '{} /gone/lib.so' -i perf.data -o ids.data", known));
-  EXPECT_THAT(sandbox.must("sonde script -i ids.data --show-mmap-events"), AllOf(HasSubstr("<" + known + ">"), HasSubstr("<" + own + ">")));
+  EXPECT_THAT(sandbox.must("sonde script -i ids.data --show-mmap-events"),
+              AllOf(HasSubstr("<" + known + ">"), HasSubstr("<" + own + ">")));
   EXPECT_THAT(sandbox.must("sonde buildid-list -i ids.data"), HasSubstr(known + " /gone/lib.so"));
   EXPECT_EQ(sandbox.run("sonde inject --known-build-ids nothex -i perf.data -o ids.data").status, 129);
 }

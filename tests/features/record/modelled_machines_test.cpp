@@ -201,7 +201,7 @@ TEST(ModelledStat, ComputesTopdownFromSysfsAlone) {
   EXPECT_EQ(level1["%  tma_backend_bound [cpu_core]"], "30.0");
   EXPECT_EQ(level1["%  tma_frontend_bound [cpu_atom]"], "25.0");
   EXPECT_THAT(run_on_model(kernel, "stat -x, -M TopdownL2 true").err, HasSubstr("5.0,%  tma_core_bound"));
-  EXPECT_THAT(run_on_model(machines::zen(), "stat --topdown true").err, HasSubstr("--events-dir"));
+  EXPECT_THAT(run_on_model(machines::zen(), "stat --topdown true").err, HasSubstr("sonde/events"));
 }
 
 TEST(ModelledStat, ComputesSkylakesTopdownWithTheScalesOfItsEvents) {

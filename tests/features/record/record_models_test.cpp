@@ -103,7 +103,7 @@ TEST_F(RecordOnModel, RefusesWhatItCannotDoByName) {
       {{"--switch-output", "-o", "/dev/null"}, "name a plain file"},
       {{"--timestamp-filename", "-o", "-"}, "name a plain file"},
       {{"--switch-max-files=2"}, "needs --switch-output"},
-      {{"--switch-output-event=cycles"}, "switch-output-event"},
+      {{"--switch-output-event=cycles"}, "cannot switch files on"},
       {{"--max-size=10"}, "size with a unit"},
       {{"--control=fifo:/no/such/fifo"}, "mkfifo"},
       {{"-D", "-1"}, "--control"},

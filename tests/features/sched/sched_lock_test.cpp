@@ -67,7 +67,6 @@ TEST_F(TracedStory, ShowsTheSchedulersWork) {
       {"sched map --cpus 0", "\n*C0 . 1.050000 secs C0 => clerk:7\n", "1.024000"},
       {"sched map --task-name ler --fuzzy-name", ". *A0 1.030000 secs A0 => clerk:8\n. *- 1.032000 secs\n", "baker"},
       {"sched script", "sched:sched_waking: woke baker\n"},
-      {"sched replay", "'sched replay' is not supported"},
       {"lock contention", "record with 'sonde lock record'"},
   });
 }

@@ -1,0 +1,1 @@
+sonde_folder(sonde_resolve)

@@ -1,0 +1,102 @@
+#include "itrace/stored_trace.h"
+
+#include <unistd.h>
+
+namespace sonde::itrace {
+
+bool has_trace(const perfdata::Metadata& metadata) {
+  const auto is_traced = [&](const perfdata::PmuMapping& pmu) {
+    return (pmu.name == "intel_pt" || pmu.name.starts_with("arm_spe")) &&
+           std::ranges::any_of(metadata.events.all(), [&](const auto& event) { return event.attr.type == pmu.type; });
+  };
+  return metadata.features.has(perfdata::Feature::auxtrace) ||
+         std::ranges::any_of(metadata.features.pmu_mappings(), is_traced);
+}
+
+uint64_t TraceClock::nanoseconds(uint64_t ticks) const {
+  ticks = cycles + ((ticks - cycles) & mask);
+  const uint64_t whole = ticks >> shift, part = ticks - (whole << shift);
+  return zero + whole * multiplier + (part * multiplier >> shift);
+}
+
+Result<std::unique_ptr<StoredTrace>> StoredTrace::read(const std::string& path, resolve::RecordingOptions options,
+                                                       Notes& notes) {
+  auto trace = std::make_unique<StoredTrace>();
+  options.reading.observer = std::bind_front(&StoredTrace::observe, trace.get());
+  trace->recording_ = SONDE_TRY(resolve::Recording::open(path, options, notes));
+  const perfdata::Metadata& metadata = trace->recording_->metadata();
+  if (metadata.stored_files.size() != 1 || metadata.features.byte_order() != ByteOrder::native)
+    return fail({}, "it is not one file in this machine's byte order", "save it to a file first, and give that to -i");
+  trace->file_ = SONDE_TRY(open_regular_file(metadata.stored_files.front()));
+  trace->file_size_ = ::lseek(trace->file_.get(), 0, SEEK_END);
+  SONDE_TRY(trace->recording_->run({}));
+  for (const resolve::Task& task : trace->recording_->machine().tasks()) trace->pids_[task.tid] = task.pid;
+  return trace;
+}
+
+void StoredTrace::observe(perfdata::Record record, uint64_t offset, const perfdata::Metadata& metadata) {
+  ByteReader body(record.body());
+  const auto word = [&] { return body.read<uint64_t>(); };
+  if (record.type() == perfdata::RecordType::auxtrace_info) {
+    kind_ = static_cast<Kind>(word());
+    for (settings_.clear(); body.remaining() >= sizeof(uint64_t);) settings_.push_back(word());
+  } else if (record.type() == perfdata::RecordType::time_conv) {
+    clock_ = {word() % 64, word(), word()};
+    const uint64_t cycles = word(), mask = word();
+    const bool is_short = (word() >> 8 & 0xff) != 0;
+    if (is_short) std::tie(clock_.cycles, clock_.mask) = std::pair(cycles, mask);
+  } else if (record.type() == perfdata::RecordType::auxtrace) {
+    const TraceQueue::Piece piece{offset + record.size(), word(), word(), word()};
+    if (offset < pieces_end_) return;  // A trace is never within a compressed record.
+    pieces_end_ = piece.file_offset + std::min(piece.size, UINT64_MAX / 2);
+    TraceQueue& queue = queues_[body.read<uint32_t>()];
+    queue.tid = body.read<int32_t>();
+    queue.cpu = body.read<uint32_t>();
+    queue.pieces.push_back(piece);
+  } else if (is_from_kernel(record.type()) && metadata.events.size() > 0) {
+    note_running(record, metadata);
+  }
+}
+
+void StoredTrace::note_running(perfdata::Record record, const perfdata::Metadata& metadata) {
+  const uint32_t event = metadata.events.index_of(record);
+  if (event == perfdata::EventTable::unknown) return;
+  const perfdata::SampleLayout& layout = metadata.events.layout(event);
+  last_time_ = std::max(last_time_, layout.time_of(record));
+  if (record.type() == perfdata::RecordType::sample) return;
+  const perfdata::Origin origin = layout.origin_of(record);
+  if (record.type() == perfdata::RecordType::itrace_start) {
+    ByteReader body(record.body());
+    running_[origin.cpu][origin.time] = {body.read<int32_t>(), body.read<int32_t>()};
+  }
+  const auto decoded = decode_side_band(record, layout);
+  const auto* change = decoded ? std::get_if<perfdata::SwitchRecord>(&*decoded) : nullptr;
+  if (change && !change->is_out) running_[origin.cpu][origin.time] = {origin.pid, origin.tid};
+  if (change && change->is_out && change->is_cpu_wide)
+    running_[origin.cpu][origin.time] = {change->other_pid, change->other_tid};
+}
+
+Bytes StoredTrace::read_stretch(const TraceQueue& queue, size_t& next) const {
+  Bytes bytes;
+  for (bool goes_on = true; goes_on && next < queue.pieces.size();) {
+    const TraceQueue::Piece& piece = queue.pieces[next++];
+    // A piece is padded in the file, and only the place of the next shows by how much.
+    const uint64_t step = next < queue.pieces.size() ? queue.pieces[next].position - piece.position : UINT64_MAX;
+    goes_on = step <= piece.size && piece.size - step < sizeof(uint64_t);
+    const size_t start = bytes.size();
+    bytes.resize(start + std::min(goes_on ? step : piece.size, file_size_ - std::min(file_size_, piece.file_offset)));
+    bytes.resize(start + read_fully_at(file_.get(), std::span(bytes).subspan(start), piece.file_offset).value_or(0));
+  }
+  return bytes;
+}
+
+TracedThread StoredTrace::thread_at(const TraceQueue& queue, uint64_t time) const {
+  const auto changes = queue.cpu == perfdata::no_cpu ? running_.end() : running_.find(queue.cpu);
+  if (changes == running_.end()) return thread_numbered(queue.tid);
+  const auto later = changes->second.upper_bound(time);
+  return later == changes->second.begin() ? thread_numbered(queue.tid) : std::prev(later)->second;
+}
+
+TracedThread StoredTrace::thread_numbered(int32_t tid) const { return {pids_.contains(tid) ? pids_.at(tid) : tid, tid}; }
+
+}  // namespace sonde::itrace
