@@ -49,6 +49,6 @@ set(CPACK_PACKAGE_FILE_NAME sonde-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCES
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on demand, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libpfm4, libipt2, libdebuginfod1, \
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libpfm4, libipt2, libopencsd1, libdebuginfod1, \
 libllvm19 | libllvm22 | libllvm21 | libllvm20 | libllvm18 | libllvm17 | libllvm16 | libllvm15")
 include(CPack)

@@ -58,6 +58,8 @@ Result<> LiveRun::define_markers() {
 Result<> LiveRun::open() {
   SONDE_TRY(define_markers());
   session_ = SONDE_TRY(Session::open(kernel(), options_.session, target_, workload_pid(), notes()));
+  if (!session_->traces().empty() && !options_.is_recorded)
+    return fail_usage("cannot show a hardware trace live", {}, "use 'sonde record', and then report or script");
   tables_ = {&session_->events()};
   for (const auto& feature : features_) {
     std::vector<perfdata::Event> changed = SONDE_TRY(feature->change_events(*this, events()));

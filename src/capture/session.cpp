@@ -135,6 +135,7 @@ Result<events::OpenedEvents> Session::rehearse(kernel::Kernel& kernel, const Ses
 
 // The size of the rings is part of the events, so each smaller try opens them anew.
 Result<> Session::open_events_and_rings(Notes& notes) {
+  traces_ = {};
   rings_.clear();
   SessionPlan plan = SONDE_TRY(plan_session(kernel_, options_, target_, workload_pid_, notes));
   targets_ = plan.targets;
@@ -153,6 +154,7 @@ Result<> Session::open_events_and_rings(Notes& notes) {
     if (!rings) continue;
 
     rings_ = *std::move(rings);
+    traces_ = SONDE_TRY(TraceSet::map(kernel_, opened_, rings_, options_.trace_bytes));
     if (options_.on_opened) options_.on_opened(opened_);
     ring_bytes_ = plan.ring_bytes;
     table_ = perfdata::EventTable(opened_.described());
@@ -211,7 +213,7 @@ Result<> Session::start(stream::RecordSink& sink) {
   sink_ = &sink;
   kernel_.raise_file_limit();  // Sinks hold files open.
   is_sampling_ = !options_.starts_paused;
-  if (target_.kind == Target::Kind::cpus) cpu_watch_.emplace(kernel_);
+  if (target_.kind == Target::Kind::cpus && traces_.empty()) cpu_watch_.emplace(kernel_);
   SONDE_TRY(start_drain());
   // Following begins before describing, so that no mapping falls between the two. Sampling of CPUs begins after it,
   // so that the profile is not of us.

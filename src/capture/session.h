@@ -3,6 +3,7 @@
 #include "capture/rings/cpu_watch.h"
 #include "capture/rings/drain.h"
 #include "capture/targets/target.h"
+#include "capture/traces/trace_set.h"
 #include "events/opening/open.h"
 #include "kernel/machine.h"
 
@@ -13,10 +14,11 @@ struct SessionOptions {
   events::Sampling sampling;
   bool per_thread = false;           // A ring for each thread instead of each CPU. Children are not followed.
   std::optional<size_t> ring_bytes;  // From ring_size_option.
-  bool fits_stack_copies = false;    // Copies of fullest_stack_copy bytes shrink to what the rings can take.
-  bool starts_paused = false;        // Even a workload is not sampled until set_sampling.
-  bool wakes_at_once = false;        // Each record is fetched as it comes.
-  int realtime_priority = 0;         // Of the threads that empty the rings, if above 0.
+  std::optional<size_t> trace_bytes;
+  bool fits_stack_copies = false;  // Copies of fullest_stack_copy bytes shrink to what the rings can take.
+  bool starts_paused = false;      // Even a workload is not sampled until set_sampling.
+  bool wakes_at_once = false;      // Each record is fetched as it comes.
+  int realtime_priority = 0;       // Of the threads that empty the rings, if above 0.
   struct Described {
     bool threads = true, mappings = true, cgroups = true;
   } described;  // Of what is there before the start.
@@ -50,6 +52,9 @@ class Session {
   const events::Targets& targets() const { return targets_; }  // Where the events are open.
   size_t ring_count() const { return rings_.size(); }
   bool samples_kernel() const;
+  const TraceSet& traces() const { return traces_; }
+  // Between rounds, from the sink.
+  Result<> move_traces_to(perfdata::Writer& writer) const { return traces_.move_to(writer, kernel_, is_sampling_); }
   bool has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
   // What it has counted and lost so far, with its children. From any thread.
   std::optional<perfdata::Counter> read(const events::OpenedEvent& event, const events::Counter& counter) const;
@@ -85,8 +90,9 @@ class Session {
   events::OpenedEvents opened_;
   perfdata::EventTable table_;
   Rings rings_;
+  TraceSet traces_;
   size_t ring_bytes_ = 0;
-  bool is_sampling_ = false;
+  std::atomic<bool> is_sampling_ = false;
   std::optional<CpuWatch> cpu_watch_;
   stream::RecordSink* sink_ = nullptr;
   std::unique_ptr<Drain> drain_;

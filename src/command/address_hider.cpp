@@ -8,8 +8,8 @@ namespace {
 bool holds_no_address(perfdata::Record record) {
   using enum perfdata::RecordType;
   using Kind = perfdata::ExtensionKind;
-  constexpr std::array plain = {lost,         comm,           exit,            throttle,   unthrottle, fork, read,
-                                lost_samples, context_switch, switch_cpu_wide, namespaces, cgroup};
+  constexpr std::array plain = {lost, comm,         exit,           throttle,        unthrottle, fork,
+                                read, lost_samples, context_switch, switch_cpu_wide, namespaces, cgroup};
   constexpr std::array notes = {Kind::command_line, Kind::unsampled, Kind::mapped_file, Kind::script_function};
   return std::ranges::count(plain, record.type()) > 0 ||
          std::ranges::any_of(notes, [&](Kind kind) { return extension_payload(record, kind).has_value(); });

@@ -10,7 +10,8 @@ namespace sonde::command {
 class AddressHider {
  public:
   // The machine must have applied each record before it is hidden.
-  static Result<std::unique_ptr<AddressHider>> make(const perfdata::EventTable& events, const resolve::Machine& machine);
+  static Result<std::unique_ptr<AddressHider>> make(const perfdata::EventTable& events,
+                                                    const resolve::Machine& machine);
 
   const perfdata::EventTable& events() const { return hidden_; }
   Result<Bytes> hide(ByteSpan records);

@@ -37,8 +37,10 @@ Result<std::shared_ptr<resolve::Recording>> open_decoded(const InputOptions& inp
                                                          Context& context) {
   using Use = itrace::TraceSamples::Use;
   InjectOptions options{.input = input, .shows_progress = false};
-  options.trace = SONDE_TRY(itrace::TraceSamples::open(input.path(), input.recording, input.itrace.value_or(""),
-                                                       input.lists_samples ? Use::listing : Use::profile, context.notes));
+  options.trace =
+      SONDE_TRY(itrace::TraceSamples::open(input.path(), input.recording, input.itrace.value_or(""),
+                                           input.lists_samples ? Use::listing : Use::profile, context.notes));
+  if (!options.trace) return nullptr;
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) return fail_errno("cannot decode the hardware trace", errno);
   const auto decoded = std::make_shared<DecodedInput>();
@@ -47,7 +49,8 @@ Result<std::shared_ptr<resolve::Recording>> open_decoded(const InputOptions& inp
 
   resolve::RecordingOptions reading = input.recording;
   reading.search = resolve::search_options_for(stored, reading);
-  decoded->recording = SONDE_TRY(resolve::Recording::open(fmt::format("/proc/self/fd/{}", ends[0]), reading, context.notes));
+  decoded->recording =
+      SONDE_TRY(resolve::Recording::open(fmt::format("/proc/self/fd/{}", ends[0]), reading, context.notes));
   return std::shared_ptr<resolve::Recording>(decoded, decoded->recording.get());
 }
 

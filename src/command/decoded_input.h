@@ -5,7 +5,7 @@
 
 namespace sonde::command {
 
-// `stored` describes the recording as it is in its file.
+// `stored` describes the recording as it is in its file. Null if it has no trace.
 Result<std::shared_ptr<resolve::Recording>> open_decoded(const InputOptions& input, const perfdata::Metadata& stored,
                                                          Context& context);
 

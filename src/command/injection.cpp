@@ -6,16 +6,16 @@
 
 #include <fmt/format.h>
 
-#include "command/address_hider.h"
-#include "itrace/trace_samples.h"
 #include "base/text.h"
 #include "capture/binaries/keeping_stage.h"
 #include "capture/files/file_sink.h"
 #include "capture/jit/jit_injecting_stage.h"
 #include "cli/progress.h"
+#include "command/address_hider.h"
 #include "command/result_file.h"
 #include "command/sleep_merger.h"
 #include "command/typed_command.h"
+#include "itrace/trace_samples.h"
 #include "perfdata/writing/header_encoding.h"
 #include "resolve/unwinding/chain_rewriter.h"
 #include "text/record_text.h"

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "command/decoded_input.h"
-#include "itrace/stored_trace.h"
-#include "itrace/choice.h"
 #include "base/file_identity.h"
 #include "cli/choice.h"
+#include "command/decoded_input.h"
+#include "itrace/choice.h"
+#include "itrace/stored_trace.h"
 
 namespace sonde::command {
 
@@ -64,7 +64,7 @@ cli::Option InputOptions::itrace_option() {
     return itrace::Choice::parse(text).map([&](const auto&) { itrace = text; });
   };
   return {0, "itrace=WHAT", cli::with_value(choose, cli::Action::Takes::attached_value),
-          "Make these of an Intel PT or Arm SPE trace: i[PERIOD] instructions, b branches, c calls, r returns, "
+          "Make these of a hardware trace: i[PERIOD] instructions, b branches, c calls, r returns, "
           "g[DEPTH] stacks, l[COUNT] last branches, M memory accesses"};
 }
 
@@ -83,8 +83,9 @@ Result<std::shared_ptr<resolve::Recording>> InputOptions::open(Context& context)
     auto decoded = opened->metadata().stored_files.empty()
                        ? fail("cannot decode the hardware trace", "it is being piped in", "save it to a file first")
                        : open_decoded(*this, opened->metadata(), context);
-    if (decoded || itrace) return decoded;  // It is no leftover, as its decoder must be stopped.
-    context.notes.warn(decoded.error());
+    if (decoded ? *decoded != nullptr : itrace.has_value())
+      return decoded;  // No leftover: its decoder must be stopped.
+    if (!decoded) context.notes.warn(decoded.error());
   }
   context.leftovers.push_back(opened);
   return opened;

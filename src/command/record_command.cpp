@@ -119,7 +119,7 @@ cli::OptionTable buffer_options(RecordOptions& options) {
   return {
       {'D', "delay=MS", cli::with_value(set_delay),
        "Start sampling after this time, or sample only during ranges such as 100-200,400-500; -1 waits for --control"},
-      capture::ring_size_option(&options.session.ring_bytes),
+      capture::ring_size_option(&options.session.ring_bytes, &options.session.trace_bytes),
       capture::realtime_option(&options.session.realtime_priority),
       {0, "no-buffering", &options.session.wakes_at_once, "Fetch each sample as soon as it is taken"},
       {0, "synth=KINDS", cli::parsed_into(&options.session.described, parse_synthesis),

@@ -43,15 +43,18 @@ Result<std::vector<MemoryEvent>> find_memory_events(Catalog& catalog, std::optio
     add_intel_events(*pmu, min_latency.value_or(usual_intel_latency), events);
   if (const Pmu* ibs = catalog.pmus().find("ibs_op"))
     events.push_back(SONDE_TRY(ibs_event(*ibs, min_latency.value_or(0))));
+  if (const auto tracers = catalog.pmus().matching("arm_spe"); !tracers.empty()) {
+    events.push_back({"spe-ldst",
+                      fmt::format("{}/load_filter=1,store_filter=1,min_latency={}/", tracers.front()->name(),
+                                  min_latency.value_or(0)),
+                      true, true});
+  }
   if (!events.empty()) return events;
 
   const std::string what = "cannot sample loads and stores";
   const std::string instead = "'sonde record -d -e page-faults' at least shows where memory is first touched";
-  if (!catalog.pmus().matching("arm_spe").empty()) {
-    return fail(what, "this CPU offers them only as an SPE trace, and recording those is not supported", instead);
-  }
   if (catalog.pmus().cores().empty()) return fail(what, why_no_counters(catalog.kernel()), instead);
-  return fail(what, "that takes Intel's PEBS or AMD's IBS, and the kernel offers neither here", instead);
+  return fail(what, "that takes Intel's PEBS, AMD's IBS or Arm's SPE, and the kernel offers none here", instead);
 }
 
 Result<AccessKinds> parse_access_kinds(std::string_view text) {

@@ -37,6 +37,7 @@ struct PlannedEvent {
   bool is_tracking = false;   // The dummy event that was added to follow maps and threads.
   bool is_uncore = false;     // Counts a part of the machine, never a thread.
   bool follows_cpus = false;  // Is opened on the CPUs, even where the other events follow threads.
+  bool writes_trace = false;  // To an AUX area, instead of samples.
   bool is_core = false;       // On a CPU's own PMU.
 
   // For counting.

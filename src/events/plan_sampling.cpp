@@ -5,6 +5,7 @@
 #include "events/draft.h"
 #include "events/generic_events.h"
 #include "events/sample_settings.h"
+#include "events/trace_events.h"
 #include "kernel/machine.h"
 
 namespace sonde::events {
@@ -27,10 +28,6 @@ Result<> check_can_sample(const Draft& draft) {
   const std::string count_it = fmt::format("count it with: sonde stat -e {}", draft.written_name);
   if (draft.tool != Tool::none) return fail_usage(what, "it is only a total", count_it);
   if (draft.is_uncore && !draft.is_member) return fail(what, "its PMU is outside the CPUs, and only counts", count_it);
-  if (draft.source && draft.source->writes_trace()) {
-    return fail(what,
-                fmt::format("the PMU {} writes a hardware trace, and recording those is not supported", draft.pmu));
-  }
   if (draft.overrides.overwrite == true) return fail_usage(what, "the term 'overwrite' is not supported");
   return {};
 }
@@ -48,14 +45,21 @@ class SamplingPlanner {
       set_stacks(draft);
       set_precision(draft);
       SONDE_TRY(set_registers(draft.attr));
+      if (draft.source && draft.source->writes_trace()) SONDE_TRY(settle_trace_event(draft, sampling_));
     }
+    const bool has_trace = std::ranges::any_of(drafts, &Draft::writes_trace);
     for (auto leader = drafts.begin(); leader != drafts.end();) {
       const auto end = std::find_if_not(leader + 1, drafts.end(), std::mem_fn(&Draft::is_member));
       set_group_reading({leader, end});
       leader = end;
     }
-    if (needs_tracking_event(drafts.front())) drafts.push_back(tracking_event());
+    if (has_trace || needs_tracking_event(drafts.front())) drafts.push_back(tracking_event());
     set_tracking(drafts.back().is_tracking ? drafts.back().attr : drafts.front().attr);
+    if (has_trace && !targets_.cpus.empty()) {
+      // Only the switches tell whose code a CPU's trace is in.
+      drafts.back().attr.context_switch = 1;
+      drafts.back().attr.sample_type |= field::cpu | field::time;
+    }
     for (Draft& draft : drafts) {
       if (drafts.size() > 1) draft.attr.sample_type |= field::identifier;
     }

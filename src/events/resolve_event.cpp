@@ -8,6 +8,7 @@
 #include "events/draft.h"
 #include "events/generic_events.h"
 #include "events/pfm.h"
+#include "events/trace_events.h"
 #include "kernel/private_group.h"
 
 namespace sonde::events {
@@ -55,6 +56,7 @@ class EventResolver {
     draft.cpus = pmu->cpus();
     draft.is_core = pmu->is_core();
     draft.is_uncore = pmu->is_uncore();
+    if (pmu->writes_trace()) set_trace_defaults(*pmu, draft.attr);
     return draft;
   }
 

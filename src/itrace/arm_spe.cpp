@@ -76,7 +76,8 @@ class SpeDecoder : public Decoder {
 
  private:
   void write(const SpeRecord& record) {
-    const TracedThread thread = record.context ? trace_.thread_numbered(*record.context) : trace_.thread_at(queue_, time_);
+    const TracedThread thread =
+        record.context ? trace_.thread_numbered(*record.context) : trace_.thread_at(queue_, time_);
     perfdata::Sample sample{{.pid = thread.pid, .tid = thread.tid, .time = time_, .cpu = queue_.cpu}};
     sample.misc = static_cast<uint16_t>(mode_of(record.ip));
     sample.ip = record.ip;

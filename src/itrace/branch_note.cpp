@@ -17,10 +17,15 @@ std::optional<BranchNote> BranchNote::of(const perfdata::Sample& sample) {
 
 std::string BranchNote::flags_text() const {
   using namespace branch_flag;
-  constexpr std::pair<uint32_t, const char*> kinds[] = {
-      {call | async | interrupt, "hw int"}, {call | interrupt, "int"}, {back | interrupt, "iret"},
-      {call | syscall, "syscall"},          {back | syscall, "sysret"}, {call, "call"},
-      {back, "return"},                     {conditional, "jcc"},       {async, "async"}};
+  constexpr std::pair<uint32_t, const char*> kinds[] = {{call | async | interrupt, "hw int"},
+                                                        {call | interrupt, "int"},
+                                                        {back | interrupt, "iret"},
+                                                        {call | syscall, "syscall"},
+                                                        {back | syscall, "sysret"},
+                                                        {call, "call"},
+                                                        {back, "return"},
+                                                        {conditional, "jcc"},
+                                                        {async, "async"}};
   const std::string edge = flags & trace_begin ? "tr strt " : flags & trace_end ? "tr end  " : "";
   for (const auto& [kind, name] : kinds) {
     if ((flags & kind) == kind) return edge + name;

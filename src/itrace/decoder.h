@@ -53,6 +53,7 @@ inline perfdata::CpuMode mode_of(uint64_t address) {
 
 // The arguments must outlive the decoders.
 Result<Decoders> decode_intel_pt(const StoredTrace& trace, const Choice& choice, SampleWriter& writer);
+Result<Decoders> decode_coresight(const StoredTrace& trace, const Choice& choice, SampleWriter& writer);
 Result<Decoders> decode_arm_spe(const StoredTrace& trace, const Choice& choice, SampleWriter& writer);
 
 }  // namespace sonde::itrace

@@ -28,6 +28,8 @@ struct Libipt : SharedLibrary {
   SONDE_IMPORT(describe, pt_errstr);
 };
 
+constexpr std::string_view synchronization = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
+
 // The words of AUXTRACE_INFO.
 namespace setting {
 enum : size_t { tsc_bit = 5, is_snapshot = 8, is_per_cpu, mtc_period_bits = 11, tsc_per_ctc, ctc_per_tsc, ratio = 15 };
@@ -105,6 +107,9 @@ class PtDecoder : public Decoder {
     decoder_.reset(library_.make(&config));
     if (!decoder_) return true;
     library_.set_reader(library_.image(decoder_.get()), read_code, this);
+    const size_t first = as_text(bytes_).find_first_not_of('\0');
+    if (first != std::string_view::npos && !as_text(bytes_).substr(first).starts_with(synchronization))
+      shared_.events->writer.note_gap("a part of it has lost its beginning");
     status_ = -pte_nosync;
     resynchronize();
     return true;

@@ -1,7 +1,9 @@
 // The hardware trace in a recording, and what its other records say of the time and the threads.
 #pragma once
 #include <map>
+#include <set>
 
+#include "perfdata/trace_stretch.h"
 #include "resolve/recording.h"
 
 namespace sonde::itrace {
@@ -28,9 +30,13 @@ struct TraceQueue {
     uint64_t position;   // In all that the buffer ever held.
     uint64_t reference;  // The counter, when the piece was copied.
   };
+  struct Stretch : perfdata::TraceStretch {
+    perfdata::Origin origin;
+  };
   uint32_t cpu = perfdata::no_cpu;
   int32_t tid = perfdata::no_task;
   std::vector<Piece> pieces;
+  std::vector<Stretch> stretches;
 };
 
 struct TracedThread {
@@ -56,11 +62,16 @@ class StoredTrace {
 
   // The bytes of the piece `next`, and of those that follow it without a gap. Moves `next` past them.
   Bytes read_stretch(const TraceQueue& queue, size_t& next) const;
+  Bytes read_range(const TraceQueue& queue, uint64_t position, uint64_t size) const;  // Within one piece.
+  size_t losses() const { return cuts_.size(); }
+  std::optional<uint64_t> hardware_id(uint32_t cpu) const;  // As the kernel gave it to that CPU's tracer.
   TracedThread thread_at(const TraceQueue& queue, uint64_t time) const;
   TracedThread thread_numbered(int32_t tid) const;
 
  private:
   void observe(perfdata::Record record, uint64_t offset, const perfdata::Metadata& metadata);
+  void sort_stretches();
+  void append_from_file(uint64_t offset, uint64_t size, Bytes& out) const;
   void note_running(perfdata::Record record, const perfdata::Metadata& metadata);
 
   std::unique_ptr<resolve::Recording> recording_;
@@ -73,6 +84,9 @@ class StoredTrace {
   std::map<uint32_t, TraceQueue> queues_;
   std::map<uint32_t, std::map<uint64_t, TracedThread>> running_;  // By CPU, then by the time from which it ran.
   absl::flat_hash_map<int32_t, int32_t> pids_;                    // By thread.
+  std::vector<TraceQueue::Stretch> stretches_;                    // Until they go to their queues.
+  std::set<uint64_t> cuts_;                                       // The positions at which a buffer was full.
+  std::map<uint32_t, uint64_t> hardware_ids_;
   uint64_t last_time_ = 0;
 };
 

@@ -14,7 +14,7 @@ Result<std::shared_ptr<TraceSamples>> TraceSamples::open(const std::string& path
     samples->trace_ = std::move(trace);
     return samples->start(letters, use);
   });
-  if (started) return samples;
+  if (started) return samples->writer_ ? samples : nullptr;
   Error error = started.error();
   if (error.what.empty()) error.what = fmt::format("cannot decode the hardware trace of '{}'", path);
   return Failure(std::move(error));
@@ -23,12 +23,15 @@ Result<std::shared_ptr<TraceSamples>> TraceSamples::open(const std::string& path
 Result<> TraceSamples::start(std::string_view letters, Use use) {
   using enum StoredTrace::Kind;
   const bool is_spe = trace_->kind() == arm_spe;
-  if (trace_->kind() == none) return fail({}, "it has none");
-  if (!is_spe && trace_->kind() != intel_pt)
-    return fail({}, "it is neither Intel PT nor Arm SPE", "turn it into samples with perf's own 'inject --itrace'");
+  const bool is_coresight = trace_->kind() == coresight;
+  if (trace_->kind() == none) return {};
+  if (!is_spe && !is_coresight && trace_->kind() != intel_pt)
+    return fail({}, "it is neither Intel PT, CoreSight nor SPE",
+                "turn it into samples with perf's own 'inject --itrace'");
 
   const perfdata::EventTable& events = trace_->recording().metadata().events;
-  const uint64_t pmu = trace_->setting(is_spe && trace_->setting_count() > 2 ? 2 : 0);
+  const uint64_t pmu =
+      is_coresight ? trace_->setting(1) >> 32 : trace_->setting(is_spe && trace_->setting_count() > 2 ? 2 : 0);
   const auto traced = std::ranges::find(events.all(), pmu, [](const auto& event) { return event.attr.type; });
   const auto is_identified = [](const auto& event) { return event.attr.samples(perfdata::sample_field::identifier); };
   if (traced == events.all().end() || !std::ranges::all_of(events.all(), is_identified))
@@ -36,8 +39,11 @@ Result<> TraceSamples::start(std::string_view letters, Use use) {
 
   const std::string_view usual = is_spe ? "fmtbaMi" : use == Use::profile ? "ib" : "c";
   choice_ = SONDE_TRY(Choice::parse(letters.empty() ? usual : letters));
+  if (is_coresight) choice_.is_period_time = false;  // Its instructions have no time of their own.
   writer_.emplace(events, traced->attr, choice_.skipped);
-  Decoders decoders = SONDE_TRY((is_spe ? decode_arm_spe : decode_intel_pt)(*trace_, choice_, *writer_));
+  Decoders decoders = SONDE_TRY((is_spe         ? decode_arm_spe
+                                 : is_coresight ? decode_coresight
+                                                : decode_intel_pt)(*trace_, choice_, *writer_));
   for (auto& decoder : decoders) waiting_.emplace(decoder->time(), std::move(decoder));
   return {};
 }
@@ -54,9 +60,14 @@ Bytes TraceSamples::take_some_before(uint64_t time) {
 }
 
 void TraceSamples::explain_gaps(Notes& notes) const {
+  if (trace_->losses() > 0) {
+    notes.warn({"the trace has " + counted(trace_->losses(), "hole"), "the recorder's buffer was full",
+                "record with a larger one, as in -m,64M"});
+  }
   for (const auto& [why, count] : writer_->gaps()) {
-    notes.warn({"the trace could not be followed in " + counted(count, "place"), printable(why),
-                why.ends_with("at hand") ? "point --symfs at the recorded machine's files, or record with --kcore" : ""});
+    notes.warn(
+        {"the trace could not be followed in " + counted(count, "place"), printable(why),
+         why.ends_with("at hand") ? "point --symfs at the recorded machine's files, or record with --kcore" : ""});
   }
 }
 

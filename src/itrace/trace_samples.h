@@ -7,6 +7,7 @@ namespace sonde::itrace {
 class TraceSamples {
  public:
   // `letters` is the value of --itrace. Where it is empty, the trace gives what is usual for a profile or a listing.
+  // Null if the recording has no trace.
   enum class Use { profile, listing };
   static Result<std::shared_ptr<TraceSamples>> open(const std::string& path, const resolve::RecordingOptions& options,
                                                     std::string_view letters, Use use, Notes& notes);

@@ -3,32 +3,28 @@
 #include "itrace/decoder.h"
 
 namespace sonde::itrace {
-namespace {
 
-constexpr uint64_t page_bytes = 4096, longest_instruction = 16;
-
-}  // namespace
-
-ByteSpan TracedCode::at(uint64_t address, TracedThread thread, uint64_t time) {
+ByteSpan TracedCode::look_up(uint64_t address, TracedThread thread, uint64_t time) {
+  last_ = {};
   resolver_.enter(thread.pid, thread.tid, {time, UINT64_MAX - 1});
-  const resolve::FrameKey place = [&]() -> resolve::FrameKey {
-    const resolve::Mapping* mapping = resolver_.mapping_at(RuntimeAddress{address}, mode_of(address));
-    return mapping ? resolve::FrameKey{mapping->dso, mapping->file_offset(RuntimeAddress{address})} : resolve::FrameKey{};
-  }();
-  if (!place.dso) {
+  const resolve::Mapping* mapping = resolver_.mapping_at(RuntimeAddress{address}, mode_of(address));
+  if (!mapping || !mapping->dso) {
     problem_ = "nothing was mapped at an address";
     return {};
   }
-  const uint64_t within = raw(place.offset) % page_bytes;
-  const ByteSpan page = read(*place.dso, place.offset - within);
-  // The code may start within its page.
-  const ByteSpan code = within < page.size() ? page.subspan(within) : read(*place.dso, place.offset);
-  if (code.empty()) problem_ = "the code of " + place.dso->path() + " is not at hand";
+  const FileOffset offset = mapping->file_offset(RuntimeAddress{address});
+  const uint64_t within = raw(offset) % page_bytes;
+  if (const ByteSpan page = read(*mapping->dso, offset - within); within < page.size()) {
+    last_ = {address - within, page, thread.tid, time};
+    return page.subspan(within);
+  }
+  const ByteSpan code = read(*mapping->dso, offset);  // It may start within its page.
+  if (code.empty()) problem_ = "the code of " + mapping->dso->path() + " is not at hand";
   return code;
 }
 
 ByteSpan TracedCode::read(const resolve::Dso& dso, FileOffset offset) {
-  constexpr size_t most_pages = 16 << 10;
+  constexpr size_t most_pages = 16 << 10, longest_instruction = 16;
   if (pages_.size() > most_pages) pages_.clear();
   const auto [page, is_new] = pages_.try_emplace({&dso, offset});
   const image::Image* image = is_new ? dso.image() : nullptr;

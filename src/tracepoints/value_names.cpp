@@ -23,7 +23,8 @@ void add_value_names(ValueNames table, const tep_print_arg* subject, const tep_p
   for (; entry; entry = entry->next) {
     if (!entry->value || !entry->str) continue;
     // Where the kernel has left the name of an enum's member in place of its number, the value is not known.
-    if (const auto value = parse_unsigned(entry->value)) {
+    const std::string_view literal = entry->value;
+    if (const auto value = parse_unsigned(literal.substr(0, literal.find_first_of("uUlL")))) {
       table.names.emplace_back(*value, entry->str);
     } else if (const auto negative = parse_signed(entry->value)) {
       table.names.emplace_back(*negative, entry->str);

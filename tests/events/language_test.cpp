@@ -169,7 +169,7 @@ TEST(EventLanguage, AnUnknownNameGetsTheNearestOnes) {
 TEST(EventLanguage, RefusesWhatCannotBeSampled) {
   EXPECT_THAT(refusal_on(machines::skylake(), "duration_time"), HasSubstr("sonde stat -e duration_time"));
   EXPECT_THAT(refusal_on(machines::sapphire_rapids(), "power/energy-pkg/"), HasSubstr("only counts"));
-  EXPECT_THAT(refusal_on(machines::arm64(), "arm_spe_0//"), HasSubstr("not supported"));
+  EXPECT_THAT(refusal_on(machines::arm64(), "arm_spe_0/freq=99/"), HasSubstr("no frequency"));
 }
 
 RC_GTEST_PROP(EventLanguage, AnyTextGivesAPlanOrAReason, ()) {

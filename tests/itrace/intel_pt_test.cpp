@@ -52,7 +52,9 @@ class IntelPt : public ::testing::Test, protected Sandbox {
     save("perf.data");
   }
 
-  void put(uint64_t bytes, size_t count) { ByteWriter(packets[cpu]).append(std::as_bytes(std::span(&bytes, 1)).first(count)); }
+  void put(uint64_t bytes, size_t count) {
+    ByteWriter(packets[cpu]).append(std::as_bytes(std::span(&bytes, 1)).first(count));
+  }
   void put_address(uint8_t header, uint64_t address) { put(address << 8 | header | 0x60, 7); }
 
   // After each system call, the thread goes on 10 microseconds later, on the other CPU.
@@ -63,6 +65,7 @@ class IntelPt : public ::testing::Test, protected Sandbox {
     put(0x8202'8202'8202'8202, 8);
     put(0x8202'8202'8202'8202, 8);
     put(time << 8 | 0x19, 8);
+    put(0x1d'0302, 4);
     put(0x2302'0199, 4);
     put_address(0x11, address);
     branches += fmt::format(" {:16x} => {:16x}\n", 0, address);
@@ -126,9 +129,11 @@ TEST_F(IntelPt, GivesEveryBranchAndInstructionInOrder) {
 }
 
 TEST_F(IntelPt, IsReadAsPerfReadsIt) {
-  for (const char* options : {"--itrace=b -F comm,tid,cpu,time,ip,addr,sym", "--itrace=c -F ip,addr", "--itrace=r -F ip,addr",
-                              "--itrace=i100i -F ip,period"}) {
-    const auto words = [&](const char* reader) { return must(fmt::format("{} script -i perf.data {} | xargs", reader, options)); };
+  for (const char* options : {"--itrace=b -F comm,tid,cpu,time,ip,addr,sym", "--itrace=c -F ip,addr",
+                              "--itrace=r -F ip,addr", "--itrace=i100i -F ip,period"}) {
+    const auto words = [&](const char* reader) {
+      return must(fmt::format("{} script -i perf.data {} | xargs", reader, options));
+    };
     EXPECT_EQ(words("sonde"), words("perf")) << options;
   }
 }
@@ -137,8 +142,9 @@ TEST_F(IntelPt, ShowsCallsAndStacks) {
   EXPECT_THAT(must("sonde script -i perf.data --call-ret-trace"),
               AllOf(ContainsRegex("call +\\([^\n]*stepped\\) {4}rest"), ContainsRegex("return [^\n]*\\) {8}fibonacci"),
                     HasSubstr("tr end  syscall")));
-  EXPECT_THAT(must("sonde script -i perf.data --itrace=i1ig -F ip,sym | awk '{printf \"%s;\", $2}'"),
-              AllOf(HasSubstr(";;rest;_start;;"), HasSubstr(";;fibonacci;fibonacci;_start;;"), Not(HasSubstr("rest;rest"))));
+  EXPECT_THAT(
+      must("sonde script -i perf.data --itrace=i1ig -F ip,sym | awk '{printf \"%s;\", $2}'"),
+      AllOf(HasSubstr(";;rest;_start;;"), HasSubstr(";;fibonacci;fibonacci;_start;;"), Not(HasSubstr("rest;rest"))));
   EXPECT_THAT(must("sonde report -i perf.data --stdio"), AllOf(HasSubstr("branches:u"), HasSubstr("fibonacci")));
   EXPECT_THAT(must("sonde script -i perf.data --insn-trace=disasm | tail -n 1"), HasSubstr("syscall"));
   EXPECT_THAT(run("sonde script -i perf.data --no-itrace").err, HasSubstr("not decoded"));
@@ -148,7 +154,13 @@ TEST_F(IntelPt, IsInjectedAsSamplesThatPerfReads) {
   must("sonde inject -i perf.data --itrace=b --strip -o branches.data");
   EXPECT_EQ(must("sonde script -i branches.data -F ip,addr"), branches);
   must("sonde inject -i perf.data --itrace=i100il4 -o blocks.data");
-  EXPECT_EQ(must("perf script -i blocks.data -F brstack | xargs -n 4 | wc -l"), fmt::format("{}\n", steps.size() / 100));
+  EXPECT_EQ(must("perf script -i blocks.data -F brstack | xargs -n 4 | wc -l"),
+            fmt::format("{}\n", steps.size() / 100));
+}
+
+TEST_F(IntelPt, TakesItsProgramsIntoAnArchive) {
+  must("sonde archive --as-recorded -i perf.data -o packed.tar.zst; rm stepped");
+  EXPECT_EQ(must("sonde script -i packed.tar.zst --itrace=b -F ip,addr"), branches);
 }
 
 TEST_F(IntelPt, SaysWhereItLosesTrack) {
@@ -160,7 +172,7 @@ TEST_F(IntelPt, SaysWhereItLosesTrack) {
   }
   EXPECT_THAT(run("sonde script -i damaged.data").err, HasSubstr("could not be followed"));
   EXPECT_THAT(run("rm stepped; sonde script -i perf.data").err, HasSubstr("stepped is not at hand"));
-  EXPECT_THAT(run("cat perf.data | sonde script -i perf.data --itrace=q").err, HasSubstr("'q' is not supported"));
+  EXPECT_THAT(run("sonde script -i perf.data --itrace=q").err, HasSubstr("'q' is not supported"));
 }
 
 #else

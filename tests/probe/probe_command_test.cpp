@@ -82,7 +82,7 @@ TEST_F(ProbeCommand, SaysWhyAndWhatToDo) {
                                                         {"-D %shop:lost", "%sdt_shop:shipped"},
                                                         {"-D ship -L ship", "cannot be used together"},
                                                         {"--range -V ship", "not supported"},
-{"--bootconfig -D ship", "only probes in the kernel"}}) {
+                                                        {"--bootconfig -D ship", "only probes in the kernel"}}) {
     EXPECT_THAT(refusal(words), HasSubstr(message));
   }
   sandbox.must("strip -g app");
@@ -122,7 +122,8 @@ TEST_F(ProbeCommand, PlacesProbesInAKernelAndAModuleThatDoNotRun) {
                              int tune(int amount) { return level += amount; })");
   sandbox.must(
       "gcc -g -O2 -c unit.c -o my-unit.ko; gcc -g -O2 -nostdlib -static -Wl,--build-id,-etune unit.c -o vmlinux");
-  EXPECT_EQ(sandbox.must("sonde probe -m ./my-unit.ko --bootconfig -D 'tune%return $retval'"), "ftrace.event.kprobes.tune__return.probe = 'my_unit:tune+0%return $retval'\n");
+  EXPECT_EQ(sandbox.must("sonde probe -m ./my-unit.ko --bootconfig -D 'tune%return $retval'"),
+            "ftrace.event.kprobes.tune__return.probe = 'my_unit:tune+0%return $retval'\n");
   EXPECT_THAT(sandbox.must("sonde probe -m ./my-unit.ko -D 'tune amount level' -D other"),
               ContainsRegex("^p:probe/tune my_unit:tune\\+0 amount=%[a-z0-9]+:s32 level=@level\\+0:s32\np:probe/other "
                             "my_unit:other\\+0\n$"));

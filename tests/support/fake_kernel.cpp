@@ -1,6 +1,7 @@
 #include "support/fake_kernel.h"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -173,6 +174,18 @@ SysResult<std::span<std::byte>> FakeKernel::map_ring(int fd, size_t size) {
   const FakeEvent& mapped = event(fd);
   if (size % page != 0 || !std::has_single_bit(size / page - 1)) return tl::unexpected(EINVAL);
   if (mapped.attr.inherit && mapped.place.cpu == kernel::any_cpu) return tl::unexpected(EINVAL);
+  return lock_memory(size).map([&](std::span<std::byte> ring) { return rings_[fd] = ring; });
+}
+
+SysResult<std::span<std::byte>> FakeKernel::map_trace_area(int fd, size_t offset, size_t size) {
+  const std::lock_guard lock(mutex_);
+  if (!rings_.contains(fd) || offset < rings_[fd].size() || !std::has_single_bit(size)) return tl::unexpected(EINVAL);
+  const auto& page = *reinterpret_cast<const perf_event_mmap_page*>(rings_[fd].data());
+  if (page.aux_offset != offset || page.aux_size != size) return tl::unexpected(EINVAL);
+  return lock_memory(size);
+}
+
+SysResult<std::span<std::byte>> FakeKernel::lock_memory(size_t size) {
   const uint64_t allowed = locked_kb_per_cpu * 1024 * machine_.cpu_count + machine_.locked_memory_limit;
   if (!machine_.is_privileged && machine_.paranoid >= 0 && locked_bytes_ + size > allowed) return tl::unexpected(EPERM);
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -202,6 +215,7 @@ SysResult<> FakeKernel::share_ring(int fd, int ring_fd) {
   if (!same_place || from.attr.clockid != to.attr.clockid || from.attr.write_backward != to.attr.write_backward) {
     return tl::unexpected(EINVAL);
   }
+  rings_[fd] = rings_[ring_fd];
   return {};
 }
 

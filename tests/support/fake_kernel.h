@@ -98,6 +98,7 @@ class FakeKernel : public kernel::Kernel {
 
   const FakeMachine& machine() const { return machine_; }
   const FakeEvent& event(int fd) const { return *by_descriptor_.at(fd); }
+  std::span<std::byte> ring_of(int fd) const { return rings_.at(fd); }
   // Writes the machine's /sys into a folder, as a user would copy theirs.
   void copy_sysfs_to(const std::string& folder) const;
 
@@ -107,6 +108,7 @@ class FakeKernel : public kernel::Kernel {
   kernel::SysResult<> set_filter(int fd, const std::string& filter) override;
   kernel::SysResult<size_t> read_counter(int fd, std::span<uint64_t> words) override;
   kernel::SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override;
+  kernel::SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size) override;
   void unmap_ring(std::span<std::byte> ring) override;
   kernel::SysResult<> share_ring(int fd, int ring_fd) override;
   Result<std::unique_ptr<kernel::BpfObject>> load_bpf(const kernel::BpfRequest& request, Notes& notes) override;
@@ -126,12 +128,14 @@ class FakeKernel : public kernel::Kernel {
 
  private:
   size_t open_descriptors();
+  kernel::SysResult<std::span<std::byte>> lock_memory(size_t size);
 
   FakeMachine machine_;
   std::unique_ptr<kernel::Kernel> real_ = kernel::make_real_kernel();
   std::mutex mutex_;
   std::vector<std::unique_ptr<FakeEvent>> events_;
   std::map<int, FakeEvent*> by_descriptor_;
+  std::map<int, std::span<std::byte>> rings_;  // By descriptor.
   uint64_t locked_bytes_ = 0;
 };
 

@@ -273,6 +273,17 @@ FakeMachine skylake() {
   return machine;
 }
 
+FakeMachine skylake_with_trace() {
+  FakeMachine machine = skylake();
+  add_pmu(machine, {.name = "intel_pt", .type = 8, .is_hardware = true});
+  add_pmu_files(machine, "intel_pt", "", "tsc_art_ratio=100:2 max_nonturbo_ratio=12");
+  add_pmu_files(machine, "intel_pt", "caps", "mtc=1 mtc_periods=249 psb_cyc=1 psb_periods=3f");
+  add_pmu_files(machine, "intel_pt", "format",
+                "pt=config:0 cyc=config:1 mtc=config:9 tsc=config:10 noretcomp=config:11 branch=config:13 "
+                "mtc_period=config:14-17 psb_period=config:24-27");
+  return machine;
+}
+
 FakeMachine sapphire_rapids() {
   FakeMachine machine = plain_machine("sapphire_rapids", 8, 2, 2);
   add_intel_core(machine, IntelCore::golden_cove, "cpu", 4);

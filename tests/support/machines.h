@@ -5,8 +5,9 @@
 
 namespace sonde::testing::machines {
 
-FakeMachine skylake();          // 4 CPUs: two cores of two threads.
-FakeMachine sapphire_rapids();  // 8 CPUs in two sockets, with two memory controllers and an energy meter in each.
+FakeMachine skylake();             // 4 CPUs: two cores of two threads.
+FakeMachine skylake_with_trace();  // And Intel PT.
+FakeMachine sapphire_rapids();     // 8 CPUs in two sockets, with two memory controllers and an energy meter in each.
 FakeMachine sapphire_rapids_with_ports();  // And a PCIe root port in each.
 FakeMachine alder_lake();                  // cpu_core on CPUs 0-7 and cpu_atom on 8-15.
 FakeMachine zen();                         // IBS that can exclude nothing.

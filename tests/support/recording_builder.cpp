@@ -29,8 +29,13 @@ Result<> write_recording(const RecordingBuilder& built, const std::string& path,
   perfdata::Writer writer =
       SONDE_TRY(perfdata::Writer::start(output, built.events, built.features, form == compressed));
   for (const Bytes& record : built.records) {
-    const bool ends_round = perfdata::Record(record.data()).type() == perfdata::RecordType::finished_round;
-    SONDE_TRY(ends_round ? writer.end_round() : writer.write(record));
+    const perfdata::Record start(record.data());
+    if (start.type() == perfdata::RecordType::auxtrace && record.size() > start.size()) {
+      const auto piece = load<perfdata::TracePiece>(start.body().data() + sizeof(uint64_t));
+      SONDE_TRY(writer.write_trace(piece, ByteSpan(record).subspan(start.size()), {}));
+    } else {
+      SONDE_TRY(start.type() == perfdata::RecordType::finished_round ? writer.end_round() : writer.write(record));
+    }
   }
   SONDE_TRY(writer.finish());
   Output unseen;

@@ -44,18 +44,32 @@ TraceBuilder TraceBuilder::arm_spe() {
   return built;
 }
 
+TraceBuilder TraceBuilder::coresight() {
+  constexpr uint64_t has_context = 1 << 14, etm4 = 0x4040404040404040;
+  // The registers are those of a Cortex-A53.
+  TraceBuilder built(
+      "cs_etm", has_context,
+      {3, 1, uint64_t{trace_pmu} << 32 | 1, 0, etm4, 0, 7, 0x41, 0x10, 0x28000ea1, 0x4100f403, 0x488, 0, 0xcc});
+  built.features.set_text(perfdata::Feature::arch, "aarch64");
+  return built;
+}
+
+TraceBuilder& TraceBuilder::stretch(uint64_t time, int32_t pid, uint32_t cpu, uint64_t size, uint64_t flags) {
+  const uint64_t task = pid * (1 + (uint64_t{1} << 32));
+  add(perfdata::RecordType::aux, bytes_of({0, size, flags, task, time, cpu, events[0].ids[0]}));
+  return *this;
+}
+
 TraceBuilder& TraceBuilder::runs(uint64_t time, int32_t pid, uint32_t cpu) {
   add(perfdata::SwitchRecord{}, {.pid = pid, .tid = pid, .time = time, .cpu = cpu}, 1);
   return *this;
 }
 
 TraceBuilder& TraceBuilder::piece(uint32_t cpu, ByteSpan packets) {
-  const uint64_t size = align_up(packets.size(), 8), no_thread = uint64_t{UINT32_MAX} << 32;
-  add(perfdata::RecordType::auxtrace, bytes_of({size, positions_[cpu], 0, cpu | no_thread, cpu}));
+  const uint64_t size = align_up(packets.size(), 8), counter_now = 1 << 30, no_thread = uint64_t{UINT32_MAX} << 32;
+  add(perfdata::RecordType::auxtrace, bytes_of({size, positions_[cpu], counter_now, cpu | no_thread, cpu}));
   positions_[cpu] += packets.size();
-  ByteWriter payload(records.back());
-  payload.append(packets);
-  payload.append_zeros(size - packets.size());
+  ByteWriter(records.back()).append(packets);
   return *this;
 }
 

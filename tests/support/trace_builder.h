@@ -9,8 +9,11 @@ class TraceBuilder : public RecordingBuilder {
   // Each traces every CPU's user code.
   static TraceBuilder intel_pt();
   static TraceBuilder arm_spe();
+  static TraceBuilder coresight();  // Its one tracer has the id 0x10.
 
   TraceBuilder& runs(uint64_t time, int32_t pid, uint32_t cpu);
+  // Announces the first bytes of a CPU's trace.
+  TraceBuilder& stretch(uint64_t time, int32_t pid, uint32_t cpu, uint64_t size, uint64_t flags);
   // Goes on where that CPU's last piece ended.
   TraceBuilder& piece(uint32_t cpu, ByteSpan packets);
 

@@ -19,6 +19,7 @@ FileSeries::FileSeries(LiveRun& run, const FileOptions& options, perfdata::Outpu
     : run_(run), options_(options), file_(std::move(first)) {
   constexpr uint64_t held_bytes_per_ring = 512 << 10;  // As much as perf's buffers keep.
   max_held_bytes_ = run.options().session.ring_bytes.value_or(held_bytes_per_ring) * run.session().ring_count();
+  if (!run.session().traces().empty()) listed_files_ = SampledFiles::Which::all;  // No sample says which were run.
   const bool fills_cache = !options.no_build_ids && !options.no_build_id_cache;
   JitKeeper& jit_files = run.jit_files().emplace(fills_cache);
   if (!fills_cache) return;
@@ -27,8 +28,14 @@ FileSeries::FileSeries(LiveRun& run, const FileOptions& options, perfdata::Outpu
 }
 
 Result<> FileSeries::start() {
+  const TraceSet& traces = run_.session().traces();
+  if (!traces.empty() && (options_.switching.is_on || options_.overwrite || options_.max_bytes != 0)) {
+    return fail_usage("cannot record this hardware trace", "it needs one whole file",
+                      "leave out --switch-output, --overwrite and --max-size");
+  }
   full_ = SONDE_TRY(make_event_fd());
-  return begin_file();
+  SONDE_TRY(begin_file());
+  return sink_->writer().write(traces.description());
 }
 
 Result<> FileSeries::begin_file() {
@@ -117,7 +124,13 @@ Result<> FileSeries::store_held() {
   return {};
 }
 
+Result<> FileSeries::finish() {
+  SONDE_TRY(run_.session().move_traces_to(sink_->writer()));
+  return sink_->finish();
+}
+
 Result<> FileSeries::end_round(double backlog) {
+  SONDE_TRY(run_.session().move_traces_to(sink_->writer()));
   SONDE_TRY(sink_->end_round(backlog));
   if (cache_) cache_->end_round(*sink_);
   if (is_full_) ::eventfd_write(full_.get(), 1);
@@ -237,6 +250,10 @@ void FileSeries::warn_of_losses() const {
     if (run_.options().off_cpu) loss.remedy = "some waits are missing or lack a stack; " + loss.remedy;
     warn(loss);
   }
+  if (stats.trace_losses > 0) {
+    warn({"lost a part of the trace " + counted(stats.trace_losses, "time"), "its buffer was full",
+          "enlarge it, as in -m,64M"});
+  }
   if (stats.throttles > 0) {
     warn({fmt::format("the kernel paused sampling {}", counted(stats.throttles, "time")),
           "samples came faster than kernel.perf_event_max_sample_rate allows", "sample less often with -F or -c"});
@@ -246,7 +263,10 @@ void FileSeries::warn_of_losses() const {
 void FileSeries::announce(bool has_explained_silence) const {
   if (run_.options().keeps_few_samples) return;
   const uint64_t samples = sink_->stats().samples;
-  const bool is_surprising = samples == 0 && !options_.switching.is_on && !is_full_ && !has_explained_silence;
+  const bool has_trace = !run_.session().traces().empty();
+  const std::string content = has_trace ? "a hardware trace" : counted(samples, "sample");
+  const bool is_surprising =
+      samples == 0 && !has_trace && !options_.switching.is_on && !is_full_ && !has_explained_silence;
   const bool has_waits = run_.options().off_cpu && !options_.switching.is_on;
   const bool has_heap = run_.options().heap_interval.has_value();
   const std::string_view hint =
@@ -255,8 +275,8 @@ void FileSeries::announce(bool has_explained_silence) const {
       : has_waits   ? "\n  'sonde report --wall' adds up running and waiting"
                     : "";
   if (names_descriptor(file_->path()))
-    return run_.notes().note(fmt::format("took {}{}", counted(samples, "sample"), is_surprising ? hint : ""));
-  run_.notes().note(fmt::format("wrote {} to {} ({:.3f} MB){}", counted(samples, "sample"), file_->name(),
+    return run_.notes().note(fmt::format("took {}{}", content, is_surprising ? hint : ""));
+  run_.notes().note(fmt::format("wrote {} to {} ({:.3f} MB){}", content, file_->name(),
                                 static_cast<double>(sink_->writer().bytes_written()) / (1 << 20), hint));
 }
 

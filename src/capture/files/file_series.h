@@ -38,7 +38,7 @@ class FileSeries : public stream::RecordSink {
 
   Result<> write(const stream::Chunk& chunk) override;
   Result<> end_round(double backlog) override;
-  Result<> finish() override { return sink_->finish(); }
+  Result<> finish() override;
 
   // These are for the main thread, while the stream runs on another.
   Result<> commit();  // Gives the first file its name. No file ends before that.

@@ -1,5 +1,6 @@
 #include "capture/files/file_sink.h"
 
+#include "perfdata/trace_stretch.h"
 #include "perfdata/wait_sample.h"
 
 namespace sonde::capture {
@@ -45,6 +46,7 @@ void FileSink::note_sample(perfdata::Record record, Bytes& annotations) {
 
 void FileSink::note_side_band(perfdata::Record record, Bytes& annotations) {
   if (record.type() == perfdata::RecordType::throttle) ++stats_.throttles;
+  if (const auto stretch = perfdata::decode_trace_stretch(record)) stats_.trace_losses += stretch->is_cut();
   const auto decoded = perfdata::decode_side_band(record, events_.layout(0));
   if (!decoded) return;
   if (const auto* mmap = std::get_if<perfdata::MmapRecord>(&*decoded)) {

@@ -14,6 +14,7 @@ struct StreamStats {
   uint64_t lost_records = 0;  // By LOST records.
   uint64_t lost_samples = 0;  // By LOST_SAMPLES records, which count the same losses and the hardware's too.
   uint64_t throttles = 0;
+  uint64_t trace_losses = 0;
   perfdata::TimeSpan sample_time{UINT64_MAX, 0};
 
   uint64_t lost() const { return std::max(lost_records, lost_samples); }

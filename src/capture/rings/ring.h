@@ -23,6 +23,8 @@ class Ring {
 
   int cpu() const { return cpu_; }
   void add_event(int fd) { events_.push_back(fd); }
+  bool has(int fd) const { return std::ranges::count(events_, fd) > 0; }  // Until it is drained.
+  std::span<std::byte> memory() const { return memory_; }
 
   // Any event of the ring reports its wake-ups, until that event's thread and all its children have ended.
   // -1 when none is left.

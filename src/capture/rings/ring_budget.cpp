@@ -76,9 +76,6 @@ size_t lockable_bytes(kernel::Kernel& kernel) {
 }
 
 Result<size_t> parse_ring_size(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) {
-    return cli::bad_value("the second size is for hardware traces, which are not supported", "give one size");
-  }
   constexpr std::string_view units = "bkmg";
   const size_t unit = text.empty() ? units.npos : units.find(lower_case(text).back());
   const auto count = parse_unsigned(text.substr(0, text.size() - (unit != units.npos)));
@@ -104,9 +101,18 @@ double stack_copies_per_second(const events::Plan& plan) {
   return everywhere + most;
 }
 
-cli::Option ring_size_option(std::optional<size_t>* bytes) {
-  return {'m', "mmap-pages=SIZE", cli::parsed_into(bytes, parse_ring_size),
-          "The size of each of the kernel's buffers, in pages or as 512K or 4M"};
+cli::Option ring_size_option(std::optional<size_t>* bytes, std::optional<size_t>* trace_bytes) {
+  const auto set = [=](std::string_view text) -> Result<> {
+    const size_t comma = trace_bytes ? text.find(',') : text.npos;
+    if (comma != 0) *bytes = SONDE_TRY(parse_ring_size(text.substr(0, comma)));
+    if (comma != text.npos) *trace_bytes = SONDE_TRY(parse_ring_size(text.substr(comma + 1)));
+    return {};
+  };
+  return {
+      'm', "mmap-pages=SIZE", cli::with_value(set),
+      trace_bytes
+          ? "The size of each of the kernel's buffers, in pages or as 512K or 4M; after a comma, of a hardware trace's"
+          : "The size of each of the kernel's buffers, in pages or as 512K or 4M"};
 }
 
 size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count) {

@@ -16,7 +16,8 @@ constexpr uint32_t copy_beside_bpf = 8 << 10;
 double stack_copies_per_second(const events::Plan& plan);
 
 // -m takes a number of pages, or a size with a unit, and rounds it up to a power of two.
-cli::Option ring_size_option(std::optional<size_t>* bytes);
+// Where there is `trace_bytes`, a second size after a comma goes there.
+cli::Option ring_size_option(std::optional<size_t>* bytes, std::optional<size_t>* trace_bytes = nullptr);
 
 // The size of each ring's data when the user names none: what the plan needs, within the memory that may be locked.
 size_t choose_ring_size(kernel::Kernel& kernel, const events::Plan& plan, size_t ring_count);

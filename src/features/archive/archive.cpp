@@ -1,7 +1,10 @@
 #include <sys/stat.h>
 
+#include <set>
+
 #include <fmt/format.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 #include "command/injection.h"
 #include "command/result_file.h"
@@ -14,11 +17,41 @@
 namespace sonde::features {
 namespace {
 
-Result<> gather_contents(resolve::Recording& recording, store::ArchiveContents& contents, Notes& notes) {
+// A hardware trace can lead through any code that was mapped.
+Result<std::vector<const resolve::Dso*>> needed_dsos(resolve::Recording& recording) {
+  const auto sampled = SONDE_TRY(resolve::sampled_dsos(recording));
+  if (!recording.counts().by_type.contains(perfdata::RecordType::auxtrace))
+    return std::vector(sampled.begin(), sampled.end());
+  absl::flat_hash_set<const resolve::Dso*> mapped(sampled.begin(), sampled.end());
+  for (const resolve::Task& task : recording.machine().tasks()) {
+    if (task.space) task.space->list_dsos(mapped);
+  }
+  recording.machine().kernel().list_dsos(mapped);
+  mapped.erase(nullptr);
+  return std::vector(mapped.begin(), mapped.end());
+}
+
+// Each line starts with one, as those of buildid-list do.
+Result<std::set<BuildId>> read_build_ids(std::string_view path) {
+  const std::string text = SONDE_TRY(read_file(std::string(path)));
+  std::set<BuildId> ids;
+  for (LineReader lines(text); auto line = lines.next();) {
+    const std::string_view word = take_word(*line);
+    if (word.empty()) continue;
+    const auto id = BuildId::from_hex(word);
+    if (!id) return cli::bad_value(fmt::format("'{}' is not a build id", printable(word)));
+    ids.insert(*id);
+  }
+  return ids;
+}
+
+Result<> gather_contents(resolve::Recording& recording, const std::set<BuildId>& excluded,
+                         store::ArchiveContents& contents, Notes& notes) {
   using Kind = resolve::Dso::Kind;
   const resolve::DsoTable& dsos = recording.machine().dsos();
   const store::RecordedKernel& kernel = dsos.kernel();
-  for (const resolve::Dso* dso : SONDE_TRY(resolve::sampled_dsos(recording))) {
+  for (const resolve::Dso* dso : SONDE_TRY(needed_dsos(recording))) {
+    if (excluded.contains(dso->identity().build_id)) continue;
     if (const Error* problem = dso->problem()) notes.warn(*problem);
     const image::Image* image = dso->image();
     if (!image) continue;
@@ -56,8 +89,9 @@ class Archive : public Command {
                {0, "as-recorded", &as_recorded_,
                 "Pack the recording unchanged, with any copies of stacks and the workload's arguments"},
                {0, "unpack", &unpack_, "Add the programs and symbols in an archive to the build-id cache"},
-           } +
-           cli::refused_options("exclude-buildids");
+               {0, "exclude-buildids=FILE", cli::parsed_into(&excluded_, read_build_ids),
+                "Leave out the programs whose build ids this file lists"},
+           };
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
@@ -77,7 +111,7 @@ class Archive : public Command {
     }
     store::ArchiveContents contents(resolve::search_options_for(recording->metadata(), input_.recording),
                                     context.notes);
-    SONDE_TRY(gather_contents(*recording, contents, context.notes));
+    SONDE_TRY(gather_contents(*recording, excluded_, contents, context.notes));
 
     std::string stem = input_.path() == "-" ? "perf.data" : input_.path();
     stem.erase(stem.find_last_not_of('/') + 1);
@@ -142,6 +176,7 @@ class Archive : public Command {
   }
 
   command::InputOptions input_;
+  std::set<BuildId> excluded_;
   std::optional<std::string> output_;
   bool all_ = false;
   bool as_recorded_ = false;

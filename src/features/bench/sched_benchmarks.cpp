@@ -127,7 +127,7 @@ class PipeBenchmark : public Benchmark {
       SONDE_TRY(crew.add([&, side] {
         // One that cannot move still plays, or the other would wait for ever.
         const int unmoved = cgroups[side] ? send_message(cgroups[side].get(), as_bytes("0")) : 0;
-        return play(side == 0, pipes[side].from.get(), pipes[1 - side].into.get(), waiters[side].get()) ?: unmoved;
+        return play(pipes[side].from.get(), pipes[1 - side].into.get(), waiters[side].get()) ?: unmoved;
       }));
     }
     crew.wait_until_ready();
@@ -143,7 +143,8 @@ class PipeBenchmark : public Benchmark {
  private:
   Result<BenchChannel> open_pipe() const {
     BenchChannel pipe = SONDE_TRY(BenchChannel::open(true, uses_epoll_ ? O_NONBLOCK : 0));
-    const int size = static_cast<int>(size_);
+    // One side may be a message ahead, and must not find the pipe full if it cannot wait.
+    const int size = static_cast<int>(std::min<uint64_t>(uint64_t{size_} << uses_epoll_, INT_MAX));
     if (size > ::fcntl(pipe.into.get(), F_GETPIPE_SZ) && ::fcntl(pipe.into.get(), F_SETPIPE_SZ, size) < 0)
       return fail_errno(fmt::format("cannot make a pipe of {} bytes", size), errno, "see the setting fs.pipe-max-size");
     return pipe;
@@ -165,12 +166,12 @@ class PipeBenchmark : public Benchmark {
     return fail_errno(fmt::format("cannot enter the cgroup {}", printable(folder)), errno, "make it first, as root");
   }
 
-  int play(bool serves, int from, int into, int waiter) const {
+  // Both send first, as in perf 7.2, whose figures are to compare.
+  int play(int from, int into, int waiter) const {
     Bytes ball(size_);
     for (uint32_t loop = 0; loop < loops_; ++loop) {
-      if (const int error = serves ? send_message(into, ball) : 0) return error;
+      if (const int error = send_message(into, ball)) return error;
       if (const int error = receive_message(from, ball, waiter)) return error;
-      if (const int error = serves ? 0 : send_message(into, ball)) return error;
     }
     return 0;
   }
@@ -240,7 +241,7 @@ class SeccompBenchmark : public Benchmark {
 std::span<const BenchmarkInfo> sched_benchmarks() {
   static constexpr BenchmarkInfo all[] = {
       {"sched", "messaging", "Groups of 20 tasks write to 20 others", make_benchmark<MessagingBenchmark>},
-      {"sched", "pipe", "Two tasks pass a message to and fro", make_benchmark<PipeBenchmark>},
+      {"sched", "pipe", "Two tasks exchange messages", make_benchmark<PipeBenchmark>},
       {"sched", "seccomp-notify", "One task answers the system calls of another", make_benchmark<SeccompBenchmark>},
   };
   return all;

@@ -1,10 +1,9 @@
-#include "itrace/trace_samples.h"
-
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/borrowed_options.h"
 #include "command/injection.h"
+#include "itrace/trace_samples.h"
 
 namespace sonde::features {
 namespace {
@@ -49,11 +48,11 @@ class Inject : public Command {
     context.kernel.raise_file_limit();  // Every mapped file is held open.
     const command::InputOptions& input = options_.input;
     if (strips_ && !input.itrace) return fail_usage("--strip needs --itrace");
-    if (strips_) options_.keeps_sample = [](perfdata::Record) { return false; };
     if (input.itrace) {
       options_.trace = SONDE_TRY(itrace::TraceSamples::open(input.path(), input.recording, *input.itrace,
                                                             itrace::TraceSamples::Use::profile, context.notes));
     }
+    if (strips_ && options_.trace) options_.keeps_sample = [](perfdata::Record) { return false; };
     SONDE_TRY(command::run_injection(options_, context));
     return {};
   }

@@ -81,8 +81,17 @@ class KvmReader : public Command {
   cli::Handler set_input_;
 };
 
-std::unique_ptr<Command> make_kvm_reader(const CommandCatalog& catalog, std::string_view usual) {
-  return std::make_unique<KvmReader>(catalog.make(usual));
+std::unique_ptr<Command> make_kvm_report(const CommandCatalog& catalog) {
+  return std::make_unique<KvmReader>(catalog.make("report"));
+}
+std::unique_ptr<Command> make_kvm_top(const CommandCatalog& catalog) {
+  return std::make_unique<KvmReader>(catalog.make("top"));
+}
+std::unique_ptr<Command> make_kvm_diff(const CommandCatalog& catalog) {
+  return std::make_unique<KvmReader>(catalog.make("diff"));
+}
+std::unique_ptr<Command> make_kvm_buildid_list(const CommandCatalog& catalog) {
+  return std::make_unique<KvmReader>(catalog.make("buildid-list"));
 }
 
 }  // namespace
@@ -91,14 +100,10 @@ extern const CommandInfo kvm_record_command{"kvm record", "[--] [COMMAND...]",
                                             "Sample what runs inside virtual machines", make_command<KvmRecord>,
                                             cli::Operands::end_the_options};
 extern const CommandInfo kvm_report_command{"kvm report", "[SYMBOL]",
-                                            "As report, with the names of guests' kernel code",
-                                            [](const CommandCatalog& all) { return make_kvm_reader(all, "report"); }};
-extern const CommandInfo kvm_top_command{"kvm top", "", "As top, with those names",
-                                         [](const CommandCatalog& all) { return make_kvm_reader(all, "top"); }};
-extern const CommandInfo kvm_diff_command{"kvm diff", "[OLD [NEW...]]", "As diff, with those names",
-                                          [](const CommandCatalog& all) { return make_kvm_reader(all, "diff"); }};
-extern const CommandInfo kvm_buildid_list_command{
-    "kvm buildid-list", "", "As buildid-list, for what kvm record wrote",
-    [](const CommandCatalog& all) { return make_kvm_reader(all, "buildid-list"); }};
+                                            "As report, with the names of guests' kernel code", make_kvm_report};
+extern const CommandInfo kvm_top_command{"kvm top", "", "As top, with those names", make_kvm_top};
+extern const CommandInfo kvm_diff_command{"kvm diff", "[OLD [NEW...]]", "As diff, with those names", make_kvm_diff};
+extern const CommandInfo kvm_buildid_list_command{"kvm buildid-list", "", "As buildid-list, for what kvm record wrote",
+                                                  make_kvm_buildid_list};
 
 }  // namespace sonde::features

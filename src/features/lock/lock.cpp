@@ -54,6 +54,7 @@ class LockContention : public Command {
         {'b', "use-bpf", &is_live_, "Watch a command or a target now, instead of reading a file; needs no BPF"},
         {'t', "threads", &by_thread_, "A row for each thread instead of each caller"},
         {'l', "lock-addr", &by_address_, "A row for each lock"},
+        {'o', "lock-owner", &query_.blames_owners, "A row for each thread that held the lock, and woke the waiter"},
         {0, "lock-cgroup", &by_cgroup_, "A row for each cgroup"},
         {'G', "cgroup-filter=CGROUPS", &query_.cgroups, "Only the waits of tasks in these cgroups"},
         {'E', "entries=N", &max_rows_, "Show only the first N rows"},
@@ -71,8 +72,7 @@ class LockContention : public Command {
         {0, "output=FILE", &output_path_, "Write the table here instead of to standard error"},
         {'M', "map-nr-entries=N", cli::ignored(cli::Action::Takes::value), ""},
     };
-    return cli::overriding(own, input_.table() + targets) +
-           cli::refused_options("D:dump-raw-trace o:lock-owner J:inject-delay");
+    return cli::overriding(own, input_.table() + targets) + cli::refused_options("D:dump-raw-trace J:inject-delay");
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
@@ -114,7 +114,9 @@ class LockContention : public Command {
 
   Result<> settle(std::span<const std::string> command) {
     using By = LockQuery::By;
-    if (by_thread_ + by_address_ + by_cgroup_ > 1) return fail_usage("-t, -l and --lock-cgroup exclude each other");
+    by_thread_ |= query_.blames_owners;
+    if (by_thread_ + by_address_ + by_cgroup_ > 1)
+      return fail_usage("-t or -o, -l and --lock-cgroup exclude each other");
     if (is_live_ && input_.input) return fail_usage("-b and -i exclude each other", "-b reads no file");
     if (!is_live_ && !command.empty()) {
       return fail_usage(fmt::format("unexpected word '{}'", printable(command.front())), {},
@@ -140,6 +142,7 @@ class LockContention : public Command {
     capture::RecordOptions& options = recorder_.settings();
     input_.input = options.output = fmt::format("/proc/self/fd/{}", scratch_.get());
     options.files.no_build_ids = true;
+    if (query_.blames_owners) options.session.selection.requests.push_back({"sched:sched_waking"});
     options.session.sampling.all_cgroups = by_cgroup_ || !query_.cgroups.empty();
     options.session.sampling.call_graph.max_frames = max_stack_;
     if (command.empty()) context.notes.note("watching; press Ctrl-C for the table");

@@ -78,6 +78,7 @@ class LockWaitFinder {
     const tracepoints::Field* address = nullptr;  // Null for another event.
     const tracepoints::Field* flags = nullptr;    // Null for an end.
     std::optional<tracepoints::Field> task;
+    const tracepoints::Field* woken = nullptr;  // Of sched_waking.
   };
 
   LockWaitFinder(resolve::Recording& recording, const LockQuery& query, std::vector<Layout> layouts)
@@ -89,20 +90,24 @@ class LockWaitFinder {
       if (record.record.type() == perfdata::RecordType::lost) forget_waits();
       worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
         const Layout& layout = layouts_[event];
-        const auto address = layout.address ? layout.address->number(sample.raw) : std::nullopt;
-        if (!address) return;
+        // The lock's address, or the thread that is woken.
+        const tracepoints::Field* field = layout.woken ? layout.woken : layout.address;
+        const auto subject = field ? field->number(sample.raw) : std::nullopt;
+        if (!subject) return;
         // A sample has no id for a thread that is exiting, or is outside the recorder's pid namespace.
         const auto machine_id = layout.task ? layout.task->number(sample.raw) : std::nullopt;
         const int32_t tid = machine_id ? static_cast<int32_t>(*machine_id) : sample.tid;
         ids_.learn(tid, sample.tid, sample.time);
+        if (layout.woken) return note_waking(static_cast<int32_t>(*subject), sample, tid);
+        if (layout.flags) wakers_.erase(tid);
         // Each CPU has an idle thread, and all have the id 0.
-        const Waiter waiter{tid == 0 ? ~int64_t{sample.cpu} - 1 : tid, *address};
+        const Waiter waiter{tid == 0 ? ~int64_t{sample.cpu} - 1 : tid, *subject};
         if (!layout.flags) return end(waiter, sample.time);
         // A mutex begins twice, spinning and then sleeping. It is one wait.
         if (const auto [place, is_new] = waiting_.try_emplace(waiter); is_new) {
           worker.resolver.enter(sample.pid, sample.tid, record.order);
           place->second = {sample.time, begin(event, sample, ids_.own_id(tid, sample.time).value_or(-(tid & INT32_MAX)),
-                                              *address, worker.resolver)};
+                                              *subject, worker.resolver)};
         }
       });
     };
@@ -110,7 +115,7 @@ class LockWaitFinder {
     forget_waits();
     for (LockRow& row : found_.rows) {
       if (row.shortest == UINT64_MAX) row.shortest = 0;
-      if (query_.by == LockQuery::By::thread)
+      if (query_.by == LockQuery::By::thread && row.name.empty())
         row.name = static_cast<int32_t>(row.id) < 0
                        ? "[outside]"
                        : printable(*recording_.machine().last_name(static_cast<int32_t>(row.id)));
@@ -129,10 +134,28 @@ class LockWaitFinder {
     for (const auto& [waiter, wait] : std::exchange(waiting_, {})) found_.unfinished += wait.row.has_value();
   }
 
+  void note_waking(int32_t woken, const perfdata::Sample& sample, int32_t waker) {
+    constexpr size_t common_flags = 2;
+    constexpr uint8_t in_interrupt = 0x58;  // Then it is a timeout or a signal.
+    if (sample.raw.size() > common_flags && !(load<uint8_t>(&sample.raw[common_flags]) & in_interrupt))
+      wakers_[woken] = waker;
+  }
+
+  LockRow& owners_row(int32_t waiter, uint64_t time) {
+    const auto waker = wakers_.extract(waiter);
+    const int32_t owner = waker ? ids_.own_id(waker.mapped(), time).value_or(-(waker.mapped() & INT32_MAX)) : -1;
+    key_ = {static_cast<uint64_t>(owner)};
+    const uint32_t index = keys_.intern(key_);
+    if (index == found_.rows.size()) found_.rows.push_back({.name = waker ? "" : "Unknown", .id = key_.front()});
+    ++found_.rows[index].count;
+    return found_.rows[index];
+  }
+
   void end(const Waiter& waiter, uint64_t time) {
     const auto wait = waiting_.extract(waiter);
     if (!wait || !wait.mapped().row) return;
-    LockRow& row = found_.rows[*wait.mapped().row];
+    LockRow& row =
+        query_.blames_owners ? owners_row(static_cast<int32_t>(waiter.first), time) : found_.rows[*wait.mapped().row];
     const uint64_t length = time - std::min(time, wait.mapped().start);
     row.total += length;
     row.longest = std::max(row.longest, length);
@@ -156,6 +179,8 @@ class LockWaitFinder {
            recording_.frames()[stack.frames.back()].mode != perfdata::CpuMode::kernel)
       stack.frames = stack.frames.first(stack.frames.size() - 1);
     if (!is_wanted_stack(stack.frames)) return std::nullopt;
+
+    if (query_.blames_owners) return 0;  // Its row is known only at its end.
 
     key_.clear();
     if (query_.by == LockQuery::By::caller) {
@@ -237,7 +262,8 @@ class LockWaitFinder {
   LockingCode locking_{recording_.frames()};
   profile::NamespaceIds ids_;
   absl::flat_hash_map<Waiter, Wait> waiting_;
-  RunInterner<uint64_t> keys_;  // Their ids are those of the rows.
+  absl::flat_hash_map<int32_t, int32_t> wakers_;  // By the thread that was woken.
+  RunInterner<uint64_t> keys_;                    // Their ids are those of the rows.
   std::vector<uint64_t> key_;
   LockWaits found_;
 };
@@ -269,7 +295,9 @@ Result<LockWaits> find_lock_waits(resolve::Recording& recording, const LockQuery
     const auto* tracepoint =
         event.attr.type == perfdata::event_type::tracepoint ? formats.find(event.attr.config) : nullptr;
     if (!tracepoint || !event.attr.samples(perfdata::sample_field::raw)) continue;
-    if (tracepoint->name == "lock:contention_end") {
+    if (tracepoint->name == "sched:sched_waking" && query.blames_owners) {
+      layout = {.task = tracepoint->task, .woken = tracepoint->field("pid")};
+    } else if (tracepoint->name == "lock:contention_end") {
       layout = {tracepoint->field("lock_addr"), nullptr, tracepoint->task};
       has_end = layout.address;
     } else if (tracepoint->name == "lock:contention_begin") {
@@ -284,6 +312,8 @@ Result<LockWaits> find_lock_waits(resolve::Recording& recording, const LockQuery
     }
   }
   if (!has_begin || !has_end) return fail(what, "it lacks lock:contention_begin or lock:contention_end", remedy);
+  if (query.blames_owners && std::ranges::none_of(layouts, &LockWaitFinder::Layout::woken))
+    return fail(what, "it does not say who ended them", "use -b, or " + remedy + " and -e sched:sched_waking");
   return LockWaitFinder(recording, query, std::move(layouts)).find();
 }
 

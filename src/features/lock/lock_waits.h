@@ -11,6 +11,8 @@ std::vector<uint32_t> lock_types_named(std::string_view name);
 
 struct LockQuery {
   enum class By { caller, thread, address, cgroup } by = By::caller;
+  // A thread's row has the waits that it ended by waking the waiter. A wait that only spun has no known owner.
+  bool blames_owners = false;
   size_t skipped_frames = 0;
   size_t max_stack = 8;
   bool kernel_only = false;  // Stacks end where they leave the kernel.

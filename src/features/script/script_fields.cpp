@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "itrace/branch_note.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "itrace/branch_note.h"
 
 namespace sonde::features {
 namespace {

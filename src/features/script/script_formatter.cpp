@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "itrace/branch_note.h"
 #include "base/text.h"
+#include "itrace/branch_note.h"
 #include "profile/keys/memory_access.h"
 #include "profile/keys/page_sizes.h"
 #include "profile/keys/trace_keys.h"
@@ -237,7 +237,7 @@ void ScriptFormatter::add_traced_branch(const EventLayout& layout, const perfdat
   if (fields.has(callindent) && note) {
     namespace flag = itrace::branch_flag;
     constexpr uint32_t deepest = 2048, name_width = 32;
-    const bool enters = (note->flags & (flag::call | flag::trace_begin)) != 0;
+    const bool enters = (note->flags & (flag::call | flag::trace_begin)) != 0 && sample.addr != 0;
     const resolve::FrameId frame = resolver_.frame_in_any_mode(RuntimeAddress{enters ? sample.addr : sample.ip});
     if (fields.has(dso) && !fields.has(ip)) layout.frame_text->add_dso(out_, frame);
     const size_t start = out_.size();

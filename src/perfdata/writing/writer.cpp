@@ -42,6 +42,22 @@ Result<> Writer::write(ByteSpan records) {
   return buffer.size() >= write_buffer_bytes ? flush() : Result<>();
 }
 
+Result<> Writer::write_trace(const TracePiece& piece, ByteSpan first, ByteSpan second) {
+  SONDE_TRY(flush());
+  const uint64_t size = align_up(first.size() + second.size(), 8), start = bytes_written_;
+  Bytes body, record;
+  ByteWriter(body).write<uint64_t>(size);
+  ByteWriter(body).write<TracePiece>(piece);
+  encode_record(RecordType::auxtrace, 0, body, record);
+  const Bytes padding(size - first.size() - second.size());
+  for (const ByteSpan part : {ByteSpan(record), first, second, ByteSpan(padding)}) SONDE_TRY(send(part));
+  round_is_empty_ = false;
+  if (file_->is_pipe()) return {};
+  trace_index_.insert(trace_index_.end(), {start, record.size()});
+  header_.data.size += bytes_written_ - start;
+  return write_header();
+}
+
 Result<> Writer::end_round() {
   if (std::exchange(round_is_empty_, true)) return {};
   SONDE_TRY(pack_buffer());
@@ -61,6 +77,10 @@ Result<> Writer::finish() {
   if (file_->is_pipe()) return send(encode_pipe_end(features_));
 
   if (compressor_) features_.set(Feature::compressed, compressor_->describe());
+  if (!trace_index_.empty()) {
+    features_.set_number(Feature::auxtrace, trace_index_.size() / 2);
+    features_.append(Feature::auxtrace, std::as_bytes(std::span(trace_index_)));
+  }
   FileHeader finished = header_;
   if (Result<> sent = send(encode_file_end(features_, finished)); !sent) {
     keep_whole_records({});

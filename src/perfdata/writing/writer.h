@@ -10,6 +10,16 @@
 
 namespace sonde::perfdata {
 
+// Where a part of a hardware trace is from, as in its AUXTRACE record.
+struct TracePiece {
+  uint64_t position = 0;   // In all that its buffer ever held.
+  uint64_t reference = 0;  // The CPU's counter, when it was copied.
+  uint32_t index = 0;      // Of the buffer.
+  int32_t tid = -1;
+  int32_t cpu = -1;
+  uint32_t reserved = 0;
+};
+
 // For one thread at a time. After an error the file holds what fitted, and nothing more may be written.
 class Writer {
  public:
@@ -20,6 +30,8 @@ class Writer {
 
   // Whole records. They may stay in a buffer until the round ends.
   Result<> write(ByteSpan records);
+  // The two parts are of a buffer that wraps around. A trace is never compressed.
+  Result<> write_trace(const TracePiece& piece, ByteSpan first, ByteSpan second);
   // Writes FINISHED_ROUND unless the round was empty, and then flushes.
   Result<> end_round();
   Result<> flush();
@@ -43,8 +55,9 @@ class Writer {
   Features features_;
   FileHeader header_;
   std::optional<Compressor> compressor_;
-  Bytes unpacked_;  // Waiting for the compressor.
-  Bytes buffer_;    // Waiting for the file.
+  Bytes unpacked_;                     // Waiting for the compressor.
+  Bytes buffer_;                       // Waiting for the file.
+  std::vector<uint64_t> trace_index_;  // The offset and the size of each AUXTRACE record.
   bool round_is_empty_ = true;
   uint64_t bytes_written_ = 0;
 };

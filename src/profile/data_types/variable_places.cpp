@@ -27,7 +27,7 @@ std::optional<ObjectPlace> frame_base_of(Dwarf_Die function) {
     return std::nullopt;
   if (operation->atom == DW_OP_call_frame_cfa) return ObjectPlace{.base = ObjectPlace::call_frame};
   if (operation->atom < DW_OP_reg0 || operation->atom > DW_OP_reg15) return std::nullopt;
-  return ObjectPlace{.base = operation->atom - DW_OP_reg0};
+  return ObjectPlace{.base = operation->atom - int{DW_OP_reg0}};
 }
 
 std::optional<ObjectPlace> place_by(std::span<const Dwarf_Op> operations, const Type* type,
@@ -38,9 +38,9 @@ std::optional<ObjectPlace> place_by(std::span<const Dwarf_Op> operations, const 
   const auto offset = static_cast<int32_t>(operations[0].number);
   ObjectPlace place;
   if (atom >= DW_OP_reg0 && atom <= DW_OP_reg15) {
-    place = {.base = atom - DW_OP_reg0, .is_pointed_to = true};
+    place = {.base = atom - int{DW_OP_reg0}, .is_pointed_to = true};
   } else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg15) {
-    place = {.base = atom - DW_OP_breg0, .offset = offset, .is_pointed_to = is_value};
+    place = {.base = atom - int{DW_OP_breg0}, .offset = offset, .is_pointed_to = is_value};
   } else if (atom == DW_OP_fbreg && frame_base && !is_value) {
     place = {.base = frame_base->base, .offset = offset};
   } else {

@@ -47,6 +47,15 @@ TEST_F(Archiving, PerfsFormFillsACacheThroughTarOrUnpack) {
   EXPECT_EQ(report("perf.data"), expected);
 }
 
+TEST_F(Archiving, LeavesOutTheListedBuilds) {
+  succeed(
+      R"(build; record ./a.out 100; sonde buildid-list -i perf.data | grep a.out | tr a-f A-F | sed 's/$/\r\n/' >known)");
+  EXPECT_THAT(must("sonde archive; tar -tf perf.data.tar.bz2"), HasSubstr("a.out"));
+  EXPECT_THAT(must("sonde archive --exclude-buildids known; tar -tf perf.data.tar.bz2"),
+              ::testing::Not(HasSubstr("a.out")));
+  EXPECT_THAT(run("echo a.out >known; sonde archive --exclude-buildids known").err, HasSubstr("not a build id"));
+}
+
 TEST_F(Archiving, AJitMapTravelsWithARecordingThatDidNotKeepIt) {
   testing::RecordingBuilder()
       .exec(1, 5'000'001, "node")

@@ -30,9 +30,19 @@ class KeptKernel : public ::testing::Test, protected Sandbox {
     // Of another boot, at which the kernel lay elsewhere.
     constexpr uint64_t start = 0xffffffff81000000;
     RecordingBuilder built;
-    built.add(perfdata::MmapRecord{.cpu_mode = perfdata::CpuMode::kernel, .pid = -1, .start = start, .length = 0x1000, .file_offset = start,
-                                   .path = "[kernel.kallsyms]_text", .build_id = file->build_id()}, {});
-    perfdata::Sample sample{{.pid = 7, .tid = 7, .time = 1, .cpu = 0}, static_cast<uint16_t>(perfdata::CpuMode::kernel), start + 0x48, 0, 1};
+    built.add(perfdata::MmapRecord{.cpu_mode = perfdata::CpuMode::kernel,
+                                   .pid = -1,
+                                   .start = start,
+                                   .length = 0x1000,
+                                   .file_offset = start,
+                                   .path = "[kernel.kallsyms]_text",
+                                   .build_id = file->build_id()},
+              {});
+    perfdata::Sample sample{{.pid = 7, .tid = 7, .time = 1, .cpu = 0},
+                            static_cast<uint16_t>(perfdata::CpuMode::kernel),
+                            start + 0x48,
+                            0,
+                            1};
     built.add(sample).write(path("perf.data"));
   }
 
@@ -50,7 +60,8 @@ TEST_F(KeptKernel, CanBeAnnotatedFromItsCopiedCode) {
   ASSERT_EQ(kept.status, 0) << kept.err;
   must("rm -r vmlinux proc");
   EXPECT_THAT(must("sonde annotate -i perf.data --stdio"), AllOf(HasSubstr("tick"), HasSubstr("100.00")));
-  EXPECT_THAT(on_machine({"buildid-cache", "--kcore", path("missing")}).err, HasSubstr("cannot keep the kernel's code"));
+  EXPECT_THAT(on_machine({"buildid-cache", "--kcore", path("missing")}).err,
+              HasSubstr("cannot keep the kernel's code"));
 }
 
 TEST_F(KeptKernel, IsFoundAsAVmlinuxUnlessThatIsIgnored) {
@@ -60,7 +71,8 @@ TEST_F(KeptKernel, IsFoundAsAVmlinuxUnlessThatIsIgnored) {
   EXPECT_THAT(record("/bin/true"), HasSubstr("not the build that runs"));
   EXPECT_THAT(record(path("vmlinux")), HasSubstr("no-such-event"));
   must("rm vmlinux");
-  EXPECT_THAT(must("sonde script -i perf.data -F ip,sym,dso --show-kernel-path"), AllOf(HasSubstr(" tick (/"), HasSubstr("/elf)")));
+  EXPECT_THAT(must("sonde script -i perf.data -F ip,sym,dso --show-kernel-path"),
+              AllOf(HasSubstr(" tick (/"), HasSubstr("/elf)")));
   EXPECT_THAT(must("sonde script -i perf.data -F ip,sym --ignore-vmlinux"), Not(HasSubstr("tick")));
 }
 

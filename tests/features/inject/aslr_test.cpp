@@ -18,7 +18,9 @@ TEST_F(InjectAslr, KeepsTheStacksAndNoAddress) {
     sonde record -e cpu-clock:u --call-graph dwarf -d --user-regs -o perf.data ./shown
     sonde inject --aslr -i perf.data -o hidden.data)"));
 
-  const auto stacks = [&](const char* file) { return must(fmt::format("sonde report -i {} --stdio -g folded | grep -v '^#'", file)); };
+  const auto stacks = [&](const char* file) {
+    return must(fmt::format("sonde report -i {} --stdio -g folded | grep -v '^#'", file));
+  };
   EXPECT_THAT(stacks("hidden.data"), ::testing::HasSubstr("main;spin"));
   EXPECT_THAT(must("perf script -i hidden.data -F ip,sym"), ::testing::HasSubstr("spin"));
   const std::string original = read_file(path("perf.data")).value(), hidden = read_file(path("hidden.data")).value();

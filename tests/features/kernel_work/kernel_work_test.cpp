@@ -15,7 +15,7 @@ TEST_F(TracedStory, ShowsWhoAllocatesTheKernelsMemory) {
   const size_t release = story.define("kmem", "kfree", "ptr");
   const size_t page =
       story.define("kmem", "mm_page_alloc", "pfn,order,gfp_flags,migratetype",
-                   R"("%s", __print_flags(REC->gfp_flags, "|", { 3, "GFP_KERNEL" }, { 8, "__GFP_ZERO" }))");
+                   R"("%s", __print_flags(REC->gfp_flags, "|", { 3, "GFP_KERNEL" }, { 8u, "__GFP_ZERO" }))");
   const size_t page_free = story.define("kmem", "mm_page_free", "pfn,order");
   box.write("kallsyms", story.map_kernel("__alloc_pages,open_file,read_ahead,end"));
   const auto site = [](uint64_t function) { return static_cast<int64_t>(in_function(function)); };

@@ -37,7 +37,8 @@ TEST_F(KnownMarkers, NeedNoFileOnceTheyAreCached) {
   // Both places are one event, though their prices differ in type.
   EXPECT_EQ(must("sonde probe -D sdt_till:sold | grep -c '^p:sdt_till/sold .*(0x.*arg2=.*:s64$'"), "2\n");
   EXPECT_THAT(run("sonde probe -D sdt_till:sald").err, HasSubstr("did you mean 'sdt_till:sold'"));
-  EXPECT_THAT(must("sonde probe -D '%sold item=arg1:string arg2:x'"), ContainsRegex(" item=\\+0\\(%[a-z0-9]+\\):string arg2=[^ ]*:x64\n"));
+  EXPECT_THAT(must("sonde probe -D '%sold item=arg1:string arg2:x'"),
+              ContainsRegex(" item=\\+0\\(%[a-z0-9]+\\):string arg2=[^ ]*:x64\n"));
   EXPECT_THAT(run("sonde probe -D '%sold arg3'").err, HasSubstr("the marker has 2 arguments"));
 }
 
@@ -46,21 +47,26 @@ class MarkerEvents : public KnownMarkers {
   void SetUp() override {
     if (!may_use_tracepoints() || !may_add_uprobes()) GTEST_SKIP() << "this needs tracefs and uprobes";
   }
-  void TearDown() override { EXPECT_THAT(run("cat /sys/kernel/tracing/uprobe_events").out, Not(HasSubstr(path("till")))); }
+  void TearDown() override {
+    EXPECT_THAT(run("cat /sys/kernel/tracing/uprobe_events").out, Not(HasSubstr(path("till"))));
+  }
 };
 
 TEST_F(MarkerEvents, AreRecordedWithoutAProbeAndRaiseTheirSemaphore) {
-  EXPECT_EQ(must("sonde record -e sdt_till:sold --filter 'arg2 <= 0' -e sdt_till:closed -o perf.data ./till"), "listened: 1\n");
+  EXPECT_EQ(must("sonde record -e sdt_till:sold --filter 'arg2 <= 0' -e sdt_till:closed -o perf.data ./till"),
+            "listened: 1\n");
   for (const char* reader : {"sonde", "perf"}) {
     EXPECT_THAT(must(fmt::format("{} script -i perf.data -F event,trace", reader)),
-                ::testing::MatchesRegex(" *sdt_till:sold: [^\n]* arg2=-5\n *sdt_till:sold: [^\n]* arg2=0\nsdt_till:closed: [^\n]*\n"));
+                ::testing::MatchesRegex(
+                    " *sdt_till:sold: [^\n]* arg2=-5\n *sdt_till:sold: [^\n]* arg2=0\nsdt_till:closed: [^\n]*\n"));
   }
   EXPECT_EQ(must("./till"), "listened: 0\n");
   EXPECT_THAT(run("sonde record -e sdt_till:sald -o perf.data ./till").err, HasSubstr("did you mean 'sdt_till:sold'"));
 }
 
 TEST_F(MarkerEvents, AreCountedAndTraced) {
-  EXPECT_THAT(run("sonde stat -x, -e 'sdt_till:*' ./till").err, AllOf(HasSubstr("3,,sdt_till:sold,"), HasSubstr("1,,sdt_till:closed,")));
+  EXPECT_THAT(run("sonde stat -x, -e 'sdt_till:*' ./till").err,
+              AllOf(HasSubstr("3,,sdt_till:sold,"), HasSubstr("1,,sdt_till:closed,")));
   EXPECT_THAT(run("sonde trace -e sdt_till:sold ./till").err, ContainsRegex("sdt_till:sold\\([^\n]*arg2: -5\\)"));
 }
 
@@ -69,7 +75,8 @@ TEST_F(MarkerEvents, AreFoundInARunningProcessAndInAScriptsInterpreter) {
     sonde record -e sdt_till:sold -o perf.data -p $!; wait)");
   EXPECT_EQ(must("cat out"), "listened: 1\n");
   EXPECT_EQ(must(R"(rm -rf .debug; echo '#!/usr/bin/env till' >job; chmod +x job
-    PATH=$PWD:$PATH sonde stat -e sdt_till:sold ./job)"), "listened: 1\n");
+    PATH=$PWD:$PATH sonde stat -e sdt_till:sold ./job)"),
+            "listened: 1\n");
 }
 
 }  // namespace

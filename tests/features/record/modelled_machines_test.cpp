@@ -78,7 +78,6 @@ TEST(MemRecord, UsesEachVendorsEvents) {
 
 TEST(MemRecord, SaysWhyAMachineCannot) {
   EXPECT_THAT(run_on_model(machines::virtual_machine(), "mem record true").err, HasSubstr("no hardware counters"));
-  EXPECT_THAT(run_on_model(machines::arm64(), "mem record true").err, HasSubstr("SPE"));
   EXPECT_THAT(run_on_model(machines::zen(), "mem record --ldlat 200 true").err,
               HasSubstr("cannot choose loads by latency"));
   EXPECT_THAT(run_on_model(machines::skylake(), "mem record -e list").out, HasSubstr("ldlat-stores  cpu/mem-stores/P"));

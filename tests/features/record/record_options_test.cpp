@@ -4,17 +4,20 @@
 namespace sonde::testing {
 namespace {
 
+using perfdata::RecordType;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using perfdata::RecordType;
 
 using RecordChoices = RecordingFixture;
 
 TEST_F(RecordChoices, ReachTheEvent) {
-  const auto attr = [&](std::string_view options) { return succeed(fmt::format("record --dry-run -v {} true", options)); };
+  const auto attr = [&](std::string_view options) {
+    return succeed(fmt::format("record --dry-run -v {} true", options));
+  };
   EXPECT_THAT(attr("-g --user-callchains"), AllOf(HasSubstr("exclude_callchain_kernel: 1"), HasSubstr("STACK_USER")));
-  EXPECT_THAT(attr("-g --kernel-callchains"), AllOf(HasSubstr("exclude_callchain_user: 1"), Not(HasSubstr("STACK_USER"))));
+  EXPECT_THAT(attr("-g --kernel-callchains"),
+              AllOf(HasSubstr("exclude_callchain_user: 1"), Not(HasSubstr("STACK_USER"))));
   EXPECT_THAT(attr("--no-buffering"), HasSubstr("wakeup_watermark }: 1"));
   EXPECT_THAT(attr("--running-time"), HasSubstr("TOTAL_TIME_ENABLED|TOTAL_TIME_RUNNING"));
   EXPECT_THAT(attr("--data-mmap"), HasSubstr("mmap_data: 1"));
@@ -47,7 +50,8 @@ TEST_F(RecordChoices, DescribeOnlyWhatIsWantedOfARunningProcess) {
 
 TEST_F(RecordChoices, GiveARealTimePriorityToTheDrainersAlone) {
   // The 40th and 41st fields of a thread's stat are its priority and policy.
-  const Outcome outcome = attempt(R"sh(record -r 7 sh -c 'cut -d" " -f2,40,41 /proc/$PPID/task/*/stat /proc/$$/stat')sh");
+  const Outcome outcome =
+      attempt(R"sh(record -r 7 sh -c 'cut -d" " -f2,40,41 /proc/$PPID/task/*/stat /proc/$$/stat')sh");
   if (run("chrt -f 7 true").status != 0) {
     EXPECT_THAT(outcome.err, HasSubstr("CAP_SYS_NICE"));
     return;

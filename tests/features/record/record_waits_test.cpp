@@ -55,8 +55,8 @@ TEST_F(RecordWaits, ManyShortWaitsAreSampledWithTheirTimeAndEveryLongOneIsKept) 
                     "'offcpu.* {} [0-9a-f]* main '",
                     function));
   };
-  // The switches say how long the thread was off the CPU.
-  must("sonde record --off-cpu --switch-events -o perf.data ./quick 60000");
+  // The switches say how long the thread was off the CPU. The buffers hold them all, should the recorder be starved.
+  must("sonde record --off-cpu --switch-events -m 64M -o perf.data ./quick 60000");
   const double off_cpu =
       count_of(R"(sonde script --ns --show-switch-events -F comm,time | awk '$1 == "asker" && /SWITCH OUT/ { out = $2 }
     $1 == "asker" && /SWITCH IN/ && out { sum += $2 - out } END { printf "%.0f", sum * 1e9 }')");

@@ -232,8 +232,10 @@ TEST(ReportProperty, AnyThreadCountAndAnyOrderThatTheRoundsAllowGiveTheSameText)
 }
 
 TEST_F(Report, GivesAFunctionTheSamplesOfItsIgnoredCallees) {
-  EXPECT_THAT(rows("--no-children -g none -s sym --ignore-callees ^par"), ElementsAre("70.00% [k] parse", "30.00% [k] emit"));
-  EXPECT_THAT(rows("--no-children -g folded,0,caller,period -s sym -S parse --ignore-callees parse"), ::testing::Contains("70 main;parse"));
+  EXPECT_THAT(rows("--no-children -g none -s sym --ignore-callees ^par"),
+              ElementsAre("70.00% [k] parse", "30.00% [k] emit"));
+  EXPECT_THAT(rows("--no-children -g folded,0,caller,period -s sym -S parse --ignore-callees parse"),
+              ::testing::Contains("70 main;parse"));
   EXPECT_THAT(run("--ignore-callees (").err, HasSubstr("regular expression"));
 }
 
@@ -245,14 +247,16 @@ TEST_F(Report, CountsOnlyBetweenTheSwitchingEvents) {
     built.end_round();
   }
   EXPECT_THAT(rows("-F period --switch-on begin --switch-off end"), ElementsAre("22", "100"));
-  EXPECT_THAT(rows("-F period --switch-on begin --switch-off end --show-on-off-events"), ElementsAre("22", "300", "100"));
+  EXPECT_THAT(rows("-F period --switch-on begin --switch-off end --show-on-off-events"),
+              ElementsAre("22", "300", "100"));
   EXPECT_THAT(rows("-F period --switch-off end"), ElementsAre("7", "200"));
   EXPECT_THAT(rows("-F period --switch-on begin --switch-off begin"), ElementsAre("18"));
   EXPECT_THAT(run("--switch-on bgin").err, HasSubstr("did you mean 'begin'"));
 }
 
 TEST_F(Report, SortsAGroupByAnyOfItsEventsAndSkipsEmptyOnes) {
-  start({testing::timer_event(0, "first", 1), testing::timer_event(0, "silent", 2), testing::timer_event(0, "last", 3)});
+  start(
+      {testing::timer_event(0, "first", 1), testing::timer_event(0, "silent", 2), testing::timer_event(0, "last", 3)});
   add(7, {in_scan}, 9, 0);
   add(7, {in_emit}, 1, 0);
   add(7, {in_emit}, 5, 2);
@@ -264,7 +268,9 @@ TEST_F(Report, SortsAGroupByAnyOfItsEventsAndSkipsEmptyOnes) {
 }
 
 TEST_F(Report, FiltersBySocketAndParallelism) {
-  perfdata::CpuTopology topology{.socket_cpus = {"0-7", "8"}, .core_cpus = {"0-8"}, .places = std::vector<perfdata::CpuTopology::Cpu>(9, {0, 0, 0})};
+  perfdata::CpuTopology topology{.socket_cpus = {"0-7", "8"},
+                                 .core_cpus = {"0-8"},
+                                 .places = std::vector<perfdata::CpuTopology::Cpu>(9, {0, 0, 0})};
   topology.places[8].socket = 1;
   built.features.set_cpu_count({9, 9});
   built.features.set_cpu_topology(topology);
@@ -281,7 +287,8 @@ TEST_F(Report, FiltersBySocketAndParallelism) {
 }
 
 TEST_F(Report, SortsBySizesAddressesAndNamesWithoutDigits) {
-  start({testing::timer_event(fields::addr | fields::phys_addr | fields::data_page_size | fields::code_page_size | fields::transaction)});
+  start({testing::timer_event(fields::addr | fields::phys_addr | fields::data_page_size | fields::code_page_size |
+                              fields::transaction)});
   built.exec(2, 7, "pool-12x3").exec(2, 8, "pool-7x0");
   perfdata::Sample access;
   access.addr = 0x5047;
@@ -291,14 +298,17 @@ TEST_F(Report, SortsBySizesAddressesAndNamesWithoutDigits) {
   access.transaction = 0x2a00000006;
   add(7, {in_scan}, 3, 0, access);
   add(8, {in_scan}, 1, 0, access);
-  EXPECT_THAT(rows("-s comm_nodigit,symbol_size,addr,symbol_iaddr"), ElementsAre("100.00% pool-<N>x<N> 256 0xffffffff81000310 [k] scan+0x10"));
-  EXPECT_THAT(rows("-s phys_daddr,data_page_size,code_page_size,transaction"), ElementsAre("100.00% [.] 0x0000000000009047 2M 4K TX SYNC :2a"));
+  EXPECT_THAT(rows("-s comm_nodigit,symbol_size,addr,symbol_iaddr"),
+              ElementsAre("100.00% pool-<N>x<N> 256 0xffffffff81000310 [k] scan+0x10"));
+  EXPECT_THAT(rows("-s phys_daddr,data_page_size,code_page_size,transaction"),
+              ElementsAre("100.00% [.] 0x0000000000009047 2M 4K TX SYNC :2a"));
   EXPECT_THAT(rows("-s dcacheline"), ElementsAre("75.00% [.] 0x0000000000005040", "25.00% [.] 0x0000000000005040"));
 }
 
 TEST_F(Report, SortsByTheFieldsOfTracepoints) {
   testing::TracepointBuilder traced;
-  const size_t put = traced.define("shop", "put", "item_comm,flags", R"("item_comm=%s flags=%x", REC->item_comm, REC->flags)");
+  const size_t put =
+      traced.define("shop", "put", "item_comm,flags", R"("item_comm=%s flags=%x", REC->item_comm, REC->flags)");
   const size_t take = traced.define("shop", "take", "item_comm");
   traced.hit(put, {.pid = 7, .tid = 7, .time = 1, .cpu = 0}, {"tea", 255});
   traced.hit(put, {.pid = 7, .tid = 7, .time = 2, .cpu = 0}, {"jam", 255});
@@ -322,7 +332,8 @@ TEST_F(Report, DumpsInTheOrderOfTheFileIfAsked) {
   };
   EXPECT_FALSE(is_last("-D"));
   EXPECT_TRUE(is_last("-D --disable-order"));
-  for (const char* command : {"annotate -D -i perf.data", "sched map -D -i perf.data", "diff -D perf.data perf.data", "script --dump-unsorted-raw-trace -i perf.data"})
+  for (const char* command : {"annotate -D -i perf.data", "sched map -D -i perf.data", "diff -D perf.data perf.data",
+                              "script --dump-unsorted-raw-trace -i perf.data"})
     EXPECT_THAT(sandbox.must(fmt::format("sonde {}", command)), HasSubstr("period: 77")) << command;
 }
 

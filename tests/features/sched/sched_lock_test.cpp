@@ -136,6 +136,7 @@ TEST_F(TracedStory, ShowsWaitsForLocks) {
   story.hit(end, {7, 7, at(0), 0, 0, 0}, {big_lock, 0});  // It began before the recording.
   wait(7, 0, big_lock, mutex | spin, 1, 0, deep);
   wait(7, 0, big_lock, mutex, 2, 9, deep);
+  story.hit(story.define("sched", "sched_waking", "pid"), {8, 8, at(8), 0, 0, 1}, {7});
   wait(8, 1, big_lock, mutex, 3, 5, deep);
   wait(8, 1, heap_lock, reader, 10, 2010, {in_function(1), in_function(4)});
   wait(0, 0, heap_lock, spin, 3000, 3002, {in_function(5)});
@@ -155,10 +156,11 @@ TEST_F(TracedStory, ShowsWaitsForLocks) {
       {"lock con -t --tid 7 -x ;", "\n1; 8000000; 8000000; 8000000; 7; baker\n", "clerk"},
       {"lock con -v -x :", ": rwsem.R: outer+0x10: outer+0x10\n"},
       {"lock con -t -k wait_min -F wait_min -q", "\n8.00 ms 7 baker\n2.00 ms 8 clerk\n", "comm"},
+      {"lock con -o -Y mutex", "\n1 8.00 ms 8.00 ms 8.00 ms 8 clerk\n1 2.00 ms 2.00 ms 2.00 ms -1 Unknown\n", "baker"},
       {"lock con -Y futex", "'futex' is not a type of lock"},
       {"lock con -t -l", "exclude each other"},
       {"lock script", "lock:contention_begin: flags=33"},
-      {"sched latency", "it has no sched:sched_switch event"},
+      {"sched latency", "cannot follow the scheduler"},
   });
   EXPECT_EQ(view("lock con -t --output " + box.path("table")).err, "");
   EXPECT_THAT(box.must("cat table"), HasSubstr("clerk"));

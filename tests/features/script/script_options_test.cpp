@@ -25,7 +25,8 @@ class ScriptChoices : public ::testing::Test, protected Sandbox, protected MadeU
     return run(fmt::format("TZ=UTC-2 sonde script -i perf.data --kallsyms kallsyms {}", options));
   }
 
-  RecordingBuilder built{{timer_event(perfdata::sample_field::callchain), timer_event(perfdata::sample_field::callchain, "cpu/../x/", 2)}};
+  RecordingBuilder built{
+      {timer_event(perfdata::sample_field::callchain), timer_event(perfdata::sample_field::callchain, "cpu/../x/", 2)}};
 };
 
 TEST_F(ScriptChoices, TellTheTimeOfDayByTheStoredClock) {
@@ -33,12 +34,14 @@ TEST_F(ScriptChoices, TellTheTimeOfDayByTheStoredClock) {
   Bytes clock;
   ByteWriter(clock).write<std::array<uint64_t, 3>>({1, 86'399'000'000'000, 2'000'000'000});
   built.features.set(perfdata::Feature::clock_data, clock);
-  EXPECT_EQ(script("-F tod,time").out, "1970-01-02 01:59:59.500000     2.500000: \n1970-01-02 02:00:00.000000     3.000000: \n");
+  EXPECT_EQ(script("-F tod,time").out,
+            "1970-01-02 01:59:59.500000     2.500000: \n1970-01-02 02:00:00.000000     3.000000: \n");
   EXPECT_THAT(script("-F tod --ns").out, HasSubstr("01:59:59.500000001 \n"));
 }
 
 TEST_F(ScriptChoices, CutStacksColumnsAndAddresses) {
-  EXPECT_EQ(script("-F ip,sym -S scan --stop-bt emit,parse").out, "\n\tffffffff81000310 scan\n\tffffffff81000210 parse\n\n");
+  EXPECT_EQ(script("-F ip,sym -S scan --stop-bt emit,parse").out,
+            "\n\tffffffff81000310 scan\n\tffffffff81000210 parse\n\n");
   EXPECT_EQ(script("-F comm,cpu -S scan -L").out, "a-long-n   3 \n");
   EXPECT_EQ(script("-G -F ip -S 0xffffffff81000308 --addr-range 9").out, " ffffffff81000310\n");
   EXPECT_EQ(script("-G -F ip -S 0xffffffff81000308 --addr-range 8").out, "");

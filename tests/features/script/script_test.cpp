@@ -105,7 +105,7 @@ TEST_F(ScriptText, RefusesWhatItCannotPrintAndSaysWhy) {
   const std::pair<const char*, const char*> refusals[] = {
       {"-F addr", "Samples for 'cpu-clock' event do not have ADDR attribute set. Cannot print 'addr' field."},
       {"-F ip,smy", "'sym'"},
-      {"-F +callindent", "'callindent' is not supported"},
+      {"-F +ipc", "'ipc' is not supported"},
       {"-F +brstackinsn", "record with -b"},
       {"-F comm,+ip", "some do not"},
       {"-F soft:ip", "no type of event 'soft'"},

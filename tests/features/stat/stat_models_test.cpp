@@ -184,7 +184,8 @@ TEST_F(StatOnModel, SumsByCacheAndByCluster) {
   const std::string by_l2 = "S0-D0-L2-ID0,2,20,,cycles,10,100.00,,\nS0-D0-L2-ID2,2,20,,cycles,10,100.00,,\n";
   EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cache"), "S0-D0-L3-ID0,4,40,,cycles,20,100.00,,\n");
   EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cache=l2"), by_l2);
-  EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cluster"), "S0-D0-CLS0,3,30,,cycles,15,100.00,,\nS0-D0-CLS8,1,10,,cycles,5,100.00,,\n");
+  EXPECT_EQ(stat(kernel, "-x, -a -e cycles --per-cluster"),
+            "S0-D0-CLS0,3,30,,cycles,15,100.00,,\nS0-D0-CLS8,1,10,,cycles,5,100.00,,\n");
   EXPECT_THAT(stat(kernel, "-a -e cycles --per-cache=L4"), HasSubstr("none of level 4"));
   stat(kernel, "record -a -e cycles -o " + box.path("counts.data"));
   EXPECT_EQ(stat(kernel, "report -x, --per-cache=L2 -i " + box.path("counts.data"), {}), by_l2);
@@ -193,8 +194,10 @@ TEST_F(StatOnModel, SumsByCacheAndByCluster) {
 TEST_F(StatOnModel, ArrangesTheEventsOfMetricsAsAsked) {
   FakeKernel kernel(machines::skylake());
   kernel.count = [](const FakeEvent& event) { return FakeCount{event.leader ? 2U : 1U, 5, 5}; };
-  const std::string both = with_json(R"([{"MetricName": "up", "MetricExpr": "cycles / instructions", "MetricGroup": "transaction"},
-    {"MetricName": "down", "MetricExpr": "instructions / cycles", "MetricGroup": "transaction"}])", "-x, -T");
+  const std::string both =
+      with_json(R"([{"MetricName": "up", "MetricExpr": "cycles / instructions", "MetricGroup": "transaction"},
+    {"MetricName": "down", "MetricExpr": "instructions / cycles", "MetricGroup": "transaction"}])",
+                "-x, -T");
   const auto counts = [&](std::string_view more) {
     std::string firsts;
     const std::string text = stat(kernel, fmt::format("{} {}", both, more));
@@ -208,10 +211,12 @@ TEST_F(StatOnModel, ArrangesTheEventsOfMetricsAsAsked) {
 
 TEST_F(StatOnModel, LeavesOutOtherPmusAndZeros) {
   FakeKernel kernel(machines::sapphire_rapids());
-  EXPECT_THAT(stat(kernel, "-a --no-merge -e uncore_imc/event=4/ --pmu-filter imc_1"), AllOf(HasSubstr("uncore_imc_1/"), Not(HasSubstr("imc_0"))));
+  EXPECT_THAT(stat(kernel, "-a --no-merge -e uncore_imc/event=4/ --pmu-filter imc_1"),
+              AllOf(HasSubstr("uncore_imc_1/"), Not(HasSubstr("imc_0"))));
   EXPECT_THAT(stat(kernel, "-a -e uncore_imc/event=4/ --pmu-filter cha"), HasSubstr("none of its PMUs"));
   kernel.count = [](const FakeEvent& event) { return FakeCount{event.attr.config, 5, 5}; };
-  EXPECT_EQ(stat(kernel, "-x, --bpf-counters -e cycles,instructions:b --hide-zero-events"), "1,,instructions:b,5,100.00,,\n");
+  EXPECT_EQ(stat(kernel, "-x, --bpf-counters -e cycles,instructions:b --hide-zero-events"),
+            "1,,instructions:b,5,100.00,,\n");
 }
 
 }  // namespace

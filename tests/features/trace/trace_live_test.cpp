@@ -157,19 +157,24 @@ TEST_F(LiveTracing, SaysWhyPathsAreMissingWithoutBpf) {
 }
 
 TEST_F(LiveTracing, DecodesTheTracepointsOfCallsAsItDoesCalls) {
-  const std::string text = lines("sonde trace -e syscalls:sys_enter_openat,syscalls:sys_enter_write,syscalls:sys_enter_close ./job");
-  EXPECT_THAT(text, AllOf(HasSubstr("syscalls:sys_enter_openat(dfd: CWD, filename: "), HasSubstr("flags: WRONLY|CREAT|CLOEXEC, mode: 0640)\n"),
-                          HasSubstr("syscalls:sys_enter_write(fd: 20<~/folder/made>, "), HasSubstr("syscalls:sys_enter_close(fd: 20<~/folder/made>)\n"), Not(HasSubstr(" = "))));
+  const std::string text =
+      lines("sonde trace -e syscalls:sys_enter_openat,syscalls:sys_enter_write,syscalls:sys_enter_close ./job");
+  EXPECT_THAT(text, AllOf(HasSubstr("syscalls:sys_enter_openat(dfd: CWD, filename: "),
+                          HasSubstr("flags: WRONLY|CREAT|CLOEXEC, mode: 0640)\n"),
+                          HasSubstr("syscalls:sys_enter_write(fd: 20<~/folder/made>, "),
+                          HasSubstr("syscalls:sys_enter_close(fd: 20<~/folder/made>)\n"), Not(HasSubstr(" = "))));
 }
 
 TEST_F(LiveTracing, ChoosesLinesByTimeSwitchAndDepth) {
   EXPECT_THAT(lines("sonde trace --show-cpu -e exit_group true"), ContainsRegex("^ 0.000 \\[[0-9]{3}\\] \\("));
   EXPECT_EQ(lines("sonde trace -D 100000 true"), "");
-  EXPECT_THAT(lines("sonde trace -D 1 -e exit_group --max-events 1 sh -c 'while sleep 0.01; do :; done'"), HasSubstr("exit_group("));
+  EXPECT_THAT(lines("sonde trace -D 1 -e exit_group --max-events 1 sh -c 'while sleep 0.01; do :; done'"),
+              HasSubstr("exit_group("));
   EXPECT_EQ(lines("sonde trace --min-stack 500 -e exit_group true"), "");
   EXPECT_THAT(lines("sonde trace --min-stack 2 -e exit_group true"), HasSubstr("exit_group("));
-  EXPECT_THAT(lines("sonde trace -e 'mkdir*,exit_group,syscalls:sys_enter_fsync' --switch-on syscalls:sys_enter_fsync ./job"),
-              AllOf(HasSubstr("exit_group("), Not(HasSubstr("mkdir"))));
+  EXPECT_THAT(
+      lines("sonde trace -e 'mkdir*,exit_group,syscalls:sys_enter_fsync' --switch-on syscalls:sys_enter_fsync ./job"),
+      AllOf(HasSubstr("exit_group("), Not(HasSubstr("mkdir"))));
 }
 
 TEST_F(LiveTracing, AddsRuntimeAndCgroupsToTheSummary) {

@@ -237,8 +237,9 @@ TEST_F(RecordedTrace, SumsAllThreadsAndListsTheLongestCalls) {
     leave(tid + 7, tid, getuid, 0);
   }
   const Outcome outcome = trace({"-s", "--summary-mode", "total", "--max-summary", "1"});
-  EXPECT_THAT(outcome.out + outcome.err, AllOf(HasSubstr(" total, 8 events\n"), ::testing::ContainsRegex("getpid +2 +0 +0.010"),
-                                               ::testing::ContainsRegex("total +4 +0 +0.012"), Not(HasSubstr("getuid")), Not(HasSubstr("ant"))));
+  EXPECT_THAT(outcome.out + outcome.err,
+              AllOf(HasSubstr(" total, 8 events\n"), ::testing::ContainsRegex("getpid +2 +0 +0.010"),
+                    ::testing::ContainsRegex("total +4 +0 +0.012"), Not(HasSubstr("getuid")), Not(HasSubstr("ant"))));
 }
 
 TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
@@ -252,7 +253,7 @@ TEST_F(RecordedTrace, RefusesWhatItCannotDoAndSaysWhy) {
       {{"--duration", "-1"}, "milliseconds"},
       {{"--filter-pids", "init"}, "not a process"},
       {{"--sched"}, "needs -s or -S"},
-{{"--summary-mode", "process"}, "thread, total, cgroup"},
+      {{"--summary-mode", "process"}, "thread, total, cgroup"},
       {{"true"}, "cannot be combined"},
   };
   for (const auto& [words, reason] : mistakes) {

@@ -64,6 +64,7 @@ Result<std::unique_ptr<FilterLibrary>> FilterLibrary::load(const std::string& na
     return fail(fmt::format("cannot load the filter '{}'", printable(name)), printable(::dlerror()),
                 "name a shared library; 'sonde script --list-dlfilters' lists those at hand");
   }
+  std::fflush(stdout);  // Or a forked child could print again what it wrote as it was loaded.
   std::unique_ptr<FilterLibrary> filter(new FilterLibrary(name, std::move(arguments), notes));
   for (std::string& argument : filter->arguments_) filter->argument_pointers_.push_back(argument.data());
   filter->start_ = filter_symbol<filter_abi::Start>(library, "start");

@@ -34,8 +34,8 @@ Bytes InstructionReader::read(const resolve::FrameKey& frame) {
   const auto [place, is_new] = disassemblers_.try_emplace(code->machine);
   if (is_new) {
     auto made = image::Disassembler::make(code->machine);
+    if (!made) notes_.warn(made.error());
     if (made) place->second = *std::move(made);
-    if (!place->second) notes_.warn(made.error());
   }
   if (!place->second) return {};
   code->bytes.resize(place->second->decode(code->bytes, code->origin).size);

@@ -110,7 +110,9 @@ Ref value(T number) {
 inline Ref value(std::string_view text) {
   return made(api->from_utf8(text.empty() ? "" : text.data(), std::ssize(text), "backslashreplace"));
 }
-inline Ref bytes(ByteSpan content) { return made(api->from_bytes(as_text(content).data(), std::ssize(content))); }
+inline Ref bytes(ByteSpan content) {
+  return made(api->from_bytes(reinterpret_cast<const char*>(content.data()), std::ssize(content)));
+}
 inline Ref key(const char* name) { return made(api->intern(name)); }
 inline Ref none() { return Ref::borrowed(api->none); }
 inline Ref list() { return made(api->make_list(0)); }

@@ -17,7 +17,7 @@ Ref field_value(const tracepoints::Field& field, ByteSpan raw) {
     const auto is_text = [](char c) { return is_space(c) || static_cast<unsigned char>(c) >= ' '; };
     if (std::ranges::all_of(text, is_text) && text.size() < content.size()) return value(text);
   }
-  return made(api->from_byte_array(as_text(content).data(), std::ssize(content)));
+  return made(api->from_byte_array(reinterpret_cast<const char*>(content.data()), std::ssize(content)));
 }
 
 void define_value_names(Handlers& handlers, const Ref& event, const tracepoints::ValueNames& table) {

@@ -1,0 +1,64 @@
+#include "capture/traces/trace_area.h"
+
+#include <linux/perf_event.h>
+
+#include <atomic>
+
+#include "perfdata/side_band.h"
+
+namespace sonde::capture {
+namespace {
+
+perf_event_mmap_page& page_of(std::span<std::byte> ring) {
+  return *reinterpret_cast<perf_event_mmap_page*>(ring.data());
+}
+
+// Intel's packets have only its lower bits.
+uint64_t whole_counter() {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return 0;
+#endif
+}
+
+}  // namespace
+
+kernel::SysResult<std::unique_ptr<TraceArea>> TraceArea::map(kernel::Kernel& kernel, std::span<std::byte> ring, int fd,
+                                                             size_t bytes, perfdata::TracePiece place) {
+  page_of(ring).aux_offset = ring.size();
+  page_of(ring).aux_size = bytes;
+  return kernel.map_trace_area(fd, ring.size(), bytes).map([&](std::span<std::byte> area) {
+    return std::unique_ptr<TraceArea>(new TraceArea(kernel, ring, area, fd, place));
+  });
+}
+
+Bytes TraceArea::clock_record() const {
+  const perf_event_mmap_page& page = page_of(ring_);
+  std::array<uint64_t, 6> words{};
+  for (uint32_t version = 1; version % 2 != 0 || version != std::atomic_ref(page_of(ring_).lock).load();) {
+    version = std::atomic_ref(page_of(ring_).lock).load();
+    words = {page.time_shift, page.cap_user_time_zero ? page.time_mult : 0,
+             page.time_zero,  page.time_cycles,
+             page.time_mask,  page.cap_user_time_zero | uint64_t{page.cap_user_time_short} << 8};
+  }
+  Bytes record;
+  perfdata::encode_record(perfdata::RecordType::time_conv, 0, std::as_bytes(std::span(words)), record);
+  return record;
+}
+
+Result<bool> TraceArea::move_to(perfdata::Writer& writer) {
+  perf_event_mmap_page& page = page_of(ring_);
+  const uint64_t head = std::atomic_ref(page.aux_head).load(std::memory_order_acquire);
+  place_.position = page.aux_tail;
+  if (head == place_.position) return false;
+  place_.reference = whole_counter();
+  const size_t size = std::min<uint64_t>(head - place_.position, area_.size());
+  const ByteSpan to_end = area_.subspan(place_.position & (area_.size() - 1));
+  const size_t first_part = std::min(size, to_end.size());
+  SONDE_TRY(writer.write_trace(place_, to_end.first(first_part), area_.first(size - first_part)));
+  std::atomic_ref(page.aux_tail).store(head, std::memory_order_release);
+  return true;
+}
+
+}  // namespace sonde::capture
