@@ -158,7 +158,8 @@ TEST_F(Heap, ARunningProcessIsProbedAtACostThatIsSaid) {
   if (!may_use_bpf() || !may_add_uprobes()) GTEST_SKIP() << "needs the right to use BPF and uprobes";
   build("steady");
   const Outcome recorded =
-      run("./steady 0 forever & sleep 0.1; sonde record --heap=4K -o perf.data -p $! -- sleep 0.5; kill $!");
+      run("./steady 0 forever & until [ /proc/$!/exe -ef steady ]; do sleep 0.01; done; sleep 0.1\n"
+          "sonde record --heap=4K -o perf.data -p $! -- sleep 0.5; kill $!");
   EXPECT_THAT(recorded.err, HasSubstr("the probes "));
   const std::string live = must("sonde export --format folded");
   EXPECT_THAT(live, ContainsRegex(";main;leak [0-9]+"));

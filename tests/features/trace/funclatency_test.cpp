@@ -93,6 +93,7 @@ func main() {
 
 TEST_F(FunctionLatency, ARunningProcessIsShownLiveAndKeepsNoProbeAfterAKill) {
   EXPECT_THAT(must(R"(./calls forever >/dev/null & program=$!; trap 'kill $program' EXIT
+    until [ /proc/$program/exe -ef calls ]; do sleep 0.01; done
     sonde funclatency -I 100 small -p $program >live & timer=$!
     until grep -q '[0-9] [mu]s  small' live; do sleep 0.05; done
     probes() { grep -c "$PWD/calls" /sys/kernel/tracing/uprobe_events; }
