@@ -10,9 +10,9 @@ __attribute__((noinline, noclone)) void sell(const char* item, long price) {
   if (till_sold_semaphore) DTRACE_PROBE2(till, sold, item, price);
 }
 
-// With an argument, it waits until somebody listens.
+// With an argument, it waits until there is such a file.
 int main(int argc, char** argv) {
-  while (argc > 1 && argv && !till_sold_semaphore) usleep(1000);
+  while (argc > 1 && access(argv[1], F_OK) != 0) usleep(1000);
   sell("tea", 3);
   sell("jam", -5);
   if (till_sold_semaphore) DTRACE_PROBE2(till, sold, "gift", 0);  // Here the price is an int.

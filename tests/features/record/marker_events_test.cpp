@@ -71,8 +71,8 @@ TEST_F(MarkerEvents, AreCountedAndTraced) {
 }
 
 TEST_F(MarkerEvents, AreFoundInARunningProcessAndInAScriptsInterpreter) {
-  must(R"(./till wait >out & until [ /proc/$!/exe -ef till ]; do sleep 0.01; done
-    sonde record -e sdt_till:sold -o perf.data -p $!; wait)");
+  must(R"(./till go >out & until [ /proc/$!/exe -ef till ]; do sleep 0.01; done
+    sonde record -e sdt_till:sold -o perf.data -p $! -- sh -c 'touch go; until [ -s out ]; do sleep 0.01; done'; wait)");
   EXPECT_EQ(must("cat out"), "listened: 1\n");
   EXPECT_EQ(must(R"(rm -rf .debug; echo '#!/usr/bin/env till' >job; chmod +x job
     PATH=$PWD:$PATH sonde stat -e sdt_till:sold ./job)"),
