@@ -61,6 +61,7 @@ class Recorder {
   Result<> start();
   Result<Exit> record();
   Result<> steer();
+  bool takes_snapshots() const { return options_.session.snapshots != SessionOptions::Snapshots::none; }
   void take_switch_signals();
   Result<> obey_control();
   Result<> obey(std::string_view command);
@@ -148,6 +149,9 @@ void Recorder::take_switch_signals() {
   for (signalfd_siginfo info{}; ::read(switch_signal_.get(), &info, sizeof info) == sizeof info;) {
     if (options_.files.switching.is_on) {
       files_->request_switch();
+    } else if (takes_snapshots()) {
+      run_.session().ask_for_snapshot();
+      run_.hurry();
     } else {
       run_.notes().warn({"ignoring SIGUSR2", {}, "with --switch-output it starts a new file"});
     }
@@ -181,8 +185,11 @@ Result<> Recorder::obey(std::string_view command) {
   } else if (verb == "snapshot" && options_.files.switching.is_on) {
     files_->request_switch();
     owes_acknowledgement_ = true;
+  } else if (verb == "snapshot" && takes_snapshots()) {
+    run_.session().ask_for_snapshot();
+    run_.hurry();
   } else if (verb == "snapshot") {
-    ignore("it starts a new file, which needs --switch-output");
+    ignore("it needs --switch-output, or -S for a hardware trace");
   } else if (verb == "evlist") {
     for (const events::OpenedEvent& event : run_.session().opened().events) err_.line(printable(event.name));
     std::ignore = err_.flush();

@@ -154,7 +154,8 @@ Result<> Session::open_events_and_rings(Notes& notes) {
     if (!rings) continue;
 
     rings_ = *std::move(rings);
-    traces_ = SONDE_TRY(TraceSet::map(kernel_, opened_, rings_, options_.trace_bytes));
+    traces_ = SONDE_TRY(TraceSet::map(kernel_, opened_, rings_, options_.trace_bytes,
+                                      options_.snapshots != SessionOptions::Snapshots::none));
     if (options_.on_opened) options_.on_opened(opened_);
     ring_bytes_ = plan.ring_bytes;
     table_ = perfdata::EventTable(opened_.described());
@@ -222,6 +223,11 @@ Result<> Session::start(stream::RecordSink& sink) {
   SONDE_TRY(describe_existing());
   drain_->deliver_to(*sink_);
   return samples_at_once || options_.starts_paused ? Result<>() : opened_.start(kernel_);
+}
+
+Result<> Session::move_traces_to(perfdata::Writer& writer) {
+  if (options_.snapshots != SessionOptions::Snapshots::none && !wants_snapshot_.exchange(false)) return {};
+  return traces_.move_to(writer, kernel_, is_sampling_);
 }
 
 Result<> Session::set_sampling(bool on) {
@@ -361,6 +367,7 @@ Result<> Session::describe_losses(std::optional<int> cpu) {
 
 Result<> Session::stop() {
   std::ignore = set_sampling(false);  // If that fails, what was recorded is still worth keeping.
+  if (options_.snapshots == SessionOptions::Snapshots::also_at_end) ask_for_snapshot();
   SONDE_TRY(drain_->stop());
   SONDE_TRY(describe_losses());
   return sink_->finish();

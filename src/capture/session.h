@@ -15,6 +15,7 @@ struct SessionOptions {
   bool per_thread = false;           // A ring for each thread instead of each CPU. Children are not followed.
   std::optional<size_t> ring_bytes;  // From ring_size_option.
   std::optional<size_t> trace_bytes;
+  enum class Snapshots { none, when_asked, also_at_end } snapshots = Snapshots::none;  // In place of the whole trace.
   bool fits_stack_copies = false;  // Copies of fullest_stack_copy bytes shrink to what the rings can take.
   bool starts_paused = false;      // Even a workload is not sampled until set_sampling.
   bool wakes_at_once = false;      // Each record is fetched as it comes.
@@ -54,7 +55,8 @@ class Session {
   bool samples_kernel() const;
   const TraceSet& traces() const { return traces_; }
   // Between rounds, from the sink.
-  Result<> move_traces_to(perfdata::Writer& writer) const { return traces_.move_to(writer, kernel_, is_sampling_); }
+  Result<> move_traces_to(perfdata::Writer& writer);
+  void ask_for_snapshot() { wants_snapshot_ = true; }  // From any thread.
   bool has_filled_a_ring() const { return std::ranges::any_of(rings_, &Ring::has_been_full); }
   // What it has counted and lost so far, with its children. From any thread.
   std::optional<perfdata::Counter> read(const events::OpenedEvent& event, const events::Counter& counter) const;
@@ -91,6 +93,7 @@ class Session {
   perfdata::EventTable table_;
   Rings rings_;
   TraceSet traces_;
+  std::atomic<bool> wants_snapshot_ = false;
   size_t ring_bytes_ = 0;
   std::atomic<bool> is_sampling_ = false;
   std::optional<CpuWatch> cpu_watch_;

@@ -227,16 +227,19 @@ class Injection {
   }
 
   // The files of the other mappings are read by the next stage.
-  Bytes with_known_build_ids(ByteSpan records) const {
-    std::map<std::string, BuildId, std::less<>> ids;
-    for (const perfdata::BuildIdEntry& entry : listed_build_ids()) ids[entry.path] = entry.build_id;
+  Bytes with_known_build_ids(ByteSpan records) {
+    // A pipe adds to its list as it goes.
+    const size_t listed_bytes = metadata().features.bytes(perfdata::Feature::build_id).size();
+    if (std::exchange(listed_bytes_, listed_bytes) != listed_bytes) {
+      for (const perfdata::BuildIdEntry& entry : listed_build_ids()) known_ids_[entry.path] = entry.build_id;
+    }
     Bytes changed;
     perfdata::for_each_record(records, [&](perfdata::Record record) {
       const perfdata::SampleLayout& layout = text::layout_of(record, events_);
       auto decoded = perfdata::decode_side_band(record, layout);
       auto* mmap = decoded ? std::get_if<perfdata::MmapRecord>(&*decoded) : nullptr;
-      const auto known = mmap && mmap->build_id.empty() ? ids.find(mmap->path) : ids.end();
-      if (known == ids.end()) return ByteWriter(changed).append(record.bytes());
+      const auto known = mmap && mmap->build_id.empty() ? known_ids_.find(mmap->path) : known_ids_.end();
+      if (known == known_ids_.end()) return ByteWriter(changed).append(record.bytes());
       if (!std::exchange(mmap->has_details, true)) mmap->protection = mmap->is_data ? PROT_READ : PROT_READ | PROT_EXEC;
       mmap->build_id = known->second;
       perfdata::encode_side_band(*mmap, layout.origin_of(record), layout, changed);
@@ -279,6 +282,8 @@ class Injection {
   const InjectOptions& options_;
   Context& context_;
   Bytes unchanged_;
+  std::map<std::string, BuildId, std::less<>> known_ids_;  // By path.
+  size_t listed_bytes_ = SIZE_MAX;
   std::optional<perfdata::Reader> reader_;
   perfdata::EventTable events_;  // Of the output.
   perfdata::EventTable unhidden_events_;

@@ -116,7 +116,20 @@ cli::OptionTable buffer_options(RecordOptions& options) {
     options.switch_times = SONDE_TRY(parse_delay(text));
     return {};
   };
+  const auto set_snapshots = [&session = options.session](std::string_view text) -> Result<> {
+    const bool is_at_end = text.starts_with('e');
+    session.snapshots =
+        is_at_end ? capture::SessionOptions::Snapshots::also_at_end : capture::SessionOptions::Snapshots::when_asked;
+    text.remove_prefix(is_at_end);
+    const std::optional<uint64_t> bytes = parse_unsigned(text);
+    if (!text.empty() && (!bytes || *bytes > 1 << 30))
+      return cli::bad_value("it is not 'e', a number of bytes up to 1 GB, or both");
+    if (bytes && !session.trace_bytes) session.trace_bytes = std::bit_ceil(std::max(*bytes, capture::page_size()));
+    return {};
+  };
   return {
+      {'S', "snapshot=[e][BYTES]", cli::with_value(set_snapshots, cli::Action::Takes::attached_value),
+       "Of Intel PT, store only the latest part, at each SIGUSR2; with e, also at the end"},
       {'D', "delay=MS", cli::with_value(set_delay),
        "Start sampling after this time, or sample only during ranges such as 100-200,400-500; -1 waits for --control"},
       capture::ring_size_option(&options.session.ring_bytes, &options.session.trace_bytes),
@@ -208,7 +221,7 @@ cli::OptionTable RecordCommand::options() {
   return events::selection_options(options_.session.selection) + capture::target_options(options_.target) +
          stack_options(options_) + events::sampling_options(options_.session.sampling) + buffer_options(options_) +
          file_options(options_) + series_options(options_) + adjustments_.table() +
-         cli::refused_options("S:snapshot aux-sample debuginfod setup-filter group");
+         cli::refused_options("aux-sample debuginfod setup-filter group");
 }
 
 cli::OptionTable RecordCommand::config_keys() {

@@ -21,7 +21,7 @@ class SelectionDrafter {
       const std::vector<WrittenItem> items = SONDE_TRY(parse_event_list(request.text));
       for (const WrittenItem& item : items) {
         std::vector<Draft> drafts = SONDE_TRY(draft_item(request.text, item));
-        if (&item == &items.back()) SONDE_TRY(set_filter(drafts, request.filter));
+        if (&item == &items.back()) set_filter(drafts, request.filter);
         all.insert(all.end(), drafts.begin(), drafts.end());
       }
     }
@@ -62,17 +62,13 @@ class SelectionDrafter {
     draft.demands.privilege_levels = true;
   }
 
-  Result<> set_filter(std::vector<Draft>& drafts, const std::string& filter) const {
+  void set_filter(std::vector<Draft>& drafts, const std::string& filter) const {
     for (Draft& draft : drafts) {
       if (filter.empty() || draft.position + 1 != position_) continue;
-      const bool is_probe = draft.pmu == "kprobe" || draft.pmu == "uprobe";
-      if (draft.attr.type != perfdata::event_type::tracepoint && !is_probe) {
-        return fail_usage(fmt::format("cannot filter {}", draft.name), "only tracepoints take a filter",
-                          "put --filter right after the -e that ends with the tracepoint");
-      }
-      draft.filter = filter;
+      const bool kernel_can = draft.attr.type == perfdata::event_type::tracepoint || draft.pmu == "kprobe" ||
+                              draft.pmu == "uprobe" || (draft.source && draft.source->writes_trace());
+      (kernel_can ? draft.filter : draft.sample_filter) = filter;
     }
-    return {};
   }
 
   Catalog& catalog_;

@@ -23,7 +23,8 @@ struct PlannedEvent {
   std::string name;
   std::string pmu;
   std::optional<std::vector<int>> cpus;  // The only CPUs on which its PMU can be opened.
-  std::string filter;
+  std::string filter;                    // For the kernel.
+  std::string sample_filter;             // For the recorder: a SampleCondition.
   std::string cgroup;
 
   bool is_member = false;  // Of the group that the nearest earlier non-member leads.

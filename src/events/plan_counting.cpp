@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "events/draft.h"
 #include "events/generic_events.h"
 
@@ -7,6 +9,10 @@ Result<Plan> plan_counting(Catalog& catalog, const Selection& selection, const T
   namespace read_field = perfdata::read_field;
   std::vector<Draft> drafts = SONDE_TRY(draft_selection(catalog, selection, targets));
   for (Draft& draft : drafts) {
+    if (!draft.sample_filter.empty()) {
+      return fail_usage(fmt::format("cannot filter {}", draft.name), "in counting, only tracepoints take a filter",
+                        "put --filter right after the -e that ends with the tracepoint");
+    }
     perfdata::Attr& attr = draft.attr;
     const bool follows_threads = !targets.threads.empty() && !draft.is_uncore;
     attr.sample_type = perfdata::sample_field::identifier;

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "kernel/machine.h"
+#include "perfdata/features.h"
 
 namespace sonde::events {
 namespace {
@@ -71,9 +72,7 @@ Pmu::Pmu(kernel::Kernel& kernel, std::string name, uint32_t type)
 
 std::string Pmu::path(std::string_view below) const { return fmt::format("{}/{}/{}", pmu_folder, name_, below); }
 
-bool Pmu::writes_trace() const {
-  return name_.starts_with("arm_spe") || name_ == "intel_pt" || name_ == "intel_bts" || name_ == "cs_etm";
-}
+bool Pmu::writes_trace() const { return perfdata::is_trace_pmu(name_); }
 
 bool Pmu::answers_to(std::string_view pattern) const {
   constexpr std::string_view prefix = "uncore_";
@@ -95,6 +94,10 @@ std::optional<FormatField> Pmu::format(std::string_view term) const {
 
 std::optional<std::string> Pmu::capability(std::string_view name) const {
   return kernel::read_line(kernel_, path(fmt::format("caps/{}", name)));
+}
+
+std::optional<uint64_t> Pmu::sink_id(std::string_view name) const {
+  return parse_unsigned(kernel::read_line(kernel_, path(fmt::format("sinks/{}", name))).value_or(""));
 }
 
 const std::vector<std::string>& Pmu::alias_names() const {

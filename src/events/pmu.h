@@ -51,6 +51,7 @@ class Pmu {
   std::optional<FormatField> format(std::string_view term) const;
   const std::vector<std::string>& format_names() const;
   std::optional<std::string> capability(std::string_view name) const;
+  std::optional<uint64_t> sink_id(std::string_view name) const;  // Of a place where CoreSight can put its trace.
 
   const std::vector<std::string>& alias_names() const;
   std::optional<Alias> alias(std::string_view name) const;  // In any letter case.

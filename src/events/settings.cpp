@@ -95,7 +95,7 @@ cli::OptionTable selection_options(Selection& selection) {
       {'e', "event=EVENTS", add_events, "Measure these events; 'sonde list' shows them"},
       {0, "pfm-events=EVENTS", add_events, ""},
       {0, "filter=FILTER", cli::with_value([&selection](std::string_view text) { return add_filter(selection, text); }),
-       "Keep only what passes this filter, for the tracepoint before it"},
+       "Keep only what passes this filter, for the event before it"},
       {0, "exclude-perf", exclude_self, "Leave out what sonde itself causes, for the tracepoint before it"},
       {0, "all-user", &selection.all_user, "Measure only user code"},
       {0, "all-kernel", &selection.all_kernel, "Measure only the kernel"},

@@ -127,11 +127,19 @@ Failure unknown_term(Catalog& catalog, const Term& term, const Draft& draft) {
                         did_you_mean(term.name, known, otherwise));
 }
 
+Result<> choose_sink(std::string_view name, Draft& draft) {
+  const std::optional<uint64_t> id = draft.source->sink_id(name);
+  if (!id) return cli::bad_value("the PMU has no such sink", "its folder in sysfs lists them under sinks/");
+  draft.attr.config2 |= *id;
+  return {};
+}
+
 Result<> apply_setting(Catalog& catalog, const Term& term, Draft& draft) {
   if (const auto field = draft.source ? draft.source->format(term.name) : std::nullopt) {
     field->set(draft.attr, SONDE_TRY(term_number(term, field->largest_value())));
     return {};
   }
+  if (term.name.starts_with('@') && draft.source) return choose_sink(term.name.substr(1), draft);
   if (term.name == "cpu") return add_cpus(catalog, draft, term);
   const CommonTerm* common = find_common_term(term.name);
   if (!common) return unknown_term(catalog, term, draft);

@@ -15,7 +15,7 @@ void set_trace_defaults(const Pmu& pmu, perfdata::Attr& attr) {
     const uint64_t valid = parse_hex(trim(pmu.capability(capability).value_or(""))).value_or(0);
     if (valid != 0) set(term, valid & 0xf ? std::bit_width(valid & 0xf) - 1 : std::countr_zero(valid));
   };
-  for (const char* term : {"pt", "branch", "tsc", "ts_enable"}) set(term, 1);
+  for (const char* term : {"pt", "branch", "tsc", "ts_enable", "timestamp", "contextid"}) set(term, 1);
   if (pmu.capability("mtc") == "1") {
     set("mtc", 1);
     set_period("mtc_period", "mtc_periods");
@@ -28,8 +28,7 @@ Result<> settle_trace_event(Draft& draft, const Sampling& sampling) {
   const std::string what = fmt::format("cannot record {}", draft.name);
   const bool is_spe = draft.pmu.starts_with("arm_spe");
   perfdata::Attr& attr = draft.attr;
-  if (!is_spe && draft.pmu != "intel_pt")
-    return fail(what, "of hardware traces, only Intel PT and Arm SPE can be recorded", "record it with perf");
+  if (draft.pmu == "intel_bts") return fail(what, "Intel BTS cannot be decoded", "use intel_pt//, or -b");
   if (attr.use_clockid || attr.samples(field::callchain)) {
     return fail_usage(what, "a trace takes neither stacks nor another clock",
                       "leave out -g and -k; for Intel PT, 'report --itrace=ig' shows stacks");

@@ -3,6 +3,7 @@
 
 #include "itrace/decoder.h"
 #include "itrace/spe_record.h"
+#include "itrace/vector_note.h"
 
 namespace sonde::itrace {
 namespace {
@@ -86,6 +87,10 @@ class SpeDecoder : public Decoder {
     sample.weight = record.latency;
     sample.data_src = data_source_of(record);
     sample.phys_addr = record.physical_address;
+    VectorNote note;
+    if (record.events & spe_event::partial_predicate) note.predicate = 'p';
+    if (record.events & spe_event::empty_predicate) note.predicate = 'e';
+    if (record.is_on_vectors) sample.raw = std::as_bytes(std::span(&note, 1));
     for (size_t event = 0; event < events_.size(); ++event) {
       if (events_[event].matches(record)) writer_.write(event, sample);
     }
@@ -106,7 +111,7 @@ class SpeDecoder : public Decoder {
 
 Result<Decoders> decode_arm_spe(const StoredTrace& trace, const Choice& choice, SampleWriter& writer) {
   namespace field = perfdata::sample_field;
-  const uint64_t fields = field::addr | field::weight | field::data_src | field::phys_addr;
+  const uint64_t fields = field::addr | field::weight | field::data_src | field::phys_addr | field::raw;
   std::vector<SpeEvent> events;
   for (const SpeEvent& event : spe_events) {
     if (!choice.has(event.letter)) continue;

@@ -55,10 +55,11 @@ void ControlFlow::execute(uint64_t address, uint32_t size, uint32_t flags) {
   chain_.clear();
   const auto add_frame = [this](uint64_t frame) {
     if (chain_.empty() || mode_of(frame) != mode_of(chain_.back()))
-      chain_.push_back(frame >> 63 ? perfdata::chain_marker::kernel : perfdata::chain_marker::user);
+      chain_.push_back(mode_of(frame) == perfdata::CpuMode::kernel ? perfdata::chain_marker::kernel
+                                                                   : perfdata::chain_marker::user);
     chain_.push_back(frame);
   };
-  add_frame(address);
+  if (choice.stack_depth > 0) add_frame(address);
   for (size_t i = 0; i + 1 < choice.stack_depth && i < history_->returns.size(); ++i) add_frame(history_->returns[i]);
   branches_.assign(history_->branches.begin(), history_->branches.end());
   sample_.callchain = perfdata::Packed(chain_);

@@ -100,7 +100,8 @@ class PtDecoder : public Decoder {
   bool open_stretch() {
     if (next_piece_ == queue_.pieces.size()) return false;
     reference_ = queue_.pieces[next_piece_].reference;
-    bytes_ = shared_.trace.read_stretch(queue_, next_piece_);
+    const bool is_snapshot = shared_.trace.setting(setting::is_snapshot) != 0;
+    bytes_ = is_snapshot ? read_snapshots() : shared_.trace.read_stretch(queue_, next_piece_);
     pt_config config = shared_.config;
     config.begin = reinterpret_cast<uint8_t*>(bytes_.data());
     config.end = config.begin + bytes_.size();
@@ -108,11 +109,28 @@ class PtDecoder : public Decoder {
     if (!decoder_) return true;
     library_.set_reader(library_.image(decoder_.get()), read_code, this);
     const size_t first = as_text(bytes_).find_first_not_of('\0');
-    if (first != std::string_view::npos && !as_text(bytes_).substr(first).starts_with(synchronization))
+    if (!is_snapshot && first != std::string_view::npos && !as_text(bytes_).substr(first).starts_with(synchronization))
       shared_.events->writer.note_gap("a part of it has lost its beginning");
     status_ = -pte_nosync;
     resynchronize();
     return true;
+  }
+
+  // A snapshot that came soon after another repeats the end of that, which is known by its last time stamp.
+  Bytes read_snapshots() {
+    const auto read = [this](const TraceQueue::Piece& piece) { return shared_.trace.read_piece(piece); };
+    Bytes bytes = read(queue_.pieces[next_piece_++]);
+    for (; next_piece_ < queue_.pieces.size(); ++next_piece_) {
+      const size_t last = as_text(bytes).rfind(synchronization);
+      if (last == std::string_view::npos) break;
+      const std::string_view end = as_text(bytes).substr(last, as_text(bytes).find_last_not_of('\0') + 1 - last);
+      const Bytes later = read(queue_.pieces[next_piece_]);
+      const auto* repeat = static_cast<const std::byte*>(::memmem(later.data(), later.size(), end.data(), end.size()));
+      if (!repeat) break;
+      bytes.resize(last);
+      bytes.insert(bytes.end(), repeat, later.data() + later.size());
+    }
+    return bytes;
   }
 
   void resynchronize() {
@@ -214,7 +232,6 @@ pt_config config_of(const Libipt& library, const StoredTrace& trace, const perfd
 
 Result<Decoders> decode_intel_pt(const StoredTrace& trace, const Choice& choice, SampleWriter& writer) {
   const Libipt& library = *SONDE_TRY(load_library<Libipt>({}));
-  if (trace.setting(setting::is_snapshot)) return fail({}, "snapshots of a trace (-S) are not supported");
   const bool is_timed = (writer.traced().config & trace.setting(setting::tsc_bit)) != 0 &&
                         writer.traced().samples(perfdata::sample_field::time) && trace.clock().multiplier != 0;
   if (!is_timed && trace.setting(setting::is_per_cpu))

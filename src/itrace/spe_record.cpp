@@ -26,6 +26,7 @@ bool apply_packet(SpeRecord& record, unsigned header, unsigned index, uint64_t p
     record.context = static_cast<int32_t>(payload);
   } else if ((header & 0xfc) == 0x48) {
     record.operation = header == 0x4a ? branch : header != 0x49 ? other : payload & 1 ? store : load;
+    record.is_on_vectors = header != 0x4a && (payload & (header == 0x49 ? 0x0a : 0x89)) == 0x08;
   } else if ((header & 0xcf) == 0x42) {
     record.events = payload;
   } else if (header == 0x71) {

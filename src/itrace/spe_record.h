@@ -15,6 +15,8 @@ enum : uint64_t {
   llc_access = 1 << 8,
   llc_miss = 1 << 9,
   remote_access = 1 << 10,
+  partial_predicate = 1 << 17,
+  empty_predicate = 1 << 18,
 };
 }
 
@@ -25,6 +27,7 @@ struct SpeRecord {
   static std::optional<SpeRecord> take(ByteReader& packets, bool& is_damaged);
 
   Operation operation = Operation::other;
+  bool is_on_vectors = false;  // Those of SVE.
   uint64_t events = 0;
   uint64_t ip = 0;
   uint64_t target = 0;

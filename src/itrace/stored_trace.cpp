@@ -6,7 +6,7 @@ namespace sonde::itrace {
 
 bool has_trace(const perfdata::Metadata& metadata) {
   const auto is_traced = [&](const perfdata::PmuMapping& pmu) {
-    return (pmu.name == "intel_pt" || pmu.name == "cs_etm" || pmu.name.starts_with("arm_spe")) &&
+    return perfdata::is_trace_pmu(pmu.name) &&
            std::ranges::any_of(metadata.events.all(), [&](const auto& event) { return event.attr.type == pmu.type; });
   };
   // A recorder that was killed has left no features, and then any PMU may be that of a trace.
@@ -110,6 +110,12 @@ Bytes StoredTrace::read_stretch(const TraceQueue& queue, size_t& next) const {
     goes_on = is_followed && !cuts_.contains(piece.position + step);
     append_from_file(piece.file_offset, is_followed ? step : piece.size, bytes);
   }
+  return bytes;
+}
+
+Bytes StoredTrace::read_piece(const TraceQueue::Piece& piece) const {
+  Bytes bytes;
+  append_from_file(piece.file_offset, piece.size, bytes);
   return bytes;
 }
 

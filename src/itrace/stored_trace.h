@@ -62,6 +62,7 @@ class StoredTrace {
 
   // The bytes of the piece `next`, and of those that follow it without a gap. Moves `next` past them.
   Bytes read_stretch(const TraceQueue& queue, size_t& next) const;
+  Bytes read_piece(const TraceQueue::Piece& piece) const;
   Bytes read_range(const TraceQueue& queue, uint64_t position, uint64_t size) const;  // Within one piece.
   size_t losses() const { return cuts_.size(); }
   std::optional<uint64_t> hardware_id(uint32_t cpu) const;  // As the kernel gave it to that CPU's tracer.

@@ -53,8 +53,9 @@ class Kernel {
 
   // `size` includes the control page.
   virtual SysResult<std::span<std::byte>> map_ring(int fd, size_t size) = 0;
-  // The place must stand in the control page first. unmap_ring releases it.
-  virtual SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size) = 0;
+  // The place must stand in the control page first. unmap_ring releases it. The CPU overwrites an area that is
+  // read-only.
+  virtual SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size, bool is_read_only) = 0;
   virtual void unmap_ring(std::span<std::byte> ring) = 0;
   virtual SysResult<> share_ring(int fd, int ring_fd) = 0;
 

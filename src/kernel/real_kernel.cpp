@@ -73,10 +73,11 @@ class RealKernel : public Kernel {
     return static_cast<size_t>(size) / sizeof(uint64_t);
   }
 
-  SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override { return map_trace_area(fd, 0, size); }
+  SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override { return map_trace_area(fd, 0, size, false); }
 
-  SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size) override {
-    void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
+  SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size, bool is_read_only) override {
+    void* start = ::mmap(nullptr, size, is_read_only ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                         static_cast<off_t>(offset));
     if (start == MAP_FAILED) return last_error();
     return std::span(static_cast<std::byte*>(start), size);
   }

@@ -87,6 +87,11 @@ struct PmuMapping {
   std::string name;
 };
 
+// Its events write packets to an AUX area instead of samples.
+inline bool is_trace_pmu(std::string_view name) {
+  return name.starts_with("arm_spe") || name == "intel_pt" || name == "intel_bts" || name == "cs_etm";
+}
+
 struct TimeSpan {
   uint64_t first = 0;
   uint64_t last = 0;

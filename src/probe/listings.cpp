@@ -80,7 +80,7 @@ Result<> list_lines(Workspace& workspace, const TargetName& name, const LineRang
 }
 
 Result<> list_variables(Workspace& workspace, const TargetName& name, const ProbePoint& place, const Filter& filter,
-                        bool with_globals, Output& out) {
+                        VariableListing style, Output& out) {
   const std::string what = fmt::format("cannot list the variables at {}", place.text);
   if (!place.marker.empty()) return fail(what, "a marker brings its own arguments", "-D shows them");
   FoundSites found = SONDE_TRY(find_sites(workspace, name, place));
@@ -92,12 +92,17 @@ Result<> list_variables(Workspace& workspace, const TargetName& name, const Prob
     auto variables = reader.variables_at(site);
     if (!variables) return fail(what, variables.error().why, variables.error().remedy);
     if (place.is_return) variables->clear();
-    if (with_globals) std::ranges::move(unit_variables(target, site), std::back_inserter(*variables));
+    if (style.with_globals) std::ranges::move(unit_variables(target, site), std::back_inserter(*variables));
     std::set<std::string> rows;
     for (const Variable& variable : *variables) {
-      if (passes(filter, variable.name) && fetch_variable(target, site, variable, {.root = variable.name})) {
-        rows.insert(printable(variable.type().name) + "\t" + printable(variable.name));
-      }
+      if (!passes(filter, variable.name)) continue;
+      const bool is_readable = fetch_variable(target, site, variable, {.root = variable.name}).has_value();
+      const std::string ranges = style.with_ranges ? describe_ranges(variable, site) : "";
+      if (!is_readable && ranges.empty()) continue;
+      const std::string row = printable(variable.type().name) + "\t" + printable(variable.name);
+      rows.insert(!style.with_ranges ? row
+                                     : fmt::format("[{}]\t{}{}", is_readable ? "VAL" : "INV", row,
+                                                   ranges.empty() ? "" : fmt::format("\t@<{}>", printable(ranges))));
     }
     if (rows.empty()) rows.emplace("(No matched variables)");
     text += fmt::format("\t@<{}>\n\t\t{}\n", printable(target.describe(site.address)), fmt::join(rows, "\n\t\t"));

@@ -104,7 +104,7 @@ void Histogram::add_sample(resolve::SampleView& view) {
   EntryKey key{.sampled = recording_.folds_evaluator() ? fold_stack(view) : view.sampled_frame(), .callers = no_stack};
   if (query_.hide_unresolved && !is_resolved(key.sampled)) return;
   ++events[table_event(view.event)].samples;
-  if (query_.unit == Query::Unit::branch) return add_branches(view, is_wanted);
+  if (query_.counts_branches()) return add_branches(view, is_wanted);
 
   if (merger_) {
     if (!is_wanted || !merge_frames(view, key)) return;
@@ -137,10 +137,13 @@ void Histogram::drop_callees(resolve::SampleView& view, EntryKey& key) {
 void Histogram::add_branches(resolve::SampleView& view, bool is_wanted) {
   for (size_t i = 0; i < view.sample.branches.size(); ++i) {
     view.branch = view.sample.branches[i];
+    view.next_branch = i > 0 ? view.sample.branches[i - 1] : perfdata::Branch();
+    const bool is_block = query_.unit == Query::Unit::block;
+    if (is_block && !view.has_timed_block()) continue;
     const resolve::FrameId target = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.to});
     const resolve::FrameId source = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.from});
     if (!query_.hide_unresolved || (is_resolved(target) && is_resolved(source)))
-      count(view, {.sampled = target, .callers = no_stack}, 1, is_wanted);
+      count(view, {.sampled = target, .callers = no_stack}, is_block ? view.next_branch.cycles : 1, is_wanted);
   }
 }
 

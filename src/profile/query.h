@@ -11,6 +11,7 @@ struct Query {
   enum class Unit {
     sample,
     branch,  // Each branch of a sample counts once.
+    block,   // Each stretch of code between two of its branches counts by its cycles.
     weight,  // A sample counts by its weight, such as the latency of a load.
   };
   enum class Grouping { as_recorded, none, all };
@@ -48,6 +49,7 @@ struct Query {
   Time time = Time::ignored;
   size_t most_timed_samples = 0;  // Under in_slices: if there are no more than this, each keeps its own time as well.
 
+  bool counts_branches() const { return unit == Unit::branch || unit == Unit::block; }
   bool keeps_stacks() const { return graphs || layout.has_children(); }
   bool reads_stacks() const {
     return keeps_stacks() || absorbs_callees || std::ranges::any_of(layout.keys, &SortKey::needs_stack);

@@ -39,15 +39,20 @@ bool TracepointPass::on(std::string_view name, std::string_view fields, const Ha
 Result<> TracepointPass::run(const resolve::FilterOptions& options) {
   const auto filter = SONDE_TRY(resolve::SampleFilter::make(options, recording_.metadata()));
   const auto visit = [&](const perfdata::OrderedRecord& record, resolve::Worker& worker) {
-    if (record.record.type() == perfdata::RecordType::lost && on_loss_) on_loss_();
-    if (record.event >= listeners_.size() || !listeners_[record.event].handler) return;
-    const Listener& listener = listeners_[record.event];
-    worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
-      if (event != record.event || !filter.in_scope(sample)) return;
-      listener.handler({sample, recording_.metadata().events[event].attr, listener.fields, worker, record.order});
-    });
+    take(record, worker, filter);
   };
   return visit_in_order(recording_, visit, [] { return true; });
+}
+
+void TracepointPass::take(const perfdata::OrderedRecord& record, resolve::Worker& worker,
+                          const resolve::SampleFilter& filter) const {
+  if (record.record.type() == perfdata::RecordType::lost && on_loss_) on_loss_();
+  if (record.event >= listeners_.size() || !listeners_[record.event].handler) return;
+  const Listener& listener = listeners_[record.event];
+  worker.decoder.for_each_sample(record, [&](uint32_t event, const perfdata::Sample& sample) {
+    if (event != record.event || !filter.in_scope(sample)) return;
+    listener.handler({sample, recording_.metadata().events[event].attr, listener.fields, worker, record.order});
+  });
 }
 
 std::vector<std::pair<uint64_t, std::string>> TracepointPass::value_names(std::string_view name, std::string_view field,

@@ -44,6 +44,8 @@ class TracepointPass {
   // Called where records were lost, so that what had begun is not paired with a later end.
   void on_loss(std::function<void()> handler) { on_loss_ = std::move(handler); }
   Result<> run(const resolve::FilterOptions& filter = {});
+  void take(const perfdata::OrderedRecord& record, resolve::Worker& worker,
+            const resolve::SampleFilter& filter) const;  // In place of run().
 
   // What the tracepoint's print format calls the values or the flags of a field, in the format's order.
   std::vector<std::pair<uint64_t, std::string>> value_names(std::string_view name, std::string_view field,

@@ -119,6 +119,17 @@ void Machine::apply(const perfdata::SideBand& record, Moment moment) {
       record);
 }
 
+void Machine::add(const perfdata::NamespacesRecord& spaces, Moment moment) {
+  if (spaces.links.size() > spaces.cgroup_index)
+    namespaces_[spaces.tid].push_back({moment, spaces.links[spaces.cgroup_index]});
+}
+
+perfdata::NamespacesRecord::Link Machine::cgroup_namespace(int32_t tid, Moment moment) const {
+  Thread unused;
+  const NamespaceChange* change = entry_at(namespaces_, tid, moment, unused);
+  return change ? change->cgroup : perfdata::NamespacesRecord::Link{};
+}
+
 void Machine::read_new_names() {
   for (const int32_t pid : generated_code_.read_new_names()) {
     if (const auto found = processes_.find(pid); found != processes_.end()) {
@@ -166,7 +177,9 @@ void Machine::forget_dead(Moment moment) {
     if (found == threads_.end()) continue;
     // What follows the exit is of another thread with the same id.
     std::erase_if(found->second, [&](const ThreadChange& change) { return change.moment <= exit.moment; });
-    if (found->second.empty()) threads_.erase(found);
+    if (!found->second.empty()) continue;
+    threads_.erase(found);
+    namespaces_.erase(exit.tid);
   }
   if (bereft.empty()) return;
   ++revision_;

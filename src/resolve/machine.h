@@ -97,7 +97,8 @@ class Machine {
   const std::string* command_line(int32_t pid, Moment moment) const;
   bool has_command_lines() const { return !commands_.empty(); }
   std::vector<Task> tasks() const;
-  const std::string* cgroup_path(uint64_t id) const;  // Null if unknown.
+  const std::string* cgroup_path(uint64_t id) const;                                    // Null if unknown.
+  perfdata::NamespacesRecord::Link cgroup_namespace(int32_t tid, Moment moment) const;  // Zeros if unknown.
 
  private:
   struct ThreadChange {
@@ -116,6 +117,10 @@ class Machine {
     Moment moment;
     const std::string* text;
   };
+  struct NamespaceChange {
+    Moment moment;
+    perfdata::NamespacesRecord::Link cgroup;
+  };
   struct OwnedSpace {
     std::unique_ptr<AddressSpace> space;
     uint32_t users = 1;  // Its process, and the children that look through to it.
@@ -131,6 +136,7 @@ class Machine {
   void add(const perfdata::TaskRecord& task, Moment moment);
   void add(const perfdata::KsymbolRecord& symbol, Moment moment);
   void add(const perfdata::CgroupRecord& cgroup, Moment moment);
+  void add(const perfdata::NamespacesRecord& spaces, Moment moment);
   void add(const perfdata::SwitchRecord& change, Moment moment);
   void add(const perfdata::CommandLineRecord& line, Moment moment);
   void change_command(int32_t pid, const std::string* text, Moment moment);
@@ -159,6 +165,7 @@ class Machine {
   absl::flat_hash_map<int32_t, std::vector<Process>> processes_;  // Each holder of a pid, in turn.
   absl::flat_hash_map<int32_t, std::vector<ThreadChange>> threads_;
   absl::flat_hash_map<int32_t, std::vector<CommandChange>> commands_;
+  absl::flat_hash_map<int32_t, std::vector<NamespaceChange>> namespaces_;  // By thread.
   absl::flat_hash_map<const Dso*, const Dso*> script_programs_;
   std::deque<Exit> exits_;  // Not yet forgotten.
   absl::flat_hash_map<uint64_t, const std::string*> cgroups_;

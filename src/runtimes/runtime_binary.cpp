@@ -41,6 +41,7 @@ const RuntimeBinary::Symbols& RuntimeBinary::exported() const {
   return exported_.get([this] {
     Symbols found;
     const image::ElfSymbols symbols(*file_, file_->section_of_type(SHT_DYNSYM));
+    found.reserve(symbols.size());
     for (size_t index = 0; index < symbols.size(); ++index) {
       const image::ElfSymbol symbol = symbols[index];
       if (symbol.section) found.try_emplace(symbol.name, image::CodeRange{symbol.address, symbol.size});

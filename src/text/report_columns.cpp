@@ -42,6 +42,8 @@ ReportColumns::ReportColumns(const profile::Table& table, const profile::Profile
         continue;
       column.heading = key.heading;
       column.width = column.fixed_width ? column.fixed_width : key_width(*index);
+      if (const auto parts = table.part_headings.find(*index); parts != table.part_headings.end())
+        column.title = std::exchange(column.heading, parts->second);
     } else {
       const Metric metric = std::get<Metric>(column.source);
       if (profile::is_of_heap(metric) && !table.heap) continue;
@@ -83,7 +85,8 @@ bool ReportColumns::shows_addresses() const {
 }
 
 void ReportColumns::append_heading(std::string& out, const Column& column) const {
-  const bool is_left = column.key() && !layout_.keys[*column.key()].event;
+  const profile::SortKey* key = column.key() ? &layout_.keys[*column.key()] : nullptr;
+  const bool is_left = key && !key->event && !key->tally && key->name != "block";
   fmt::format_to(std::back_inserter(out), fmt::runtime(is_left ? "{0:<{1}.{1}}" : "{0:>{1}}"), column.heading,
                  column.width);
 }

@@ -18,6 +18,7 @@ class ReportColumns {
   struct Column {
     profile::Column source;
     std::string heading;
+    std::string title;  // Above the heading, if that names several figures.
     size_t width = 0;
     size_t fixed_width = 0;  // From the user. 0 for none.
 

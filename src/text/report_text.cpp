@@ -97,7 +97,21 @@ class TablePrinter {
     return percent_of(measures, metric, table_) >= style_.min_percent;
   }
 
+  void print_column_titles() {
+    constexpr size_t room_for_dashes = 4;
+    std::string titles = "#";
+    for (const ReportColumns::Column& column : columns_.all()) {
+      const std::string& title = column.title;
+      titles += &column == &columns_.all().front() ? " " : columns_.gap();
+      titles += title.empty() || title.size() + room_for_dashes > column.width
+                    ? fmt::format("{:>{}}", title, column.width)
+                    : fmt::format("{:-^{}}", fmt::format(" {} ", title), column.width);
+    }
+    out_.line(titles);
+  }
+
   void print_headings() {
+    if (!table_.part_headings.empty() && !has_separator()) print_column_titles();
     std::string headings = "# ", rules = "# ";
     for (const ReportColumns::Column& column : columns_.all()) {
       if (&column != &columns_.all().front()) {

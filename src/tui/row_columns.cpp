@@ -61,6 +61,7 @@ void RowColumns::add_figures(Metric metric, std::span<const TableLine> sample) {
 void RowColumns::add_key(size_t key, std::span<const TableLine> sample) {
   constexpr int widest = 1000;
   Column column{.source = key, .heading = scene_.layout().keys[key].heading};
+  if (scene_.table().part_headings.contains(key)) column.heading = scene_.table().part_headings.at(key);
   column.width = text_width(column.heading);
   for (const TableLine& line : sample)
     column.width = std::max(column.width, text_width(text_head(key_text(line, key), widest)));

@@ -107,7 +107,8 @@ TEST(EventLanguage, AFilterReachesEveryTracepointOfTheGlobBeforeIt) {
   for (const OpenedEvent& event : opened.events) {
     EXPECT_EQ(rig.kernel.event(event.counters.back().fd.get()).filter, event.name == "probe:up" ? "" : "pid > 1");
   }
-  EXPECT_THAT(error_text(rig.plan("cycles")), HasSubstr("only tracepoints take a filter"));
+  EXPECT_THAT(error_text(rig.count("cycles")), HasSubstr("only tracepoints take a filter"));
+  EXPECT_EQ(must_have(rig.plan("cycles")).front().sample_filter, "pid > 1");
 }
 
 TEST(EventLanguage, AHybridMachineGetsAnEventAndAGroupForEachCoreType) {

@@ -1,12 +1,13 @@
 #include "cli/config.h"
 #include "events/metrics/formula.h"
 #include "events/plan.h"
+#include "events/sample_condition.h"
 #include "fuzz/targets.h"
 #include "support/machines.h"
 
 namespace sonde::fuzz {
 
-// As the text of -e on a machine with two kinds of core, and as a metric's formula.
+// As the text of -e on a machine with two kinds of core, as a filter, and as a metric's formula.
 void events(ByteSpan input) {
   static testing::FakeKernel kernel(testing::machines::alder_lake());
   Output said;
@@ -15,6 +16,9 @@ void events(ByteSpan input) {
   events::Selection selection;
   selection.requests.push_back({text});
   (void)events::plan_sampling(kernel, selection, {}, {.threads = {100}}, notes);
+  perfdata::Attr every_field;
+  every_field.sample_type = UINT64_MAX;
+  if (const auto condition = events::SampleCondition::parse(text, every_field)) condition->is_met_by({});
 
   const auto yes = [](const std::string&) { return true; };
   const events::FormulaScope scope{

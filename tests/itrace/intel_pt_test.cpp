@@ -128,6 +128,11 @@ TEST_F(IntelPt, GivesEveryBranchAndInstructionInOrder) {
   EXPECT_EQ(must("sonde script -i perf.data --itrace=i1i -F ip"), instructions);
 }
 
+TEST_F(IntelPt, ListsTheCallsBelowOneFunction) {
+  EXPECT_THAT(must("sonde script -i perf.data --call-trace --graph-function rest"),
+              AllOf(HasSubstr("rest"), Not(HasSubstr("fibonacci"))));
+}
+
 TEST_F(IntelPt, IsReadAsPerfReadsIt) {
   for (const char* options : {"--itrace=b -F comm,tid,cpu,time,ip,addr,sym", "--itrace=c -F ip,addr",
                               "--itrace=r -F ip,addr", "--itrace=i100i -F ip,period"}) {

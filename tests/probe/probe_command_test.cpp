@@ -60,6 +60,8 @@ TEST_F(ProbeCommand, FindsEveryKindOfPlace) {
   EXPECT_THAT(probe("-D scaled%return"), ::testing::StartsWith("p:probe_app/scaled__return "));
   EXPECT_EQ(probe("-F 's* & !sc*'"), "ship\n");
   EXPECT_EQ(probe("-V ship --externs --filter 'tot*'"), "Available variables at ship\n\t@<ship+0>\n\t\tint\ttotal\n");
+  EXPECT_THAT(probe("--range -V ship"),
+              AllOf(HasSubstr("[INV]\tint\tcost\t@<ship+["), HasSubstr("[VAL]\tint\tcount\t@<ship+[0-")));
   sandbox.must("mkdir moved; mv probed.c moved");
   EXPECT_THAT(refusal("-L ship"), HasSubstr("with -s"));
   EXPECT_THAT(probe("-s moved -L ship"), HasSubstr("<ship@moved/probed.c:0>"));
@@ -81,7 +83,6 @@ TEST_F(ProbeCommand, SaysWhyAndWhatToDo) {
                                                         {"-D 'ship count:string'", "pointer to char"},
                                                         {"-D %shop:lost", "%sdt_shop:shipped"},
                                                         {"-D ship -L ship", "cannot be used together"},
-                                                        {"--range -V ship", "not supported"},
                                                         {"--bootconfig -D ship", "only probes in the kernel"}}) {
     EXPECT_THAT(refusal(words), HasSubstr(message));
   }

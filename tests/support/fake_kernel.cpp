@@ -177,7 +177,7 @@ SysResult<std::span<std::byte>> FakeKernel::map_ring(int fd, size_t size) {
   return lock_memory(size).map([&](std::span<std::byte> ring) { return rings_[fd] = ring; });
 }
 
-SysResult<std::span<std::byte>> FakeKernel::map_trace_area(int fd, size_t offset, size_t size) {
+SysResult<std::span<std::byte>> FakeKernel::map_trace_area(int fd, size_t offset, size_t size, bool) {
   const std::lock_guard lock(mutex_);
   if (!rings_.contains(fd) || offset < rings_[fd].size() || !std::has_single_bit(size)) return tl::unexpected(EINVAL);
   const auto& page = *reinterpret_cast<const perf_event_mmap_page*>(rings_[fd].data());

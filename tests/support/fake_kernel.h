@@ -108,7 +108,8 @@ class FakeKernel : public kernel::Kernel {
   kernel::SysResult<> set_filter(int fd, const std::string& filter) override;
   kernel::SysResult<size_t> read_counter(int fd, std::span<uint64_t> words) override;
   kernel::SysResult<std::span<std::byte>> map_ring(int fd, size_t size) override;
-  kernel::SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size) override;
+  kernel::SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size,
+                                                         bool is_read_only) override;
   void unmap_ring(std::span<std::byte> ring) override;
   kernel::SysResult<> share_ring(int fd, int ring_fd) override;
   Result<std::unique_ptr<kernel::BpfObject>> load_bpf(const kernel::BpfRequest& request, Notes& notes) override;

@@ -334,6 +334,20 @@ FakeMachine arm64() {
   return machine;
 }
 
+FakeMachine arm64_with_coresight() {
+  FakeMachine machine = arm64();
+  add_pmu(machine, {.name = "cs_etm", .type = 12, .is_hardware = true});
+  add_pmu_files(machine, "cs_etm", "format", "contextid=config:14 timestamp=config:28 sinkid=config2:0-31");
+  add_pmu_files(machine, "cs_etm", "sinks", "tmc_etr0=0xa6509eae");
+  add_pmu_files(machine, "cs_etm", "cpu0/trcidr", "trcidr0=0x28000ea1 trcidr1=0x4100f403 trcidr2=0x488 trcidr8=0");
+  return machine;
+}
+
+void add_smi_counters(FakeMachine& machine) {
+  add_pmu(machine, {.name = "msr", .type = msr_type});
+  add_pmu_files(machine, "msr", "", "format/event=config:0-63 events/aperf=event=0x01 events/smi=event=0x04");
+}
+
 FakeMachine big_little() {
   FakeMachine machine = plain_machine("big_little", 4);
   machine.architecture = "aarch64";

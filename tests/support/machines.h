@@ -13,7 +13,11 @@ FakeMachine alder_lake();                  // cpu_core on CPUs 0-7 and cpu_atom 
 FakeMachine zen();                         // IBS that can exclude nothing.
 FakeMachine zen_with_filter();             // Linux 7.2, whose IBS has swfilt and ldlat.
 FakeMachine arm64();
-FakeMachine big_little();       // armv8_cortex_a55 on CPUs 0-1 and armv8_cortex_a76 on 2-3.
+FakeMachine arm64_with_coresight();
+FakeMachine big_little();  // armv8_cortex_a55 on CPUs 0-1 and armv8_cortex_a76 on 2-3.
+
+constexpr uint32_t msr_type = 40;
+void add_smi_counters(FakeMachine& machine);
 FakeMachine virtual_machine();  // No PMU.
 
 std::vector<FakeMachine> all();

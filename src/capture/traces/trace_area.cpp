@@ -25,11 +25,12 @@ uint64_t whole_counter() {
 }  // namespace
 
 kernel::SysResult<std::unique_ptr<TraceArea>> TraceArea::map(kernel::Kernel& kernel, std::span<std::byte> ring, int fd,
-                                                             size_t bytes, perfdata::TracePiece place) {
+                                                             size_t bytes, perfdata::TracePiece place,
+                                                             bool is_overwritten) {
   page_of(ring).aux_offset = ring.size();
   page_of(ring).aux_size = bytes;
-  return kernel.map_trace_area(fd, ring.size(), bytes).map([&](std::span<std::byte> area) {
-    return std::unique_ptr<TraceArea>(new TraceArea(kernel, ring, area, fd, place));
+  return kernel.map_trace_area(fd, ring.size(), bytes, is_overwritten).map([&](std::span<std::byte> area) {
+    return std::unique_ptr<TraceArea>(new TraceArea(kernel, ring, area, fd, place, is_overwritten));
   });
 }
 
@@ -47,9 +48,22 @@ Bytes TraceArea::clock_record() const {
   return record;
 }
 
+// The head need not count how often it has gone round, so what lies after it is the oldest trace, or never written.
+Result<bool> TraceArea::copy_snapshot(perfdata::Writer& writer, uint64_t head) {
+  const ByteSpan newer = area_.first(head % area_.size());
+  ByteSpan older = area_.subspan(newer.size());
+  if (as_text(older).find_first_not_of('\0') == std::string_view::npos) older = {};
+  if (std::exchange(last_head_, head) == head || older.size() + newer.size() == 0) return false;
+  place_.reference = whole_counter();
+  SONDE_TRY(writer.write_trace(place_, older, newer));
+  place_.position += 2 * area_.size();  // So that no reader takes the next to follow on.
+  return true;
+}
+
 Result<bool> TraceArea::move_to(perfdata::Writer& writer) {
   perf_event_mmap_page& page = page_of(ring_);
   const uint64_t head = std::atomic_ref(page.aux_head).load(std::memory_order_acquire);
+  if (is_overwritten_) return copy_snapshot(writer, head);
   place_.position = page.aux_tail;
   if (head == place_.position) return false;
   place_.reference = whole_counter();

@@ -9,7 +9,7 @@ class TraceSet {
  public:
   // Empty if no event writes a trace. Without `bytes`, the areas are as large as may be locked, up to 4 MB.
   static Result<TraceSet> map(kernel::Kernel& kernel, const events::OpenedEvents& events, const Rings& rings,
-                              std::optional<size_t> bytes);
+                              std::optional<size_t> bytes, bool takes_snapshots);
 
   bool empty() const { return areas_.empty(); }
   const Bytes& description() const { return description_; }  // Records that go before the first piece.

@@ -138,6 +138,7 @@ cli::OptionTable view_options(ReportOptions& o) {
       {'m', "modules", cli::without_value([] {}), "Name the code of kernel modules, as always"},
       {'b', "branch-stack", &o.branches, "Count recorded branches instead of samples"},
       {0, "branch-history", &o.query.branch_history, "Start each stack with the branches that led to the sample"},
+      {0, "total-cycles", &o.total_cycles, "Rank the stretches of code between recorded branches by their cycles"},
       {0, "mem-mode", &o.memory, "Show memory accesses, each counted by its weight"},
       {0, "latency", &o.latency, "Sort by share of wall time, for a recording made with --latency"},
       o.input.heap_option(),
@@ -194,7 +195,7 @@ cli::OptionTable listing_options(ReportOptions& o) {
 cli::OptionTable ReportOptions::table() {
   return input.table() + view_options(*this) + filter_options(*this) + listing_options(*this) + listing.table() +
          input.switch_options() + cli::OptionTable{input.itrace_option()} +
-         cli::refused_options("gtk samples stitch-lbr total-cycles");
+         cli::refused_options("gtk samples stitch-lbr");
 }
 
 cli::OptionTable ReportOptions::config_keys() {

@@ -22,6 +22,7 @@ struct ReportOptions {
   std::optional<profile::GraphKey> graph_key;
   std::optional<std::string> parent;
   bool memory = false;
+  bool total_cycles = false;
   bool latency = false;
   std::optional<std::string> ignored_callees;
   std::vector<int> parallelism;  // Sorted. If any, the levels to keep.

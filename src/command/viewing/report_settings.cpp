@@ -31,9 +31,10 @@ bool has_stacks(const Attr& attr) {
 Result<Query::Unit> choose_unit(const ReportOptions& options, const perfdata::Metadata& metadata) {
   const bool has_branches =
       any_event(metadata, [](const Attr& attr) { return attr.samples(sample_field::branch_stack); });
-  if (!has_branches && (options.branches == true || options.query.branch_history)) {
+  if (!has_branches && (options.branches == true || options.query.branch_history || options.total_cycles)) {
     return fail("cannot show branches", "the recording has none", "record with -b");
   }
+  if (options.total_cycles) return Query::Unit::block;
   if (options.memory) {
     if (options.branches == true) return fail_usage("--mem-mode and --branch-stack cannot be used together");
     if (!any_event(metadata, [](const Attr& attr) { return attr.samples(sample_field::data_src); })) {
@@ -50,6 +51,7 @@ Result<Query::Unit> choose_unit(const ReportOptions& options, const perfdata::Me
 std::string default_sort(const Query& query, const perfdata::Metadata& metadata, const std::string& usual,
                          bool raw_fields) {
   if (query.branch_history) return "srcline,symbol,dso";
+  if (query.unit == Query::Unit::block) return "block,dso";
   if (query.unit == Query::Unit::branch) return "comm,dso_from,symbol_from,symbol_to,cycles";
   if (query.unit == Query::Unit::weight) {
     return "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc";
@@ -68,7 +70,7 @@ Result<> check_keys(const Query& query, const perfdata::Metadata& metadata) {
   const profile::Layout& layout = query.layout;
   for (const profile::SortKey& key : layout.keys) {
     const std::string what = fmt::format("cannot sort by {}", key.name);
-    if (key.needs_branch && query.unit != Query::Unit::branch) {
+    if (key.needs_branch && !query.counts_branches()) {
       return fail_usage(what, "it is a key for branches", "add -b, on a recording made with -b");
     }
     if (key.needs_stack && !any_event(metadata, has_stacks))
@@ -151,8 +153,8 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   if (group) query.grouping = *group ? Query::Grouping::all : Query::Grouping::none;
   SONDE_TRY(settle_wall_time(query, metadata));
 
-  const bool stacks = (any_event(metadata, has_stacks) || query.branch_history) && query.unit != Query::Unit::branch;
-  if (graphs == true && !stacks && query.unit != Query::Unit::branch) {
+  const bool stacks = (any_event(metadata, has_stacks) || query.branch_history) && !query.counts_branches();
+  if (graphs == true && !stacks && !query.counts_branches()) {
     return fail("cannot draw call graphs", "the recording has no stacks", "record with -g");
   }
   query.graphs = stacks && graphs.value_or(true);
@@ -167,6 +169,10 @@ Result<> ReportOptions::settle(resolve::Recording& recording, Context& context) 
   using Latency = profile::LayoutRequest::Latency;
   layout.latency = latency ? Latency::first : shows_parallelism(metadata) ? Latency::shown : Latency::unknown;
   layout.default_sort = default_sort(query, metadata, usual_sort, layout.key_options.raw_fields);
+  if (total_cycles && layout.fields.empty()) {
+    layout.fields = "block_share,block_cycles,block_mean_share,block_mean," +
+                    (layout.sort.empty() ? layout.default_sort : "block," + std::exchange(layout.sort, {}));
+  }
   layout.parent = parent || layout.key_options.require_parent;
   layout.key_options.parent_pattern = parent.value_or(layout.key_options.parent_pattern);
   layout.key_options.parent_from_root = query.from_root;

@@ -141,6 +141,23 @@ Formula common_formula(const Metric& common) {
       .value();
 }
 
+// With freeze_on_smi, cycles stand still in the firmware, and APERF goes on.
+std::vector<Metric> smi_metrics(Catalog& catalog) {
+  const Pmu* msr = catalog.pmus().find("msr");
+  if (!msr || !msr->alias("smi") || !msr->alias("aperf")) return {};
+  return {{.name = "smi_cycles",
+           .formula = R"(((msr@aperf@ - cpu\-cycles) / msr@aperf@ if msr@smi@ > 0 else 0))",
+           .description = "Cycles spent in system management interrupts",
+           .groups = {"smi"},
+           .unit = "%",
+           .scale = 100},
+          {.name = "smi_num",
+           .formula = "msr@smi@",
+           .description = "System management interrupts",
+           .groups = {"smi"},
+           .unit = "SMI#"}};
+}
+
 std::vector<Metric> topdown_metrics(Catalog& catalog) {
   std::vector<Metric> metrics;
   for (const Pmu* pmu : catalog.chosen_cores()) TopdownBuilder(*pmu, metrics).build();

@@ -318,6 +318,7 @@ std::vector<Metric> available_metrics(Catalog& catalog) {
   };
   add_unless_defined(common_metrics());
   add_unless_defined(topdown_metrics(catalog));
+  add_unless_defined(smi_metrics(catalog));
   return metrics;
 }
 

@@ -47,8 +47,9 @@ void print_contention_title(Output& out, std::string_view title) {
   out.print("{}\n{}\n", title, std::string(title.size(), '='));
 }
 
-// The first row holds the headings. The first `numbers` columns are aligned right.
-void print_aligned_rows(Output& out, const std::vector<TextRow>& rows, size_t numbers) {
+// The first row holds the headings. The first `numbers` columns are aligned right. `after_row` gets each one's number.
+void print_aligned_rows(Output& out, const std::vector<TextRow>& rows, size_t numbers,
+                        const std::function<void(size_t)>& after_row = {}) {
   std::vector<size_t> widths(rows.front().size());
   for (const TextRow& row : rows) {
     for (size_t column = 0; column < row.size(); ++column)
@@ -61,6 +62,7 @@ void print_aligned_rows(Output& out, const std::vector<TextRow>& rows, size_t nu
                                : fmt::format("  {:<{}}", row[column], widths[column]);
     }
     out.line(line.substr(0, line.find_last_not_of(' ') + 1));
+    if (after_row && &row != rows.data()) after_row(&row - rows.data() - 1);
   }
 }
 
@@ -113,6 +115,14 @@ struct NodeColumn {
   std::vector<perfdata::NumaNode> nodes;
 };
 
+void print_user_callers(Output& out, const LineUser& user) {
+  constexpr size_t most = 5;
+  std::vector<std::pair<std::string, uint64_t>> stacks(user.samples_by_callers.begin(), user.samples_by_callers.end());
+  std::ranges::stable_sort(stacks, std::greater(), &std::pair<std::string, uint64_t>::second);
+  for (const auto& [callers, samples] : std::span(stacks).first(std::min(stacks.size(), most)))
+    out.print("{:>20}{}\n", contended_share(samples, user.counts[AccessCount::records]), callers);
+}
+
 void print_line_users(Output& out, const ContendedLine& line, const NodeColumn& column) {
   std::vector<TextRow> rows = {
       {"Offset", "Share", "Loads", "Stores", "Locked", "Cycles", "Pid", "Tid", "CPU", "Symbol", "Object", "Source"}};
@@ -129,7 +139,7 @@ void print_line_users(Output& out, const ContendedLine& line, const NodeColumn& 
     if (column.detail > 0)
       rows.back().insert(rows.back().end() - code_columns, nodes_text(user.cpus, column.nodes, column.detail > 1));
   }
-  print_aligned_rows(out, rows, 6);
+  print_aligned_rows(out, rows, 6, [&](size_t user) { print_user_callers(out, line.users[user]); });
 }
 
 // One figure on each line, under the labels that perf gives them.
@@ -158,6 +168,10 @@ void print_contended_lines(Output& out, const Contention& contention, const Node
 class C2cReport : public Command {
  public:
   cli::OptionTable options() override {
+    const auto set_callers = [this](std::string_view words) -> Result<> {
+      query_.callers = !lower_case(trim(words)).starts_with("no");
+      return {};
+    };
     return input_.table() +
            cli::OptionTable{
                {0, "stdio", cli::without_value([] {}), "Print the report as text"},
@@ -173,9 +187,11 @@ class C2cReport : public Command {
                {0, "source", &query_.source_lines, "Show source lines (the default)"},
                {'N', "node-info", cli::counter(&node_detail_),
                 "Show the NUMA nodes of each user; twice for their CPUs"},
+               {'g', "call-graph=WORDS", cli::with_value(set_callers, cli::Action::Takes::following_value),
+                "Show each user's five commonest stacks, unless the word is 'none'"},
                {0, "full-symbols", cli::ignored(), ""},  // Names are never cut.
            } +
-           cli::refused_options("g:call-graph stitch-lbr M:disassembler-style");
+           cli::refused_options("stitch-lbr M:disassembler-style");
   }
 
   Result<Exit> run(std::span<const std::string>, Context& context) override {
@@ -188,6 +204,11 @@ class C2cReport : public Command {
       return fail("cannot look for contended cache lines", "the recording has no loads or stores",
                   "record with 'sonde c2c record'");
     }
+    const auto has_callers = [](const perfdata::Event& event) {
+      return event.attr.samples(perfdata::sample_field::callchain);
+    };
+    if (query_.callers && std::ranges::none_of(metadata.events.all(), has_callers))
+      return fail("cannot show callers", "the recording has no stacks", "record with -g");
     const Contention contention = SONDE_TRY(analyse(*recording, context.notes));
     context.page();
     command::note_gaps(*recording, context.notes);

@@ -67,6 +67,7 @@ class LineDescriber {
       user.tids.insert(use.tid);
       if (use.cpu != perfdata::no_cpu) user.cpus.insert(static_cast<int>(use.cpu & INT32_MAX));
       user.counts += counts_of_use(*each);
+      if (use.stack) user.samples_by_callers[name_callers(*use.stack)] += each->second.samples;
     }
     for (auto& [key, user] : users) {
       user.contended = contended_loads(user.counts, measure_);
@@ -86,6 +87,15 @@ class LineDescriber {
     user.object = object_.describe(place).text;
     if (!place.site.file.empty()) user.source = source_.describe(place).text;
     return user;
+  }
+
+  std::string name_callers(std::span<const resolve::FrameId> stack) const {
+    std::string text;
+    for (const resolve::FrameId frame : stack.subspan(1)) {
+      const resolve::Function* function = frames_.function(frame);
+      text.append(" <- ").append(function ? function->name() : "[unknown]");
+    }
+    return text;
   }
 
   std::string data_name(const resolve::FrameKey& data) const {
@@ -109,12 +119,13 @@ void LineCounts::add(resolve::Records records, resolve::Worker& worker) {
     worker.decoder.for_each_sample(record, [&](uint32_t, const perfdata::Sample& sample) {
       if (!std::exchange(is_first, false) || !events_[record.event].attr.samples(perfdata::sample_field::data_src))
         return;
-      add_sample(sample, record.order, worker.resolver);
+      add_sample(sample, events_[record.event].attr, record.order, worker.resolver);
     });
   }
 }
 
-void LineCounts::add_sample(const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver) {
+void LineCounts::add_sample(const perfdata::Sample& sample, const perfdata::Attr& attr, resolve::Moment moment,
+                            resolve::Resolver& resolver) {
   totals_.add(sample.data_src, sample.addr, sample.weight);
   if (sample.addr == 0) return;
   resolver.enter(sample.pid, sample.tid, moment);
@@ -126,8 +137,10 @@ void LineCounts::add_sample(const perfdata::Sample& sample, resolve::Moment mome
   const LineId line =
       is_shared ? LineId{perfdata::no_task, mapping->inode, raw(mapping->file_offset(address)) / query_.line_size}
                 : LineId{is_kernel ? perfdata::no_task : sample.pid, 0, sample.addr / query_.line_size};
-  Amount& amount =
-      uses_[{line, sample.addr, sample.data_src, resolver.sampled_frame(sample), sample.pid, sample.tid, sample.cpu}];
+  const auto stack = query_.callers ? resolver.stack(sample, attr).frames : std::span<const resolve::FrameId>();
+  const auto* kept = stack.size() > 1 ? &*stacks_.emplace(stack.begin(), stack.end()).first : nullptr;
+  Amount& amount = uses_[{line, sample.addr, sample.data_src, resolver.sampled_frame(sample), sample.pid, sample.tid,
+                          sample.cpu, kept}];
   ++amount.samples;
   amount.weight += sample.weight;
   amount.data = {mapping ? mapping->dso : nullptr, mapping ? mapping->file_offset(address) : FileOffset{sample.addr},

@@ -16,6 +16,7 @@ struct ContentionQuery {
   uint64_t line_size = 64;
   double min_share = 0.0005;  // Of all contended loads.
   bool source_lines = true;
+  bool callers = false;
   // What tells the users of one offset apart.
   bool by_code = true;
   bool by_process = false;
@@ -29,6 +30,7 @@ struct LineUser {
   std::set<int> cpus;
   AccessCounts counts;
   uint64_t contended = 0;
+  std::map<std::string, uint64_t> samples_by_callers;
 };
 
 struct ContendedLine {
@@ -74,11 +76,12 @@ class LineCounts {
     resolve::FrameId code{};
     int32_t pid = 0, tid = 0;
     uint32_t cpu = 0;
+    const std::vector<resolve::FrameId>* stack = nullptr;  // If callers are wanted.
 
     bool operator==(const Use&) const = default;
     template <typename Hash>
     friend Hash AbslHashValue(Hash hash, const Use& use) {
-      return Hash::combine(std::move(hash), use.address, use.data_src, use.code, use.tid, use.cpu);
+      return Hash::combine(std::move(hash), use.address, use.data_src, use.code, use.tid, use.cpu, use.stack);
     }
   };
   struct Amount {
@@ -88,12 +91,14 @@ class LineCounts {
   };
 
  private:
-  void add_sample(const perfdata::Sample& sample, resolve::Moment moment, resolve::Resolver& resolver);
+  void add_sample(const perfdata::Sample& sample, const perfdata::Attr& attr, resolve::Moment moment,
+                  resolve::Resolver& resolver);
 
   const ContentionQuery& query_;
   const perfdata::EventTable& events_;
   AccessCounts totals_;
   absl::flat_hash_map<Use, Amount> uses_;
+  std::set<std::vector<resolve::FrameId>> stacks_;
 };
 
 }  // namespace sonde::features

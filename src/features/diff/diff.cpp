@@ -11,6 +11,7 @@
 #include "command/recording_notes.h"
 #include "command/viewing/report_options.h"
 #include "command/viewing/view_options.h"
+#include "features/diff/branch_difference.h"
 #include "features/diff/difference_text.h"
 #include "profile/tables/build_tables.h"
 
@@ -30,8 +31,7 @@ Result<Comparison> parse_comparison(std::string_view text) {
   if (name == "delta" && text.empty()) return Comparison{Kind::delta};
   if (name == "delta-abs" && text.empty()) return Comparison{Kind::delta_abs};
   if (name == "ratio" && text.empty()) return Comparison{Kind::ratio};
-  return cli::bad_value(name == "cycles" ? "perf's 'cycles' is not supported" : "it is not a way to compare",
-                        "use delta, delta-abs, ratio or wdiff:W1,W2");
+  return cli::bad_value("it is not a way to compare", "use delta, delta-abs, ratio, wdiff:W1,W2 or cycles");
 }
 
 Result<> check_children(const profile::Layout& layout, const perfdata::Metadata& metadata) {
@@ -54,8 +54,12 @@ class Diff : public Command {
     cli::OptionTable reading = input_.table();
     std::erase_if(reading, [](const cli::Option& option) { return option.letter == 'i'; });
     return cli::OptionTable{
-               {'c', "compute=HOW", cli::parsed_into(&style_.comparison, parse_comparison),
-                "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2"},
+               {'c', "compute=HOW", comparison_action(),
+                "Compare by delta-abs (the default), delta, ratio or wdiff:W1,W2; or the cycles between recorded "
+                "branches"},
+               {0, "cycles-hist", &shows_spread_, "With -c cycles, add how much each block's cycles vary"},
+               {0, "stream", cli::without_value([this] { branch_unit_ = BranchUnit::stream; }),
+                "Compare the hottest series of recorded branches"},
                {0, "fail-above=PERCENT", cli::with_value(set_limit),
                 "Exit with 1 if a row or the total grew, beyond noise, by more than this share of the old total"},
                {0, "children", &wanted_.children, "Add what each function calls to its own cost"},
@@ -79,11 +83,11 @@ class Diff : public Command {
                {'m', "modules", cli::without_value([] {}), "Name the code of kernel modules, as always"},
                command::dump_option(&dumps_),
            } +
-           reading + cli::refused_options("cycles-hist stream");
+           reading;
   }
 
   cli::OptionTable config_keys() override {
-    return {{0, "diff.compute", cli::parsed_into(&style_.comparison, parse_comparison), "The default of -c"},
+    return {{0, "diff.compute", comparison_action(), "The default of -c"},
             {0, "diff.order", &order_, "The default of -o"}};
   }
 
@@ -97,14 +101,12 @@ class Diff : public Command {
       return fail_usage("cannot use '.' for -t", "it stands in for the separator inside names");
 
     if (dumps_) return dump(files, context);
+    if (shows_spread_ && branch_unit_ != BranchUnit::block) return fail_usage("--cycles-hist needs -c cycles");
+    if (branch_unit_) return compare_branches(files, context);
 
     std::vector<ComparedProfile> profiles;
     profiles.reserve(files.size());
-    std::string_view times = times_;
-    for (const std::string& file : files) {
-      scope_.times = times_.find(':') == std::string::npos ? times : take_until(times, ':');
-      profiles.push_back(SONDE_TRY(read_profile(file, context)));
-    }
+    for (const std::string& file : files) profiles.push_back(SONDE_TRY(read_profile(file, context)));
     Difference difference = compare_profiles(profiles, wanted_);
     SONDE_TRY(review(difference, files, context.notes));
 
@@ -133,10 +135,43 @@ class Diff : public Command {
     return {};
   }
 
-  Result<ComparedProfile> read_profile(const std::string& file, Context& context) {
+  cli::Action comparison_action() {
+    return cli::with_value([this](std::string_view text) -> Result<> {
+      branch_unit_ = equals_ignoring_case(trim(text), "cycles") ? std::optional(BranchUnit::block) : std::nullopt;
+      if (!branch_unit_) style_.comparison = SONDE_TRY(parse_comparison(text));
+      return {};
+    });
+  }
+
+  // Each file in turn, as that takes its part of --time.
+  Result<std::shared_ptr<resolve::Recording>> open_next(const std::string& file, Context& context) {
+    if (!later_times_) later_times_ = times_;
+    scope_.times = times_.find(':') == std::string::npos ? *later_times_ : take_until(*later_times_, ':');
     input_.input = file;
     input_.recording.names_kernel = true;
-    const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(input_.open(context));
+    return input_.open(context);
+  }
+
+  Result<Exit> compare_branches(std::span<const std::string> files, Context& context) {
+    if (files.size() > 2 || limit_)
+      return fail_usage("-c cycles and --stream compare two recordings, without --fail-above");
+    std::vector<RunsByName> sides;
+    for (const std::string& file : files) {
+      const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(open_next(file, context));
+      resolve::FilterOptions wanted = scope_;
+      std::tie(wanted.comms, wanted.dsos, wanted.symbols) = std::tie(names_.comms, names_.dsos, names_.symbols);
+      const auto filter = SONDE_TRY(resolve::SampleFilter::make(wanted, recording->metadata()));
+      sides.push_back(SONDE_TRY(count_branch_runs(*recording, filter, *branch_unit_)));
+      command::note_gaps(*recording, context.notes);
+    }
+    context.page();
+    if (branch_unit_ == BranchUnit::block) print_block_difference(context.out, sides[0], sides[1], shows_spread_);
+    if (branch_unit_ == BranchUnit::stream) print_stream_difference(context.out, sides[0], sides[1]);
+    return {};
+  }
+
+  Result<ComparedProfile> read_profile(const std::string& file, Context& context) {
+    const std::shared_ptr<resolve::Recording> recording = SONDE_TRY(open_next(file, context));
     const auto names = SONDE_TRY(resolve::SampleFilter::make(names_, recording->metadata()));
     wanted_.comms = names.comms();
     wanted_.dsos = names.dsos();
@@ -152,8 +187,9 @@ class Diff : public Command {
         {.sort = sort_, .default_sort = "dso,symbol", .children = wanted_.children}, *recording, context.notes));
     if (wanted_.children) SONDE_TRY(check_children(query.layout, recording->metadata()));
     for (const profile::SortKey& key : query.layout.keys) {
-      if (key.needs_branch || key.event)
-        return fail_usage(fmt::format("cannot compare by {}", key.heading), "diff has no rows for branches or fields");
+      if (key.needs_branch || key.event || key.tally)
+        return fail_usage(fmt::format("cannot compare by {}", key.heading),
+                          "diff has no rows for branches, fields or means");
     }
     if (query.layout.keys.empty()) return fail_usage("--sort names no key", {}, "use keys such as dso,sym");
     SONDE_TRY(add_matching_keys(query.layout, *recording, context.notes));
@@ -227,6 +263,9 @@ class Diff : public Command {
   DifferenceOptions wanted_;
   DifferenceStyle style_;
   std::string sort_, times_;
+  std::optional<std::string_view> later_times_;
+  std::optional<BranchUnit> branch_unit_;
+  bool shows_spread_ = false;
   bool adds_up_wall_time_ = false;
   size_t order_ = 1;
   std::optional<double> limit_;

@@ -7,6 +7,7 @@
 #include "cli/borrowed_options.h"
 #include "cli/choice.h"
 #include "cli/quantities.h"
+#include "command/tracepoint_watch.h"
 #include "features/ftrace/traced_calls.h"
 #include "features/ftrace/tracer.h"
 #include "kernel/machine.h"
@@ -191,17 +192,21 @@ class FtraceLatency : public FtraceCommand {
  public:
   cli::OptionTable options() override {
     return target_options() + cli::picked_options(filter_options(), "T:trace-funcs m:buffer-size") +
-           cli::OptionTable{{'n', "use-nsec", &style_.in_nanoseconds, "Count in nanoseconds instead of microseconds"},
+           cli::OptionTable{{'e', "events=FIRST,SECOND", &events_,
+                             "Time each thread from one tracepoint to another, in place of -T"},
+                            {'n', "use-nsec", &style_.in_nanoseconds, "Count in nanoseconds instead of microseconds"},
                             {0, "bucket-range=N", &style_.step, "Make all buckets this wide, instead of doubling"},
                             {0, "min-latency=N", &style_.least, "With that, where the first bucket ends"},
                             {0, "max-latency=N", &style_.most, "With that, where the last bucket begins"},
                             {0, "hide-empty", &style_.hides_empty, "Leave out the empty buckets"}} +
-           cli::refused_options("b:use-bpf e:events");
+           cli::refused_options("b:use-bpf");
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
-    if (!plan.settings.contains("set_ftrace_filter")) return fail_usage("no function is named", {}, "add -T FUNCTION");
+    if (plan.settings.contains("set_ftrace_filter") == !events_.empty())
+      return fail_usage("name a function or two tracepoints", {}, "use either -T FUNCTION or -e FIRST,SECOND");
     CallHistogram histogram = SONDE_TRY(CallHistogram::make(style_));
+    if (!events_.empty()) return time_events(histogram, command, context);
     const Exit exit =
         SONDE_TRY(trace_calls(command, context, [&](const TracedCall& call) { histogram.add(call.nanoseconds); }));
     histogram.print(context.out);
@@ -209,7 +214,33 @@ class FtraceLatency : public FtraceCommand {
   }
 
  private:
+  Result<Exit> time_events(CallHistogram& histogram, std::span<const std::string> command, Context& context) const {
+    if (events_.size() != 2 || events_[0] == events_[1]) return fail_usage("-e takes two tracepoints");
+    command::TracepointWatch watch{.target = plan.target, .show = [&] { histogram.print(context.out); }};
+    for (const std::string& name : events_) watch.names.push_back(name.find(':') == name.npos ? "*:" + name : name);
+    // Every CPU's idle thread has the id 0.
+    absl::flat_hash_map<std::pair<int32_t, uint32_t>, uint64_t> starts;
+    const auto thread_of = [](const perfdata::Sample& sample) {
+      return std::pair(sample.tid, sample.tid ? 0 : sample.cpu);
+    };
+    watch.listen = [&](profile::TracepointPass& pass, const perfdata::EventTable& opened) -> Result<> {
+      const auto is_tracepoint = [](const auto& event) { return event.attr.type == perfdata::event_type::tracepoint; };
+      if (std::ranges::count_if(opened.all(), is_tracepoint) != 2)
+        return fail_usage("-e must match exactly two tracepoints", {}, "write each as SYSTEM:NAME");
+      pass.on_loss([&] { starts.clear(); });
+      pass.on(opened[0].name, "",
+              [&](const profile::TracepointHit& hit) { starts.try_emplace(thread_of(hit.sample), hit.sample.time); });
+      pass.on(opened[1].name, "", [&](const profile::TracepointHit& hit) {
+        if (const auto start = starts.extract(thread_of(hit.sample))) histogram.add(hit.sample.time - start.mapped());
+      });
+      return {};
+    };
+    if (command.empty()) context.notes.note("tracing; press Ctrl-C for the result");
+    return command::watch_tracepoints(watch, command, context);
+  }
+
   CallHistogramStyle style_;
+  std::vector<std::string> events_;
 };
 
 class FtraceProfile : public FtraceCommand {

@@ -29,10 +29,10 @@ class GuestExitFinder {
            pass_.on("kvm:kvm_entry", "vcpu_id?", std::bind_front(&GuestExitFinder::enter, this));
   }
 
-  std::vector<ExitRow> rows() const {
+  std::vector<ExitRow> take_rows() {
     std::vector<ExitRow> found;
     found.reserve(rows_.size());
-    for (const auto& [cause, row] : rows_) found.emplace_back(row).name = name_of(cause);
+    for (const auto& [cause, row] : std::exchange(rows_, {})) found.emplace_back(row).name = name_of(cause);
     return found;
   }
 
@@ -103,15 +103,12 @@ std::vector<std::string> guest_exit_tracepoints() {
   return {"kvm:kvm_entry", "kvm:kvm_exit", "kvm:kvm_mmio", "kvm:kvm_pio"};
 }
 
-Result<std::vector<ExitRow>> find_guest_exits(resolve::Recording& recording, const ExitQuery& query, Notes& notes) {
-  profile::TracepointPass pass(recording, notes);
-  GuestExitFinder finder(pass, query);
-  if (!finder.listen()) {
-    return fail("cannot find guests' exits in " + printable(recording.metadata().path), "it lacks KVM's tracepoints",
+Result<TakeExits> listen_for_exits(profile::TracepointPass& pass, const ExitQuery& query) {
+  const auto finder = std::make_shared<GuestExitFinder>(pass, query);
+  if (!finder->listen())
+    return fail("cannot find guests' exits", "the recording lacks KVM's tracepoints",
                 "record with 'sonde kvm stat record'");
-  }
-  SONDE_TRY(pass.run());
-  return finder.rows();
+  return [finder] { return finder->take_rows(); };
 }
 
 }  // namespace sonde::features

@@ -16,6 +16,9 @@ struct ExitRow {
 };
 
 std::vector<std::string> guest_exit_tracepoints();
-Result<std::vector<ExitRow>> find_guest_exits(resolve::Recording& recording, const ExitQuery& query, Notes& notes);
+
+// The function gives the exits that the pass has met since it was last called. Both arguments must outlive it.
+using TakeExits = std::function<std::vector<ExitRow>()>;
+Result<TakeExits> listen_for_exits(profile::TracepointPass& pass, const ExitQuery& query);
 
 }  // namespace sonde::features

@@ -20,39 +20,36 @@ class Probe : public Command {
   cli::OptionTable options() override {
     using Takes = cli::Action::Takes;
     return cli::OptionTable{
-               {'a', "add=PROBE", job(Verb::add), "Add [[GROUP:]EVENT=]PLACE [ARGUMENT...], as an operand does"},
-               {'d', "del=[GROUP:]EVENT", job(Verb::remove), "Remove the probes that match"},
-               {'l', "list=[GROUP:]EVENT", job(Verb::list, Takes::following_value),
-                "List the probes, or those that match"},
-               {'L', "line=RANGE", job(Verb::lines),
-                "Show the source of FUNCTION[@FILE] or FILE, numbering the lines that can be probed"},
-               {'V', "vars=PLACE", job(Verb::variables), "Show the variables that a probe can read there"},
-               {'F', "funcs=FILTER", job(Verb::functions, Takes::following_value),
-                "List the functions, or those that match"},
-               {'D', "definition=PROBE", job(Verb::define), "Print what the kernel would be given, and add nothing"},
-               {'x', "exec=FILE", target(probe::TargetKind::program), "Probe this program or library"},
-               {'m', "module=NAME", target(probe::TargetKind::module),
-                "Probe this kernel module, given by name or path"},
-               {0, "target-ns=PID", &settings_.namespace_pid,
-                "Take -x, debug files and sources from this process's mount namespace"},
-               {0, "uretprobe", &settings_.uretprobe,
-                "For %return in a program, use the kernel's return probe, which kills one that throws"},
-               {'k', "vmlinux=FILE", &settings_.search.vmlinux, "Read the kernel's symbols and debug info here"},
-               {'s', "source=FOLDER", &settings_.source_folder, "Look for source files under this folder"},
-               {'f', "force", &force_, "If an event's name is taken, add a number to it"},
-               {'n', "dry-run", &dry_run_, "Say what would be added or removed, and change nothing"},
-               {0, "externs", &externs_, "With -V, show global variables too"},
-               {0, "inlines", &settings_.inlines, "Probe inlined copies too, unless --no-inlines is given"},
-               {0, "max-probes=N", &settings_.max_probes, "Allow one probe this many places (128)"},
-               {0, "filter=FILTER", &filter_, "With -V or -F, show the names that pass: globs, with | & ! and ( )"},
-               {0, "demangle", &demangle_, "With -F, spell C++ and Rust names out, unless --no-demangle is given"},
-               {0, "demangle-kernel", cli::without_value([] {}),
-                "Spell out the kernel's names too, as --demangle always does"},
-               {0, "symfs=DIR", &settings_.search.symfs, "Look for debug files under this folder"},
-               {0, "bootconfig", &for_boot_, "With -D, print lines for the kernel's boot configuration"},
-               {0, "cache", &of_cache_, "With -l, list the SDT markers of the files in the build-id cache"},
-           } +
-           cli::refused_options("range");
+        {'a', "add=PROBE", job(Verb::add), "Add [[GROUP:]EVENT=]PLACE [ARGUMENT...], as an operand does"},
+        {'d', "del=[GROUP:]EVENT", job(Verb::remove), "Remove the probes that match"},
+        {'l', "list=[GROUP:]EVENT", job(Verb::list, Takes::following_value), "List the probes, or those that match"},
+        {'L', "line=RANGE", job(Verb::lines),
+         "Show the source of FUNCTION[@FILE] or FILE, numbering the lines that can be probed"},
+        {'V', "vars=PLACE", job(Verb::variables), "Show the variables that a probe can read there"},
+        {'F', "funcs=FILTER", job(Verb::functions, Takes::following_value), "List the functions, or those that match"},
+        {'D', "definition=PROBE", job(Verb::define), "Print what the kernel would be given, and add nothing"},
+        {'x', "exec=FILE", target(probe::TargetKind::program), "Probe this program or library"},
+        {'m', "module=NAME", target(probe::TargetKind::module), "Probe this kernel module, given by name or path"},
+        {0, "target-ns=PID", &settings_.namespace_pid,
+         "Take -x, debug files and sources from this process's mount namespace"},
+        {0, "uretprobe", &settings_.uretprobe,
+         "For %return in a program, use the kernel's return probe, which kills one that throws"},
+        {'k', "vmlinux=FILE", &settings_.search.vmlinux, "Read the kernel's symbols and debug info here"},
+        {'s', "source=FOLDER", &settings_.source_folder, "Look for source files under this folder"},
+        {'f', "force", &force_, "If an event's name is taken, add a number to it"},
+        {'n', "dry-run", &dry_run_, "Say what would be added or removed, and change nothing"},
+        {0, "externs", &listing_.with_globals, "With -V, show global variables too"},
+        {0, "range", &listing_.with_ranges, "With -V, show in which parts of the function each can be read"},
+        {0, "inlines", &settings_.inlines, "Probe inlined copies too, unless --no-inlines is given"},
+        {0, "max-probes=N", &settings_.max_probes, "Allow one probe this many places (128)"},
+        {0, "filter=FILTER", &filter_, "With -V or -F, show the names that pass: globs, with | & ! and ( )"},
+        {0, "demangle", &demangle_, "With -F, spell C++ and Rust names out, unless --no-demangle is given"},
+        {0, "demangle-kernel", cli::without_value([] {}),
+         "Spell out the kernel's names too, as --demangle always does"},
+        {0, "symfs=DIR", &settings_.search.symfs, "Look for debug files under this folder"},
+        {0, "bootconfig", &for_boot_, "With -D, print lines for the kernel's boot configuration"},
+        {0, "cache", &of_cache_, "With -l, list the SDT markers of the files in the build-id cache"},
+    };
   }
 
   Result<Exit> run(std::span<const std::string> operands, Context& context) override {
@@ -125,7 +122,8 @@ class Probe : public Command {
     if (for_boot_ && !has(Verb::define)) return fail_usage("--bootconfig works only with -D");
     if (of_cache_ && !has(Verb::list))
       return fail_usage("--cache works only with -l", "probes are worked out anew each time, so none is stored");
-    if (externs_ && !has(Verb::variables)) return fail_usage("--externs works only with -V");
+    if ((listing_.with_globals || listing_.with_ranges) && !has(Verb::variables))
+      return fail_usage("--externs and --range work only with -V");
     if (filter_ && !has(Verb::variables) && !has(Verb::functions) && !has(Verb::list))
       return fail_usage("--filter works only with -V, -F and -l");
     if (std::error_code error;
@@ -166,7 +164,7 @@ class Probe : public Command {
         SONDE_TRY(list_lines(workspace, name, SONDE_TRY(probe::parse_line_range(each.text)), context.out));
       } else if (each.verb == Verb::variables) {
         const probe::Filter filter = SONDE_TRY(filter_for(each, "!__k???tab* & !__crc_* & !__UNIQUE_ID_*"));
-        SONDE_TRY(list_variables(workspace, name, each.request.place, filter, externs_, context.out));
+        SONDE_TRY(list_variables(workspace, name, each.request.place, filter, listing_, context.out));
       } else if (each.verb == Verb::functions) {
         SONDE_TRY(list_functions(workspace, name, SONDE_TRY(filter_for(each, demangle_ ? "!_*" : "!_* | _Z* | _R*")),
                                  demangle_, context.out));
@@ -239,7 +237,7 @@ class Probe : public Command {
   std::optional<std::string> filter_;
   bool force_ = false;
   bool dry_run_ = false;
-  bool externs_ = false;
+  probe::VariableListing listing_;
   bool for_boot_ = false;
   bool of_cache_ = false;
   bool demangle_ = true;

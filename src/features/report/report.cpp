@@ -227,7 +227,9 @@ Result<> ReportCommand::print_profile(resolve::Recording& recording, Context& co
     return {};
   }
   if (std::ranges::all_of(profile.tables, [](const profile::Table& table) { return table.rows.empty(); })) {
-    context.notes.note("no sample passes the filters");
+    context.notes.note(options_.total_cycles
+                           ? "no branch that passes the filters has its cycles, which take Intel Skylake or later"
+                           : "no sample passes the filters");
   }
   text::print_report(context.out, profile, options_.query, options_.style, recording);
   if (options_.thread_counts)

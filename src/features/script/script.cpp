@@ -60,13 +60,14 @@ cli::OptionTable ScriptOptions::table() {
       input.itrace_option(),
       {0, "call-trace", trace("c", "-ip,-addr,-event,-period,+callindent"), "List a hardware trace's calls, indented"},
       {0, "call-ret-trace", trace("cr", "-ip,-addr,-event,-period,+callindent,+flags"), "The same, with the returns"},
+      {0, "graph-function=LIST", &style.graph_functions, "Of a trace's calls, list only these and what they call"},
       {0, "insn-trace=FORM", trace("i0ns", "+insn,-event,-period"), "List its every instruction, raw or as disasm"},
       {'F', "fields=LIST", cli::with_value([this](std::string_view text) { return fields.parse(text); }),
        "Print these fields; +FIELD and -FIELD change the defaults, and hw:, sw:, trace:, raw: or break: before the "
        "list limits it to one type of event. The fields are: comm pid tid cpu misc time period event flags trace "
        "addr data_src weight ins_lat retire_lat cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym "
        "brstackoff insnlen insn disasm brstackinsn phys_addr data_page_size code_page_size srccode tod bpf-output "
-       "brstackinsnlen brstackdisasm callindent"},
+       "brstackinsnlen brstackdisasm brcntr callindent metric"},
       {'G', "hide-call-graph", &hide_stacks, "Print only the sampled address, not its stack"},
       {0, "max-stack=N", &style.max_stack, "Print at most this many frames of a stack, besides inlined ones"},
       {0, "inline", &style.inlines, "Print the functions that were inlined into each frame (the default)"},
@@ -104,7 +105,7 @@ cli::OptionTable ScriptOptions::table() {
       {0, "merge-callchains", cli::without_value([] {}), "Join deferred user frames to their samples, as always"},
   };
   return input.table() + cli::OptionTable{input.heap_option()} + own + input.switch_options() +
-         cli::refused_options("d:debug-mode graph-function guest-code stitch-lbr xed");
+         cli::refused_options("d:debug-mode guest-code stitch-lbr xed");
 }
 
 // Rounds are in file order and lines in time order, so a round's line follows that of its latest record.
@@ -171,6 +172,8 @@ class Script : public Command {
                            options_.max_blocks ? options_.max_blocks : SIZE_MAX},
                           time_of_day};
     if (options_.header) text::print_header(context.out, metadata, options_.extended_header);
+    if (std::ranges::any_of(plan.fields, [](ScriptFields each) { return each.has(ScriptField::brcntr); }))
+      print_branch_counter_letters(context.out, metadata.events);
     SONDE_TRY(plugins_.start(*recording, plan, context));
     if (plugins_.wants_more()) SONDE_TRY(print_records(*recording, plan, context));
     const Exit exit = SONDE_TRY(plugins_.finish());
@@ -194,6 +197,7 @@ class Script : public Command {
 
     resolve::RecordingOptions& recording = options_.input.recording;
     recording.names_kernel = !options_.header_only && options_.fields.may_show(ScriptField::sym);
+    if (!options_.style.graph_functions.empty()) recording.threads = 1;
     if (options_.dump) {
       dump_.emplace(options_.input, context.out);
     } else if (options_.show_rounds) {

@@ -18,6 +18,15 @@ constexpr size_t branch_bytes_width = 24;
 
 }  // namespace
 
+void print_branch_counter_letters(Output& out, const perfdata::EventTable& events) {
+  out.line("Branch counter abbr list:");
+  for (char letter = 'A'; const perfdata::Event& event : events.all()) {
+    if (event.attr.branch_sample_type & perfdata::branch_kind::counters && letter <= 'Z')
+      out.print("{} = {}\n", printable(event.name), letter++);
+  }
+  out.line();
+}
+
 void ScriptCode::add_instructions(ScriptFields fields, const perfdata::Sample& sample) {
   using enum ScriptField;
   if (fields.has(insnlen) || fields.has(insn) || fields.has(disasm)) {
@@ -97,7 +106,10 @@ void ScriptCode::add_way(ScriptFields fields, const perfdata::Sample& sample) {
   out_.add('\n');
   size_t index = std::min(sample.branches.size() - 1, sources_.max_branches);
   add_block(walk, sample.branches[index].from, sample.branches[index], false);
-  for (; index > 0; --index) add_block(walk, sample.branches[index].to, sample.branches[index - 1], true);
+  for (; index > 0; --index) {
+    walk.counters = index <= sample.branch_counters.size() ? sample.branch_counters[index - 1] : 0;
+    add_block(walk, sample.branches[index].to, sample.branches[index - 1], true);
+  }
   const perfdata::Branch newest = sample.branches[0];
   if (newest.from != sample.ip && !newest.aborted) add_last_block(walk, newest.to, sample.ip);
 }
@@ -158,6 +170,14 @@ resolve::FrameId ScriptCode::begin_step(Walk& walk, uint64_t address) {
 }
 
 void ScriptCode::add_outcome(Walk& walk, const perfdata::Branch& branch, uint64_t instructions) {
+  if (walk.fields.has(ScriptField::brcntr) && walk.counters != 0) {
+    constexpr unsigned counter_bits = 2;
+    out_.add("\tbr_cntr: ");
+    for (uint64_t left = walk.counters, letter = 'A'; left != 0; left >>= counter_bits, ++letter) {
+      const size_t count = left % (1 << counter_bits);
+      if (count > 0) out_.add(std::string(count, static_cast<char>(letter)) + ' ');
+    }
+  }
   out_.add("\t#");
   if (branch.predicted) out_.add(" PRED");
   if (branch.mispredicted) out_.add(" MISPRED");

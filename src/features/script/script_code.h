@@ -17,6 +17,9 @@ struct CodeSources {
   size_t max_branches = SIZE_MAX;  // Of those that lead to a sample, the newest.
 };
 
+// For the field brcntr, which has an event's letter once for each time that it occurred in a block.
+void print_branch_counter_letters(Output& out, const perfdata::EventTable& events);
+
 class ScriptCode {
  public:
   ScriptCode(const CodeSources& sources, const resolve::Recording& recording, resolve::Resolver& resolver,
@@ -39,6 +42,7 @@ class ScriptCode {
     ScriptFields fields;
     const resolve::Function* labelled = nullptr;
     uint64_t cycles = 0;
+    uint64_t counters = 0;  // Of the current block.
   };
 
   const Decoded& instruction_at(resolve::FrameId frame);

@@ -58,12 +58,14 @@ constexpr ScriptFieldInfo script_field_table[] = {
     {"srccode", ScriptField::srccode, sampled::ip, "IP"},
     {"tod", ScriptField::tod, sampled::time, "TIME", "-T"},
     {"callindent", ScriptField::callindent},
+    {"metric", ScriptField::metric},
+    {"brcntr", ScriptField::brcntr, sampled::branch_stack, "BRANCH_STACK", "-j any,counter"},
     {"bpf-output", ScriptField::bpf_output},
     {"brstackinsnlen", ScriptField::brstackinsnlen, sampled::branch_stack, "BRANCH_STACK", "-b"},
     {"brstackdisasm", ScriptField::brstackdisasm, sampled::branch_stack, "BRANCH_STACK", "-b"},
 };
 
-constexpr std::string_view fields_only_in_perf = "synth metric ipc machine_pid vcpu brcntr";
+constexpr std::string_view fields_only_in_perf = "synth ipc machine_pid vcpu";
 
 // Taking away a field that we never print does no harm, so that gives nothing rather than an error.
 Result<std::optional<ScriptField>> find_script_field(const std::string& name, bool is_removed) {
@@ -166,7 +168,7 @@ Result<ScriptFields> FieldChoice::for_event(const perfdata::Event& recorded, Typ
     }
     fields.remove({info.field});
   }
-  if (fields.has(brstackinsnlen) || fields.has(brstackdisasm)) fields.add(brstackinsn);
+  if (fields.has(brstackinsnlen) || fields.has(brstackdisasm) || fields.has(brcntr)) fields.add(brstackinsn);
   if (fields.has(brstackinsn) && !(recorded.attr.branch_sample_type & perfdata::branch_kind::any)) {
     return fail("cannot print 'brstackinsn'",
                 fmt::format("'{}' recorded only some kinds of branches", printable(recorded.name)), "record with -b");
@@ -182,6 +184,12 @@ Result<std::vector<ScriptFields>> FieldChoice::for_events(const perfdata::Metada
   std::vector<ScriptFields> fields;
   for (const perfdata::Event& event : metadata.events.all()) {
     fields.push_back(SONDE_TRY(for_event(event, type_of(event.attr, metadata.features), shows_stacks)));
+  }
+  const auto reads_group = [](const perfdata::Event& event) { return event.attr.samples(sampled::read); };
+  if (std::ranges::any_of(fields, [](ScriptFields each) { return each.has(ScriptField::metric); }) &&
+      std::ranges::none_of(metadata.events.all(), reads_group)) {
+    return fail("cannot print 'metric'", "no sample has the counts of a group",
+                "record with -e '{cycles,instructions}:S'");
   }
   return fields;
 }

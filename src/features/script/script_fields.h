@@ -13,7 +13,7 @@ enum class ScriptField {
   comm, pid, tid, cpu, misc, time, period, event, flags, trace, addr, data_src, weight, ins_lat, retire_lat, cgroup, ip,
   sym, symoff, dso, dsoff, srcline, iregs, uregs, brstack, brstacksym, brstackoff, phys_addr, data_page_size,
   code_page_size, insnlen, insn, disasm, brstackinsn, srccode, tod, bpf_output, brstackinsnlen, brstackdisasm,
-  callindent,
+  callindent, metric, brcntr,
 };
 // clang-format on
 

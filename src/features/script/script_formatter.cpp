@@ -62,6 +62,7 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
     using Reach = resolve::Lookahead::Reach;
     if (layout.fields.has(ScriptField::ip))
       reach_ = layout.has_stack ? Reach::whole_stack : reach_.value_or(Reach::sampled_frame);
+    if (layout.fields.has(ScriptField::metric) && !metrics_) metrics_.emplace(recording.metadata().events);
     layouts_.push_back(std::move(layout));
   }
 }
@@ -87,9 +88,38 @@ void ScriptFormatter::add(const perfdata::OrderedRecord& record) {
     if (hook_ && !hook_->passes_early({event, sample, resolver_})) return;
     plan_.filter.for_part_in_scope(event, sample, [&](const perfdata::Sample& part) {
       if (!is_selected(part, resolver_.enter(part.pid, part.tid, record.order))) return;
-      if (!hook_ || hook_->passes({event, part, resolver_})) add_sample(event, part, record.record);
+      if (!plan_.style.graph_functions.empty() && !is_within_graph(part)) return;
+      if (hook_ && !hook_->passes({event, part, resolver_})) return;
+      add_sample(event, part, record.record);
+      if (metrics_) metrics_->add(event, part.period);
     });
   });
+  if (metrics_) add_metrics(record);
+}
+
+void ScriptFormatter::add_metrics(const perfdata::OrderedRecord& record) {
+  for (const std::string& line : metrics_->take_lines()) {
+    add_start(layouts_[record.event], recording_.metadata().events.layout(record.event).origin_of(record.record),
+              record.record);
+    out_.add(line);
+  }
+}
+
+// It must see a thread's branches in order, so there is only one formatter.
+bool ScriptFormatter::is_within_graph(const perfdata::Sample& sample) {
+  const std::optional<itrace::BranchNote> note = itrace::BranchNote::of(sample);
+  const auto entered = graph_depths_.find(sample.tid);
+  if (entered != graph_depths_.end()) {
+    if (!note || note->depth > entered->second) return true;
+    graph_depths_.erase(entered);
+    if (note->flags & itrace::branch_flag::back) return true;
+  }
+  if (!note || !(note->flags & itrace::branch_flag::call)) return false;
+  const resolve::Function* called =
+      recording_.frames().function(resolver_.frame_in_any_mode(RuntimeAddress{sample.addr}));
+  if (!called || std::ranges::count(plan_.style.graph_functions, called->name()) == 0) return false;
+  graph_depths_[sample.tid] = note->depth;
+  return true;
 }
 
 bool ScriptFormatter::is_selected(const perfdata::Sample& sample, const resolve::Thread& thread) {

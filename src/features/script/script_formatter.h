@@ -5,6 +5,7 @@
 #include "features/script/frame_text.h"
 #include "features/script/plugins/sample_hook.h"
 #include "features/script/script_code.h"
+#include "features/script/script_metrics.h"
 #include "features/script/time_of_day.h"
 #include "resolve/recording.h"
 #include "resolve/sample_filter.h"
@@ -22,8 +23,9 @@ struct ScriptStyle {
   bool is_narrow = false;                        // -L.
   bool shows_kernel_path = false;
   bool splits_by_event = false;
-  std::vector<std::string> last_functions;  // A stack ends at the first of these.
-  uint64_t address_range = 1;               // Of each address among the filter's symbols.
+  std::vector<std::string> last_functions;   // A stack ends at the first of these.
+  std::vector<std::string> graph_functions;  // If any, a trace is shown only within calls of these.
+  uint64_t address_range = 1;                // Of each address among the filter's symbols.
 };
 
 // What the formatters share.
@@ -71,6 +73,8 @@ class ScriptFormatter {
   };
 
   bool is_selected(const perfdata::Sample& sample, const resolve::Thread& thread);
+  bool is_within_graph(const perfdata::Sample& sample);
+  void add_metrics(const perfdata::OrderedRecord& record);
   void add_sample(uint32_t index, const perfdata::Sample& sample, perfdata::Record record);
   void add_side_band(const perfdata::OrderedRecord& record);
   void add_start(const EventLayout& layout, const perfdata::Origin& origin, perfdata::Record record);
@@ -101,6 +105,8 @@ class ScriptFormatter {
   absl::flat_hash_map<uint64_t, std::string> data_sources_;
   absl::flat_hash_map<resolve::FrameId, bool> selected_frames_;
   std::vector<uint64_t> selected_addresses_;
+  absl::flat_hash_map<int32_t, uint32_t> graph_depths_;  // By thread: of the call of a graph function that it is in.
+  std::optional<ScriptMetrics> metrics_;
   std::optional<TimeOfDay> time_of_day_ = plan_.time_of_day;
   ScriptChunk chunk_;
   TextBuffer& out_ = chunk_.text;

@@ -16,6 +16,7 @@
 #include "command/typed_command.h"
 #include "features/stat/count_file.h"
 #include "features/stat/counted_run.h"
+#include "features/stat/smi_freeze.h"
 
 namespace sonde::features {
 namespace {
@@ -228,8 +229,9 @@ class Stat : public Command {
   }
 
   Result<Exit> run(std::span<const std::string> command, Context& context) override {
+    if (options_.smi_cost) options_.metrics.emplace_back("smi");
     SONDE_TRY(options_.check(!command.empty()));
-    options_.view.style.metrics_only |= options_.topdown;
+    options_.view.style.metrics_only |= options_.topdown || options_.smi_cost;
     const capture::Target target = SONDE_TRY(find_target(!command.empty(), context));
     std::optional<capture::ControlChannel> control;
     if (!options_.control.empty()) control = SONDE_TRY(capture::ControlChannel::open(options_.control));
@@ -245,6 +247,8 @@ class Stat : public Command {
     const bool mutes =
         options_.view.style.is_for_programs() && destination.is_standard_error() && context.notes.verbosity() <= 0;
     const auto supervisor = SONDE_TRY(capture::Supervisor::start());
+    SmiFreeze freeze;
+    if (options_.smi_cost) SONDE_TRY(freeze.start(context.kernel));
     capture::MarkerEvents markers;
     SONDE_TRY(markers.define(options_.selection.requests, {target, command, context.buildid_dir}, context.kernel,
                              mutes ? muted : context.notes));

@@ -21,6 +21,7 @@ cli::OptionTable stat_event_options(StatOptions& options) {
       {0, "bpf-counters", cli::ignored(), ""},
       {0, "bpf-attr-map=PATH", cli::ignored(cli::Action::Takes::value), ""},
       {0, "topdown", &options.topdown, "Show how the CPU's slots were spent"},
+      {0, "smi-cost", &options.smi_cost, "Show how many cycles the firmware's interrupts took"},
       {0, "td-level=N", &options.topdown_level, "How deep --topdown goes: 1 or 2"},
       {0, "cputype=TYPE", &options.selection.cpu_type, "On a hybrid machine, count only on 'core' or 'atom'"},
       {0, "for-each-cgroup=LIST", &options.each_cgroup, "Count all events in each of these cgroups, or patterns"},
@@ -95,7 +96,7 @@ cli::OptionTable StatOptions::table() {
   };
   return events::selection_options(selection) + stat_event_options(*this) + capture::target_options(target) +
          stat_run_options(*this) + view.table() + destination + cli::OptionTable{{0, "affinity", cli::ignored(), ""}} +
-         cli::refused_options("b:bpf-prog smi-cost iostat record-tpebs tpebs-mode");
+         cli::refused_options("b:bpf-prog iostat record-tpebs tpebs-mode");
 }
 
 Result<> StatOptions::check(bool has_command) const {

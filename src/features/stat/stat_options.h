@@ -20,6 +20,7 @@ struct StatOptions {
   std::vector<std::string> each_cgroup;  // Names or regular expressions.
   std::vector<std::string> metrics;
   bool topdown = false;
+  bool smi_cost = false;
   uint8_t topdown_level = 1;
   int detail = 0;
   bool no_counters = false;

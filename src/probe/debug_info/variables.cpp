@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace sonde::probe {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 Variable described_variable(Target& target, const Site& site, Dwarf_Die entry, std::string name) {
   return {std::move(name), tag_of(entry) == DW_TAG_formal_parameter,
           [&target, entry] { return dwarf_type_of(*target.debug(), entry); },
-          [&target, &site, entry](uint64_t offset) { return locate_variable(target, site, entry, offset); }};
+          [&target, &site, entry](uint64_t offset) { return locate_variable(target, site, entry, offset); }, entry};
 }
 
 template <typename Visit>
@@ -104,6 +105,29 @@ std::optional<Variable> find_global_variable(Target& target, const Site& site, c
     if (!entries.empty()) variable.type = [debug, entry = entries.front()] { return dwarf_type_of(*debug, entry); };
   }
   return variable;
+}
+
+std::string describe_ranges(const Variable& variable, const Site& site) {
+  std::optional<Dwarf_Die> entry = variable.entry;
+  Dwarf_Attribute location;
+  if (!entry || !site.body || !dwarf_attr(&*entry, DW_AT_location, &location)) return {};
+  const std::vector<AddressRange> function = ranges_of(site.body->scopes()[site.scope].entry);
+  std::vector<std::string> parts;
+  Dwarf_Addr base = 0, start = 0, end = 0;
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  for (ptrdiff_t next = 0;
+       (next = dwarf_getlocations(&location, next, &base, &start, &end, &operations, &count)) > 0;) {
+    for (const AddressRange& code : function) {
+      const LinkAddress from = std::max(LinkAddress{start}, LinkAddress{code.start}),
+                        to = std::min(LinkAddress{end}, LinkAddress{code.end});
+      const auto offset = [&](LinkAddress address) {
+        return static_cast<int64_t>(address - LinkAddress{function.front().start});
+      };
+      if (from < to) parts.push_back(fmt::format("{}-{}", offset(from), offset(to)));
+    }
+  }
+  return parts.empty() ? "" : fmt::format("{}+[{}]", site.function, fmt::join(parts, ","));
 }
 
 std::vector<std::string> places_with_variable(Target& target, const Site& site, std::string_view name) {

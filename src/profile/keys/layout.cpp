@@ -7,6 +7,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "profile/keys/tally_keys.h"
 #include "profile/keys/trace_keys.h"
 
 namespace sonde::profile {
@@ -24,10 +25,6 @@ constexpr std::pair<std::string_view, Metric> metric_names[] = {
     {"bytes", Metric::bytes},
     {"allocations", Metric::allocations},
 };
-
-constexpr std::string_view unsupported_perf_keys =
-    "overhead_guest_sys overhead_guest_us weight1 weight2 weight3 op cache memory dtlb cgroup_id simd "
-    "ipc_lbr callchain_branch_predicted callchain_branch_abort callchain_branch_cycles";
 
 void append_new(std::vector<Column>& list, std::span<const Column> columns) {
   for (const Column& column : columns) {
@@ -101,10 +98,8 @@ class LayoutMaker {
   }
 
   Result<std::vector<Column>> columns_named(const std::string& name, std::string_view option) {
-    if (std::ranges::count(split_list(unsupported_perf_keys, ' '), name)) {
-      return fail_usage(fmt::format("perf's key '{}' for {} is not supported", name, option));
-    }
-    std::vector<SortKey> keys = SONDE_TRY(make_sort_keys(name, request_.key_options, recording_, notes_));
+    std::vector<SortKey> keys = SONDE_TRY(
+        make_sort_keys(option == "--fields" ? field_meant_by(name) : name, request_.key_options, recording_, notes_));
     if (!keys.empty()) return columns_of(std::move(keys));
 
     std::vector<std::string> names = sort_key_names();

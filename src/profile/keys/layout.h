@@ -27,6 +27,9 @@ struct Layout {
   bool has(Metric metric) const { return std::ranges::count(order, Column(metric)) > 0; }
   bool has_children() const { return has(Metric::children) || has(Metric::children_latency); }
   bool has_latency() const { return has(Metric::latency) || has(Metric::children_latency); }
+  bool has_tallies() const {
+    return std::ranges::any_of(keys, [](const SortKey& key) { return key.tally.has_value(); });
+  }
   std::optional<size_t> find_key(std::string_view name) const;
 };
 

@@ -1,5 +1,6 @@
 #include "profile/keys/memory_access.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/text.h"
@@ -19,7 +20,50 @@ std::string names_of_bits(uint64_t bits, std::string_view names, std::string_vie
 
 std::string or_unknown(const std::string& text) { return text.empty() ? "N/A" : text; }
 
+// The place of the first that is equal to the value, or their count.
+size_t place_among(uint64_t value, std::initializer_list<uint64_t> kinds) {
+  return std::ranges::find(kinds, value) - kinds.begin();
+}
+
+// Older kernels give only the bits.
+uint64_t level_that_answered(MemoryAccess access) {
+  using namespace memory_flag;
+  constexpr uint64_t unknown = 15;
+  constexpr std::pair<uint64_t, uint64_t> numbers[] = {
+      {l1, 1}, {l2, 2}, {l3, 3}, {uncached, 8}, {io, 10}, {fill_buffer, 12}, {local_ram | remote_ram, 13}};
+  if (access.level_number != 0 && access.level_number != unknown) return access.level_number;
+  const auto* found = std::ranges::find_if(numbers, [&](const auto& each) { return access.level_bits & each.first; });
+  return access.level_bits & hit && found != std::end(numbers) ? found->second : unknown;
+}
+
 }  // namespace
+
+constinit const MemoryAccess::Kinds MemoryAccess::operations{
+    "Load Store Ld+St Pfetch Exec Other", [](MemoryAccess access) {
+      using namespace memory_flag;
+      return place_among(access.operation, {load, store, load | store, prefetch, execute});
+    }};
+
+constinit const MemoryAccess::Kinds MemoryAccess::caches{
+    "L1 L2 L3 L4 L1-buf L2-buf Other",
+    [](MemoryAccess access) { return place_among(level_that_answered(access), {1, 2, 3, 4, 12, 5}); }};
+
+constinit const MemoryAccess::Kinds MemoryAccess::memories{
+    "RAM MSC Uncach CXL I/O PMEM Other",
+    [](MemoryAccess access) { return place_among(level_that_answered(access), {13, 6, 8, 9, 10, 14}); }};
+
+constinit const MemoryAccess::Kinds MemoryAccess::snoops{
+    "Hit HitM Miss Other", [](MemoryAccess access) {
+      return place_among(access.snoop, {memory_flag::snoop_hit, memory_flag::snoop_modified, memory_flag::snoop_miss});
+    }};
+
+constinit const MemoryAccess::Kinds MemoryAccess::tlb_outcomes{
+    "L1-Hit L2-Hit L?-Hit Miss Other", [](MemoryAccess access) -> size_t {
+      constexpr uint64_t first_level = 8, second_level = 0x10;
+      if (access.tlb & memory_flag::hit)
+        return place_among(access.tlb & (first_level | second_level), {first_level, second_level});
+      return access.tlb & memory_flag::miss ? 3 : 4;
+    }};
 
 MemoryAccess MemoryAccess::from(uint64_t data_src) { return std::bit_cast<MemoryAccess>(data_src); }
 

@@ -26,6 +26,13 @@ struct MemoryAccess {
   std::string tlb_text() const;
   std::string lock_text() const;
   std::string blocked_text() const;
+
+  // Ways to sort accesses into a few kinds.
+  struct Kinds {
+    std::string_view names;  // With spaces between. The last is for all that fit no other.
+    size_t (*of)(MemoryAccess);
+  };
+  static const Kinds operations, caches, memories, snoops, tlb_outcomes;
 };
 
 // The flags of MemoryAccess's fields. In each, 1 means that nothing is known.
@@ -36,7 +43,7 @@ enum : uint64_t {
   hit = 2, miss = 4,
   l1 = 8, fill_buffer = 0x10, l2 = 0x20, l3 = 0x40, local_ram = 0x80, remote_ram = 0x300, remote_cache = 0xc00,
   io = 0x1000, uncached = 0x2000,
-  snoop_hit = 4, snoop_modified = 0x10,
+  snoop_hit = 4, snoop_miss = 8, snoop_modified = 0x10,
   snoop_forwarded = 1, snoop_peer = 2,
   locked = 2,
   blocked_by_data = 2, blocked_by_address = 4,

@@ -5,10 +5,12 @@
 
 #include "base/regex.h"
 #include "base/text.h"
+#include "itrace/vector_note.h"
 #include "profile/data_types/data_types.h"
 #include "profile/keys/code_aspects.h"
 #include "profile/keys/memory_access.h"
 #include "profile/keys/page_sizes.h"
+#include "profile/keys/tally_keys.h"
 #include "profile/keys/trace_keys.h"
 #include "profile/keys/wait_keys.h"
 
@@ -126,6 +128,19 @@ SortKey cgroup_key(const KeyMaker& maker) {
                       const std::string* path = machine.cgroup_path(id);
                       return path ? printable(*path) : id ? "unknown" : "N/A";
                     });
+}
+
+SortKey cgroup_namespace_key(const KeyMaker& maker) {
+  const auto value = [&machine = maker.machine()](const resolve::SampleView& seen) {
+    const auto [device, inode] = machine.cgroup_namespace(seen.thread.tid, seen.worker.resolver.moment());
+    return device << 32 | (inode & UINT32_MAX);
+  };
+  return number_key(value, [](uint64_t both) { return fmt::format("{}/{:#x}", both >> 32, both & UINT32_MAX); });
+}
+
+SortKey vector_key(const KeyMaker&) {
+  return number_key([](const resolve::SampleView& seen) { return itrace::VectorNote::predicate_of(seen.sample); },
+                    [](int64_t mark) { return mark ? fmt::format("[{}] SVE", static_cast<char>(mark)) : ""; }, 7);
 }
 
 template <auto field, bool is_total>
@@ -290,6 +305,23 @@ SortKey branch_key(Value value, std::function<std::string(int64_t)> text) {
   return key;
 }
 
+SortKey block_key(const KeyMaker& maker) {
+  const auto value = [](const resolve::SampleView& seen) {
+    const auto frame = [&](uint64_t address) {
+      return static_cast<uint64_t>(seen.worker.resolver.frame_in_any_mode(RuntimeAddress{address}));
+    };
+    return frame(seen.branch.to) << 32 | frame(seen.next_branch.from);
+  };
+  const auto describe = [line = source_line_aspect(maker.options), &frames = maker.recording.frames()](uint64_t ends) {
+    const CodeSite first = place_of(static_cast<resolve::FrameId>(ends >> 32), frames, true, true),
+                   last = place_of(static_cast<resolve::FrameId>(ends), frames, true, true);
+    return Cell{.text = fmt::format("[{} -> {}]", line.describe(first).text, line.describe(last).text),
+                .address = raw(first.frame->offset) << 16 | (last.frame->offset - first.frame->offset) % (1 << 16),
+                .code = first.start()};
+  };
+  return {.min_width = 70, .aligns_right = true, .value = value, .describe = describe, .needs_branch = true};
+}
+
 SortKey mispredict_key(const KeyMaker&) {
   return branch_key(
       [](const resolve::SampleView& seen) { return seen.branch.predicted      ? 1
@@ -389,13 +421,17 @@ std::vector<KeyEntry> key_table() {
       {"typeoff", "Data Type Offset", data_type_key<TypeDetail::field>},
       {"typecln", "Data Type Cacheline", data_type_key<TypeDetail::cache_line>},
       {"in_tx", "Branch in transaction", in_transaction_key},
+      {"cgroup_id", "cgroup id (dev/inode)", cgroup_namespace_key},
+      {"simd", "Simd", vector_key},
+      {"block", "[Program Block Range]", block_key},
   };
 }
 
 }  // namespace
 
 std::vector<std::string> sort_key_names() {
-  std::vector<std::string> names{"sym", "trace", "trace_fields"};
+  std::vector<std::string> names = tally_key_names();
+  names.insert(names.end(), {"sym", "trace", "trace_fields"});
   for (const KeyEntry& entry : key_table()) names.emplace_back(entry.name);
   return names;
 }
@@ -404,6 +440,7 @@ Result<std::vector<SortKey>> make_sort_keys(std::string_view name, const KeyOpti
                                             resolve::Recording& recording, Notes& notes) {
   if (name == "trace" || name == "trace_fields")
     return make_trace_keys(name == "trace_fields", options, recording, notes);
+  if (std::optional<SortKey> key = make_tally_key(name, recording)) return std::vector{*std::move(key)};
   const std::vector<KeyEntry> table = key_table();
   const bool is_whole_name = std::ranges::count(table, name, &KeyEntry::name) > 0;
   for (const KeyEntry& entry : table) {

@@ -28,6 +28,21 @@ struct CodeAspect {
   bool needs_source = false;
 };
 
+// For a column that sums something over each row's samples, in place of telling rows apart.
+struct Tally {
+  using Sums = std::span<const uint64_t>;
+  struct Whole {
+    Sums sums;  // Of all rows.
+    uint64_t period;
+  };
+
+  size_t size = 1;  // Of a row's sums.
+  // Takes the samples that have one value of the key.
+  std::function<void(uint64_t value, uint64_t period, uint64_t samples, std::span<uint64_t> sums)> add;
+  std::function<Cell(Sums row, const Whole&)> describe;
+  std::function<std::string(const Whole&)> part_headings;  // If the column has several figures.
+};
+
 struct SortKey {
   std::string name;
   std::string heading;
@@ -39,6 +54,7 @@ struct SortKey {
   std::function<uint64_t(const resolve::SampleView&)> value;  // With `describe`; or else `code`.
   std::function<Cell(uint64_t value)> describe;
   std::optional<CodeAspect> code;
+  std::optional<Tally> tally;  // `describe` then gives the value as a cell's rank.
 
   bool needs_stack = false;
   bool needs_branch = false;

@@ -4,6 +4,7 @@
 
 #include "profile/tables/merged_histogram.h"
 #include "profile/tables/row_order.h"
+#include "profile/tables/tallies.h"
 
 namespace sonde::profile {
 
@@ -138,7 +139,7 @@ class RowBuilder {
   void add_to_graphs(const MergedKey& key, const Weight& weight) {
     if (homes_[key.event].member != 0 || stack_.empty()) return;
     const auto total = static_cast<double>(merged_.totals[key.event].weight.period);
-    const auto least = static_cast<uint64_t>(total * query_.min_graph_share);
+    const auto least = static_cast<uint64_t>(total * min_graph_share_);
     const auto path = static_cast<uint32_t>(profile_.paths.size());
     for_each_row(key, [&](Row& row, uint32_t start) {
       if (row.measures.front().with_children.period < least) return;
@@ -160,6 +161,7 @@ class RowBuilder {
 
   const Query& query_;
   const bool has_children_ = query_.layout.has_children();
+  const double min_graph_share_ = query_.layout.has_tallies() ? 0 : query_.min_graph_share;  // They join small rows.
   MergedHistogram merged_;
   Profile& profile_;
   std::vector<Home> homes_;          // By event.
@@ -189,6 +191,7 @@ Profile build_tables(std::vector<Histogram> histograms, const Query& query, reso
   MergedHistogram merged = merge_histograms(std::move(histograms), query, recording, profile);
   if (is_large) ::malloc_trim(0);  // The histograms lay in the workers' heaps, which this thread's rows cannot reuse.
   RowBuilder(query, std::move(merged), profile).build();
+  sum_tallies(profile, query.layout);
   for (Table& table : profile.tables) {
     table.is_wall_time = query.adds_up_wall_time;
     if (!query.symbol_part.empty()) drop_other_symbols(table, profile, query);

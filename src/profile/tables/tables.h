@@ -52,7 +52,8 @@ struct Table {
   uint64_t samples = 0;
   bool is_wall_time = false;  // Running is added to the waits.
   std::optional<perfdata::HeapView> heap;
-  std::vector<Row> rows;  // In order.
+  std::vector<Row> rows;                        // In order.
+  std::map<size_t, std::string> part_headings;  // By key, for a tally of several figures.
 };
 
 struct Profile {

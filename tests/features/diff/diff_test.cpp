@@ -104,7 +104,7 @@ TEST_F(DiffOfBuilds, MatchesRowsAndShowsEachComparison) {
       {"--time 0,1:0,0.000000018", "400.00ms -> 8.00ms"},
       {"perf.data.old perf.data perf.data.old -o 2", "Delta Abs/1 Delta Abs/2"},
       {"-o 2", "cannot sort by file 2"},
-      {"-c cycles", "not supported"},
+      {"-c cycles", "record with -b"},
   };
   for (const auto& [options, shown, hidden] : cases) {
     const Outcome outcome = diff(options);

@@ -42,6 +42,7 @@ class MemoryReports : public ::testing::Test {
       sample.addr = address;
       sample.weight = weight;
       sample.data_src = std::bit_cast<uint64_t>(access);
+      sample.callchain = perfdata::Packed<uint64_t>(stack);
       builder.add(sample);
     }
   }
@@ -55,6 +56,7 @@ class MemoryReports : public ::testing::Test {
   RecordingBuilder builder{
       {timer_event(perfdata::sample_field::addr | perfdata::sample_field::weight | perfdata::sample_field::data_src)}};
   uint64_t time = 10;
+  ByteSpan stack;
 };
 
 TEST_F(MemoryReports, RanksLinesAndTellsFalseSharingFromTrue) {
@@ -110,6 +112,23 @@ TEST_F(MemoryReports, MemReportWeighsAccessesByTheirLatency) {
   add(1, contended_load, 101, 0x5000, 300);
   EXPECT_THAT(report({"mem", "-t", "load", "report", "-s", "mem"}).out,
               ContainsRegex("75.00% +1 +L3 hit *\n +25.00% +10 +L1 hit"));
+}
+
+TEST_F(MemoryReports, ColumnsTallyTheAccessesOfEachRow) {
+  add(10, quick_load, 101, 0x7000, 10);
+  add(1, contended_load, 101, 0x5000, 300);
+  EXPECT_THAT(report({"mem", "report", "-F", "overhead,op,cache,comm", "-s", "comm"}).out,
+              ContainsRegex("100.00% +100.0% +25.0% +75.0% "));
+  EXPECT_THAT(report({"report", "-F", "sample,weight1,comm", "-s", "comm"}).out, ContainsRegex(" 11 +36.4 "));
+}
+
+TEST_F(MemoryReports, C2cShowsWhoCalledTheCodeThatShares) {
+  builder.events[0].attr.sample_type |= perfdata::sample_field::callchain;
+  const uint64_t chain[] = {perfdata::chain_marker::user, 0x1002, 0xca11};
+  stack = std::as_bytes(std::span(chain));
+  add(4, contended_load, 101, 0x5000);
+  EXPECT_THAT(report({"c2c", "report", "-g"}).out, HasSubstr("100.00% <- [unknown]"));
+  EXPECT_THAT(report({"c2c", "report"}).out, Not(HasSubstr("100.00% <- [unknown]")));
 }
 
 }  // namespace

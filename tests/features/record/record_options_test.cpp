@@ -25,6 +25,12 @@ TEST_F(RecordChoices, ReachTheEvent) {
   EXPECT_EQ(attempt("record --kernel-callchains --user-callchains true").status, 129);
 }
 
+TEST_F(RecordChoices, ReadAGroupWhoseMetricsScriptPrints) {
+  succeed(
+      "record -e '{cpu-clock,page-faults,task-clock}:S' -- sh -c 'i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done'");
+  EXPECT_THAT(succeed("sonde script -F +metric"), ::testing::ContainsRegex("metric: +[0-9.]+ faults/sec"));
+}
+
 TEST_F(RecordChoices, KeepUserStacksWholeWithoutTheKernels) {
   write("job.c", R"(volatile long sum;
     __attribute__((noinline)) void work(void) { for (long i = 0; i < 300000000; i++) sum = i; }

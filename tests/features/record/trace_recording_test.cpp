@@ -15,8 +15,9 @@ class TracingKernel : public FakeKernel {
   TracingKernel(FakeMachine machine, std::string trace) : FakeKernel(std::move(machine)), trace_(std::move(trace)) {}
 
   // The first CPU's trace wraps around the end of its area.
-  kernel::SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size) override {
-    return FakeKernel::map_trace_area(fd, offset, size).map([&](std::span<std::byte> area) {
+  kernel::SysResult<std::span<std::byte>> map_trace_area(int fd, size_t offset, size_t size,
+                                                         bool is_read_only) override {
+    return FakeKernel::map_trace_area(fd, offset, size, is_read_only).map([&](std::span<std::byte> area) {
       auto& page = *reinterpret_cast<perf_event_mmap_page*>(ring_of(fd).data());
       page.cap_user_time_zero = page.time_mult = 1;
       if (event(fd).place.cpu > 0) return area;
@@ -68,6 +69,25 @@ TEST_F(TraceRecording, OfIntelPtHasTheCpusSettings) {
   EXPECT_THAT(must("perf report -D -i perf.data | tr -s ' '"),
               AllOf(HasSubstr("TSC:CTC numerator 100\n"), HasSubstr("MTC freq bits 0x3c000\n"),
                     HasSubstr("TSC 0x212e2e656d6974")));
+}
+
+TEST_F(TraceRecording, AsASnapshotHasTheOldestBytesFirst) {
+  TracingKernel kernel(machines::skylake_with_trace(), "\x19time..!");
+  ASSERT_EQ(record(kernel, {"record", "-e", "intel_pt//u", "-m,64K", "-Se"}).status, 0);
+  EXPECT_THAT(must("perf report -D -i perf.data | tr -s ' '"),
+              AllOf(HasSubstr("Snapshot mode 1\n"), HasSubstr("TSC 0x212e2e656d6974")));
+  EXPECT_THAT(record(kernel, {"record", "-S"}).err, HasSubstr("use --overwrite"));
+}
+
+TEST_F(TraceRecording, OfCoreSightHasTheSinkAndTheTracersRegisters) {
+  TracingKernel kernel(machines::arm64_with_coresight(), "trace");
+  const Outcome outcome = record(kernel, {"record", "-e", "cs_etm/@tmc_etr0/u"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(kernel.traced.config2, 0xa6509eae);
+  EXPECT_EQ(kernel.traced.config, 1 << 14 | 1 << 28);
+  EXPECT_THAT(must("perf report -D -i perf.data 2>&1 | tr -s ' \t' ' '"),
+              AllOf(HasSubstr("TRCCONFIGR 840\n"), HasSubstr("TRCIDR1 4100f403\n")));
+  EXPECT_THAT(record(kernel, {"record", "-e", "cs_etm/@none/u"}).err, HasSubstr("no such sink"));
 }
 
 TEST_F(TraceRecording, FitsIntoTheMemoryThatMayBeLocked) {

@@ -212,7 +212,7 @@ TEST_F(Report, SaysWhatIsWrongAndWhatToDo) {
   EXPECT_THAT(run("-g fractle").err, HasSubstr("did you mean 'fractal'?"));
   EXPECT_THAT(run("-b").err, HasSubstr("record with -b"));
   EXPECT_THAT(run("--latency").err, HasSubstr("record with --latency"));
-  EXPECT_THAT(run("--total-cycles").err, HasSubstr("--total-cycles is not supported"));
+  EXPECT_THAT(run("--total-cycles").err, HasSubstr("record with -b"));
   EXPECT_THAT(run("-c nobody").err, HasSubstr("no sample passes"));
   start({testing::timer_event()});
   EXPECT_THAT(run("").err, HasSubstr("has no samples"));

@@ -38,6 +38,17 @@ class StatOnModel : public ::testing::Test {
   Sandbox box;
 };
 
+TEST_F(StatOnModel, GivesTheCostOfSmis) {
+  FakeMachine machine = machines::skylake();
+  machine.files["/sys/bus/event_source/devices/cpu/freeze_on_smi"] = "1\n";
+  machines::add_smi_counters(machine);
+  FakeKernel kernel(machine);
+  kernel.count = [](const FakeEvent& event) {
+    return FakeCount{event.attr.type != machines::msr_type ? 900U : event.config == 4 ? 3U : 1000U, 5, 5};
+  };
+  EXPECT_THAT(stat(kernel, "--smi-cost -x,"), AllOf(HasSubstr("smi_cycles"), HasSubstr("10.0,3")));
+}
+
 TEST_F(StatOnModel, ReadsAnInheritedGroupAtOnceUnlessTheKernelRefuses) {
   FakeKernel kernel(machines::skylake());
   // A member's own times differ here, to show which way it was read.

@@ -105,8 +105,7 @@ TEST_F(LiveStat, RunsItsHooksAroundEachRun) {
 }
 
 TEST_F(LiveStat, RefusesOptionsThatCannotWork) {
-  for (const char* options :
-       {"-A true", "--per-thread true", "-x, -j true", "--table true", "-D -1 true", "--smi-cost true"}) {
+  for (const char* options : {"-A true", "--per-thread true", "-x, -j true", "--table true", "-D -1 true"}) {
     EXPECT_EQ(box.run(std::string("sonde stat ") + options).status, 129) << options;
   }
 }

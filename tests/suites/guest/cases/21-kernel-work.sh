@@ -10,6 +10,9 @@ prof ftrace profile -T do_nanosleep -- ./workload nap 50 >out 2>err || fail "ftr
 awk '$5 == "do_nanosleep" && $4 == 50 && $2 >= 10000 { ok = 1 } END { exit !ok }' out || fail "ftrace profile: $(said out)"
 prof ftrace latency -T do_nanosleep ./workload nap 5 >out 2>err || fail "ftrace latency exited with $?: $(said)"
 grep -qE 'count: +5$' out || fail "ftrace latency does not count 5 naps: $(said out)"
+prof ftrace latency -e syscalls:sys_enter_clock_nanosleep,syscalls:sys_exit_clock_nanosleep ./workload nap 5 >out 2>err ||
+  fail "ftrace latency -e exited with $?: $(said)"
+grep -qE 'count: +5$' out || fail "ftrace latency -e does not count 5 naps: $(said out)"
 prof ftrace -t function -T do_nanosleep ./workload nap 5 >out 2>err || fail "ftrace exited with $?: $(said)"
 (($(grep -c 'do_nanosleep <-' out) == 5)) || fail "ftrace does not show 5 naps: $(said out)"
 [[ $(tracer) == "$before" ]] || fail "ftrace has left the tracer changed: $(tracer)"
