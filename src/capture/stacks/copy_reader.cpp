@@ -28,6 +28,7 @@ void CopyReader::take(ByteSpan record) {
     const uint64_t last_index = first_page + index - thread.last_first_page;
     const bool has_earlier = thread.last && last_index < thread.last->pages.size();
     ++totals_.pages;
+    if (stack.pages.empty() && thread.last) stack.pages.reserve(thread.last->pages.size() + 1);
     stack.pages.resize(index + 1);
     stack.pages.back() = stacks_.keep(record.subspan(offsetof(StackPageRecord, bytes)),
                                       has_earlier ? thread.last->pages[last_index] : none);

@@ -52,8 +52,8 @@ bool is_thread_start(LinkedBytes code, LinkAddress return_address) {
   return code.word_at(return_address) == call_exit;
 }
 
-void add_function_starts(LinkedBytes code, FunctionStarts& starts) {
-  for (LinkAddress at = code.start; code.contains(at); at = at + 4) {
+void add_function_starts(LinkedBytes code, LinkedBytes part, FunctionStarts& starts) {
+  for (LinkAddress at = part.start; part.contains(at); at = at + 4) {
     const std::optional<LinkAddress> target = call_before(code, at + 4).target;
     if (target && code.contains(*target)) starts.called.push_back(*target);
     if (pushes_frame_record(instruction_at(code, at))) starts.others.push_back(at);

@@ -25,7 +25,8 @@ struct CodePatterns {
   FrameRule (*linkage_stub_rule)(LinkedBytes stubs, LinkAddress address);
   // Whether this is where a C library's clone has called a new thread's first function.
   bool (*is_thread_start)(LinkedBytes code, LinkAddress return_address);
-  void (*add_function_starts)(LinkedBytes code, FunctionStarts& starts);
+  // Those that the instructions in `part` of the code lead to.
+  void (*add_function_starts)(LinkedBytes code, LinkedBytes part, FunctionStarts& starts);
 };
 
 extern const CodePatterns x86_64_patterns;

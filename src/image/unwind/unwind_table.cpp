@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "image/unwind/frame_program.h"
 #include "image/unwind/go_frames.h"
@@ -148,10 +149,24 @@ FrameRule UnwindTable::undescribed_rule(LinkedBytes code, LinkAddress address, b
   return state_->undescribed.rule_at(code, address, is_caller, std::nullopt, gap);
 }
 
+// A part at a time: one stray sample can ask this of a hundred megabytes of code, with millions of calls.
 FunctionStarts UnwindTable::find_function_starts() const {
-  FunctionStarts starts;
+  constexpr size_t part_size = 2 << 20, overlap = 8;
+  absl::flat_hash_set<LinkAddress> called, others;
+  for (const LinkedBytes& code : sources_.code) {
+    for (size_t offset = 0; offset < code.bytes.size(); offset += part_size) {
+      const ByteSpan rest = code.bytes.subspan(offset);
+      FunctionStarts found;
+      patterns_.add_function_starts(code, {code.start + offset, rest.first(std::min(rest.size(), part_size + overlap))},
+                                    found);
+      called.insert(found.called.begin(), found.called.end());
+      others.insert(found.others.begin(), found.others.end());
+      if (offset > 0 && sources_.release_pages) sources_.release_pages();
+    }
+  }
+  FunctionStarts starts{{called.begin(), called.end()}};
   if (sources_.symbols) starts.others = sources_.symbols();
-  for (const LinkedBytes& code : sources_.code) patterns_.add_function_starts(code, starts);
+  starts.others.insert(starts.others.end(), others.begin(), others.end());
   return starts;
 }
 

@@ -90,12 +90,12 @@ bool is_thread_start(LinkedBytes code, LinkAddress return_address) {
 }
 
 template <UnwindCpu cpu>
-void add_function_starts(LinkedBytes code, FunctionStarts& starts) {
-  const std::string_view text = as_text(code.bytes);
+void add_function_starts(LinkedBytes code, LinkedBytes part, FunctionStarts& starts) {
+  const std::string_view text = as_text(part.bytes);
   const auto add_target = [&](size_t operand, std::vector<LinkAddress>& list) {
     if (operand + 4 > text.size()) return;
-    const int32_t distance = load<int32_t>(&code.bytes[operand]);
-    const LinkAddress target = code.start + operand + 4 + distance;
+    const int32_t distance = load<int32_t>(&part.bytes[operand]);
+    const LinkAddress target = part.start + operand + 4 + distance;
     if (distance != 0 && code.contains(target)) list.push_back(target);
   };
   for (size_t at = text.find('\xe8'); at != text.npos; at = text.find('\xe8', at + 1))
@@ -104,14 +104,14 @@ void add_function_starts(LinkedBytes code, FunctionStarts& starts) {
   // Where gcc realigns the stack, the prologue comes late, after a push of a copy of the return address.
   const std::string_view copy_return_address = cpu == UnwindCpu::x86_64 ? "\xff\x72\xf8" : "\xff\x71\xfc";
   for (size_t at = text.find(prologue); at != text.npos; at = text.find(prologue, at + 1)) {
-    if (!text.substr(0, at).ends_with(copy_return_address)) starts.others.push_back(code.start + at);
+    if (!as_text(code.before(part.start + at)).ends_with(copy_return_address)) starts.others.push_back(part.start + at);
   }
   // Code at a fixed address takes a function's address as a number, which it moves into a register or pushes.
   constexpr uint64_t lowest_fixed_address = 0x40'0000;
   for (size_t at = 1; raw(code.start) >= lowest_fixed_address && at + 5 <= text.size(); ++at) {
-    const LinkAddress number{load<uint32_t>(&code.bytes[at + 1])};
-    if (code.contains(number) && ((text[at] & 0xf8) == 0xb8 || text[at] == '\x68' || text[at - 1] == '\xc7'))
-      starts.others.push_back(number);
+    const LinkAddress number{load<uint32_t>(&part.bytes[at + 1])};
+    const bool takes_number = ((text[at] & 0xf8) == 0xb8) + (text[at] == '\x68') + (text[at - 1] == '\xc7') > 0;
+    if (takes_number && code.contains(number)) starts.others.push_back(number);
   }
   if (cpu != UnwindCpu::x86_64) return;
   // A lea from the instruction pointer is how other code does.
