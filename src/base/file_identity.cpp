@@ -3,7 +3,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fmt/format.h>
+
+#include "base/wall_time.h"
+
 namespace sonde {
+
+std::string file_version(const struct stat& status) {
+  if (status.st_nlink == 0) return {};
+  return fmt::format("{:x}-{:x}-{:x}-{:x}-{:x}", status.st_dev, status.st_ino, status.st_size,
+                     nanoseconds_of(status.st_mtim), nanoseconds_of(status.st_ctim));
+}
 
 bool is_same_file(const std::string& one, const std::string& other) {
   const auto identify = [](const std::string& path, struct stat& status) {

@@ -3,7 +3,12 @@
 #include <string>
 #include <string_view>
 
+struct stat;
+
 namespace sonde {
+
+// Differs for another file, and after any change to this one. Empty for a file without a name, which will not last.
+std::string file_version(const struct stat& status);
 
 // Whether both lead to one regular file or folder. "-" is standard input.
 bool is_same_file(const std::string& one, const std::string& other);

@@ -2,6 +2,7 @@
 #pragma once
 #include "image/elf/elf_file.h"
 #include "image/image.h"
+#include "image/index/index.h"
 
 namespace sonde::image {
 
@@ -23,6 +24,8 @@ class DebugSource {
   virtual File supplement(const ElfFile& debug_file, const SupplementLink& link) const = 0;
   virtual File split_package(const ElfFile& debug_file) const = 0;  // Its units say which build it is of.
   virtual SourceRoot source_root(const ElfFile& code) const = 0;
+  // For tables of one kind that are made from these two files alone.
+  virtual std::unique_ptr<const Index> index(std::string_view kind, const ElfFile& one, const ElfFile& other) const = 0;
   virtual void warn(const Error& loss) const = 0;
 };
 

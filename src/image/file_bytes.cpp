@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/file.h"
+#include "base/file_identity.h"
 #include "base/wall_time.h"
 
 namespace sonde::image {
@@ -15,6 +16,7 @@ Result<FileBytes> FileBytes::map(int fd, const std::string& path) {
   if (::fstat(fd, &status) != 0) return fail_errno("cannot read " + path, errno);
   FileBytes file(Bytes{});
   file.modified_ = nanoseconds_of(status.st_mtim);
+  file.version_ = file_version(status);
   const auto size = static_cast<size_t>(status.st_size);
   if (size == 0) return file;
   void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);

@@ -16,7 +16,8 @@ class FileBytes {
 
   ByteSpan bytes() const { return mapping_ ? ByteSpan(mapping_.get(), mapping_.get_deleter().size) : ByteSpan(held_); }
 
-  uint64_t modified() const { return modified_; }  // See base/wall_time.h. 0 for bytes in memory.
+  uint64_t modified() const { return modified_; }          // See base/wall_time.h. 0 for bytes in memory.
+  const std::string& version() const { return version_; }  // See base/file_identity.h. Empty for those.
 
   // Takes the mapped pages out of the resident set. They come back when they are next read.
   void release_pages() const;
@@ -29,6 +30,7 @@ class FileBytes {
 
   Bytes held_;
   uint64_t modified_ = 0;
+  std::string version_;
   std::unique_ptr<std::byte, Unmap> mapping_;
 };
 

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/lines.h"
+#include "image/index/packed_table.h"
 #include "image/kernel_core.h"
 #include "image/symbol_table.h"
 
@@ -95,6 +96,29 @@ Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string text, const 
                 "run as root, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1 with sysctl");
   }
   return list;
+}
+
+std::shared_ptr<const Kallsyms> Kallsyms::unpack(std::shared_ptr<const Index> index, const std::string& path) {
+  PackedTable table(index->find(0), {});
+  std::shared_ptr<Kallsyms> list(new Kallsyms({}, path));
+  list->index_ = std::move(index);
+  for (const PackedText module : table.take_array<PackedText>())
+    list->by_module_[table.text(module)] = table.take_symbols();
+  return list->by_module_[""].empty() ? nullptr : list;
+}
+
+void Kallsyms::pack(const Index& index) const {
+  const auto lasts = [](std::string_view module) { return module != "[bpf]" && !module.starts_with("[__builtin__"); };
+  TablePacker packer;
+  std::vector<PackedText> modules;
+  for (const auto& [module, listed] : by_module_) {
+    if (lasts(module)) modules.push_back(packer.add_text(module));
+  }
+  packer.add_array(modules);
+  for (const auto& [module, listed] : by_module_) {
+    if (lasts(module)) packer.add_symbols(listed);
+  }
+  index.keep(0, packer.finish());
 }
 
 void Kallsyms::read_lines() {

@@ -5,6 +5,7 @@
 
 #include "base/result.h"
 #include "image/image.h"
+#include "image/index/index.h"
 
 namespace sonde::image {
 
@@ -14,6 +15,9 @@ class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
  public:
   // Fails if there are no symbols, or the kernel hid their addresses.
   static Result<std::shared_ptr<const Kallsyms>> parse(std::string text, const std::string& path);
+  // Null unless `pack` has been given that index. BPF programs and trampolines are left out.
+  static std::shared_ptr<const Kallsyms> unpack(std::shared_ptr<const Index> index, const std::string& path);
+  void pack(const Index& index) const;
 
   const std::string& path() const { return path_; }
   std::optional<LinkAddress> address_of(std::string_view name) const;  // In the kernel proper.
@@ -30,7 +34,8 @@ class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
   Kallsyms(std::string text, std::string path) : text_(std::move(text)), path_(std::move(path)) {}
   void read_lines();
 
-  std::string text_;
+  std::string text_;  // The names are here, or in the next.
+  std::shared_ptr<const Index> index_;
   std::string path_;
   std::map<std::string_view, std::vector<Symbol>> by_module_;  // In order of address, with every alias.
 };

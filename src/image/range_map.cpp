@@ -25,10 +25,10 @@ RangeMap::RangeMap(std::vector<NumberedRange> ranges) {
   }
 }
 
-std::optional<uint32_t> RangeMap::find(LinkAddress address) const {
-  const size_t after = std::ranges::upper_bound(starts_, address) - starts_.begin();
-  if (after == 0 || numbers_[after - 1] == no_range) return std::nullopt;
-  return numbers_[after - 1];
+std::optional<uint32_t> RangeMap::View::find(LinkAddress address) const {
+  const size_t last = std::ranges::upper_bound(starts, address) - starts.begin() - 1;
+  if (last >= numbers.size() || numbers[last] == no_range) return std::nullopt;
+  return numbers[last];
 }
 
 std::vector<NumberedRange> RangeMap::pieces() const {

@@ -1,5 +1,7 @@
 #include "image/symbol_table.h"
 
+#include "image/index/packed_table.h"
+
 namespace sonde::image {
 
 const Symbol* find_covering(std::span<const Symbol> sorted, LinkAddress address) {
@@ -16,6 +18,21 @@ SymbolTable::SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> na
     if (symbol.covers(symbols_[index + 1].start)) enclosing.push_back({symbol.start, symbol.start + size, index});
   }
   enclosing_ = RangeMap(std::move(enclosing));
+}
+
+SymbolTable SymbolTable::unpack(ByteSpan table, ByteSpan file) {
+  PackedTable packed(table, file);
+  SymbolTable symbols(packed.take_symbols());
+  if (const auto flags = packed.take_array<char>(); flags.size() == 2)
+    symbols.languages = {flags[0] != 0, flags[1] != 0};
+  return symbols;
+}
+
+Bytes SymbolTable::pack(ByteSpan file) const {
+  TablePacker packer(file);
+  packer.add_symbols(symbols_);
+  packer.add_array(std::array{languages.ada, languages.haskell});
+  return packer.finish();
 }
 
 const Symbol* SymbolTable::find(LinkAddress address) const {

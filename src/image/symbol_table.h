@@ -15,6 +15,9 @@ class SymbolTable {
   SymbolTable() = default;
   // `symbols` are in order of address. Their names may point into `names`.
   explicit SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> names = {});
+  // Names that lie in `file` stay there.
+  static SymbolTable unpack(ByteSpan table, ByteSpan file);
+  Bytes pack(ByteSpan file) const;
 
   // The innermost symbol that covers the address, or null.
   const Symbol* find(LinkAddress address) const;

@@ -98,6 +98,15 @@ class RealKernel : public Kernel {
     return read_to_end(file.get());
   }
 
+  SysResult<std::string> read_start_of(const std::string& path) override {
+    const UniqueFd file(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) return last_error();
+    std::array<std::byte, 4096> page;
+    return read_fully(file.get(), page).map([&](size_t size) {
+      return std::string(as_text(std::span(page).first(size)));
+    });
+  }
+
   SysResult<std::vector<std::string>> list_folder(const std::string& path) override {
     DIR* folder = ::opendir(locate(path).c_str());
     if (!folder) return last_error();

@@ -40,6 +40,13 @@ class SearchedDebugSource : public image::DebugSource {
   image::SourceRoot source_root(const ElfFile& code) const override {
     return source_root_.get([&] { return search_->find_source_root(code, recorded_); });
   }
+  // A build id alone will not do: stripping keeps it, and some linkers give two programs the same.
+  std::unique_ptr<const image::Index> index(std::string_view kind, const ElfFile& one,
+                                            const ElfFile& other) const override {
+    if (one.build_id().empty() || one.version().empty() || other.version().empty()) return nullptr;
+    return search_->indexes().open(
+        fmt::format("{} {} {} {}", kind, one.build_id().hex(), one.version(), other.version()));
+  }
   void warn(const Error& loss) const override { search_->notes().warn(loss); }
 
  private:

@@ -6,6 +6,7 @@
 #include "store/debug_files.h"
 #include "store/debuginfod.h"
 #include "store/image_store.h"
+#include "store/index_cache.h"
 
 namespace sonde::store {
 
@@ -19,6 +20,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   Notes& notes() const { return notes_; }
   const SearchOptions& options() const { return options_; }
   const BuildIdCache& cache() const { return cache_; }
+  const IndexCache& indexes() const { return indexes_; }
   const Debuginfod& debuginfod() const { return debuginfod_; }
 
   // Where a path of the recorded machine is on this one.
@@ -62,6 +64,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   std::shared_ptr<const Bundle> archive_;
   Notes& notes_;
   BuildIdCache cache_;
+  IndexCache indexes_;
   Debuginfod debuginfod_;
 };
 

@@ -17,10 +17,6 @@ constexpr const char* no_kernel_symbols = "no symbols for the kernel";
 constexpr const char* kernel_symbols_remedy =
     "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms";
 
-Result<std::shared_ptr<const image::Kallsyms>> read_listing(const std::string& path) {
-  return image::Kallsyms::parse(SONDE_TRY(read_file(path)), path);
-}
-
 std::string_view anchor_of(const RecordedKernel& kernel) {
   return kernel.anchor_symbol.empty() ? std::string_view("_text") : kernel.anchor_symbol;
 }
@@ -88,16 +84,15 @@ BuildId KernelSearch::live_build_id(const std::string& notes_path) const {
 }
 
 const KernelSearch::Listing& KernelSearch::given_listing() const {
-  return given_listing_.get([this] { return read_listing(kallsyms_); });
+  return given_listing_.get([this] { return read_listing_file(kallsyms_, files_.indexes()); });
 }
 
 const KernelSearch::Listing& KernelSearch::live_listing() const {
-  return live_listing_.get([this]() -> Listing {
-    const std::string path = "/proc/kallsyms";
-    auto text = running_.read_file(path);
-    if (!text) return fail_errno("cannot read " + path, text.error(), kernel_symbols_remedy);
-    return image::Kallsyms::parse(*std::move(text), path);
-  });
+  return live_listing_.get([this] { return read_live_listing(running_, &files_.indexes()); });
+}
+
+const KernelSearch::Listing& KernelSearch::fresh_listing() const {
+  return fresh_listing_.get([this] { return read_live_listing(running_, nullptr); });
 }
 
 const KernelSearch::Listing& KernelSearch::cached_listing(const BuildId& id) const {
@@ -105,7 +100,7 @@ const KernelSearch::Listing& KernelSearch::cached_listing(const BuildId& id) con
   if (id.empty()) return none;  // A later record may still give the id.
   return cached_listing_.get([&]() -> Listing {
     for (const std::string& path : files_.cached(id, CachedPart::kallsyms)) {
-      if (Listing listing = read_listing(path)) return listing;
+      if (Listing listing = read_listing_file(path, files_.indexes())) return listing;
     }
     return fail(no_kernel_symbols);
   });
@@ -213,7 +208,7 @@ Result<std::shared_ptr<const image::KernelCore>> KernelSearch::open_core(const R
   if (!could_be_running(kernel)) return fail({}, "the recording is of another kernel than the one that runs here");
   auto core = image::KernelCore::open("/proc/kcore");
   if (!core) return fail({}, "/proc/kcore cannot be read (" + core.error().why + ")");
-  if (!live_listing()) return fail({}, live_listing().error().summary());
+  if (!fresh_listing()) return fail({}, fresh_listing().error().summary());
   return std::make_shared<image::KernelCore>(*std::move(core));
 }
 
@@ -222,7 +217,7 @@ KernelSearch::Found KernelSearch::open_kernel_code(const RecordedKernel& kernel)
   if (const auto file = find_vmlinux(kernel); file && holds_code(*file)) return from_vmlinux(kernel, file);
   const auto core = open_core(kernel);
   if (core) {
-    const image::Kallsyms& live = **live_listing();
+    const image::Kallsyms& live = **fresh_listing();
     const uint64_t shift = SONDE_TRY(shift_to(kernel, live.address_of(anchor_of(kernel)), live.path()));
     return live.image({}, shift, kernel.build_id, *core);
   }
@@ -247,7 +242,7 @@ KernelSearch::Found KernelSearch::open_module_code(const RecordedKernel& kernel,
   const BuildId& id = module.file.build_id;
   const auto core = open_core(kernel);
   if (const auto start = core ? live_module_start(module) : std::nullopt) {
-    return (*live_listing())->image(listed_name(module), raw(*start), id, *core);
+    return (*fresh_listing())->image(listed_name(module), raw(*start), id, *core);
   }
   auto file = id.empty() ? nullptr : files_.first_match(module_files(module), id, holds_code);
   if (!file) file = files_.debuginfod().fetch(Debuginfod::Part::executable, id, module.name);

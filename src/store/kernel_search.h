@@ -1,8 +1,8 @@
 // Finds the symbols of the kernel that was recorded, wherever it was placed, and never those of another.
 #pragma once
-#include "image/kallsyms.h"
 #include "kernel/kernel.h"
 #include "store/file_search.h"
+#include "store/kernel_listings.h"
 
 namespace sonde::store {
 
@@ -24,10 +24,11 @@ class KernelSearch {
   BuildId live_build_id(const std::string& notes_path) const;
 
  private:
-  using Listing = Result<std::shared_ptr<const image::Kallsyms>>;
+  using Listing = KernelListing;
 
   const Listing& given_listing() const;
   const Listing& live_listing() const;
+  const Listing& fresh_listing() const;  // For instructions, which may call BPF programs.
   const Listing& cached_listing(const BuildId& id) const;
   Found open_given_vmlinux(const RecordedKernel& kernel) const;
   Found from_vmlinux(const RecordedKernel& kernel, const FileSearch::File& file) const;
@@ -50,6 +51,7 @@ class KernelSearch {
   kernel::Kernel& running_;
   Lazy<Listing> given_listing_;
   Lazy<Listing> live_listing_;
+  Lazy<Listing> fresh_listing_;
   Lazy<Listing> cached_listing_;  // A store serves one recording, and so one kernel.
 };
 

@@ -1,12 +1,15 @@
 #include "base/byte_reader.h"
 #include "fuzz/targets.h"
 #include "image/demangle.h"
+#include "image/dwarf/unit_table.h"
 #include "image/elf/elf_image.h"
 #include "image/jit/jit_elf.h"
 #include "image/jit/perf_map.h"
 #include "image/kallsyms.h"
+#include "image/symbol_table.h"
 #include "image/unwind/frame_expression.h"
 #include "image/unwind/stack_walker.h"
+#include "store/index_file.h"
 
 namespace sonde::fuzz {
 namespace {
@@ -77,6 +80,10 @@ void binary(ByteSpan input) {
     File supplement(const image::ElfFile&, const image::SupplementLink&) const override { return nullptr; }
     File split_package(const image::ElfFile&) const override { return file_; }
     image::SourceRoot source_root(const image::ElfFile&) const override { return {}; }
+    std::unique_ptr<const image::Index> index(std::string_view, const image::ElfFile&,
+                                              const image::ElfFile&) const override {
+      return nullptr;
+    }
     void warn(const Error&) const override {}
 
    private:
@@ -89,6 +96,19 @@ void binary(ByteSpan input) {
   image::GoTable table(input, LinkAddress{1});
   table.try_function_data(input);
   for (const image::Symbol& symbol : table.symbols()) table.frames_at(symbol.start);
+}
+
+// As a file of the index, and as a table whose checksum is right.
+void kept_index(ByteSpan input) {
+  const Bytes aligned(input.begin(), input.end());
+  store::IndexFile(aligned, 0).find(0);
+  const image::UnitTable unit(aligned, aligned);
+  const image::SymbolTable symbols = image::SymbolTable::unpack(aligned, aligned);
+  for (size_t at = 0; at + 8 <= std::min<size_t>(input.size(), 512); at += 8) {
+    const auto address = load<LinkAddress>(input.data() + at);
+    for (const image::SourceFrame& frame : unit.frames_at(address)) require(frame.function.size() <= input.size());
+    if (const image::Symbol* symbol = symbols.find(address)) require(symbol->name.size() <= input.size());
+  }
 }
 
 // As a jitdump, a perf map and a list of kernel symbols.

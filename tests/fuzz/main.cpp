@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
       {"binary", binary},           {"jit", jit},         {"events", events},
       {"config", config},           {"folded", folded},   {"probes", probes},
       {"runtime", runtime},         {"heap", heap},       {"page", page},
-      {"kernel_text", kernel_text}, {"traces", traces},
+      {"kernel_text", kernel_text}, {"traces", traces},   {"index", kept_index},
   };
   const char* name = std::getenv("SONDE_FUZZ_TARGET");
   targets.at(name ? name : "recording")({data, size});

@@ -3,7 +3,7 @@
 # Makes a few sound inputs for each fuzz target, with the `sonde` in PATH.
 set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs")
-mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page,kernel_text,traces}
+mkdir -p "$1"/{recording,archive,unwind,binary,jit,events,config,folded,probes,runtime,heap,page,kernel_text,traces,index}
 cd "$1"
 
 cc -O2 -g "$programs/recorded_job.c" -o job
@@ -70,6 +70,7 @@ printf '# x\n[a]\n\tb = "c\\n" ; d\n[e "f"]\ng=1\n' >config/rc
 printf '# x\na;b_[k] 1 2\r\na;[waiting] 3 0.5\n' >folded/stacks
 printf 'version 15\ntimestamp 1\ncpu0 0 0 8 4 2 2 82 32 27\ndomain0 3%s\n' "$(printf ' 1%.0s' {1..36})" >kernel_text/schedstat
 printf ' 1) + 12.345 us   |  } /* kfree */\nCPU:1 [LOST 52 EVENTS]\n' >kernel_text/calls
+printf '\10\0\0\0\0\0\0\0%.0s' {1..12} >index/words
 for request in profile weights tracks code; do
   printf '%s\n' $request version=1 from=0 to=300 width=8 measure=0 lit=1 'tracks=0;0' frames=1 threads=0 copy=0 >page/$request
 done

@@ -20,6 +20,7 @@ void runtime(ByteSpan input);
 void heap(ByteSpan input);
 void page(ByteSpan input);
 void kernel_text(ByteSpan input);
+void kept_index(ByteSpan input);
 void traces(ByteSpan input);
 
 // For the parsers that take a path.

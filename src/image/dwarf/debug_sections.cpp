@@ -44,6 +44,11 @@ DebugSections::DebugSections(std::shared_ptr<const ElfFile> file, Extent extent)
   }
 }
 
+ByteSpan DebugSections::bytes_of(std::string_view name) const {
+  const auto entry = std::ranges::find(entries_, name, &Entry::name);
+  return entry == entries_.end() ? ByteSpan() : entry->bytes;
+}
+
 // A kernel module's debug info has never been through a linker.
 ByteSpan DebugSections::relocated(const Section& section) {
   const ByteSpan original = file_->contents(section);

@@ -17,6 +17,7 @@ class DebugSections {
 
   const ElfFile& file() const { return *file_; }
   std::span<const Entry> entries() const { return entries_; }
+  ByteSpan bytes_of(std::string_view name) const;  // Empty if there is no such section.
 
  private:
   ByteSpan relocated(const Section& section);

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "image/dwarf/line_files.h"
 #include "image/unwind/leb128.h"
 
 namespace sonde::image {
@@ -24,13 +25,16 @@ class LineMachine {
     line_range_ = header.read<uint8_t>();
     operand_counts_ = header.take(header.read<uint8_t>() - uint64_t{1});
     if (!header.ok() || line_range_ == 0 || version < 2 || version > 5) program_.fail();
+    file_lists_ = header;
+    format_ = {version, is_64_bit};
   }
 
-  std::optional<std::vector<LineRow>> run() {
+  std::optional<LineTable> run(std::string_view unit_folder, const DebugSections& sections) {
     while (program_.remaining() > 0) step(program_.read<uint8_t>());
-    if (!program_.ok()) return std::nullopt;
+    std::vector<std::string> files = read_line_files(file_lists_, format_, unit_folder, sections);
+    if (!program_.ok() || !file_lists_.ok()) return std::nullopt;
     end_run();
-    return merged_runs();
+    return LineTable{merged_runs(), std::move(files)};
   }
 
  private:
@@ -122,6 +126,8 @@ class LineMachine {
   const CodeBounds& bounds_;
   ByteOrder order_;
   ByteReader program_{{}};
+  ByteReader file_lists_{{}};
+  LineHeaderFormat format_;
   uint8_t instruction_length_ = 0;
   int8_t line_base_ = 0;
   uint8_t line_range_ = 0;
@@ -136,8 +142,11 @@ class LineMachine {
 
 }  // namespace
 
-std::optional<std::vector<LineRow>> run_line_program(ByteSpan table, ByteOrder order, const CodeBounds& bounds) {
-  return LineMachine(table, order, bounds).run();
+std::optional<LineTable> read_line_table(const DebugSections& sections, uint64_t offset, std::string_view unit_folder,
+                                         const CodeBounds& bounds) {
+  const ByteSpan tables = sections.bytes_of(".debug_line");
+  if (offset >= tables.size()) return std::nullopt;
+  return LineMachine(tables.subspan(offset), sections.file().byte_order(), bounds).run(unit_folder, sections);
 }
 
 }  // namespace sonde::image

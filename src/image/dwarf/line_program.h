@@ -2,6 +2,7 @@
 // that the linker discarded with those of real code; here each sequence stays apart.
 #pragma once
 #include "image/dwarf/code_bounds.h"
+#include "image/dwarf/debug_sections.h"
 
 namespace sonde::image {
 
@@ -13,7 +14,13 @@ struct LineRow {
   uint32_t line = 0;
 };
 
-// Of the sequences that start in real code, by address. Each row holds until the next. Empty if the table is damaged.
-std::optional<std::vector<LineRow>> run_line_program(ByteSpan table, ByteOrder order, const CodeBounds& bounds);
+struct LineTable {
+  std::vector<LineRow> rows;  // Of the sequences that start in real code, by address. Each holds until the next.
+  std::vector<std::string> files;
+};
+
+// The one at that offset in .debug_line. Empty if it is damaged.
+std::optional<LineTable> read_line_table(const DebugSections& sections, uint64_t offset, std::string_view unit_folder,
+                                         const CodeBounds& bounds);
 
 }  // namespace sonde::image

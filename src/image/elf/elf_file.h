@@ -72,6 +72,7 @@ class ElfFile {
   ByteSpan bytes_from(LinkAddress address) const;
   ByteSpan bytes() const { return file_.bytes(); }
   uint64_t modified() const { return file_.modified(); }
+  const std::string& version() const { return file_.version(); }
 
   std::optional<LinkAddress> link_address(FileOffset offset) const;  // Empty outside every PT_LOAD.
   std::optional<FileOffset> file_offset(LinkAddress address) const;

@@ -124,7 +124,19 @@ const ElfFile& ElfImage::symbol_file() const {
 }
 
 const SymbolTable& ElfImage::symbol_table() const {
-  return *symbol_table_.get([this] { return std::make_unique<SymbolTable>(load_elf_symbols(*file_, symbol_file())); });
+  return *symbol_table_.get([this] { return std::make_unique<SymbolTable>(find_symbol_table()); });
+}
+
+SymbolTable ElfImage::find_symbol_table() const {
+  constexpr uint64_t worth_keeping = 128 << 10;
+  const ElfFile& full = symbol_file();
+  const Section* listed = full.section_of_type(has_static_symbols(full) ? SHT_SYMTAB : SHT_DYNSYM);
+  if (listed && listed->size >= worth_keeping) symbol_index_ = source_->index("symbols", *file_, full);
+  if (const ByteSpan kept = symbol_index_ ? symbol_index_->find(0) : ByteSpan(); !kept.empty())
+    return SymbolTable::unpack(kept, full.bytes());
+  SymbolTable table = load_elf_symbols(*file_, full);
+  if (symbol_index_) symbol_index_->keep(0, table.pack(full.bytes()));
+  return table;
 }
 
 }  // namespace sonde::image

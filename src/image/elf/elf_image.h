@@ -43,6 +43,7 @@ class ElfImage : public Image {
   File find_symbol_file() const;
   const ElfFile& symbol_file() const;
   const SymbolTable& symbol_table() const;
+  SymbolTable find_symbol_table() const;
   const RelocatedPlaces& relocated_places() const;
 
   File file_;
@@ -51,6 +52,7 @@ class ElfImage : public Image {
   Lazy<File> installed_debug_file_;
   Lazy<File> downloaded_debug_file_;
   Lazy<File> symbol_file_;
+  mutable std::unique_ptr<const Index> symbol_index_;  // Made with the next, whose names it may hold.
   Lazy<std::unique_ptr<const SymbolTable>> symbol_table_;
   Lazy<std::unique_ptr<const DebugInfo>> debug_info_;
   Lazy<GoTable> go_table_;

@@ -1,4 +1,4 @@
-#include "image/dwarf/scope_index.h"
+#include "image/dwarf/scope_reader.h"
 
 #include <dwarf.h>
 
@@ -63,11 +63,9 @@ std::string_view function_name(std::optional<Dwarf_Die> entry) {
   return plain;
 }
 
-}  // namespace
-
-class ScopeIndex::Builder {
+class ScopeReader {
  public:
-  Builder(ScopeIndex& index, const CodeBounds& bounds, Names names) : index_(index), bounds_(bounds), names_(names) {}
+  ScopeReader(const CodeBounds& bounds, TablePacker& names) : bounds_(bounds), names_(names) {}
 
   // Returns the null entry that ends the children, if it got there. Going on from that spares dwarf_siblingof a second
   // pass over them at every level of nesting.
@@ -86,9 +84,11 @@ class ScopeIndex::Builder {
     }
   }
 
-  std::vector<NumberedRange> take_ranges() { return std::move(ranges_); }
+  UnitScopes finish() { return {std::move(scopes_), RangeMap(std::move(ranges_))}; }
 
  private:
+  static constexpr uint32_t none = Scope::none;
+
   unsigned char* visit(Dwarf_Die& entry, uint32_t scope, int depth) {
     const int tag = dwarf_tag(&entry);
     if (!can_hold_code(tag)) return nullptr;
@@ -103,41 +103,35 @@ class ScopeIndex::Builder {
   }
 
   uint32_t add_scope(Dwarf_Die& entry, uint32_t caller) {
-    const auto number = static_cast<uint32_t>(index_.scopes_.size());
+    const auto number = static_cast<uint32_t>(scopes_.size());
     const size_t earlier_ranges = ranges_.size();
     bounds_.add_ranges(entry, number, ranges_);
     if (caller == none && ranges_.size() == earlier_ranges) return none;
-    index_.scopes_.push_back({name_of(entry), caller, number_attribute(entry, DW_AT_call_file, none),
-                              number_attribute(entry, DW_AT_call_line, 0)});
+    scopes_.push_back({name_of(entry), caller, number_attribute(entry, DW_AT_call_file, none),
+                       number_attribute(entry, DW_AT_call_line, 0)});
     return number;
   }
 
-  std::string_view name_of(Dwarf_Die& entry) {
+  PackedText name_of(Dwarf_Die& entry) {
     const Dwarf_Die named = dwarf_hasattr(&entry, DW_AT_linkage_name) ? entry : origin_of(entry).value_or(entry);
     const auto [known, is_new] = known_names_.try_emplace(named.addr);
-    if (is_new) {
-      const std::string_view name = function_name(named);
-      known->second = names_ == Names::copied ? index_.copied_names_.emplace_back(name) : name;
-    }
+    if (is_new) known->second = names_.add_text(function_name(named));
     return known->second;
   }
 
-  ScopeIndex& index_;
   const CodeBounds& bounds_;
-  Names names_;
+  TablePacker& names_;
+  std::vector<Scope> scopes_;
   std::vector<NumberedRange> ranges_;
-  absl::flat_hash_map<const void*, std::string_view> known_names_;
+  absl::flat_hash_map<const void*, PackedText> known_names_;
 };
 
-ScopeIndex::ScopeIndex(Dwarf_Die& unit, const CodeBounds& bounds, Names names) {
-  Builder builder(*this, bounds, names);
-  builder.visit_children(unit, none, 0);
-  by_address_ = RangeMap(builder.take_ranges());
-}
+}  // namespace
 
-const ScopeIndex::Scope* ScopeIndex::innermost_at(LinkAddress address) const {
-  const auto number = by_address_.find(address);
-  return number ? &scopes_[*number] : nullptr;
+UnitScopes read_scopes(Dwarf_Die& unit, const CodeBounds& bounds, TablePacker& names) {
+  ScopeReader reader(bounds, names);
+  reader.visit_children(unit, Scope::none, 0);
+  return reader.finish();
 }
 
 }  // namespace sonde::image

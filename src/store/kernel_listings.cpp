@@ -1,0 +1,70 @@
+#include "store/kernel_listings.h"
+
+#include <sys/stat.h>
+
+#include <fmt/format.h>
+
+#include "base/file_identity.h"
+#include "base/lines.h"
+
+namespace sonde::store {
+namespace {
+
+const std::string live_listing_path = "/proc/kallsyms";
+
+// The first lines have zeros for a reader who may not see addresses, who so never finds what another one kept.
+std::string live_listing_version(kernel::Kernel& running) {
+  const auto boot = running.read_file("/proc/sys/kernel/random/boot_id");
+  const auto first_lines = running.read_start_of(live_listing_path);
+  if (!boot || !first_lines) return {};
+  std::string version = *boot + *first_lines;
+  const std::string modules = running.read_file("/proc/modules").value_or("");
+  for (LineReader lines(modules); auto line = lines.next();) {
+    const std::string_view name = take_word(*line);
+    for (int skipped = 0; skipped < 3; ++skipped) take_word(*line);  // Size, users and dependants.
+    const auto build = running.read_file(fmt::format("/sys/module/{}/notes/.note.gnu.build-id", name));
+    if (!build) return {};
+    version.append(name).append(*line).append(*build);
+  }
+  return version;
+}
+
+KernelListing indexed_listing(const std::string& path, const IndexCache* indexes,
+                              const std::function<std::string()>& version_now,
+                              const std::function<Result<std::string>()>& read) {
+  const std::string version = indexes ? version_now() : "";
+  const std::shared_ptr<const image::Index> index = version.empty() ? nullptr : indexes->open("kallsyms " + version);
+  if (auto kept = index ? image::Kallsyms::unpack(index, path) : nullptr) return kept;
+  const auto list = SONDE_TRY(image::Kallsyms::parse(SONDE_TRY(read()), path));
+  if (index && version_now() == version) list->pack(*index);
+  return list;
+}
+
+}  // namespace
+
+KernelListing read_listing_file(const std::string& path, const IndexCache& indexes) {
+  constexpr off_t worth_keeping = 256 << 10;
+  const UniqueFd file = SONDE_TRY(open_regular_file(path));
+  const auto version = [&] {
+    struct stat status {};
+    return ::fstat(file.get(), &status) == 0 && status.st_size >= worth_keeping ? file_version(status) : "";
+  };
+  return indexed_listing(path, &indexes, version, [&]() -> Result<std::string> {
+    auto text = read_to_end(file.get());
+    if (!text) return fail_errno("cannot read " + path, text.error());
+    return *std::move(text);
+  });
+}
+
+KernelListing read_live_listing(kernel::Kernel& running, const IndexCache* indexes) {
+  const auto read = [&]() -> Result<std::string> {
+    auto text = running.read_file(live_listing_path);
+    if (text) return *std::move(text);
+    return fail_errno("cannot read " + live_listing_path, text.error(),
+                      "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms");
+  };
+  return indexed_listing(
+      live_listing_path, indexes, [&] { return live_listing_version(running); }, read);
+}
+
+}  // namespace sonde::store
