@@ -18,7 +18,7 @@ class ByteReader {
   }
 
   // Empty, now and from then on, if fewer than `size` bytes remain.
-  ByteSpan take(uint64_t size) {
+  [[gnu::always_inline]] ByteSpan take(uint64_t size) {
     if (size > rest_.size()) [[unlikely]] {
       fail();
       return {};
@@ -35,7 +35,7 @@ class ByteReader {
   }
 
   template <std::integral T>
-  T read() {
+  [[gnu::always_inline]] T read() {
     if (sizeof(T) > rest_.size()) [[unlikely]] {
       fail();
       return 0;

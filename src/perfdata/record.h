@@ -103,25 +103,38 @@ class Record {
   const std::byte* start_;
 };
 
-// The record at the start of `bytes`, if all of it is there.
-inline std::optional<Record> first_record(ByteSpan bytes) {
-  if (bytes.size() < sizeof(RecordHeader)) return std::nullopt;
-  const Record record(bytes.data());
-  if (record.size() < sizeof(RecordHeader) || record.size() > bytes.size()) return std::nullopt;
-  // Each record's place follows from the one before, which the processor cannot foresee.
-  // Large records mostly have one size, so this then fetches the start of the one after next.
-  const std::byte* ahead = bytes.data() + record.size() + std::max<size_t>(record.size(), 3072);
+// Each record's place follows from the one before, which the processor cannot foresee. Large records mostly have one
+// size, so this then fetches the first fields of the one after next, and the last of the one before that.
+inline void prefetch_later_records(const std::byte* record, size_t size) {
+  constexpr size_t least_distance = 3072, line = 64;
+  const std::byte* ahead = record + size + std::max(size, least_distance);
   prefetch(ahead);
-  prefetch(ahead + 64);
-  return record;
+  prefetch(ahead + line);
+  if (size < least_distance) [[likely]]
+    return;
+  for (const std::byte* more : {ahead - line, ahead + 2 * line, ahead + 3 * line, ahead + 4 * line}) prefetch(more);
+}
+
+// Of the record at the start of `bytes`, or 0 unless all of it is there. Hot loops use this, since g++ passes an
+// optional through memory.
+inline size_t first_record_size(ByteSpan bytes) {
+  if (bytes.size() < sizeof(RecordHeader)) return 0;
+  const size_t size = Record(bytes.data()).size();
+  if (size < sizeof(RecordHeader) || size > bytes.size()) return 0;
+  prefetch_later_records(bytes.data(), size);
+  return size;
+}
+
+inline std::optional<Record> first_record(ByteSpan bytes) {
+  return first_record_size(bytes) ? std::optional(Record(bytes.data())) : std::nullopt;
 }
 
 // Stops before anything that is not a whole record.
 template <typename Visit>
 void for_each_record(ByteSpan records, Visit&& visit) {
-  while (const auto record = first_record(records)) {
-    records = records.subspan(record->size());
-    visit(*record);
+  while (const size_t size = first_record_size(records)) {
+    visit(Record(records.data()));
+    records = records.subspan(size);
   }
 }
 

@@ -81,7 +81,7 @@ bool Histogram::is_resolved(resolve::FrameId frame) const {
     key.context = context_id();
   }
   if (is_wanted) {
-    pending_.emplace_back(key, weight);
+    pending_.emplace_back() = {key, weight};  // With arguments they would go through memory, and stall.
   } else {
     events[event].filtered_out += weight;
   }
@@ -101,19 +101,20 @@ void Histogram::add_sample(resolve::SampleView& view) {
   }
   const bool is_wanted = (!query_.filter.selects_threads() || query_.filter.accepts(view.thread)) &&
                          (!query_.sample_test || query_.sample_test(view));
-  EntryKey key{.sampled = recording_.folds_evaluator() ? fold_stack(view) : view.sampled_frame(), .callers = no_stack};
-  if (query_.hide_unresolved && !is_resolved(key.sampled)) return;
+  resolve::FrameId sampled = recording_.folds_evaluator() ? fold_stack(view) : view.sampled_frame();
+  if (query_.hide_unresolved && !is_resolved(sampled)) return;
   ++events[table_event(view.event)].samples;
   if (query_.counts_branches()) return add_branches(view, is_wanted);
 
   if (merger_) {
-    if (!is_wanted || !merge_frames(view, key)) return;
+    if (!is_wanted || !merge_frames(view, sampled)) return;
   } else if (reads_stacks_ && is_wanted) {
     view.stack = stack_of(view);
     if (query_.absorbs_callees) [[unlikely]]
-      drop_callees(view, key);
+      drop_callees(view, sampled);
   }
   if (query_.time != Query::Time::ignored) make_room_in_time(view);
+  EntryKey key{.sampled = sampled, .callers = no_stack};
   if (keeps_stacks_ && !view.stack.empty()) {
     key.innermost = view.stack.front();
     key.callers = pending_stacks_.add(view.stack.subspan(1));
@@ -121,7 +122,7 @@ void Histogram::add_sample(resolve::SampleView& view) {
   count(view, key, period, is_wanted);
 }
 
-void Histogram::drop_callees(resolve::SampleView& view, EntryKey& key) {
+void Histogram::drop_callees(resolve::SampleView& view, resolve::FrameId& sampled) {
   for (size_t depth = view.stack.size(); depth-- > 0;) {
     const resolve::Function* function = recording_.frames().function(view.stack[depth]);
     if (!function || !function->has_name()) continue;
@@ -129,21 +130,20 @@ void Histogram::drop_callees(resolve::SampleView& view, EntryKey& key) {
     if (is_new) absorbs->second = query_.absorbs_callees(function->name());
     if (!absorbs->second) continue;
     view.stack = view.stack.subspan(depth);
-    key.sampled = view.stack.front();
+    sampled = view.stack.front();
     return;
   }
 }
 
 void Histogram::add_branches(resolve::SampleView& view, bool is_wanted) {
   for (size_t i = 0; i < view.sample.branches.size(); ++i) {
-    view.branch = view.sample.branches[i];
-    view.next_branch = i > 0 ? view.sample.branches[i - 1] : perfdata::Branch();
+    view.branch_number = i;
     const bool is_block = query_.unit == Query::Unit::block;
     if (is_block && !view.has_timed_block()) continue;
-    const resolve::FrameId target = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.to});
-    const resolve::FrameId source = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch.from});
+    const resolve::FrameId target = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch().to});
+    const resolve::FrameId source = view.worker.resolver.frame_in_any_mode(RuntimeAddress{view.branch().from});
     if (!query_.hide_unresolved || (is_resolved(target) && is_resolved(source)))
-      count(view, {.sampled = target, .callers = no_stack}, is_block ? view.next_branch.cycles : 1, is_wanted);
+      count(view, {.sampled = target, .callers = no_stack}, is_block ? view.next_branch().cycles : 1, is_wanted);
   }
 }
 
@@ -167,11 +167,11 @@ void Histogram::add_in_parts(const resolve::SampleView& wait) {
 }
 
 // False if a filter leaves the sample out.
-bool Histogram::merge_frames(resolve::SampleView& view, EntryKey& key) {
-  const std::optional<resolve::FrameId> sampled = merger_->merge_sampled(key.sampled);
-  const auto stack = sampled ? merger_->merge_stack(stack_of(view), key.sampled) : std::nullopt;
+bool Histogram::merge_frames(resolve::SampleView& view, resolve::FrameId& sampled) {
+  const std::optional<resolve::FrameId> merged = merger_->merge_sampled(sampled);
+  const auto stack = merged ? merger_->merge_stack(stack_of(view), sampled) : std::nullopt;
   if (!stack) return false;
-  key.sampled = *sampled;
+  sampled = *merged;
   view.stack = *stack;
   return true;
 }

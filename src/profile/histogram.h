@@ -99,8 +99,8 @@ class alignas(64) Histogram {
   void add_sample(resolve::SampleView& view);
   void add_branches(resolve::SampleView& view, bool is_wanted);
   void add_in_parts(const resolve::SampleView& wait);
-  bool merge_frames(resolve::SampleView& view, EntryKey& key);
-  void drop_callees(resolve::SampleView& view, EntryKey& key);
+  bool merge_frames(resolve::SampleView& view, resolve::FrameId& sampled);
+  void drop_callees(resolve::SampleView& view, resolve::FrameId& sampled);
   void count(const resolve::SampleView& view, EntryKey key, uint64_t period, bool is_wanted);
   void count_in_time(const resolve::SampleView& view, EntryKey key, Weight weight);
   void make_room_in_time(const resolve::SampleView& view);

@@ -83,9 +83,9 @@ class DenseMap {
     return entries_[ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add)].second;
   }
   // As `+=` for each in turn, but their waits for memory overlap.
-  void add_all(std::span<const std::pair<Key, Value>> more) {
+  [[gnu::flatten]] void add_all(std::span<const std::pair<Key, Value>> more) {
     for (const auto& [key, value] : more) ids_.prefetch(key.hash());
-    for (const auto& [key, value] : more) prefetch(entries_.data() + ids_.guess(key.hash()));
+    for (const auto& [key, value] : more) prefetch_whole(entries_.data() + ids_.guess(key.hash()));
     for (const auto& [key, value] : more) (*this)[key] += value;
   }
 

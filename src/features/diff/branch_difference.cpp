@@ -19,12 +19,12 @@ void add_branch_runs(resolve::SampleView& view, BranchUnit unit, RunsByFrames& r
   std::vector<resolve::FrameId> stream;
   uint64_t cycles = 0;
   for (size_t i = 0; i < view.sample.branches.size(); ++i) {
-    view.next_branch = std::exchange(view.branch, view.sample.branches[i]);
+    view.branch_number = i;
     if (unit == BranchUnit::block && view.has_timed_block())
-      runs[{frame(view.branch.to), frame(view.next_branch.from)}].add(view.next_branch.cycles);
-    if (unit == BranchUnit::block || view.branch.from == 0) continue;
-    stream.insert(stream.end(), {frame(view.branch.to), frame(view.branch.from)});
-    cycles += view.branch.cycles;
+      runs[{frame(view.branch().to), frame(view.next_branch().from)}].add(view.next_branch().cycles);
+    if (unit == BranchUnit::block || view.branch().from == 0) continue;
+    stream.insert(stream.end(), {frame(view.branch().to), frame(view.branch().from)});
+    cycles += view.branch().cycles;
   }
   if (!stream.empty()) runs[stream].add(cycles);
 }

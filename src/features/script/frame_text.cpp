@@ -23,6 +23,9 @@ void FrameText::readdress(std::span<char> text, RuntimeAddress address, bool has
 
 void FrameText::prefetch(std::span<const resolve::FrameId> frames) const {
   for (const resolve::FrameId frame : frames) {
+    if (const auto index = static_cast<size_t>(frame); index < offsets_.size()) sonde::prefetch(&offsets_[index]);
+  }
+  for (const resolve::FrameId frame : frames) {
     const auto index = static_cast<size_t>(frame);
     if (index >= offsets_.size() || offsets_[index] >= met_once) {
       frames_.prefetch(frame);

@@ -48,6 +48,8 @@ class ScriptFormatter {
   void for_each_fetched(resolve::Records records, Visit visit) {
     if (!reach_) return void(std::ranges::for_each(records, visit));
     lookahead_.for_each_group(records, *reach_, [&](resolve::Records group) {
+      // Callers come again and again, and are at hand. Sampled frames vary most.
+      if (lookahead_.frames().empty()) lookahead_.resolve(group, resolve::Lookahead::Reach::sampled_frame);
       for (const auto& [style, text] : frame_texts_) text.prefetch(lookahead_.frames());
       std::ranges::for_each(group, visit);
     });

@@ -25,7 +25,8 @@ void merge_runs(std::vector<OrderedRecord>& records, std::vector<OrderedRecord>&
 
 }  // namespace
 
-Result<std::span<const OrderedRecord>> WindowReader::read(const Window& window, const EventTable& events) {
+[[gnu::flatten]] Result<std::span<const OrderedRecord>> WindowReader::read(const Window& window,
+                                                                           const EventTable& events) {
   // The last window's holds are dropped only afterwards, since this one mostly needs the same mappings.
   const std::vector<Storage::Hold> previous = std::exchange(holds_, {});
   records_.clear();

@@ -103,6 +103,7 @@ class Reader::State {
         return {};
       }
     }
+    prefetch_later_records(bytes.data(), size);
     advance(size);  // The bytes stay where they are until the next peek.
     return take(bytes.first(size), home, offset);
   }
@@ -143,12 +144,13 @@ class Reader::State {
   // The hot loop, for the common case of samples that can be used where they lie. Returns the bytes taken.
   size_t take_plain_samples(ByteSpan bytes, const std::shared_ptr<const Storage>& home, uint64_t offset) {
     size_t taken = 0, samples = 0;
-    while (const auto record = first_record(bytes.subspan(taken))) {
-      if (record->type() != RecordType::sample) break;
-      const uint32_t event = metadata.events.index_of(*record);
+    while (const size_t size = first_record_size(bytes.subspan(taken))) {
+      const Record record(bytes.data() + taken);
+      if (record.type() != RecordType::sample) break;
+      const uint32_t event = metadata.events.index_of(record);
       if (event == EventTable::unknown) break;
-      sequencer_.add(*record, count_sample(*record, event), home, offset + taken);
-      taken += record->size();
+      sequencer_.add(record, count_sample(record, event), home, offset + taken);
+      taken += size;
       ++samples;
     }
     if (samples > 0) counts.by_type[RecordType::sample] += samples;

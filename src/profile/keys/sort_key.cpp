@@ -64,7 +64,7 @@ SortKey comm_without_digits_key(const KeyMaker& maker) {
   return key;
 }
 
-template <int32_t resolve::Thread::* id>
+template <int32_t resolve::Thread::*id>
 SortKey task_key(const KeyMaker& maker) {
   return number_key([](const resolve::SampleView& seen) { return seen.thread.*id; },
                     [&machine = maker.machine()](int64_t task) {
@@ -284,8 +284,8 @@ template <CodeAspect (*make_aspect)(const KeyOptions&), bool is_padded, Subject 
 SortKey address_key(const KeyMaker& maker) {
   const auto value = [](const resolve::SampleView& seen) {
     const uint64_t address = subject == Subject::data            ? seen.sample.addr
-                             : subject == Subject::branch_source ? seen.branch.from
-                                                                 : seen.branch.to;
+                             : subject == Subject::branch_source ? seen.branch().from
+                                                                 : seen.branch().to;
     return static_cast<uint64_t>(seen.worker.resolver.frame_in_any_mode(RuntimeAddress{address}));
   };
   const auto describe = [aspect = make_aspect(maker.options), &frames = maker.recording.frames()](uint64_t frame) {
@@ -310,7 +310,7 @@ SortKey block_key(const KeyMaker& maker) {
     const auto frame = [&](uint64_t address) {
       return static_cast<uint64_t>(seen.worker.resolver.frame_in_any_mode(RuntimeAddress{address}));
     };
-    return frame(seen.branch.to) << 32 | frame(seen.next_branch.from);
+    return frame(seen.branch().to) << 32 | frame(seen.next_branch().from);
   };
   const auto describe = [line = source_line_aspect(maker.options), &frames = maker.recording.frames()](uint64_t ends) {
     const CodeSite first = place_of(static_cast<resolve::FrameId>(ends >> 32), frames, true, true),
@@ -324,24 +324,26 @@ SortKey block_key(const KeyMaker& maker) {
 
 SortKey mispredict_key(const KeyMaker&) {
   return branch_key(
-      [](const resolve::SampleView& seen) { return seen.branch.predicted      ? 1
-                                                   : seen.branch.mispredicted ? 2
-                                                                              : 0; },
-      [](int64_t outcome) { return std::array{"N/A", "N", "Y"}[outcome]; });
+      [](const resolve::SampleView& seen) { return seen.branch().predicted      ? 1
+                                                   : seen.branch().mispredicted ? 2
+                                                                                : 0; },
+      [](int64_t outcome) {
+        return std::array{"N/A", "N", "Y"}[outcome];
+      });
 }
 
 SortKey cycles_key(const KeyMaker&) {
-  return branch_key([](const resolve::SampleView& seen) { return seen.branch.cycles; },
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch().cycles; },
                     [](int64_t cycles) { return cycles ? decimal(cycles) : "-"; });
 }
 
 SortKey aborted_key(const KeyMaker&) {
-  return branch_key([](const resolve::SampleView& seen) { return seen.branch.aborted; },
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch().aborted; },
                     [](int64_t is_set) { return is_set ? "A" : "."; });
 }
 
 SortKey in_transaction_key(const KeyMaker&) {
-  return branch_key([](const resolve::SampleView& seen) { return seen.branch.in_transaction; },
+  return branch_key([](const resolve::SampleView& seen) { return seen.branch().in_transaction; },
                     [](int64_t is_set) { return is_set ? "T" : "."; });
 }
 
@@ -349,7 +351,10 @@ template <std::string (MemoryAccess::*text)() const, size_t width>
 SortKey memory_key(const KeyMaker&) {
   return {.min_width = width,
           .value = [](const resolve::SampleView& seen) { return seen.sample.data_src; },
-          .describe = [](uint64_t source) { return Cell{0, (MemoryAccess::from(source).*text)()}; }};
+          .describe =
+              [](uint64_t source) {
+                return Cell{0, (MemoryAccess::from(source).*text)()};
+              }};
 }
 
 struct KeyEntry {

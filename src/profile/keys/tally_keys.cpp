@@ -149,11 +149,11 @@ SortKey block_ipc_key(const resolve::Recording& recording) {
   const auto known = std::make_shared<std::vector<Counts>>(recording.worker_count());
   const auto value = [known, &frames = recording.frames()](const resolve::SampleView& seen) -> uint64_t {
     if (!seen.has_timed_block()) return 0;
-    const resolve::FrameId start = seen.worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch.to});
-    const uint64_t distance = seen.next_branch.from - seen.branch.to;
+    const resolve::FrameId start = seen.worker.resolver.frame_in_any_mode(RuntimeAddress{seen.branch().to});
+    const uint64_t distance = seen.next_branch().from - seen.branch().to;
     const auto [count, is_new] = (*known)[seen.worker.index].try_emplace({start, distance});
     if (is_new) count->second = count_instructions(frames[start], distance);
-    return count->second == 0 ? 0 : count->second << 32 | seen.next_branch.cycles;
+    return count->second == 0 ? 0 : count->second << 32 | seen.next_branch().cycles;
   };
   SortKey key = ratio_key(value, [](double ipc) { return fmt::format("{:.2f}", ipc); });
   key.needs_branch = true;
@@ -163,7 +163,7 @@ SortKey block_ipc_key(const resolve::Recording& recording) {
 template <bool is_mean, bool is_share>
 SortKey block_cycles_key(const resolve::Recording&) {
   SortKey key =
-      summed_key([](const resolve::SampleView& seen) { return seen.next_branch.cycles; },
+      summed_key([](const resolve::SampleView& seen) { return seen.next_branch().cycles; },
                  [](Tally::Sums row, const Tally::Whole& whole) {
                    const double cycles = quotient_of(row[0], is_mean ? row[1] : 1);
                    return is_share ? percent_cell(cycles * quotient_of(1, whole.sums[0])) : cycles_cell(cycles);

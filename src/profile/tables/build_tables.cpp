@@ -77,11 +77,14 @@ class RowBuilder {
     uint32_t last_visit = 0;  // 0 while there is no such row.
   };
   static constexpr uint32_t not_kept = UINT32_MAX;
+  static constexpr size_t ahead = 8;
 
   // Calls `visit(key, weight)`, with the entry's lines in stack_.
   template <typename Visit>
   void for_each_entry(const MergedHistogram::Part& part, Visit visit) {
-    for (const auto& [key, weight] : part.entries) {
+    for (size_t i = 0; i < part.entries.size(); ++i) {
+      if (i + 2 * ahead < part.entries.size()) prefetch_rows(part, i);
+      const auto& [key, weight] = part.entries[i];
       if (!homes_[key.event].table) continue;
       stack_.clear();
       for (const uint32_t symbolized : part.stacks[key.stack]) {
@@ -90,6 +93,18 @@ class RowBuilder {
       if (query_.from_root) std::ranges::reverse(stack_);
       visit(key, weight);
     }
+  }
+
+  // Of the sampled code of later entries: first its slot, and nearer by the row that the slot leads to.
+  void prefetch_rows(const MergedHistogram::Part& part, size_t current) const {
+    const MergedKey &far = part.entries[current + 2 * ahead].first, &near = part.entries[current + ahead].first;
+    prefetch(&first_rows_[far.code]);
+    merged_.symbols.codes.prefetch_bounds(far.code);
+    part.stacks.prefetch_bounds(far.stack);
+    merged_.symbols.codes.prefetch_items(near.code);
+    part.stacks.prefetch_items(near.stack);
+    if (const Table* table = homes_[near.event].table; table && first_rows_[near.code].index < table->rows.size())
+      prefetch_whole(&table->rows[first_rows_[near.code].index]);
   }
 
   // Calls `visit(row, start)` for the sampled code's row, which shows the whole stack, and then for each other row that

@@ -18,7 +18,9 @@ struct Group {
 Branch follow(std::span<Walker> walkers, const Weight& weight, uint32_t begin) {
   const Walker& first = walkers.front();
   uint32_t end = first.size, longest = 0;
-  for (const Walker& walker : walkers) {
+  for (size_t i = 0; i < walkers.size(); ++i) {
+    prefetch(walkers[std::min(i + walkers_ahead, walkers.size() - 1)].labels + begin + 1);
+    const Walker& walker = walkers[i];
     longest = std::max(longest, walker.size);
     const uint32_t limit = std::min(end, walker.size);
     for (end = begin + 1; end < limit && walker.labels[end] == first.labels[end];) ++end;
@@ -54,7 +56,10 @@ std::vector<Group> sort_into_groups(std::span<Walker> walkers, uint32_t depth, s
 
 StackWalkers::StackWalkers(const Row& row, const Profile& profile) : profile_(profile) {
   walkers_.reserve(profile.graphs[row.graph].size());
-  for (const PathTail tail : profile.graphs[row.graph]) {
+  const std::span<const PathTail> tails = profile.graphs[row.graph];
+  for (size_t i = 0; i < tails.size(); ++i) {
+    prefetch(&profile.paths[tails[std::min(i + walkers_ahead, tails.size() - 1)].path]);
+    const PathTail tail = tails[i];
     const Path& path = profile.paths[tail.path];
     const std::span<const Label> labels = profile.stacks[path.stack].subspan(tail.start);
     walkers_.push_back({labels.data(), static_cast<uint32_t>(labels.size()), tail.path});

@@ -179,6 +179,10 @@ UserStack UserStackUnwinder::walk(const perfdata::Sample& sample) {
   if (!cpu || !thread_->space || !has_memory) {
     return first_frame(sample);
   }
+  // A walk reads a word here and there, each of which would be a wait of its own.
+  constexpr size_t usual_depth = 1536, line = 64;
+  for (size_t at = 0; at < std::min(sample.user_stack.size(), usual_depth); at += line)
+    prefetch(&sample.user_stack[at]);
   kernel_walk_.clear();
   for (size_t i = 1; i < user_chain.size(); ++i) kernel_walk_.push_back(user_chain[i]);
   snapshot_.cpu = *cpu;
