@@ -18,7 +18,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from compare import FLAT, GRAPH, PR_SET_CHILD_SUBREAPER, Bench
-from growth import CODE, FINISHED_ROUND, PID, SAMPLE, comm, fork, mapping, record, trailer, write_recording
+from growth import (
+    CODE,
+    FINISHED_ROUND,
+    PID,
+    SAMPLE,
+    Records,
+    comm,
+    fork,
+    mapping,
+    record,
+    sample,
+    trailer,
+    write_recording,
+)
 from scaling import EXIT, MOST_GROWTH, timed
 
 CPUS, ROUNDS, STACKS, DEPTH = 128, 391, 1000, 10  # Each CPU runs a new process in each round.
@@ -83,6 +96,13 @@ def link_program(path: Path, units: int) -> None:
     subprocess.check_call(["cc", "-shared", "-nostdlib", "-Wl,--build-id", *[unit] * units, "-o", path])
 
 
+def samples_all_over(program: Path) -> Records:
+    code = code_of(program)
+    yield mapping(1, PID, CODE, code.stop, str(program))
+    for n, offset in enumerate(code[:: len(code) // 20_000]):
+        yield sample(2 + n, PID, CODE + offset)
+
+
 def compare_sizes(bench: Bench, title: str, words: str, has_steady_memory: bool) -> bool:
     small, large = (timed(bench, bench.tool, name, words) for name in ("small", "large"))
     is_met = large.wall <= MOST_GROWTH * small.wall
@@ -97,7 +117,7 @@ def measure(bench: Bench) -> list[bool]:
     print(f"{'':<28}{'small, s':>9}{'large, s':>9}{'MB':>9}{'MB':>9}")
     for name, units in (("small", 100), ("large", 1000)):
         link_program(folder / f"{name}.so", units)
-        write_server(folder / name, folder / f"{name}.so", 50 << 20)
+        write_recording(folder / name, samples_all_over(folder / f"{name}.so"))
     lines = f"{FLAT} --sort srcline"
     verdicts = [compare_sizes(bench, "debug info, first run", lines, False)]
     verdicts.append(compare_sizes(replace(bench, kept_homes=folder), "debug info, repeated", lines, False))
