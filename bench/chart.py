@@ -16,7 +16,7 @@ TARGETS = {
     "fp-script": 12,
     "fp-script-noinline": 8,
     "fp-annotate": 6,
-    "dwarf-flat": 3,
+    "dwarf-flat": 5,
     "dwarf-graph": 50,
     "dwarf-srcline": 8,
     "dwarf-script": 35,
@@ -57,24 +57,27 @@ def draw(ratios: dict[str, float]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
-def print_table(jobs: dict[str, Any]) -> None:
-    print("| job | sonde, s | perf, s | times as fast | target | sonde, MB | perf, MB |\n|---|--:|--:|--:|--:|--:|--:|")
-    for name, job in jobs.items():
-        tool, peer = job["tool"], job["peer"]
-        times = f"{tool['wall']:.3g} | {peer['wall']:.3g} | {job['wall_ratio']:.1f} | {TARGETS[name]}"
-        print(f"| {name} | {times} | {tool['peak_mb']:.0f} | {peer['peak_mb']:.0f} |")
+def print_table(first: dict[str, Any], repeated: dict[str, Any]) -> None:
+    print("| job | perf, s | first, s | times as fast | target | repeated, s | times as fast | MB | perf, MB |")
+    print("|---" + "|--:" * 8 + "|")
+    for name, job in first.items():
+        tool, peer, again = job["tool"], job["peer"], repeated[name]
+        times = f"{peer['wall']:.3g} | {tool['wall']:.3g} | {job['wall_ratio']:.1f} | {TARGETS[name]}"
+        later = f"{again['tool']['wall']:.3g} | {again['wall_ratio']:.1f}"
+        print(f"| {name} | {times} | {later} | {tool['peak_mb']:.0f} | {peer['peak_mb']:.0f} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("chart", type=Path, help="the SVG file to write")
+    parser.add_argument("first", type=Path, help="the results of a plain run")
+    parser.add_argument("repeated", type=Path, help="those with --keep-home")
+    parser.add_argument("chart", type=Path, help="the SVG file to write, of the first")
     args = parser.parse_args()
-    jobs = json.loads(args.results.read_bytes())["jobs"]
-    if unfit := [name for name, job in jobs.items() if job["problems"] or job["peer"]["cached"]]:
+    first, repeated = (json.loads(path.read_bytes())["jobs"] for path in (args.first, args.repeated))
+    if unfit := [name for name, job in (*first.items(), *repeated.items()) if job["problems"] or job["peer"]["cached"]]:
         parser.error(f"wrong or cached results are not for publishing: {', '.join(unfit)}")
-    args.chart.write_text(draw({name: job["wall_ratio"] for name, job in jobs.items()}))
-    print_table(jobs)
+    args.chart.write_text(draw({name: job["wall_ratio"] for name, job in first.items()}))
+    print_table(first, repeated)
 
 
 if __name__ == "__main__":

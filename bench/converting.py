@@ -62,7 +62,7 @@ def main() -> int:
         for name in ("fp", "dwarf", "build"):
             samply = timed(f"{name}-samply", args.samply, "", f"import --save-only -o {theirs} {inputs}/{name}.data")
             export = timed(f"{name}-firefox", args.tool, f"{name}.data", f"export --format firefox -o {ours}")
-            judge(export.wall, samply.wall / 2)
+            judge(export.wall, samply.wall / 4)
             if exported_samples(ours) < exported_samples(theirs):
                 sys.exit(f"{name}: {exported_samples(ours)} samples, and samply has {exported_samples(theirs)}")
     return 0 if all(verdicts) else 1

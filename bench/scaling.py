@@ -20,7 +20,7 @@ from compare import FLAT, GRAPH, JOBS, PR_SET_CHILD_SUBREAPER, Bench, Cost, Dige
 
 EXIT, SAMPLE, FINISHED_ROUND = 4, 9, 68
 TIME_WORD = 3  # In a sample of make-inputs.sh: after the header, the address and the thread.
-LEAST_GAIN, MOST_GROWTH = 1.6, 11
+LEAST_GAIN, MOST_GROWTH = 1.7, 11
 GROWING = {"flat": FLAT, "graph": GRAPH, "flame": "flame --format svg", "script": "script --no-inline"}
 
 
@@ -41,7 +41,7 @@ def floor_seconds(bench: Bench, data: str, output_bytes: int) -> float:
 
 
 def measure_jobs(bench: Bench) -> list[bool]:
-    print(f"{'job':<22}{'1 thread':>9}{'2 threads':>10}{'gain':>6}{'floor':>8}{'x floor':>8}")
+    print(f"{'job':<22}{'1 thread':>9}{'2 threads':>10}{'gain':>6}{'serial':>8}{'floor':>8}{'x floor':>8}")
     verdicts = []
     for name, job in JOBS.items():
         if not job.data:
@@ -49,7 +49,9 @@ def measure_jobs(bench: Bench) -> list[bool]:
         one, two = (timed(bench, "/usr/bin/env", job.data, f"SONDE_THREADS={n} {bench.tool} {job.args}") for n in "12")
         floor = floor_seconds(bench, job.data, two.output_bytes)
         verdicts.append(one.wall >= LEAST_GAIN * two.wall or not ("graph" in name or "script" in name))
-        row = f"{name:<22}{one.wall:9.3f}{two.wall:10.3f}{one.wall / two.wall:6.2f}{floor:8.3f}{two.wall / floor:8.1f}"
+        serial = min(max(2 * two.wall / one.wall - 1, 0), 1)  # By Amdahl's law.
+        row = f"{name:<22}{one.wall:9.3f}{two.wall:10.3f}{one.wall / two.wall:6.2f}{serial:8.0%}"
+        row += f"{floor:8.3f}{two.wall / floor:8.1f}"
         print(row + ("" if verdicts[-1] else "  MISSED"), flush=True)
     return verdicts
 
