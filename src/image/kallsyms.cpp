@@ -118,7 +118,7 @@ void Kallsyms::pack(const Index& index) const {
   for (const auto& [module, listed] : by_module_) {
     if (lasts(module)) packer.add_symbols(listed);
   }
-  index.keep(0, packer.finish());
+  if (packer.is_whole()) index.keep(0, packer.finish());
 }
 
 void Kallsyms::read_lines() {

@@ -32,7 +32,7 @@ Bytes SymbolTable::pack(ByteSpan file) const {
   TablePacker packer(file);
   packer.add_symbols(symbols_);
   packer.add_array(std::array{languages.ada, languages.haskell});
-  return packer.finish();
+  return packer.is_whole() ? packer.finish() : Bytes();
 }
 
 const Symbol* SymbolTable::find(LinkAddress address) const {

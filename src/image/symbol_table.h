@@ -17,7 +17,7 @@ class SymbolTable {
   explicit SymbolTable(std::vector<Symbol> symbols, std::deque<std::string> names = {});
   // Names that lie in `file` stay there.
   static SymbolTable unpack(ByteSpan table, ByteSpan file);
-  Bytes pack(ByteSpan file) const;
+  Bytes pack(ByteSpan file) const;  // Empty if the names are too long.
 
   // The innermost symbol that covers the address, or null.
   const Symbol* find(LinkAddress address) const;

@@ -35,14 +35,14 @@ uint64_t chosen_index_bytes() {
 
 // Under sudo, HOME can be another user's, who could not remove what root left there.
 bool make_folder_in_own(const std::filesystem::path& folder) {
-  struct stat status {};
+  struct stat status{};
   return ::stat(folder.parent_path().c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
          ::mkdir(folder.c_str(), 0700) == 0;
 }
 
 UniqueFd open_private_folder(const std::string& path) {
   UniqueFd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   const bool is_private =
       ::fstat(folder.get(), &status) == 0 && status.st_uid == ::geteuid() && !(status.st_mode & 077);
   return is_private ? std::move(folder) : UniqueFd();
@@ -51,7 +51,7 @@ UniqueFd open_private_folder(const std::string& path) {
 // Another build may lay its tables out differently, or make better ones.
 const std::string& own_version() {
   static const std::string version = [] {
-    struct stat status {};
+    struct stat status{};
     return ::stat("/proc/self/exe", &status) == 0 ? file_version(status) : "";
   }();
   return version;
@@ -98,7 +98,7 @@ class IndexCache::Folder {
     std::error_code error;
     for (std::filesystem::directory_iterator each(path_, error), end; each != end; each.increment(error)) {
       const std::string name = each->path().filename();
-      struct stat status {};
+      struct stat status{};
       if (name.ends_with(".index") && ::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0)
         files.emplace_back(nanoseconds_of(status.st_mtim), align_up(status.st_size + 1, 4096), name);
     }
@@ -135,6 +135,7 @@ class IndexCache::Member : public image::Index {
   }
 
   void keep(uint64_t number, ByteSpan table) const override {
+    if (table.empty()) return;
     const UniqueFd file = folder_->open_to_add(name_, table.size());
     if (file && !IndexFile::append(file.get(), seed_, number, table)) folder_->remove(name_);
   }

@@ -7,6 +7,8 @@
 namespace sonde::image {
 namespace {
 
+constexpr size_t longest_path_part = 4096;
+
 struct ListedPath {
   std::string_view name;
   uint64_t folder = 0;
@@ -27,7 +29,9 @@ ListedPath read_path_field(ByteReader& lists, uint64_t form, bool is_64_bit, con
   const auto text_in = [&](std::string_view section) {
     const ByteSpan texts = sections.bytes_of(section);
     const uint64_t offset = is_64_bit ? lists.read<uint64_t>() : lists.read<uint32_t>();
-    return ListedPath{offset < texts.size() ? text_until_nul(texts.subspan(offset)) : ""};
+    return ListedPath{offset < texts.size()
+                          ? text_until_nul(texts.subspan(offset, std::min(texts.size() - offset, longest_path_part)))
+                          : ""};
   };
   switch (form) {
     case DW_FORM_string:
@@ -80,20 +84,25 @@ std::vector<ListedPath> read_described_paths(ByteReader& lists, bool is_64_bit, 
 
 std::vector<std::string> read_line_files(ByteReader& lists, LineHeaderFormat format, std::string_view unit_folder,
                                          const DebugSections& sections) {
-  constexpr size_t longest_part = 4096;  // Many entries can name one long text.
+  constexpr size_t most_bytes = 64 << 20;  // Many entries can name one long text.
   const auto read_list = [&](bool are_files) {
     return format.version >= 5 ? read_described_paths(lists, format.is_64_bit, sections)
                                : read_plain_paths(lists, are_files ? "" : unit_folder, are_files);
   };
   const std::vector<ListedPath> folders = read_list(false), files = read_list(true);
   const auto as_prefix = [](std::string_view folder) {
-    return folder.empty() ? std::string() : std::string(folder.substr(0, longest_part)) + '/';
+    return folder.empty() ? std::string() : std::string(folder.substr(0, longest_path_part)) + '/';
   };
   const std::string base = as_prefix(unit_folder);
   std::vector<std::string> paths;
   paths.reserve(files.size());
-  for (const ListedPath& file : files) {
-    std::string& path = paths.emplace_back(file.name.substr(0, longest_part));
+  for (size_t bytes = 0; const ListedPath& file : files) {
+    bytes += paths.empty() ? 0 : paths.back().size();
+    if (bytes > most_bytes) {
+      lists.fail();
+      break;
+    }
+    std::string& path = paths.emplace_back(file.name.substr(0, longest_path_part));
     if (path.empty() || path.starts_with('/')) continue;
     if (file.folder < folders.size()) path.insert(0, as_prefix(folders[file.folder].name));
     if (!path.starts_with('/') && !path.starts_with(base)) path.insert(0, base);

@@ -98,6 +98,8 @@ UnitReader::Table UnitReader::read_unit(uint64_t offset) const {
 
   static const LineTable no_lines;
   Table table{UnitTable::pack(packer, lines ? *lines : no_lines, *scopes), lines && !lacks_dwo && !lacks_supplement_};
+  if (!packer.is_whole()) warn_of_damage();
+  table.is_whole &= packer.is_whole();
   session->bytes_made += table.bytes.size();
   put_back(std::move(session));
   return table;

@@ -17,9 +17,12 @@ struct PackedSymbol {
 }  // namespace
 
 PackedText TablePacker::add_text(std::string_view text) {
-  constexpr size_t longest = (1 << 24) - 1;
-  text = text.substr(0, longest);
+  constexpr size_t longest = (1 << 24) - 1, most_copied = 256 << 20;
   const uint64_t in_file = reinterpret_cast<uintptr_t>(text.data()) - reinterpret_cast<uintptr_t>(file_.data());
+  if (text.size() > longest || (in_file >= file_.size() && texts_.size() > most_copied)) {
+    is_whole_ = false;
+    return {};
+  }
   if (in_file < file_.size()) return {in_file, true, text.size()};
   texts_ += text;
   return {texts_.size() - text.size(), false, text.size()};
@@ -39,6 +42,7 @@ void TablePacker::add_symbols(std::span<const Symbol> symbols) {
     bindings += symbol.binding;
     name_bytes += symbol.name.size();
   }
+  name_bytes = std::min<size_t>(name_bytes, 16 << 20);
   // Room for finish() too, as fresh pages cost more than all the rest.
   if (arrays_.capacity() < symbols.size() * sizeof(PackedSymbol)) {
     arrays_.reserve(2 * (symbols.size() * sizeof(PackedSymbol) + name_bytes));

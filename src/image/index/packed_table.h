@@ -17,7 +17,9 @@ class TablePacker {
   // Texts that lie in `file` are not copied, so the table can only be read beside the same bytes.
   explicit TablePacker(ByteSpan file = {}) : file_(file) {}
 
+  // Many names can share one long text of a file. Past a limit they come out empty, and the table is not whole.
   PackedText add_text(std::string_view text);
+  bool is_whole() const { return is_whole_; }
   template <std::ranges::contiguous_range Items>
   void add_array(const Items& items) {
     add_bytes(std::as_bytes(std::span(items)));
@@ -31,6 +33,7 @@ class TablePacker {
   ByteSpan file_;
   Bytes arrays_;
   std::string texts_;
+  bool is_whole_ = true;
 };
 
 // Gives the arrays in the order in which they were added. What lies outside the table is empty.
