@@ -64,7 +64,8 @@ def main() -> None:
         record = ["record", "-F", options.rate, "-o", str(folder / "perf.data")]
         print(f"timer interrupts, with any recorder: {timer_share(folder, [options.tool, *record]):.1f}%", flush=True)
         for command in options.commands:
-            print(f"{command}\n  tool: {measure([options.tool, *record, '-g', '-v'], command, options.seconds, folder)}")
+            tool = [options.tool, *record, "-g", "-v"]
+            print(f"{command}\n  tool: {measure(tool, command, options.seconds, folder)}")
             if options.peer:
                 peer = [options.peer, *record, "--call-graph", "dwarf"]
                 print(f"  peer: {measure(peer, command, options.seconds, folder)}", flush=True)

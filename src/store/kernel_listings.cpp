@@ -10,7 +10,7 @@
 namespace sonde::store {
 namespace {
 
-const std::string live_listing_path = "/proc/kallsyms";
+constexpr const char* live_listing_path = "/proc/kallsyms";
 
 // The first lines have zeros for a reader who may not see addresses, who so never finds what another one kept.
 std::string live_listing_version(kernel::Kernel& running) {
@@ -35,7 +35,7 @@ KernelListing indexed_listing(const std::string& path, const IndexCache* indexes
   const std::string version = indexes ? version_now() : "";
   const std::shared_ptr<const image::Index> index = version.empty() ? nullptr : indexes->open("kallsyms " + version);
   if (auto kept = index ? image::Kallsyms::unpack(index, path) : nullptr) return kept;
-  const auto list = SONDE_TRY(image::Kallsyms::parse(SONDE_TRY(read()), path));
+  auto list = SONDE_TRY(image::Kallsyms::parse(SONDE_TRY(read()), path));
   if (index && version_now() == version) list->pack(*index);
   return list;
 }
@@ -46,7 +46,7 @@ KernelListing read_listing_file(const std::string& path, const IndexCache& index
   constexpr off_t worth_keeping = 256 << 10;
   const UniqueFd file = SONDE_TRY(open_regular_file(path));
   const auto version = [&] {
-    struct stat status {};
+    struct stat status{};
     return ::fstat(file.get(), &status) == 0 && status.st_size >= worth_keeping ? file_version(status) : "";
   };
   return indexed_listing(path, &indexes, version, [&]() -> Result<std::string> {
@@ -60,11 +60,10 @@ KernelListing read_live_listing(kernel::Kernel& running, const IndexCache* index
   const auto read = [&]() -> Result<std::string> {
     auto text = running.read_file(live_listing_path);
     if (text) return *std::move(text);
-    return fail_errno("cannot read " + live_listing_path, text.error(),
+    return fail_errno(fmt::format("cannot read {}", live_listing_path), text.error(),
                       "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms");
   };
-  return indexed_listing(
-      live_listing_path, indexes, [&] { return live_listing_version(running); }, read);
+  return indexed_listing(live_listing_path, indexes, [&] { return live_listing_version(running); }, read);
 }
 
 }  // namespace sonde::store

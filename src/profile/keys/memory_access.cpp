@@ -38,26 +38,26 @@ uint64_t level_that_answered(MemoryAccess access) {
 
 }  // namespace
 
-constinit const MemoryAccess::Kinds MemoryAccess::operations{
+constexpr MemoryAccess::Kinds MemoryAccess::operations{
     "Load Store Ld+St Pfetch Exec Other", [](MemoryAccess access) {
       using namespace memory_flag;
       return place_among(access.operation, {load, store, load | store, prefetch, execute});
     }};
 
-constinit const MemoryAccess::Kinds MemoryAccess::caches{
+constexpr MemoryAccess::Kinds MemoryAccess::caches{
     "L1 L2 L3 L4 L1-buf L2-buf Other",
     [](MemoryAccess access) { return place_among(level_that_answered(access), {1, 2, 3, 4, 12, 5}); }};
 
-constinit const MemoryAccess::Kinds MemoryAccess::memories{
+constexpr MemoryAccess::Kinds MemoryAccess::memories{
     "RAM MSC Uncach CXL I/O PMEM Other",
     [](MemoryAccess access) { return place_among(level_that_answered(access), {13, 6, 8, 9, 10, 14}); }};
 
-constinit const MemoryAccess::Kinds MemoryAccess::snoops{
+constexpr MemoryAccess::Kinds MemoryAccess::snoops{
     "Hit HitM Miss Other", [](MemoryAccess access) {
       return place_among(access.snoop, {memory_flag::snoop_hit, memory_flag::snoop_modified, memory_flag::snoop_miss});
     }};
 
-constinit const MemoryAccess::Kinds MemoryAccess::tlb_outcomes{
+constexpr MemoryAccess::Kinds MemoryAccess::tlb_outcomes{
     "L1-Hit L2-Hit L?-Hit Miss Other", [](MemoryAccess access) -> size_t {
       constexpr uint64_t first_level = 8, second_level = 0x10;
       if (access.tlb & memory_flag::hit)

@@ -64,7 +64,7 @@ SortKey comm_without_digits_key(const KeyMaker& maker) {
   return key;
 }
 
-template <int32_t resolve::Thread::*id>
+template <int32_t resolve::Thread::* id>
 SortKey task_key(const KeyMaker& maker) {
   return number_key([](const resolve::SampleView& seen) { return seen.thread.*id; },
                     [&machine = maker.machine()](int64_t task) {
@@ -327,9 +327,7 @@ SortKey mispredict_key(const KeyMaker&) {
       [](const resolve::SampleView& seen) { return seen.branch().predicted      ? 1
                                                    : seen.branch().mispredicted ? 2
                                                                                 : 0; },
-      [](int64_t outcome) {
-        return std::array{"N/A", "N", "Y"}[outcome];
-      });
+      [](int64_t outcome) { return std::array{"N/A", "N", "Y"}[outcome]; });
 }
 
 SortKey cycles_key(const KeyMaker&) {
@@ -351,10 +349,7 @@ template <std::string (MemoryAccess::*text)() const, size_t width>
 SortKey memory_key(const KeyMaker&) {
   return {.min_width = width,
           .value = [](const resolve::SampleView& seen) { return seen.sample.data_src; },
-          .describe =
-              [](uint64_t source) {
-                return Cell{0, (MemoryAccess::from(source).*text)()};
-              }};
+          .describe = [](uint64_t source) { return Cell{0, (MemoryAccess::from(source).*text)()}; }};
 }
 
 struct KeyEntry {
