@@ -52,8 +52,8 @@ for name in _D4shop4fillFiZv 'camlShop__$3e$3e_12' __shop_MOD_fill _i_Shop__fill
   printf %s "$name" >"binary/$name"
 done
 
-cc -O2 "$programs/dumping_runtime.c" -o runtime
-./runtime jit
+cc -O2 "$programs/dumping_runtime.c" -o dumping
+./dumping jit
 printf '1000 20 one\n0x1010 0x40 two words\n' >jit/map
 printf 'ffffffff81000000 T _text\nffffffffc0000000 t f\t[mod]\n' >jit/kallsyms
 
