@@ -54,7 +54,9 @@ class Tracer {
       first.registers[number] = TracedValue::of_register(number);
   }
 
-  // `visit(state, effect)` sees the state before each instruction, and returns true to end the run.
+  enum class Next : uint8_t { step, end_way, end_run };
+
+  // `visit(state, effect)` sees the state before each instruction.
   template <typename Visit>
   void run(Visit visit) {
     while (!ways_.empty()) {
@@ -62,8 +64,9 @@ class Tracer {
       ways_.pop_front();
       for (bool goes_on = true; goes_on && is_first_visit(state);) {
         const InstructionEffect effect = decode_effect(cpu_, code_.from(state.at));
-        if (visit(std::as_const(state), effect)) return;
-        goes_on = step(state, effect);
+        const Next next = visit(std::as_const(state), effect);
+        if (next == Next::end_run) return;
+        goes_on = next == Next::step && step(state, effect);
       }
     }
   }
@@ -249,6 +252,23 @@ std::optional<FrameRule> rule_from_entry(UnwindCpu cpu, const TracedState& state
   return rule;
 }
 
+bool is_padding_before_start(UnwindCpu cpu, LinkedBytes code, LinkAddress address,
+                             const std::function<StartKind(LinkAddress)>& start_at) {
+  constexpr uint64_t largest_alignment = 64;
+  for (LinkAddress at = address; at - address < largest_alignment;) {
+    if (start_at(at) != StartKind::none) return true;
+    const InstructionEffect effect = decode_effect(cpu, code.from(at));
+    const auto changes_nothing = [](const InstructionEffect::Move& move) {
+      return move.kind == InstructionEffect::Move::Kind::set && move.value == move.base && move.operand == 0;
+    };
+    if (effect.flow != EffectFlow::goes_on || effect.overwritten != 0 ||
+        !std::ranges::all_of(effect.moves(), changes_nothing))
+      return false;
+    at = at + effect.length;
+  }
+  return false;
+}
+
 }  // namespace
 
 // What follows an indirect jump is most often one of its targets. If the jump was a tail call, it is another function,
@@ -264,13 +284,13 @@ std::optional<WayOut> trace_way_out(UnwindCpu cpu, LinkedBytes code, LinkAddress
     } else if (effect.flow == EffectFlow::leaves) {
       if (auto rule = rule_from_return(cpu, tracer, state)) found = {*std::move(rule), state.is_certain};
     }
-    return found.has_value();
+    return found ? Tracer::Next::end_run : Tracer::Next::step;
   });
   return found ? found : as_tail_call;
 }
 
 std::vector<FrameRule> trace_way_in(UnwindCpu cpu, LinkedBytes code, LinkAddress start, LinkAddress address,
-                                    const std::function<bool(LinkAddress)>& is_called) {
+                                    const std::function<StartKind(LinkAddress)>& start_at) {
   const RegisterRoles roles = register_roles(cpu);
   const auto depth = [&](const TracedState& state) {
     const TracedValue sp = state.registers[roles.stack_pointer];
@@ -282,15 +302,17 @@ std::vector<FrameRule> trace_way_in(UnwindCpu cpu, LinkedBytes code, LinkAddress
   const auto visit = [&](const TracedState& state, const InstructionEffect& effect) {
     if (state.at == address) found = state;
     if (effect.flow == EffectFlow::jumps_indirectly && !at_dispatch && depth(state) > 0) at_dispatch = state;
-    const bool falls_through =
-        effect.flow == EffectFlow::goes_on || effect.flow == EffectFlow::may_jump || effect.flow == EffectFlow::calls;
     const LinkAddress next = state.at + effect.length;
+    const bool is_last_call = effect.flow == EffectFlow::calls && is_padding_before_start(cpu, code, next, start_at);
+    const bool falls_through = effect.flow == EffectFlow::goes_on || effect.flow == EffectFlow::may_jump ||
+                               (effect.flow == EffectFlow::calls && !is_last_call);
+    if (is_last_call && next == address) return Tracer::Next::step;  // Its own frame is the one that is wanted.
     if (!falls_through && next > start && next <= address) unreached.push_back(next);
-    return false;
+    return is_last_call ? Tracer::Next::end_way : Tracer::Next::step;
   };
   tracer.run(visit);
   for (; !found && at_dispatch && !unreached.empty(); unreached.pop_front()) {
-    if (tracer.has_seen(unreached.front()) || is_called(unreached.front())) continue;
+    if (tracer.has_seen(unreached.front()) || start_at(unreached.front()) == StartKind::called) continue;
     tracer.add_doubtful_way(*at_dispatch, unreached.front());
     tracer.run(visit);
   }

@@ -18,11 +18,13 @@ struct WayOut {
 // From the instruction at `address` to a return.
 std::optional<WayOut> trace_way_out(UnwindCpu cpu, LinkedBytes code, LinkAddress address);
 
+enum class StartKind : uint8_t { none, likely, called };
+
 // From the start of a function to `address`: a rule that counts from the stack pointer, one that counts from another
 // register, both or neither. Code that no direct jump leads to is taken for the target of the function's indirect
-// jumps, up to the next address that `is_called`.
+// jumps, up to the next start that is called. A call that stands just before a start is taken not to return.
 std::vector<FrameRule> trace_way_in(UnwindCpu cpu, LinkedBytes code, LinkAddress start, LinkAddress address,
-                                    const std::function<bool(LinkAddress)>& is_called);
+                                    const std::function<StartKind(LinkAddress)>& start_at);
 
 // The code that can run from one address on, other than in what it calls.
 struct Reach {

@@ -37,7 +37,7 @@ FrameRule UndescribedCode::rule_at(LinkedBytes code, LinkAddress address, bool i
     add_ways_in(code, address, is_caller, earliest, rule);
     return rule;
   }
-  for (FrameRule& way_in : trace_way_in(cpu_, code, *start, address, [](LinkAddress) { return false; }))
+  for (FrameRule& way_in : trace_way_in(cpu_, code, *start, address, [](LinkAddress) { return StartKind::none; }))
     propose(std::move(way_in), rule);
   return rule;
 }
@@ -47,18 +47,21 @@ void UndescribedCode::add_ways_in(LinkedBytes code, LinkAddress address, bool is
                                   FrameRule& rule) const {
   constexpr int max_tries = 600, max_finds = 3;
   const auto& [called, all] = starts();
-  const auto is_called = [&called = called](LinkAddress at) { return std::ranges::binary_search(called, at); };
+  const auto start_at = [&called = called, &all = all](LinkAddress at) {
+    if (!std::ranges::binary_search(all, at)) return StartKind::none;
+    return std::ranges::binary_search(called, at) ? StartKind::called : StartKind::likely;
+  };
   auto start = std::ranges::upper_bound(all, address - uint64_t{is_caller});
   for (int tries = 0, finds = 0; start != all.begin() && start[-1] >= earliest; ++tries) {
     if (tries == max_tries || finds == max_finds) return;
     --start;
     const Reach& reach = reach_of(code, *start);
     if (reach.contains(address - uint64_t{is_caller}) || reach.is_open) {
-      std::vector<FrameRule> ways = trace_way_in(cpu_, code, *start, address, is_called);
+      std::vector<FrameRule> ways = trace_way_in(cpu_, code, *start, address, start_at);
       finds += !ways.empty();
       for (FrameRule& way_in : ways) propose(std::move(way_in), rule);
     }
-    if (is_called(*start)) return;
+    if (start_at(*start) == StartKind::called) return;
   }
 }
 

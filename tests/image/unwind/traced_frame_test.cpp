@@ -1,4 +1,6 @@
 // A compiler's unwind entries say what tracing its code must find, so any large library is a test of the tracing.
+#include <set>
+
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -62,6 +64,36 @@ TEST_P(TracedFrames, AgreeWithTheUnwindEntriesOfTheCLibrary) {
   EXPECT_GT(found, tried * 98 / 100);
   // Some of its assembly has wrong entries.
   EXPECT_LE(certain_but_wrong.size(), certain / 100) << ::testing::PrintToString(certain_but_wrong);
+}
+
+// A rival with a larger frame cuts the stack wherever the copy ends before that frame would.
+TEST(TracedFrame, DoesNotGrowByTheFunctionBeforeItThatEndsInACall) {
+  const testing::Sandbox sandbox;
+  sandbox.write("two.s", R"(
+    .globl first, second, fail
+    .type first, @function; .type second, @function; .type fail, @function
+    .hidden fail
+    first: sub $0x408, %rsp
+           call fail
+    .p2align 4
+    second: sub $0x18, %rsp
+           call *%rdi
+           add $0x18, %rsp
+           ret
+    fail:  hlt
+  )");
+  if (sandbox.run("x86_64-linux-gnu-gcc -shared -nostdlib two.s -o two.so").status != 0)
+    GTEST_SKIP() << "there is no compiler for x86-64";
+  const auto file = ElfFile::open(sandbox.path("two.so")).value();
+  const auto table = make_unwind_table(*file);
+  const auto frame_sizes = [&](uint64_t offset) {
+    std::set<uint64_t> sizes;
+    for (const FrameRule& proposal : table->rule_at(file->section(".text")->address + offset, true).proposals)
+      sizes.insert(proposal.cfa_offset);
+    return sizes;
+  };
+  EXPECT_THAT(frame_sizes(0x16), ::testing::ElementsAre(0x20));
+  EXPECT_THAT(frame_sizes(0xc), ::testing::Contains(0x410));
 }
 
 INSTANTIATE_TEST_SUITE_P(
