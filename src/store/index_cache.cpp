@@ -34,10 +34,9 @@ uint64_t chosen_index_bytes() {
 }
 
 // Under sudo, HOME can be another user's, who could not remove what root left there.
-bool make_folder_in_own(const std::filesystem::path& folder) {
+void make_folder_in_own(const std::filesystem::path& folder) {
   struct stat status{};
-  return ::stat(folder.parent_path().c_str(), &status) == 0 && status.st_uid == ::geteuid() &&
-         ::mkdir(folder.c_str(), 0700) == 0;
+  if (::stat(folder.parent_path().c_str(), &status) == 0 && status.st_uid == ::geteuid()) ::mkdir(folder.c_str(), 0700);
 }
 
 UniqueFd open_private_folder(const std::string& path) {

@@ -60,8 +60,7 @@ KernelListing read_live_listing(kernel::Kernel& running, const IndexCache* index
   const auto read = [&]() -> Result<std::string> {
     auto text = running.read_file(live_listing_path);
     if (text) return *std::move(text);
-    return fail_errno(fmt::format("cannot read {}", live_listing_path), text.error(),
-                      "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms");
+    return fail_errno(fmt::format("cannot read {}", live_listing_path), text.error(), kernel_symbols_remedy);
   };
   return indexed_listing(live_listing_path, indexes, [&] { return live_listing_version(running); }, read);
 }

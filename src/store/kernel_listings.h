@@ -6,6 +6,9 @@
 
 namespace sonde::store {
 
+constexpr const char* kernel_symbols_remedy =
+    "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms";
+
 using KernelListing = Result<std::shared_ptr<const image::Kallsyms>>;
 
 KernelListing read_listing_file(const std::string& path, const IndexCache& indexes);

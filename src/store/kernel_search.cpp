@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/file.h"
-#include "base/lines.h"
 #include "image/dwarf/debug_sections.h"
 #include "image/elf/elf_symbols.h"
 #include "image/kernel_core.h"
+#include "kernel/symbols.h"
 #include "perfdata/reading/archive_layout.h"
 #include "store/borrowed_code.h"
 
@@ -14,8 +14,6 @@ namespace sonde::store {
 namespace {
 
 constexpr const char* no_kernel_symbols = "no symbols for the kernel";
-constexpr const char* kernel_symbols_remedy =
-    "give its vmlinux with -k, or a copy of that machine's /proc/kallsyms with --kallsyms";
 
 std::string_view anchor_of(const RecordedKernel& kernel) {
   return kernel.anchor_symbol.empty() ? std::string_view("_text") : kernel.anchor_symbol;
@@ -272,15 +270,12 @@ std::shared_ptr<const image::Image> KernelSearch::listed_module(const RecordedKe
 std::optional<LinkAddress> KernelSearch::live_module_start(const RecordedModule& module) const {
   std::string name = listed_name(module);
   std::erase_if(name, [](char c) { return c == '[' || c == ']' || c == '/'; });
-  const std::string modules = running_.read_file("/proc/modules").value_or("");
-  for (LineReader lines(modules); auto line = lines.next();) {
-    if (take_word(*line) != name) continue;
-    for (int skipped = 0; skipped < 4; ++skipped) take_word(*line);  // Size, users, dependants and state.
-    const uint64_t start = parse_hex(take_word(*line)).value_or(0);
+  for (const auto& [start, loaded] : kernel::modules_by_address(running_)) {
+    if (loaded.name != name) continue;
     const BuildId& id = module.file.build_id;
     const bool same = id.empty() ? start == raw(module.start)
                                  : id == live_build_id("/sys/module/" + name + "/notes/.note.gnu.build-id");
-    if (same && start != 0) return LinkAddress{start};
+    if (same) return LinkAddress{start};
   }
   return std::nullopt;
 }

@@ -31,7 +31,7 @@ PackedText TablePacker::add_text(std::string_view text) {
 void TablePacker::add_bytes(ByteSpan bytes) {
   ByteWriter writer(arrays_);
   writer.write<uint64_t>(bytes.size());
-  arrays_.insert(arrays_.end(), bytes.begin(), bytes.end());
+  writer.append(bytes);
   writer.append_zeros(align_up(bytes.size(), table_word) - bytes.size());
 }
 
