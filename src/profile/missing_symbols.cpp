@@ -23,7 +23,15 @@ std::vector<MissingSymbols> find_missing_symbols(std::span<const Histogram> hist
                                                  const resolve::FrameTable& frames) {
   MissingSymbolCount count;
   for (const Histogram& histogram : histograms) {
-    for (const auto& [key, weight] : histogram.weights.entries()) count.add(key.sampled, weight.samples, frames);
+    constexpr size_t ahead = 8;
+    const auto& entries = histogram.weights.entries();
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (i + 2 * ahead < entries.size()) {
+        frames.prefetch(entries[i + 2 * ahead].first.sampled);
+        prefetch(frames.function(entries[i + ahead].first.sampled));
+      }
+      count.add(entries[i].first.sampled, entries[i].second.samples, frames);
+    }
   }
   return count.shares();
 }

@@ -1,5 +1,6 @@
 #include "profile/tables/row_order.h"
 
+#include "profile/keys/parallel_sort.h"
 #include "profile/keys/permute.h"
 
 namespace sonde::profile {
@@ -18,7 +19,7 @@ struct PackedRow {
   }
 };
 
-std::vector<PackedRow> pack_rows(const std::vector<Row>& rows, const Layout& layout) {
+std::vector<PackedRow> pack_rows(const std::vector<Row>& rows, const Layout& layout, WorkerPool& pool) {
   struct Part {
     Column column;
     size_t member;
@@ -43,14 +44,14 @@ std::vector<PackedRow> pack_rows(const std::vector<Row>& rows, const Layout& lay
       parts.end());
 
   std::vector<PackedRow> packed(rows.size());
-  for (uint32_t i = 0; i < packed.size(); ++i) {
+  pool.for_each_of(packed.size(), [&](size_t i) {
     packed[i].index = i;
     for (const Part& part : parts) {
       const uint64_t value = part.of(rows[i]);
       packed[i].append(std::holds_alternative<Metric>(part.column) ? part.all_bits - value : value,
                        std::bit_width(part.all_bits));
     }
-  }
+  });
   return packed;
 }
 
@@ -103,10 +104,10 @@ int compare_rows(const Measures& a, std::span<const uint32_t> a_cells, const Mea
   return 0;
 }
 
-void sort_rows(std::vector<Row>& rows, const Query& query) {
+void sort_rows(std::vector<Row>& rows, const Query& query, WorkerPool& pool) {
   if (rows.empty()) return;
-  std::vector<PackedRow> packed = pack_rows(rows, query.layout);
-  std::ranges::sort(packed, [&](const PackedRow& a, const PackedRow& b) {
+  std::vector<PackedRow> packed = pack_rows(rows, query.layout, pool);
+  parallel_sort(pool, std::span(packed), [&](const PackedRow& a, const PackedRow& b) {
     if (a.high != b.high) return a.high < b.high;
     if (a.low != b.low) return a.low < b.low;
     const Row &first = rows[a.index], &second = rows[b.index];

@@ -1,5 +1,6 @@
 // The order of a table's rows.
 #pragma once
+#include "base/worker_pool.h"
 #include "profile/query.h"
 #include "profile/tables/tables.h"
 
@@ -9,6 +10,6 @@ namespace sonde::profile {
 int compare_rows(const Measures& a, std::span<const uint32_t> a_cells, const Measures& b,
                  std::span<const uint32_t> b_cells, const Layout& layout);
 
-void sort_rows(std::vector<Row>& rows, const Query& query);
+void sort_rows(std::vector<Row>& rows, const Query& query, WorkerPool& pool);
 
 }  // namespace sonde::profile

@@ -1,5 +1,7 @@
 #include "profile/tables/symbolized_frames.h"
 
+#include <numeric>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -74,6 +76,35 @@ std::vector<UsedFrame> list_used_frames(std::span<const Histogram> histograms, c
   return all;
 }
 
+// Gives equal runs one number. It looks them up in groups, so that the waits for memory overlap.
+template <typename T>
+class RunNumberer {
+ public:
+  void add_item(const T& item) { pending_.add_item(item); }
+  void end_run() {
+    constexpr size_t group_size = 64;
+    if (pending_.end_run() + 1 == group_size) number_pending();
+  }
+
+  // Returns the number of each run in turn.
+  std::vector<uint32_t> finish(RunList<T>& distinct) {
+    number_pending();
+    distinct = interner_.take_runs();
+    return std::move(numbers_);
+  }
+
+ private:
+  void number_pending() {
+    const std::span<const uint32_t> numbers = interner_.intern_all(pending_);
+    numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
+    pending_.clear();
+  }
+
+  RunInterner<T> interner_;
+  RunList<T> pending_;
+  std::vector<uint32_t> numbers_;
+};
+
 class FrameSymbolizer {
  public:
   FrameSymbolizer(const Query& query, const resolve::FrameTable& frames, WorkerPool& pool)
@@ -89,12 +120,13 @@ class FrameSymbolizer {
 
   SymbolizedFrames name(std::span<const Histogram> histograms, Profile& profile) {
     used_ = list_used_frames(histograms, frames_, pool_, [this](const UsedFrame& used) { look_up(used); });
-    if (needs_function_) profile.missing_symbols = find_missing_symbols(histograms, frames_);
 
     cells_.resize(keys_.size());
-    pool_.for_each(keys_.size() + 1, [&](size_t task, size_t) {
+    pool_.for_each(keys_.size() + 2, [&](size_t task, size_t) {
       if (task == 0) {
         profile.labels = collect_labels();
+      } else if (task > keys_.size()) {
+        if (needs_function_) profile.missing_symbols = find_missing_symbols(histograms, frames_);
       } else {
         const size_t index = keys_.size() - task;  // The symbol, which takes longest, mostly comes last.
         profile.cells[keys_[index]] = collect_cells(*query_.layout.keys[keys_[index]].code, cells_[index]);
@@ -165,39 +197,36 @@ class FrameSymbolizer {
     return set.finish(labels_);
   }
 
-  // Neighbours mostly share their code and their lines, which spares most look-ups.
   SymbolizedFrames number_lines() const {
+    RunNumberer<uint32_t> codes;
+    for (size_t place = 0, places = place_count(); place < places; ++place) {
+      for (const std::vector<uint32_t>& cells : cells_) codes.add_item(cells[place]);
+      codes.end_run();
+    }
     SymbolizedFrames symbols{std::vector<SymbolizedFrames::Numbers>(frames_.size())};
-    RunInterner<uint32_t> codes;
-    std::vector<uint32_t> cells(keys_.size());
-    uint32_t code = 0;
-    size_t place = 0;
-    const auto next_code = [&] {
-      bool changed = codes.size() == 0;
-      for (size_t key = 0; key < cells.size(); ++key)
-        changed |= std::exchange(cells[key], cells_[key][place]) != cells_[key][place];
-      ++place;
-      return changed ? code = codes.intern(cells) : code;
-    };
+    const std::vector<uint32_t> code_of_place = codes.finish(symbols.codes);
 
-    RunInterner<StackLine> symbolized_frames;
-    std::vector<StackLine> symbolized;
-    uint32_t symbolized_id = 0;
+    RunNumberer<StackLine> symbolized;
+    auto code = code_of_place.begin();
     auto label = labels_.begin();
     auto lines = line_counts_.begin();
     for (const UsedFrame& used : used_) {
-      SymbolizedFrames::Numbers& numbers = symbols.by_frame[static_cast<size_t>(used.frame)];
-      if (used.is_sampled) numbers.code = next_code();
+      if (used.is_sampled) symbols.by_frame[static_cast<size_t>(used.frame)].code = *code++;
       if (!used.is_in_stack) continue;
-      symbolized.resize(*lines++);
-      for (StackLine& line : symbolized) line = {next_code(), query_.graphs ? *label++ : 0};
-      if (symbolized_frames.size() == 0 || !std::ranges::equal(symbolized, symbolized_frames[symbolized_id]))
-        symbolized_id = symbolized_frames.intern(symbolized);
-      numbers.symbolized = symbolized_id;
+      for (uint32_t left = *lines++; left > 0; --left) symbolized.add_item({*code++, query_.graphs ? *label++ : 0});
+      symbolized.end_run();
     }
-    symbols.codes = codes.take_runs();
-    symbols.symbolized_frames = symbolized_frames.take_runs();
+    const std::vector<uint32_t> numbers = symbolized.finish(symbols.symbolized_frames);
+    auto number = numbers.begin();
+    for (const UsedFrame& used : used_) {
+      if (used.is_in_stack) symbols.by_frame[static_cast<size_t>(used.frame)].symbolized = *number++;
+    }
     return symbols;
+  }
+
+  size_t place_count() const {
+    return std::reduce(line_counts_.begin(), line_counts_.end(), size_t{0}) +
+           std::ranges::count_if(used_, &UsedFrame::is_sampled);
   }
 
   const Query& query_;
