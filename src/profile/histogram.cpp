@@ -199,10 +199,7 @@ void Histogram::make_room_in_time(const resolve::SampleView& view) {
     ids[id] = contexts.intern(context_);
   }
   has_new_context_ = true;
-  for (auto [key, weight] : weights.take_entries()) {
-    key.context = ids[key.context];
-    weights[key] += weight;
-  }
+  weights.change_keys([&](EntryKey& key) { key.context = ids[key.context]; });
   for (TimedEntry& entry : timed_entries) entry.key.context = ids[entry.key.context];
 }
 

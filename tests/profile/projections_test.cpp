@@ -1,10 +1,12 @@
 // One histogram of made-up samples, and the tables, trees, stacks and instructions that are made from it.
 #include <map>
 #include <random>
+#include <set>
 
 #include <gmock/gmock.h>
 
 #include "profile/annotation/code_samples.h"
+#include "profile/keys/parallel_sort.h"
 #include "profile/stacks/stack_collection.h"
 #include "profile/tables/build_tables.h"
 #include "profile/tables/call_tree.h"
@@ -111,6 +113,46 @@ TEST_F(Projections, AgreeOnSelfWhateverTheStacksAndThreads) {
   for (threads = 1; threads <= 3; ++threads) {
     EXPECT_EQ(self_of(tables()), wanted);
     EXPECT_EQ(self_of(stacks()), wanted);
+  }
+}
+
+// An address that no mapping covers has a row of its own. There are more of them than a worker keeps open.
+TEST_F(Projections, AddUpAndOrderVeryManyRowsWhateverTheThreads) {
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): a failure must be repeatable.
+  std::map<uint64_t, uint64_t> wanted;
+  for (uint64_t time = 2; time < 20'000; ++time) {
+    std::vector<uint64_t> stack(1 + random() % 6);
+    for (uint64_t& address : stack) address = 0x1000 + random() % (random() % 2 ? 40'000 : 10);
+    add(time, stack, time);
+    for (const uint64_t address : std::set(stack.begin(), stack.end())) wanted[address] += time;
+  }
+  for (threads = 1; threads <= 3; ++threads) {
+    const Profile profile = tables();
+    const std::vector<Row>& rows = profile.tables[0].rows;
+    const auto children = [](const Row& row) { return row.measures[0].with_children.period; };
+    std::map<uint64_t, uint64_t> in_rows, in_graphs;
+    for (const Row& row : rows) {
+      const uint64_t address = profile.cells[0][row.cells[0]].address;
+      in_rows[address] += children(row);
+      in_graphs[address] += StackWalkers(row, profile).root().weight.period;
+    }
+    EXPECT_EQ(rows.size(), wanted.size());
+    EXPECT_TRUE(in_rows == wanted);
+    EXPECT_TRUE(in_graphs == wanted);
+    EXPECT_TRUE(std::ranges::is_sorted(rows, std::greater(), children));
+  }
+}
+
+TEST(ParallelSort, SortsWithAnyNumberOfWorkers) {
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): a failure must be repeatable.
+  for (size_t workers = 1; workers <= 7; ++workers) {
+    std::vector<uint32_t> items(70'001);
+    std::ranges::generate(items, [&] { return random() % 1000; });
+    std::vector<uint32_t> wanted = items;
+    std::ranges::sort(wanted);
+    WorkerPool pool(workers);
+    parallel_sort(pool, std::span(items), std::less());
+    EXPECT_TRUE(items == wanted) << workers;
   }
 }
 

@@ -40,6 +40,11 @@ class IdTable {
     }
   }
 
+  void clear() {
+    std::ranges::fill(slots_, Slot());
+    used_ = 0;
+  }
+
   // For fetching memory ahead of a look-up: where it will start, and the id that it will probably find, or 0.
   void prefetch(uint32_t hash) const { sonde::prefetch(slots_.data() + (hash & (slots_.size() - 1))); }
   uint32_t guess(uint32_t hash) const {
@@ -87,6 +92,23 @@ class DenseMap {
     for (const auto& [key, value] : more) ids_.prefetch(key.hash());
     for (const auto& [key, value] : more) prefetch_whole(entries_.data() + ids_.guess(key.hash()));
     for (const auto& [key, value] : more) (*this)[key] += value;
+  }
+
+  // Calls `change(key)` for each, and adds up the values whose keys are then equal. It needs no more memory.
+  template <typename Change>
+  void change_keys(Change change) {
+    ids_.clear();
+    size_t kept = 0;
+    for (auto [key, value] : entries_) {
+      change(key);
+      const auto add = [&, &key = key] {
+        entries_[kept] = {key, Value()};
+        return kept++;
+      };
+      const auto is_wanted = [&, &key = key](uint32_t id) { return entries_[id].first == key; };
+      entries_[ids_.find_or_add(key.hash(), is_wanted, add)].second += value;
+    }
+    entries_.resize(kept);
   }
 
   const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }

@@ -1,5 +1,7 @@
 #include "profile/stacks/stack_collection.h"
 
+#include <malloc.h>
+
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -181,6 +183,8 @@ class StackJoiner {
     for (size_t thread = 0; thread < more.size(); ++thread)
       samples[thread].reserve(samples[thread].size() + more[thread]);
     for (; !histogram.timed_entries.empty(); histogram.timed_entries.pop_front()) {
+      constexpr size_t between_trims = 1 << 17;
+      if (histogram.timed_entries.size() % between_trims == 0) ::malloc_trim(0);  // They lay in the workers' heaps.
       const auto& [time, period, key] = histogram.timed_entries.front();
       samples[contexts[key.context].thread].push_back({time, period, node_of(key), contexts[key.context].event});
     }
@@ -314,6 +318,9 @@ class StackJoiner {
 
 Result<CollectedStacks> collect_stacks(resolve::Recording& recording, Query query, StackDetails details,
                                        resolve::Pass pass) {
+  // Left to itself malloc raises this as large tables are freed, and then keeps all that their successors outgrow.
+  constexpr int mapped_from = 1 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, mapped_from);
   query.layout.keys = thread_keys(recording.machine());
   query.graphs = query.merges_frames = true;
   query.time = std::max(query.time, Query::Time::first_and_last);
