@@ -70,18 +70,25 @@ void pack_samples(PackedNumbers& times, const profile::StackProfile& profile, co
 }
 
 void pack_slices(PackedNumbers& times, const profile::StackProfile& profile, const profile::CountRows& rows) {
-  std::vector<std::vector<uint32_t>> by_thread(profile.threads.size());
+  struct Placed {
+    uint32_t index;
+    uint32_t row;
+  };
+  std::vector<std::vector<Placed>> by_slice(profile.timeline.slices), by_thread(profile.threads.size());
   for (uint32_t index = 0; index < profile.counts.size(); ++index) {
     const profile::StackCount& count = profile.counts[index];
-    if (count.slice != profile::StackCount::no_slice) by_thread[count.thread].push_back(index);
+    if (count.slice < by_slice.size())
+      by_slice[count.slice].push_back({index, rows.find(count.node, count.thread, count.event)});
   }
-  for (std::vector<uint32_t>& own : by_thread) {
-    std::ranges::stable_sort(own, {}, [&](uint32_t index) { return profile.counts[index].slice; });
+  for (std::vector<Placed>& in_slice : by_slice) {
+    for (const Placed placed : std::exchange(in_slice, {}))
+      by_thread[profile.counts[placed.index].thread].push_back(placed);
+  }
+  for (const std::vector<Placed>& own : by_thread) {
     times.add(own.size());
     uint32_t slice = 0, last_row = 0;
-    for (const uint32_t index : own) {
+    for (const auto [index, row] : own) {
       const profile::StackCount& count = profile.counts[index];
-      const uint32_t row = rows.find(count.node, count.thread, count.event);
       if (count.slice != slice) last_row = 0;
       times.add(count.slice - std::exchange(slice, count.slice));
       times.add(row - std::exchange(last_row, row));

@@ -97,16 +97,19 @@ class DenseMap {
   // Calls `change(key)` for each, and adds up the values whose keys are then equal. It needs no more memory.
   template <typename Change>
   void change_keys(Change change) {
+    constexpr size_t ahead = 16;
+    for (auto& entry : entries_) change(entry.first);
     ids_.clear();
     size_t kept = 0;
-    for (auto [key, value] : entries_) {
-      change(key);
-      const auto add = [&, &key = key] {
-        entries_[kept] = {key, Value()};
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      if (i + ahead < entries_.size()) ids_.prefetch(entries_[i + ahead].first.hash());
+      const std::pair<Key, Value> entry = entries_[i];
+      const auto add = [&] {
+        entries_[kept] = {entry.first, Value()};
         return kept++;
       };
-      const auto is_wanted = [&, &key = key](uint32_t id) { return entries_[id].first == key; };
-      entries_[ids_.find_or_add(key.hash(), is_wanted, add)].second += value;
+      const auto is_wanted = [&](uint32_t id) { return entries_[id].first == entry.first; };
+      entries_[ids_.find_or_add(entry.first.hash(), is_wanted, add)].second += entry.second;
     }
     entries_.resize(kept);
   }

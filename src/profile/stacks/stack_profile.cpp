@@ -22,11 +22,19 @@ std::vector<uint32_t> sort_and_rank(std::vector<T>& items) {
   return ranks;
 }
 
-void add_up_equal_counts(std::vector<StackCount>& counts) {
+void add_up_equal_counts(std::vector<StackCount>& counts, size_t node_count) {
   const auto key = [](const StackCount& count) {
     return std::pair(uint64_t{count.node} << 32 | count.thread, uint64_t{count.event} << 16 | count.slice);
   };
-  std::ranges::sort(counts, {}, key);
+  // First by node without comparing, which leaves only short sorts.
+  std::vector<size_t> ends(node_count + 1);
+  for (const StackCount& count : counts) ++ends[count.node + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  for (const StackCount& count : std::exchange(counts, std::vector<StackCount>(counts.size())))
+    counts[ends[count.node]++] = count;
+  for (size_t start = 0; const size_t end : ends)
+    std::ranges::sort(std::span(counts).first(end).subspan(std::exchange(start, end)), {}, key);
+
   size_t kept = 0;
   for (const StackCount& count : counts) {
     if (kept > 0 && key(counts[kept - 1]) == key(count)) {
@@ -120,7 +128,7 @@ StackProfile StackProfileBuilder::finish(std::span<uint32_t> renumbered) && {
     profile.events[count.event].samples += count.samples;
     profile.events[count.event].period += count.period;
   }
-  add_up_equal_counts(profile.counts);
+  add_up_equal_counts(profile.counts, profile.nodes.size());
 
   std::vector<std::vector<TimedSample>> samples(profile.samples.empty() ? 0 : threads.size());
   for (size_t thread = 0; thread < profile.samples.size(); ++thread) {
