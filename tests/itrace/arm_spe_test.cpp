@@ -52,6 +52,20 @@ TEST(ArmSpe, GivesTheSamplesThatPerfGives) {
   EXPECT_THAT(box.must("sonde mem report -i perf.data --stdio"), HasSubstr("L3 miss"));
 }
 
+TEST(ArmSpe, TellsVectorOperationsApartByTheirPredicates) {
+  using namespace itrace::spe_event;
+  constexpr uint64_t vector_load = 0x08;
+  const Sandbox box;
+  SpePackets packets;
+  uint64_t time = 2000;
+  for (const uint64_t events :
+       std::initializer_list<uint64_t>{0, 0, 0, partial_predicate, partial_predicate, empty_predicate})
+    packets.put(0xb0, 0x1010).put(0x49, vector_load).put(0x62, events).put(0x71, ++time);
+  TraceBuilder::arm_spe().piece(0, packets.bytes).runs(1000, 7, 0).write(box.path("perf.data"));
+  EXPECT_EQ(box.must("sonde report -i perf.data --itrace=i -q -F sample,simd -s simd | xargs"),
+            "3 [.] SVE 1 [e] SVE 2 [p] SVE\n");
+}
+
 TEST(ArmSpe, DropsOnlyTheRecordThatIsDamaged) {
   const Sandbox box;
   SpePackets packets;

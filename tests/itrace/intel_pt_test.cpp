@@ -104,6 +104,10 @@ class IntelPt : public ::testing::Test, protected Sandbox {
       for (ByteSpan rest = packets[each]; !rest.empty(); rest = rest.subspan(std::min(rest.size(), piece_bytes)))
         built.piece(each, rest.first(std::min(rest.size(), piece_bytes)));
     }
+    add_process_and_write(built, name);
+  }
+
+  void add_process_and_write(TraceBuilder& built, const std::string& name) {
     built.exec(1, 7, "stepped").map(2, 7, 0x401000, 0x1000, path("stepped"), 0x1000);
     for (const auto& [when, where] : switches) built.runs(when, 7, where);
     built.write(path(name));
@@ -126,6 +130,20 @@ TEST_F(IntelPt, GivesEveryBranchAndInstructionInOrder) {
   std::string instructions;
   for (const Step& step : steps) instructions += fmt::format(" {:16x}\n", step.address);
   EXPECT_EQ(must("sonde script -i perf.data --itrace=i1i -F ip"), instructions);
+}
+
+// Each starts in the middle of older packets, and the second has all of the first again.
+TEST_F(IntelPt, GivesEachBranchOnceFromSnapshotsThatOverlap) {
+  for (const size_t percent : {30, 60, 90, 100}) {
+    TraceBuilder built = TraceBuilder::intel_pt(true);
+    for (const uint32_t each : {0, 1}) {
+      Bytes area(11, std::byte{0xfc});
+      ByteWriter(area).append(packets[each]);
+      built.piece(each, ByteSpan(area).first(area.size() * percent / 100)).piece(each, ByteSpan(area).subspan(3));
+    }
+    add_process_and_write(built, "snapshots.data");
+    EXPECT_EQ(must("sonde script -i snapshots.data --itrace=b -F ip,addr"), branches) << percent;
+  }
 }
 
 TEST_F(IntelPt, ListsTheCallsBelowOneFunction) {

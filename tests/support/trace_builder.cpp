@@ -30,9 +30,9 @@ TraceBuilder::TraceBuilder(const std::string& pmu, uint64_t config, const std::v
   add(perfdata::RecordType::auxtrace_info, bytes_of(info));
 }
 
-TraceBuilder TraceBuilder::intel_pt() {
+TraceBuilder TraceBuilder::intel_pt(bool in_snapshots) {
   constexpr uint64_t tsc = 0x400, whole_returns = 0x800, branches = 0x2001;
-  TraceBuilder built("intel_pt", tsc | branches, {1, trace_pmu, 0, 1, 0, 1, tsc, whole_returns, 2, 0, 1});
+  TraceBuilder built("intel_pt", tsc | branches, {1, trace_pmu, 0, 1, 0, 1, tsc, whole_returns, 2, in_snapshots, 1});
   built.features.set_text(perfdata::Feature::arch, "x86_64");
   return built;
 }

@@ -7,7 +7,7 @@ namespace sonde::testing {
 class TraceBuilder : public RecordingBuilder {
  public:
   // Each traces every CPU's user code.
-  static TraceBuilder intel_pt();
+  static TraceBuilder intel_pt(bool in_snapshots = false);
   static TraceBuilder arm_spe();
   static TraceBuilder coresight();  // Its one tracer has the id 0x10.
 

@@ -149,5 +149,20 @@ TEST_F(AnnotatedLibrary, ScriptFollowsBranchesToTheSample) {
                         loop_, step_, jump_, jump_ - address_of("_ZN4shop5Shelf6searchEl")));
 }
 
+TEST_F(AnnotatedLibrary, BranchesGiveTheCountsAndTheInstructionsPerCycleOfABlock) {
+  perfdata::Event event = timer_event(perfdata::sample_field::branch_stack);
+  event.attr.branch_sample_type = perfdata::branch_kind::any | perfdata::branch_kind::counters;
+  const std::vector<perfdata::Branch> branches{{.from = jump_, .to = loop_, .cycles = 2}, {.from = jump_, .to = loop_}};
+  const std::vector<uint64_t> counters{0b0110, 0};
+  perfdata::Sample sample{{.pid = 7, .tid = 7, .time = 3}};
+  sample.ip = step_;
+  sample.misc = static_cast<uint16_t>(perfdata::CpuMode::user);
+  sample.branches = perfdata::Packed(branches);
+  sample.branch_counters = perfdata::Packed(counters);
+  mapped({event}).add(sample).write(path("perf.data"));
+  EXPECT_THAT(must("sonde script -F brstackinsn,brcntr"), ::testing::HasSubstr("br_cntr: AA B \t# 2 cycles"));
+  EXPECT_THAT(must("sonde report -b -q -s symbol_to,ipc_lbr"), ::testing::HasSubstr(" 1.50"));
+}
+
 }  // namespace
 }  // namespace sonde::testing

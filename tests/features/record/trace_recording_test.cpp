@@ -38,8 +38,8 @@ class TracingKernel : public FakeKernel {
 
 class TraceRecording : public ::testing::Test, protected Sandbox {
  protected:
-  Outcome record(FakeKernel& kernel, std::vector<std::string> words) const {
-    words.insert(words.end(), {"-N", "-o", path("perf.data"), "true"});
+  Outcome record(FakeKernel& kernel, std::vector<std::string> words, const std::string& script = "") const {
+    words.insert(words.end(), {"-N", "-o", path("perf.data"), "sh", "-c", script});
     return run_in_process(kernel, std::move(words));
   }
 };
@@ -77,6 +77,17 @@ TEST_F(TraceRecording, AsASnapshotHasTheOldestBytesFirst) {
   EXPECT_THAT(must("perf report -D -i perf.data | tr -s ' '"),
               AllOf(HasSubstr("Snapshot mode 1\n"), HasSubstr("TSC 0x212e2e656d6974")));
   EXPECT_THAT(record(kernel, {"record", "-S"}).err, HasSubstr("use --overwrite"));
+}
+
+TEST_F(TraceRecording, AsASnapshotIsTakenOnlyWhenAskedFor) {
+  must("mkfifo commands answers");
+  const std::string control = fmt::format("fifo:{},{}", path("commands"), path("answers"));
+  const std::string asking = fmt::format("echo snapshot >{}; read answer <{}", path("commands"), path("answers"));
+  for (const std::string& script : {asking, std::string()}) {
+    TracingKernel kernel(machines::skylake_with_trace(), "\x19time..!");
+    ASSERT_EQ(record(kernel, {"record", "-e", "intel_pt//u", "-m,64K", "-S", "--control", control}, script).status, 0);
+    EXPECT_EQ(must("perf report -D -i perf.data").find("TSC 0x212e2e656d6974") == std::string::npos, script.empty());
+  }
 }
 
 TEST_F(TraceRecording, OfCoreSightHasTheSinkAndTheTracersRegisters) {

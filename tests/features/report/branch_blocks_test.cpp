@@ -24,9 +24,10 @@ class BranchBlocks : public ::testing::Test, protected Sandbox, MadeUpKernel {
     RecordingBuilder built({timer_event(perfdata::sample_field::branch_stack)});
     built.events[0].attr.branch_sample_type = 1 << 3;
     add_map(built);
-    const perfdata::Branch latest_first[] = {{.from = in_scan + 4, .to = in_parse + 13, .cycles = 10},
-                                             {.from = in_parse + 8, .to = in_scan, .cycles = parse_cycles},
-                                             {.from = in_main, .to = in_parse, .cycles = 5}};
+    const perfdata::Branch latest_first[] = {
+        {.from = in_scan + 4, .to = in_parse + 13, .mispredicted = 1, .cycles = 10},
+        {.from = in_parse + 8, .to = in_scan, .predicted = 1, .cycles = parse_cycles},
+        {.from = in_main, .to = in_parse, .predicted = 1, .aborted = 1, .cycles = 5}};
     for (uint64_t time = 10; time < 14; ++time) {
       perfdata::Sample sample;
       sample.branches = perfdata::Packed<perfdata::Branch>(std::as_bytes(std::span(latest_first)));
@@ -45,6 +46,17 @@ TEST_F(BranchBlocks, AreComparedByTheirMeanCycles) {
   EXPECT_THAT(
       must("sonde diff -c cycles --kallsyms kallsyms"),
       AllOf(ContainsRegex(R"(\[parse\+16 -> parse\+24\] +\+?20 )"), ContainsRegex(R"(\[scan\+16 -> scan\+20\] +0 )")));
+}
+
+TEST_F(BranchBlocks, ThatAlwaysTakeAsLongHaveNoSpread) {
+  EXPECT_THAT(must("sonde diff -c cycles --cycles-hist --kallsyms kallsyms"),
+              ContainsRegex(R"(parse\+24\] +\+?20 +± +0\.0% +█ )"));
+}
+
+TEST_F(BranchBlocks, HaveTheirOutcomesAddedUpInColumns) {
+  EXPECT_EQ(must("sonde report --no-branch-stack --kallsyms kallsyms -q -s sym"
+                 " -F callchain_branch_predicted,callchain_branch_abort,callchain_branch_cycles,sym | xargs"),
+            "66.7% 4 180 [k] parse\n");
 }
 
 TEST_F(BranchBlocks, FormStreamsThatAreMatched) {
