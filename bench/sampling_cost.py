@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measure the parts of what `record -g` costs a command, each as a share of the command's own CPU time.
 
-A program's time varies by more from run to run than a recorder adds to it. These parts do not. It needs root.
+A program's time varies by more from run to run than a recorder adds to it. These parts do not. With --pairs it also
+times the command alone and recorded, turn about, which takes many pairs to settle. It needs root.
 """
 
 import argparse
@@ -50,12 +51,35 @@ def measure(recorder: list[str], command: str, seconds: float, folder: Path) -> 
     return line
 
 
+def added_to_program(recorder: list[str], command: str, pairs: int, folder: Path) -> str:
+    """The median over the pairs, and the range in which the true median lies 19 times out of 20."""
+
+    def cpu_seconds(prefix: list[str]) -> float:
+        timed = [
+            "bash",
+            "-c",
+            f"TIMEFORMAT='%3U %3S'; {{ time {command} >/dev/null 2>&1; }} 2>\"$0\"",
+            str(folder / "time"),
+        ]
+        subprocess.run([*prefix, *timed], check=True, stderr=subprocess.DEVNULL, env={**os.environ, "LC_ALL": "C"})
+        return sum(map(float, (folder / "time").read_text().split()))
+
+    def added(turn: int) -> float:
+        seconds = {bool(prefix): cpu_seconds(prefix) for prefix in ([[], recorder] if turn % 2 else [recorder, []])}
+        return 100 * (seconds[True] / seconds[False] - 1)
+
+    shares = sorted(added(turn) for turn in range(pairs))
+    edge = max(0, round(pairs / 2 - pairs**0.5) - 1)
+    return f"{statistics.median(shares):.1f}% ({shares[edge]:.1f} to {shares[-1 - edge]:.1f})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tool", required=True, help="the program to measure")
     parser.add_argument("--peer", help="a perf, to measure with --call-graph dwarf")
     parser.add_argument("--rate", default="999", help="samples a second (default: 999)")
     parser.add_argument("--seconds", type=float, default=8, help="of each measurement (default: 8)")
+    parser.add_argument("--pairs", type=int, default=0, help="of runs, alone and recorded (default: none)")
     parser.add_argument("commands", nargs="*", metavar="COMMAND", help="for a shell; it should keep one CPU busy")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
@@ -66,6 +90,8 @@ def main() -> None:
         for command in options.commands:
             tool = [options.tool, *record, "-g", "-v"]
             print(f"{command}\n  tool: {measure(tool, command, options.seconds, folder)}")
+            if options.pairs:
+                print(f"  added to the program: {added_to_program(tool, command, options.pairs, folder)}", flush=True)
             if options.peer:
                 peer = [options.peer, *record, "--call-graph", "dwarf"]
                 print(f"  peer: {measure(peer, command, options.seconds, folder)}", flush=True)
