@@ -34,6 +34,7 @@ HOT_FUNCTION = "the_hot_function"
 MIN_NAMED = 90
 MIN_SAMPLES = 300
 PERFS_LARGEST_COPY = "--call-graph dwarf,65528"
+NATIVE_STACKS = "-g --no-script-frames"  # gdb knows nothing of a script's functions.
 
 
 def read(bench: Bench, tool: str, file: str) -> list[Stack]:
@@ -72,7 +73,7 @@ def check(name: str, bench: Bench, profiler: str) -> bool:
         passed &= named_share(stacks) >= MIN_NAMED
         summary += f", {named_share(stacks):.2f}% name the hot function"
     elif bench.case.has_truth:
-        verdicts = judge(bench, {profiler: "-g"})[profiler]
+        verdicts = judge(bench, {profiler: NATIVE_STACKS})[profiler]
         passed &= verdicts["right"] > 0 and verdicts["wrong"] == verdicts["cut"] == 0
         summary += f"; at stops {dict(verdicts)}"
     print("PASS" if passed else "FAIL", summary, flush=True)
@@ -95,7 +96,7 @@ def compare(name: str, bench: Bench, profiler: str, perf: str, runs: int) -> boo
     # samply records only where kernel.perf_event_paranoid is below 2, so its unwinder is given perf's copies.
     bench.run(f"{install('samply')}/samply import --save-only -o samply.json.gz perf.data >/dev/null 2>&1")
     samplys = share_of_known_roots(samply_roots(bench.folder / "samply.json.gz"), roots)
-    verdicts = judge(bench, {profiler: "-g", perf: PERFS_LARGEST_COPY})
+    verdicts = judge(bench, {profiler: NATIVE_STACKS, perf: PERFS_LARGEST_COPY})
     wrong = {tool: f"{counts['wrong']} of {counts.total()}" for tool, counts in verdicts.items()}
     whole, marked = (percent([test(stack) for stack in ours]) for test in (Stack.is_whole, Stack.is_marked))
     cells = [name, f"{whole:.1f}%", f"{marked:.1f}%", wrong[profiler], added[0], f"{perfs:.1f}%", wrong[perf], added[1]]

@@ -7,7 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-THREAD_START = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mstart|mcall|morestack|rt0_go)")
+THREAD_START = re.compile(
+    r"_start|_dlstart|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mstart|mcall|morestack|rt0_go)"
+)
 SCRIPT_FIELDS = "--no-inline -F tid,time,ip,sym,dso"
 PAGE = 4096
 
