@@ -65,7 +65,10 @@ def added_to_program(recorder: list[str], command: str, pairs: int, folder: Path
         return sum(map(float, (folder / "time").read_text().split()))
 
     def added(turn: int) -> float:
-        seconds = {bool(prefix): cpu_seconds(prefix) for prefix in ([[], recorder] if turn % 2 else [recorder, []])}
+        is_first = turn % 2 == 0
+        seconds = {
+            is_recorded: cpu_seconds(recorder if is_recorded else []) for is_recorded in (is_first, not is_first)
+        }
         return 100 * (seconds[True] / seconds[False] - 1)
 
     shares = sorted(added(turn) for turn in range(pairs))
