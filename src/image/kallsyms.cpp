@@ -5,12 +5,12 @@
 #include "base/lines.h"
 #include "image/index/packed_table.h"
 #include "image/kernel_core.h"
-#include "image/symbol_table.h"
 
 namespace sonde::image {
 namespace {
 
 constexpr uint64_t kernel_page = 4096;
+constexpr size_t longest_listing = 1 << 30, longest_listed_line = 64 << 10;
 
 struct KallsymsLine {
   Symbol symbol;
@@ -21,10 +21,11 @@ std::optional<KallsymsLine> parse_kallsyms_line(std::string_view line) {
   uint64_t address = 0;
   const auto [after, error] = std::from_chars(line.begin(), line.end(), address, 16);
   const std::string_view rest = trim({after, line.end()});
-  if (error != std::errc() || rest.size() < 3 || !is_space(rest[1])) return std::nullopt;
+  if (error != std::errc() || rest.size() < 3 || rest.size() > longest_listed_line || !is_space(rest[1]))
+    return std::nullopt;
   // Code and writable data, as in perf. Names in '$' and ".L" are the assembler's.
   const char type = rest[0];
-  if (std::string_view("tTwWdDbB").find(type) == std::string_view::npos) return std::nullopt;
+  if (const int small = type | 0x20; small != 't' && small != 'w' && small != 'd' && small != 'b') return std::nullopt;
   std::string_view name = trim(rest.substr(2));
   if (name.starts_with('$') || name.starts_with(".L")) return std::nullopt;
   std::string_view module;
@@ -36,19 +37,9 @@ std::optional<KallsymsLine> parse_kallsyms_line(std::string_view line) {
   return KallsymsLine{{LinkAddress{address}, 0, name, type == 'W' ? 'w' : strong_binding}, module};
 }
 
-// Each symbol reaches to the next, so of several at one address only the last has a size, and that one is shown.
-// The last of all gets the rest of its page and one more.
-void measure_to_next(std::span<Symbol> sorted) {
-  for (size_t index = 0; index < sorted.size(); ++index) {
-    const uint64_t start = raw(sorted[index].start);
-    sorted[index].size =
-        (index + 1 < sorted.size() ? raw(sorted[index + 1].start) : align_up(start, kernel_page) + kernel_page) - start;
-  }
-}
-
 class KallsymsImage : public Image {
  public:
-  KallsymsImage(std::shared_ptr<const Kallsyms> list, std::span<const Symbol> listed, uint64_t shift, const BuildId& id,
+  KallsymsImage(std::shared_ptr<const Kallsyms> list, const ListedSymbols& listed, uint64_t shift, const BuildId& id,
                 std::shared_ptr<const KernelCore> core)
       : list_(std::move(list)), listed_(listed), shift_(shift), build_id_(id), core_(std::move(core)) {}
 
@@ -58,9 +49,9 @@ class KallsymsImage : public Image {
     return LinkAddress{raw(offset) + shift_};
   }
 
-  const Symbol* symbol_at(LinkAddress address) const override { return find_covering(listed_, address); }
+  const Symbol* symbol_at(LinkAddress address) const override { return listed_.find(address); }
 
-  std::span<const Symbol> symbols() const override { return listed_; }
+  std::span<const Symbol> symbols() const override { return listed_.all(); }
 
   Result<Code> code(CodeRange range) const override {
     if (!core_) return fail({}, path() + " has the kernel's names, but not its instructions");
@@ -76,7 +67,7 @@ class KallsymsImage : public Image {
 
  private:
   std::shared_ptr<const Kallsyms> list_;
-  std::span<const Symbol> listed_;
+  const ListedSymbols& listed_;
   uint64_t shift_;
   BuildId build_id_;
   std::shared_ptr<const KernelCore> core_;
@@ -85,9 +76,12 @@ class KallsymsImage : public Image {
 }  // namespace
 
 Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string text, const std::string& path) {
+  if (text.size() > longest_listing)
+    return fail("cannot use " + path, "it is larger than 1 GB", "it should be a copy of /proc/kallsyms");
+  text.resize(align_up(text.size(), sizeof(uint64_t)), '\n');  // An index keeps whole words.
   std::shared_ptr<Kallsyms> list(new Kallsyms(std::move(text), path));
   list->read_lines();
-  const std::vector<Symbol>& kernel = list->by_module_[""];
+  const auto kernel = list->listed_for({}).entries();
   if (kernel.empty()) {
     return fail("cannot use " + path, "it lists no kernel symbols", "it should be a copy of /proc/kallsyms");
   }
@@ -100,72 +94,81 @@ Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string text, const 
 
 std::shared_ptr<const Kallsyms> Kallsyms::unpack(std::shared_ptr<const Index> index, const std::string& path) {
   PackedTable table(index->find(0), {});
+  const auto text_number = table.take_array<uint64_t>();
+  const std::string_view text = text_number.empty() ? "" : as_text(index->find(text_number.front()));
   std::shared_ptr<Kallsyms> list(new Kallsyms({}, path));
   list->index_ = std::move(index);
   for (const PackedText module : table.take_array<PackedText>())
-    list->by_module_[table.text(module)] = table.take_symbols();
-  return list->by_module_[""].empty() ? nullptr : list;
+    list->by_module_.try_emplace(table.text(module), table.take_array<ListedSymbols::Entry>(), text);
+  return text.empty() || list->listed_for({}).entries().empty() ? nullptr : list;
 }
 
 void Kallsyms::pack(const Index& index) const {
   const auto lasts = [](std::string_view module) { return module != "[bpf]" && !module.starts_with("[__builtin__"); };
+  // Another run may keep its own text at the same time, which these entries would not fit.
+  const uint64_t text_number = std::hash<std::string>()(text_) | 1;
   TablePacker packer;
+  packer.add_array(std::array{text_number});
   std::vector<PackedText> modules;
-  for (const auto& [module, listed] : by_module_) {
+  for (const auto& [module, entries] : entries_) {
     if (lasts(module)) modules.push_back(packer.add_text(module));
   }
   packer.add_array(modules);
-  for (const auto& [module, listed] : by_module_) {
-    if (lasts(module)) packer.add_symbols(listed);
+  for (const auto& [module, entries] : entries_) {
+    if (lasts(module)) packer.add_array(entries);
   }
-  if (packer.is_whole()) index.keep(0, packer.finish());
+  if (!packer.is_whole()) return;
+  index.keep(text_number, as_bytes(text_));
+  index.keep(0, packer.finish());
 }
 
 void Kallsyms::read_lines() {
+  using Entry = ListedSymbols::Entry;
   std::string_view module;
-  std::vector<Symbol>* symbols = &by_module_[module];
-  symbols->reserve(text_.size() / 32);
+  std::vector<Entry>* entries = &entries_[module];
+  entries->reserve(text_.size() / 32);
   for (LineReader lines(text_); const auto text = lines.next();) {
     const auto line = parse_kallsyms_line(*text);
     if (!line) continue;
-    if (line->module != module) symbols = &by_module_[module = line->module];
-    symbols->push_back(line->symbol);
+    if (line->module != module) entries = &entries_[module = line->module];
+    const Symbol& symbol = line->symbol;
+    entries->push_back({symbol.start, static_cast<uint32_t>(symbol.name.data() - text_.data()),
+                        static_cast<uint32_t>(symbol.name.size()), static_cast<uint32_t>(symbol.binding)});
   }
-  for (auto& [name, listed] : by_module_) {
-    if (!std::ranges::is_sorted(listed, {}, &Symbol::start)) std::ranges::stable_sort(listed, {}, &Symbol::start);
-    measure_to_next(listed);
+  for (auto& [name, listed] : entries_) {
+    if (!std::ranges::is_sorted(listed, {}, &Entry::start)) std::ranges::stable_sort(listed, {}, &Entry::start);
+    by_module_.try_emplace(name, listed, text_);
   }
 }
 
-std::optional<LinkAddress> Kallsyms::address_of(std::string_view name) const {
-  const std::vector<Symbol>& kernel = by_module_.at("");
-  const auto found = std::ranges::find(kernel, name, &Symbol::name);
-  return found == kernel.end() ? std::nullopt : std::optional(found->start);
+const ListedSymbols& Kallsyms::listed_for(std::string_view module) const {
+  static const ListedSymbols none({}, {});
+  const auto found = by_module_.find(module);
+  return found == by_module_.end() ? none : found->second;
 }
+
+std::optional<LinkAddress> Kallsyms::address_of(std::string_view name) const { return listed_for({}).address_of(name); }
 
 // A module's code and data lie apart, so the last symbol before the gap seems to cover other modules.
 const Symbol* Kallsyms::symbol_at(LinkAddress address) const {
   const Symbol* nearest = nullptr;
   for (const auto& [module, listed] : by_module_) {
-    const Symbol* symbol = find_covering(listed, address);
+    const Symbol* symbol = listed.find(address);
     if (symbol && (!nearest || symbol->start > nearest->start)) nearest = symbol;
   }
   return nearest;
 }
 
 bool Kallsyms::has_module_at(std::string_view module, LinkAddress start) const {
-  const auto found = by_module_.find(module);
-  if (found == by_module_.end()) return false;
-  const auto first = std::ranges::lower_bound(found->second, start, {}, &Symbol::start);
-  const bool starts_earlier = first != found->second.begin() && start - first[-1].start < kernel_page;
-  return first != found->second.end() && first->start - start < kernel_page && !starts_earlier;
+  const auto entries = listed_for(module).entries();
+  const auto first = std::ranges::lower_bound(entries, start, {}, &ListedSymbols::Entry::start);
+  const bool starts_earlier = first != entries.begin() && start - first[-1].start < kernel_page;
+  return first != entries.end() && first->start - start < kernel_page && !starts_earlier;
 }
 
 std::shared_ptr<const Image> Kallsyms::image(std::string_view module, uint64_t shift, const BuildId& build_id,
                                              std::shared_ptr<const KernelCore> core) const {
-  const auto found = by_module_.find(module);
-  const auto listed = found == by_module_.end() ? std::span<const Symbol>() : found->second;
-  return std::make_shared<KallsymsImage>(shared_from_this(), listed, shift, build_id, std::move(core));
+  return std::make_shared<KallsymsImage>(shared_from_this(), listed_for(module), shift, build_id, std::move(core));
 }
 
 }  // namespace sonde::image

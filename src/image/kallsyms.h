@@ -6,6 +6,7 @@
 #include "base/result.h"
 #include "image/image.h"
 #include "image/index/index.h"
+#include "image/listed_symbols.h"
 
 namespace sonde::image {
 
@@ -33,11 +34,14 @@ class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
  private:
   Kallsyms(std::string text, std::string path) : text_(std::move(text)), path_(std::move(path)) {}
   void read_lines();
+  const ListedSymbols& listed_for(std::string_view module) const;
 
-  std::string text_;  // The names are here, or in the next.
+  // The text and the entries are here, or in the index.
+  std::string text_;
+  std::map<std::string_view, std::vector<ListedSymbols::Entry>> entries_;
   std::shared_ptr<const Index> index_;
   std::string path_;
-  std::map<std::string_view, std::vector<Symbol>> by_module_;  // In order of address, with every alias.
+  std::map<std::string_view, ListedSymbols> by_module_;
 };
 
 }  // namespace sonde::image

@@ -41,6 +41,7 @@ class Reader::State {
     if (finished_) return std::nullopt;
     while (!sources_.empty() && !batch_is_due_) SONDE_TRY(step());
     batch_is_due_ = false;
+    trimmed_bytes_ = 0;
     uint64_t until = UINT64_MAX;
     if (sources_.empty()) {
       SONDE_TRY(finish());
@@ -195,6 +196,8 @@ class Reader::State {
       rewriter_.add_sample(record, event, rewritten_);
     } else if (!trims_ || !copies_stack(attr) || !rewriter_.add_without_stack_copy(record, event, rewritten_)) {
       return sequence(record, home, offset);
+    } else {
+      trimmed_bytes_ += record.size() - rewritten_.size();
     }
     return sequence_rewritten();
   }
@@ -262,7 +265,7 @@ class Reader::State {
     sequencer_.end_round();
     rewriter_.end_round();
     // Someone may be watching the other end of a live pipe.
-    batch_is_due_ |= sequencer_.fresh_bytes() >= options_.batch_bytes || input().would_wait();
+    batch_is_due_ |= sequencer_.fresh_bytes() + trimmed_bytes_ >= options_.batch_bytes || input().would_wait();
   }
 
   // Bytes that follow a record and that its size does not cover.
@@ -340,6 +343,7 @@ class Reader::State {
   Spool spool_{options_.memory_bytes};
   std::unique_ptr<Decompressor> decompressor_;
   Bytes rewritten_;
+  uint64_t trimmed_bytes_ = 0;  // They count towards a batch, or the workers would wait for most of the file.
   SkippedDamage skipped_;
   const bool has_rounds_;
   bool describing_;  // A pipe, before its first sample.

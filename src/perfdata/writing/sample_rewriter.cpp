@@ -21,11 +21,19 @@ void SampleRewriter::add_sample(Record record, uint32_t event, Bytes& out) {
 }
 
 bool SampleRewriter::add_without_stack_copy(Record record, uint32_t event, Bytes& out) const {
-  const SampleLayout& layout = events_.layout(event);
   Sample sample;
-  if (!layout.decode(record, sample)) return false;
-  sample.user_stack = {};
-  return layout.encode(sample, out);
+  if (!events_.layout(event).decode(record, sample) || !sample.user_stack.data()) return false;
+  // The copy lies between two words, its room and its size. No room is a lone word of 0.
+  constexpr size_t word = sizeof(uint64_t);
+  const size_t copy_at = sample.user_stack.data() - record.bytes().data();
+  const ByteSpan head = record.bytes().first(copy_at - word);
+  const ByteSpan tail = record.bytes().subspan(copy_at + load<uint64_t>(head.data() + head.size()) + word);
+  const size_t start = out.size(), size = head.size() + word + tail.size();
+  out.resize(start + size);
+  std::ranges::copy(head, out.begin() + start);
+  std::ranges::copy(tail, out.end() - tail.size());
+  ByteWriter(out).patch<uint16_t>(start + offsetof(RecordHeader, size), size);
+  return true;
 }
 
 // Each counter writes to one ring, so its values come in order. An inherited one counts each thread apart.

@@ -22,7 +22,7 @@ class SampleRewriter {
   void add_chain(const Origin& origin, const DeferredChainRecord& chain, Bytes& out);
   void finish(Bytes& out);
 
-  // For any sample. False if it is damaged, and nothing was appended.
+  // For any sample. False if it is damaged or has no copy, and nothing was appended.
   bool add_without_stack_copy(Record record, uint32_t event, Bytes& out) const;
 
   void end_round();
