@@ -19,6 +19,9 @@ struct Weight {
     latency += more.latency;
     return *this;
   }
+  Weight operator-(const Weight& part) const {
+    return {period - part.period, samples - part.samples, latency - part.latency};
+  }
 };
 
 // Sums over the times that one branch instruction was seen.

@@ -62,7 +62,8 @@ std::vector<bool> Scene::zoomed_paths() const {
   if (is_all) return is_zoomed;
   for (const profile::Row* row : zoomed_rows()) {
     if (row->graph == profile::Row::no_graph) continue;
-    for (const profile::PathTail tail : profile().graphs[row->graph]) is_zoomed[tail.path] = true;
+    for (const profile::PathTails tails : profile().graphs[row->graph])
+      std::fill_n(is_zoomed.begin() + tails.first, tails.count, true);
   }
   return is_zoomed;
 }

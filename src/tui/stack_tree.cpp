@@ -15,7 +15,7 @@ std::vector<uint32_t> StackTree::children_of(uint32_t index) {
   std::vector<uint32_t> children;
   for (const profile::Branch& branch : walkers_.split(nodes_[index], {min_period_}).branches) {
     children.push_back(nodes_.size());
-    nodes_.push_back({branch, cell_identity(profile_.labels[branch.labels().front()], nodes_[index].identity)});
+    nodes_.push_back({branch, cell_identity(profile_.labels[branch.labels.front()], nodes_[index].identity)});
   }
   nodes_[index].children = children;
   return children;
@@ -43,13 +43,13 @@ std::vector<StackTree::Line> StackTree::lines(const IsOpen& is_open) {
     const Pending next = std::move(pending.back());
     pending.pop_back();
     const Node node = nodes_[next.node];
-    const bool can_open = !next.is_whole && (node.goes_on || node.end > node.begin + 1);
+    const bool can_open = !next.is_whole && (node.goes_on || node.labels.size() > 1);
     const bool opens = next.is_whole || (can_open && is_open(node.identity));
     const std::string below = next.guides + (next.is_last ? "  " : "│ ");
-    for (uint32_t depth = node.begin; depth < (opens ? node.end : node.begin + 1); ++depth) {
-      const bool starts = depth == node.begin;
-      lines.push_back({starts ? next.guides + (next.is_last ? "└─" : "├─") : below, node.walkers.front().labels[depth],
-                       node.identity, node.weight, next.parent_period, starts, can_open && starts, opens});
+    for (size_t depth = 0; depth < (opens ? node.labels.size() : 1); ++depth) {
+      const bool starts = depth == 0;
+      lines.push_back({starts ? next.guides + (next.is_last ? "└─" : "├─") : below, node.labels[depth], node.identity,
+                       node.weight, next.parent_period, starts, can_open && starts, opens});
     }
     if (opens && node.goes_on) add_children(next.node, below);
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/prefetch.h"
+#include "base/tables/growing_array.h"
 
 namespace sonde {
 
@@ -82,7 +83,7 @@ class DenseMap {
  public:
   Value& operator[](const Key& key) {
     const auto add = [&] {
-      entries_.emplace_back(key, Value());
+      entries_.push_back({key, Value()});
       return entries_.size() - 1;
     };
     return entries_[ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add)].second;
@@ -90,7 +91,7 @@ class DenseMap {
   // As `+=` for each in turn, but their waits for memory overlap.
   [[gnu::flatten]] void add_all(std::span<const std::pair<Key, Value>> more) {
     for (const auto& [key, value] : more) ids_.prefetch(key.hash());
-    for (const auto& [key, value] : more) prefetch_whole(entries_.data() + ids_.guess(key.hash()));
+    for (const auto& [key, value] : more) prefetch_whole(entries_.begin() + ids_.guess(key.hash()));
     for (const auto& [key, value] : more) (*this)[key] += value;
   }
 
@@ -111,15 +112,15 @@ class DenseMap {
       const auto is_wanted = [&](uint32_t id) { return entries_[id].first == entry.first; };
       entries_[ids_.find_or_add(entry.first.hash(), is_wanted, add)].second += entry.second;
     }
-    entries_.resize(kept);
+    entries_.truncate(kept);
   }
 
-  const std::vector<std::pair<Key, Value>>& entries() const { return entries_; }
-  std::vector<std::pair<Key, Value>> take_entries() { return std::exchange(*this, {}).entries_; }
+  std::span<const std::pair<Key, Value>> entries() const { return entries_; }
+  GrowingArray<std::pair<Key, Value>> take_entries() { return std::exchange(*this, {}).entries_; }
 
  private:
   IdTable ids_;
-  std::vector<std::pair<Key, Value>> entries_;
+  GrowingArray<std::pair<Key, Value>> entries_;
 };
 
 }  // namespace sonde

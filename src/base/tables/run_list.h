@@ -2,18 +2,20 @@
 #pragma once
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "base/prefetch.h"
+#include "base/tables/growing_array.h"
 
 namespace sonde {
 
 template <typename T>
 class RunList {
  public:
+  RunList() { ends_.push_back(0); }
+
   // Returns its number.
   uint32_t add(std::span<const T> run) {
-    items_.insert(items_.end(), run.begin(), run.end());
+    items_.append(run);
     return end_run();
   }
   // For making a run item by item.
@@ -28,24 +30,24 @@ class RunList {
     items_.reserve(items);
   }
   void clear() {
-    items_.clear();
-    ends_.resize(1);
+    items_.truncate(0);
+    ends_.truncate(1);
   }
 
   uint32_t size() const { return ends_.size() - 1; }
   // These are valid until more is added.
   std::span<const T> operator[](uint32_t number) const {
-    return {items_.data() + ends_[number], items_.data() + ends_[number + 1]};
+    return {items_.begin() + ends_[number], items_.begin() + ends_[number + 1]};
   }
   std::span<const T> items() const { return items_; }
 
   // The second needs what the first fetches.
   void prefetch_bounds(uint32_t number) const { prefetch(&ends_[number]); }
-  void prefetch_items(uint32_t number) const { prefetch(items_.data() + ends_[number]); }
+  void prefetch_items(uint32_t number) const { prefetch(items_.begin() + ends_[number]); }
 
  private:
-  std::vector<T> items_;
-  std::vector<size_t> ends_{0};
+  GrowingArray<T> items_;
+  GrowingArray<size_t> ends_;
 };
 
 }  // namespace sonde

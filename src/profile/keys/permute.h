@@ -9,11 +9,11 @@
 namespace sonde::profile {
 
 // In place. Afterwards the item at `i` is the one that was at `order[i]`.
-template <typename T>
-void permute(std::vector<T>& items, std::vector<uint32_t> order) {
+template <typename Items>
+void permute(Items& items, std::vector<uint32_t> order) {
   for (uint32_t start = 0; start < order.size(); ++start) {
     if (order[start] == start) continue;
-    T first = std::move(items[start]);
+    auto first = std::move(items[start]);
     uint32_t at = start, ahead = start;
     for (int step = 0; step < 8; ++step) ahead = order[ahead];
     for (; order[at] != start; at = std::exchange(order[at], at)) {

@@ -13,7 +13,7 @@ CallNode build_call_tree(const Row& row, const Profile& profile, Pruning pruning
     node->self = fork.ended;
     node->children.reserve(fork.branches.size());
     for (const Branch& child : fork.branches)
-      pending.emplace_back(&node->children.emplace_back(CallNode{child.labels(), {}, child.weight}), child);
+      pending.emplace_back(&node->children.emplace_back(CallNode{child.labels, {}, child.weight}), child);
   }
   return root;
 }

@@ -3,83 +3,100 @@
 #include <absl/container/flat_hash_map.h>
 
 namespace sonde::profile {
-namespace {
 
-constexpr Label no_label = UINT32_MAX;
-constexpr size_t walkers_ahead = 12;
-
-struct Group {
-  Label label;
-  Weight weight;
-  size_t size = 0;
-  size_t start = 0;
-};
-
-Branch follow(std::span<Walker> walkers, const Weight& weight, uint32_t begin) {
-  const Walker& first = walkers.front();
-  uint32_t end = first.size, longest = 0;
-  for (size_t i = 0; i < walkers.size(); ++i) {
-    prefetch(walkers[std::min(i + walkers_ahead, walkers.size() - 1)].labels + begin + 1);
-    const Walker& walker = walkers[i];
-    longest = std::max(longest, walker.size);
-    const uint32_t limit = std::min(end, walker.size);
-    for (end = begin + 1; end < limit && walker.labels[end] == first.labels[end];) ++end;
-  }
-  return {walkers, weight, begin, end, longest > end};
+StackWalkers::StackWalkers(const Row& row, const Profile& profile) : profile_(profile), walkers_(1) {
+  walkers_.front().reserve(profile.graphs[row.graph].size());
+  for (const PathTails tails : profile.graphs[row.graph]) cut(tails, 0, walkers_.front());
+  for (const Walker& walker : walkers_.front()) total_ += walker.weight;
 }
 
-// A counting sort by the label at `depth`, as a row of a large profile has hundreds of thousands of stacks.
-std::vector<Group> sort_into_groups(std::span<Walker> walkers, uint32_t depth, std::span<const Path> paths) {
-  std::vector<Group> groups;
-  absl::flat_hash_map<Label, uint32_t> by_label;
-  std::vector<uint32_t> taken(walkers.size());
-  uint32_t last = 0;
-  for (size_t i = 0; i < walkers.size(); ++i) {
-    const Walker& later = walkers[std::min(i + walkers_ahead, walkers.size() - 1)];
-    prefetch(later.labels + depth);
-    prefetch(&paths[later.path]);
-    const Label label = walkers[i].size > depth ? walkers[i].labels[depth] : no_label;
-    if (groups.empty() || groups[last].label != label) last = by_label.try_emplace(label, groups.size()).first->second;
-    if (last == groups.size()) groups.push_back({label});
-    groups[last].weight += paths[walkers[i].path].weight;
-    ++groups[last].size;
-    taken[i] = last;
+// Into walkers that each have one label at `depth`, or end there.
+void StackWalkers::cut(PathTails tails, uint32_t depth, std::vector<Walker>& pieces) const {
+  for (uint32_t next = tails.first, end = next + tails.count; next < end;) {
+    const Path& first = profile_.paths[next];
+    const std::span<const Label> labels = profile_.stacks[first.stack];
+    prefetch(labels.data() + tails.start + depth);
+    Walker& piece = pieces.emplace_back();
+    piece = {{next, 1, tails.start},
+             static_cast<uint32_t>(labels.size() - tails.start),
+             labels.data() + tails.start,
+             first.weight};
+    for (++next; next < end && profile_.paths[next].shared > tails.start + depth; ++next) {
+      ++piece.tails.count;
+      piece.common = std::min(piece.common, profile_.paths[next].shared - tails.start);
+      piece.weight += profile_.paths[next].weight;
+    }
   }
-  size_t end = 0;
-  for (Group& group : groups) group.start = end += group.size;
-  const std::vector<Walker> unsorted(walkers.begin(), walkers.end());
-  for (size_t i = unsorted.size(); i-- > 0;) walkers[--groups[taken[i]].start] = unsorted[i];
-  return groups;
 }
 
-}  // namespace
+bool StackWalkers::is_longer(const Walker& walker, uint32_t depth) const {
+  const auto is_long = [&](const Path& path) {
+    return profile_.stacks[path.stack].size() > walker.tails.start + depth;
+  };
+  return walker.common > depth ||
+         std::ranges::any_of(std::span(profile_.paths).subspan(walker.tails.first, walker.tails.count), is_long);
+}
 
-StackWalkers::StackWalkers(const Row& row, const Profile& profile) : profile_(profile) {
-  walkers_.reserve(profile.graphs[row.graph].size());
-  const std::span<const PathTail> tails = profile.graphs[row.graph];
-  for (size_t i = 0; i < tails.size(); ++i) {
-    prefetch(&profile.paths[tails[std::min(i + walkers_ahead, tails.size() - 1)].path]);
-    const PathTail tail = tails[i];
-    const Path& path = profile.paths[tail.path];
-    const std::span<const Label> labels = profile.stacks[path.stack].subspan(tail.start);
-    walkers_.push_back({labels.data(), static_cast<uint32_t>(labels.size()), tail.path});
-    total_ += path.weight;
+Branch StackWalkers::follow(std::vector<Walker> walkers, const Weight& weight, uint32_t begin) {
+  const Label* labels = walkers.front().labels;
+  uint32_t end = UINT32_MAX;
+  for (const Walker& walker : walkers) {
+    const uint32_t limit = std::min(end, walker.common);
+    for (end = begin + 1; end < limit && walker.labels[end] == labels[end];) ++end;
   }
+  const bool goes_on = std::ranges::any_of(walkers, [&](const Walker& walker) { return is_longer(walker, end); });
+  if (goes_on) walkers_.push_back(std::move(walkers));
+  return {{labels + begin, labels + end}, weight, end, static_cast<uint32_t>(walkers_.size() - 1), goes_on};
 }
 
 Fork StackWalkers::split(const Branch& branch, Pruning pruning) {
   if (!branch.goes_on) return {branch.weight};
-  std::vector<Group> groups = sort_into_groups(branch.walkers, branch.end, profile_.paths);
+  std::vector<Walker> walkers = std::move(walkers_[branch.walkers]);
+  for (size_t i = walkers.size(); i-- > 0;) {
+    if (walkers[i].common > branch.end || walkers[i].tails.count == 1) continue;
+    cut(walkers[i].tails, branch.end, walkers);
+    walkers[i] = walkers.back();
+    walkers.pop_back();
+  }
+
+  struct Group {
+    Label label;
+    Weight weight;
+    size_t size = 0;
+    std::vector<Walker> walkers;  // Only if it is large enough.
+  };
   Fork fork;
-  if (const auto ended = std::ranges::find(groups, no_label, &Group::label); ended != groups.end())
-    fork.ended = ended->weight;
+  std::vector<Group> groups;
+  absl::flat_hash_map<Label, uint32_t> by_label;
+  std::vector<uint32_t> taken;
+  taken.reserve(walkers.size());
+  uint32_t last = 0;
+  for (const Walker& walker : walkers) {
+    if (walker.common <= branch.end) {
+      fork.ended += walker.weight;
+      continue;
+    }
+    const Label label = walker.labels[branch.end];
+    if (groups.empty() || groups[last].label != label) last = by_label.try_emplace(label, groups.size()).first->second;
+    if (last == groups.size()) groups.push_back({label});
+    groups[last].weight += walker.weight;
+    ++groups[last].size;
+    taken.push_back(last);
+  }
+
   const auto going_on = static_cast<double>(branch.weight.period - fork.ended.period);
   const uint64_t least = std::max(pruning.min_period, static_cast<uint64_t>(going_on * pruning.min_share));
-  std::erase_if(groups, [&](const Group& group) { return group.label == no_label || group.weight.period < least; });
+  for (auto number = taken.begin(); const Walker& walker : walkers) {
+    if (walker.common <= branch.end) continue;
+    Group& group = groups[*number++];
+    if (group.weight.period < least) continue;
+    group.walkers.reserve(group.size);
+    group.walkers.push_back(walker);
+  }
+  std::erase_if(groups, [](const Group& group) { return group.walkers.empty(); });
   std::ranges::sort(groups, {}, [](const Group& group) { return std::pair(~group.weight.period, group.label); });
   fork.branches.reserve(groups.size());
-  for (const Group& group : groups)
-    fork.branches.push_back(follow(branch.walkers.subspan(group.start, group.size), group.weight, branch.end));
+  for (Group& group : groups) fork.branches.push_back(follow(std::move(group.walkers), group.weight, branch.end));
   return fork;
 }
 

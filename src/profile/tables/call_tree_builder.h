@@ -4,22 +4,13 @@
 
 namespace sonde::profile {
 
-// The part of one path that the row shows.
-struct Walker {
-  const Label* labels;
-  uint32_t size;
-  uint32_t path;
-};
-
-// Walkers that go on with one label, and the stretch from there along which none of them branches off or ends.
+// Stacks that go on with one label, and the stretch from there along which none of them branches off or ends.
 struct Branch {
-  std::span<Walker> walkers;
+  std::span<const Label> labels;
   Weight weight;
-  uint32_t begin = 0;
-  uint32_t end = 0;
-  bool goes_on = true;  // Some walker does, past the end.
-
-  std::span<const Label> labels() const { return {walkers.front().labels + begin, end - begin}; }
+  uint32_t end = 0;      // How many labels lead from the root to its end.
+  uint32_t walkers = 0;  // Where StackWalkers keeps them.
+  bool goes_on = true;   // Some stack does, past the end.
 };
 
 struct Pruning {
@@ -28,7 +19,7 @@ struct Pruning {
 };
 
 struct Fork {
-  Weight ended;                  // Of the walkers that go no further.
+  Weight ended;                  // Of the stacks that go no further.
   std::vector<Branch> branches;  // The heaviest first.
 };
 
@@ -37,14 +28,26 @@ class StackWalkers {
   // The row has a graph.
   StackWalkers(const Row& row, const Profile& profile);
 
-  // All walkers, before their first label.
-  Branch root() { return {walkers_, total_}; }
-  // What follows the branch. It reorders the branch's walkers, so ask once for each.
+  // All stacks, before their first label.
+  Branch root() const { return {.weight = total_}; }
+  // What follows the branch. Ask once for each.
   Fork split(const Branch& branch, Pruning pruning);
 
  private:
+  // The shown part of some neighbouring paths, which move as one for as long as they agree.
+  struct Walker {
+    PathTails tails;
+    uint32_t common;      // How far they agree.
+    const Label* labels;  // Of the first.
+    Weight weight;
+  };
+
+  void cut(PathTails tails, uint32_t depth, std::vector<Walker>& pieces) const;
+  Branch follow(std::vector<Walker> walkers, const Weight& weight, uint32_t begin);
+  bool is_longer(const Walker& walker, uint32_t depth) const;
+
   const Profile& profile_;
-  std::vector<Walker> walkers_;
+  std::vector<std::vector<Walker>> walkers_;  // Of each branch that is still to be split.
   Weight total_;
 };
 

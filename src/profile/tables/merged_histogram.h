@@ -21,7 +21,7 @@ struct MergedKey {
 struct MergedHistogram {
   // The workers join a part each. All entries with one sampled code are in one part.
   struct Part {
-    std::vector<std::pair<MergedKey, Weight>> entries;
+    GrowingArray<std::pair<MergedKey, Weight>> entries;
     RunList<uint32_t> stacks;  // Of symbolized frames, the innermost first.
   };
   struct EventTotal {

@@ -1,27 +1,13 @@
-// Going through every line of every stack is the long part, and each worker does that for one part of the histogram.
+// Going through the stacks is the long part, and each worker does that for one part of the histogram.
 // It gathers what it finds, and now and then adds that to the profile under a lock.
 #include "profile/tables/row_builder.h"
 
 #include <mutex>
 
+#include "profile/tables/stack_sweep.h"
+
 namespace sonde::profile {
 namespace {
-
-template <typename T>
-struct Reversed {
-  std::span<T> items;
-
-  auto begin() const { return items.rbegin(); }
-  auto end() const { return items.rend(); }
-};
-
-struct RowKey {
-  uint32_t event = 0;
-  uint32_t context = 0;
-  uint32_t code = 0;
-
-  bool operator==(const RowKey&) const = default;
-};
 
 // What some entries of one event add to a row.
 struct RowSum {
@@ -32,11 +18,13 @@ struct RowSum {
   Measure measure;
 };
 
-// The paths of some entries, with numbers that count from the first of these.
+// One part's paths, with numbers that count from the first of these.
 struct GatheredPaths {
-  std::vector<Path> paths;                           // Their stacks go by their numbers in the part.
-  RunList<Label> stacks;                             // One for each path. It is empty if the profile has it already.
-  std::vector<std::pair<uint32_t, PathTail>> tails;  // With the graph that each belongs to.
+  std::vector<Path> paths;                             // Their stacks go by their numbers in the part.
+  GrowingArray<std::pair<uint32_t, PathTails>> tails;  // With the graph that each belongs to.
+  std::vector<uint32_t> kept_stacks;                   // For each stack of the part, its number in the profile.
+  RunList<Label> new_stacks;                           // Those that the profile lacks so far,
+  std::vector<uint32_t> new_numbers;                   // and their numbers in the part.
 };
 
 class RowTables {
@@ -88,19 +76,27 @@ class RowTables {
         .graph;
   }
 
-  // `kept_stacks` has, for each stack of the part, its number in the profile.
-  void add(const GatheredPaths& gathered, std::span<uint32_t> kept_stacks) {
+  void take_new_stacks(GatheredPaths& gathered) {
     const std::lock_guard lock(mutex_);
-    const auto first = static_cast<uint32_t>(profile_.paths.size());
-    for (uint32_t i = 0; i < gathered.paths.size(); ++i) {
-      uint32_t& kept = kept_stacks[gathered.paths[i].stack];
-      if (kept == not_kept) kept = profile_.stacks.add(gathered.stacks[i]);
-      profile_.paths.push_back({kept, gathered.paths[i].weight});
-    }
-    for (const auto& [graph, tail] : gathered.tails) profile_.graphs[graph].push_back({first + tail.path, tail.start});
+    for (uint32_t i = 0; i < gathered.new_numbers.size(); ++i)
+      gathered.kept_stacks[gathered.new_numbers[i]] = profile_.stacks.add(gathered.new_stacks[i]);
+    gathered.new_stacks.clear();
+    gathered.new_numbers.clear();
   }
 
-  static constexpr uint32_t not_kept = UINT32_MAX;
+  void add(GatheredPaths gathered) {
+    take_new_stacks(gathered);
+    const std::lock_guard lock(mutex_);
+    const auto first = static_cast<uint32_t>(profile_.paths.size());
+    for (const Path& path : gathered.paths)
+      profile_.paths.push_back({gathered.kept_stacks[path.stack], path.shared, path.weight});
+    std::vector<size_t> counts(profile_.graphs.size());
+    for (const auto& [graph, tails] : gathered.tails) ++counts[graph];
+    for (size_t graph = 0; graph < counts.size(); ++graph)
+      profile_.graphs[graph].reserve(profile_.graphs[graph].size() + counts[graph]);
+    for (const auto& [graph, tails] : gathered.tails)
+      profile_.graphs[graph].push_back({first + tails.first, tails.count, tails.start});
+  }
 
  private:
   struct Home {
@@ -158,62 +154,89 @@ class RowTables {
 class PartWalker {
  public:
   PartWalker(const Query& query, const SymbolizedFrames& symbols, const MergedHistogram::Part& part, RowTables& tables)
-      : query_(query),
-        symbols_(symbols),
-        part_(part),
-        tables_(tables),
-        last_visits_(has_children_ ? symbols.codes.size() : 0) {}
+      : query_(query), symbols_(symbols), part_(part), tables_(tables) {}
 
-  // Returns the number of lines in all its stacks.
-  size_t add_rows() {
+  void add_rows() {
+    struct Note {
+      Weight earlier;        // Of all entries before it.
+      uint32_t deepest = 0;  // Of the stacks since.
+    };
     constexpr size_t most_open = 4096;
     open_.resize(std::min(most_open, std::bit_ceil(part_.entries.size())));
-    size_t lines = 0;
+    StackSweep<Note> sweep(query_, symbols_, part_);
+    Weight so_far;
+    const auto deepen = [&](uint32_t depth) {
+      if (auto* last = sweep.last_passage()) last->note.deepest = std::max(last->note.deepest, depth);
+    };
+    const auto leave = [&](const auto& passage) {
+      RowSum& sum = open_sum(passage.row);
+      sum.measure.with_children += so_far - passage.note.earlier;
+      sum.depth = std::max(sum.depth, passage.note.deepest - passage.start);
+      deepen(passage.note.deepest);
+    };
     for_each_entry([&](const MergedKey& key, const Weight& weight) {
       if (!tables_.shows(key.event)) return;
-      const uint32_t depth = depth_of(key);
-      lines += depth;
-      Measure& sampled = open_sum({key.event, key.context, key.code}).measure;
-      sampled.self += weight;
-      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::kernel) sampled.kernel_period += weight.period;
-      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::user) sampled.user_period += weight.period;
-      for_each_row(key, [&](const RowKey& row, uint32_t start) {
-        RowSum& sum = open_sum(row);
-        sum.measure.with_children += weight;
-        sum.depth = std::max(sum.depth, depth - start);
-      });
+      sweep.move_to(key, leave, [&](auto& passage) { passage.note.earlier = so_far; });
+      const auto depth = static_cast<uint32_t>(sweep.lines().size());
+      deepen(depth);
+      so_far += weight;
+      RowSum& sum = open_sum({key.event, key.context, key.code});
+      sum.depth = std::max(sum.depth, depth);
+      sum.measure.self += weight;
+      if (!sweep.passage_through(key.code)) sum.measure.with_children += weight;
+      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::kernel) sum.measure.kernel_period += weight.period;
+      if (perfdata::CpuMode(key.mode) == perfdata::CpuMode::user) sum.measure.user_period += weight.period;
     });
+    sweep.leave_from(0, leave);
     for (const RowSum& sum : open_) close(sum);
     tables_.add(closed_);
-    return lines;
   }
 
+  // The sampled code's row shows the whole stack. Every other row shows it from where it first passes through there.
   void add_paths() {
-    constexpr size_t most_gathered = 256;
-    std::vector<uint32_t> kept_stacks(part_.stacks.size(), RowTables::not_kept);
-    GatheredPaths gathered;
+    struct Note {
+      uint32_t graph = Row::no_graph;
+      uint32_t first = 0;  // The first path that the graph has not been given.
+    };
+    StackSweep<Note> sweep(query_, symbols_, part_);
+    GatheredPaths gathered{.kept_stacks = std::vector(part_.stacks.size(), not_kept)};
+    gathered.paths.reserve(part_.entries.size());
+    const auto next_path = [&] { return static_cast<uint32_t>(gathered.paths.size()); };
+    const auto give_tails = [&](const auto& passage) {
+      if (const auto [graph, first] = passage.note; graph != Row::no_graph && first < next_path())
+        gathered.tails.push_back({graph, {first, next_path() - first, passage.start}});
+    };
+    uint32_t graphs_passed = 0, shared = 0;
+    std::vector<Label> last_labels;
+    const auto leave = [&](const auto& passage) {
+      give_tails(passage);
+      graphs_passed -= passage.note.graph != Row::no_graph;
+    };
+    const auto enter = [&](auto& passage) {
+      passage.note = {tables_.graph_of(passage.row), next_path()};
+      graphs_passed += passage.note.graph != Row::no_graph;
+    };
     for_each_entry([&](const MergedKey& key, const Weight& weight) {
-      if (!tables_.leads_table(key.event) || depth_of(key) == 0) return;
-      const size_t earlier_tails = gathered.tails.size();
-      for_each_row(key, [&](const RowKey& row, uint32_t start) {
-        if (const uint32_t graph = tables_.graph_of(row); graph != Row::no_graph)
-          gathered.tails.emplace_back() = {graph, {static_cast<uint32_t>(gathered.paths.size()), start}};
-      });
-      if (gathered.tails.size() == earlier_tails) return;
-      gathered.paths.push_back({key.stack, weight});
-      if (kept_stacks[key.stack] == RowTables::not_kept)
-        for_each_line(key, [&](StackLine line) { gathered.stacks.add_item(line.label); });
-      gathered.stacks.end_run();
-      if (gathered.paths.size() < most_gathered) return;
-      tables_.add(gathered, kept_stacks);
-      gathered.paths.clear();
-      gathered.stacks.clear();
-      gathered.tails.clear();
+      if (!tables_.leads_table(key.event)) return;
+      shared = std::min(shared, sweep.move_to(key, leave, enter));
+      const uint32_t own_graph = tables_.graph_of({key.event, key.context, key.code});
+      if (sweep.lines().empty() || (own_graph == Row::no_graph && graphs_passed == 0)) return;
+      if (auto* passage = sweep.passage_through(key.code)) {
+        give_tails(*passage);
+        passage->note.first = next_path() + 1;
+      }
+      if (own_graph != Row::no_graph) gathered.tails.push_back({own_graph, {next_path(), 1, 0}});
+      gathered.paths.push_back({key.stack, take_labels(sweep.lines(), shared, last_labels), weight});
+      shared = last_labels.size();
+      keep_stack(key.stack, last_labels, gathered);
     });
-    tables_.add(gathered, kept_stacks);
+    sweep.leave_from(0, leave);
+    tables_.add(std::move(gathered));
   }
 
  private:
+  static constexpr uint32_t not_kept = UINT32_MAX;
+
   template <typename Visit>
   void for_each_entry(Visit visit) const {
     constexpr size_t ahead = 8;
@@ -227,38 +250,21 @@ class PartWalker {
     }
   }
 
-  uint32_t depth_of(const MergedKey& key) const {
-    uint32_t depth = 0;
-    for (const uint32_t frame : part_.stacks[key.stack]) depth += symbols_.symbolized_frames[frame].size();
-    return depth;
+  // Returns how many of the labels stay. That is at least `shared`, and more where different rows look alike.
+  static uint32_t take_labels(std::span<const StackLine> lines, uint32_t shared, std::vector<Label>& labels) {
+    while (shared < std::min(lines.size(), labels.size()) && lines[shared].label == labels[shared]) ++shared;
+    labels.resize(lines.size());
+    std::ranges::transform(lines.subspan(shared), labels.begin() + shared, &StackLine::label);
+    return shared;
   }
 
-  // In the order in which graphs show them.
-  template <typename Visit>
-  void for_each_line(const MergedKey& key, Visit visit) const {
-    const auto in_order = [&](auto order) {
-      for (const uint32_t frame : order(part_.stacks[key.stack])) {
-        for (const StackLine line : order(symbols_.symbolized_frames[frame])) visit(line);
-      }
-    };
-    if (query_.from_root)
-      return in_order([](auto items) { return Reversed<typename decltype(items)::element_type>{items}; });
-    in_order([](auto items) { return items; });
-  }
-
-  // Calls `visit(row, start)` for the sampled code's row, which shows the whole stack, and then for each other row that
-  // the stack passes through, which shows it from the first time that it does so.
-  template <typename Visit>
-  void for_each_row(const MergedKey& key, Visit visit) {
-    visit({key.event, key.context, key.code}, 0);
-    if (!has_children_) return;
-    const uint32_t this_visit = last_visits_[key.code] = ++visits_;
-    uint32_t start = 0;
-    for_each_line(key, [&](StackLine line) {
-      if (std::exchange(last_visits_[line.code], this_visit) != this_visit)
-        visit({key.event, key.context, line.code}, start);
-      ++start;
-    });
+  void keep_stack(uint32_t number, std::span<const Label> labels, GatheredPaths& gathered) {
+    constexpr size_t most_gathered = 256;
+    if (gathered.kept_stacks[number] != not_kept) return;
+    gathered.kept_stacks[number] = 0;  // Until the profile gives it a number.
+    gathered.new_stacks.add(labels);
+    gathered.new_numbers.push_back(number);
+    if (gathered.new_numbers.size() == most_gathered) tables_.take_new_stacks(gathered);
   }
 
   RowSum& open_sum(const RowKey& key) {
@@ -283,9 +289,6 @@ class PartWalker {
   const SymbolizedFrames& symbols_;
   const MergedHistogram::Part& part_;
   RowTables& tables_;
-  const bool has_children_ = query_.layout.has_children();
-  std::vector<uint32_t> last_visits_;  // By code.
-  uint32_t visits_ = 0;
   std::vector<RowSum> open_;  // Most lines belong to a few rows, which so stay here to the end.
   std::vector<RowSum> closed_;
 };
@@ -295,14 +298,14 @@ class PartWalker {
 void build_rows(MergedHistogram merged, const Query& query, WorkerPool& pool, Profile& profile) {
   RowTables tables(query, merged, profile);
   const auto walker_of = [&](size_t part) { return PartWalker(query, merged.symbols, merged.parts[part], tables); };
-  std::atomic<size_t> entries = 0, lines = 0;
+  std::atomic<size_t> entries = 0;
   pool.for_each(merged.parts.size(), [&](size_t part, size_t) {
     entries += merged.parts[part].entries.size();
-    lines += walker_of(part).add_rows();
+    if (query.layout.has_children()) sort_by_stack(merged.parts[part], query.from_root);
+    walker_of(part).add_rows();
   });
   if (!query.graphs) return;
   profile.paths.reserve(entries);
-  profile.stacks.reserve(entries, lines);
   pool.for_each(merged.parts.size(), [&](size_t part, size_t) {
     walker_of(part).add_paths();
     merged.parts[part] = {};

@@ -24,13 +24,15 @@ using Label = uint32_t;  // One line of a stack, in Profile::labels.
 
 // A distinct stack, in the order in which graphs show it.
 struct Path {
-  uint32_t stack;  // In Profile::stacks.
+  uint32_t stack;   // In Profile::stacks.
+  uint32_t shared;  // At least this many of its first labels are those of the path before it.
   Weight weight;
 };
 
-// The part of a path that a row's graph shows.
-struct PathTail {
-  uint32_t path;
+// The part of some neighbouring paths that a row's graph shows.
+struct PathTails {
+  uint32_t first;
+  uint32_t count;
   uint32_t start;
 };
 
@@ -62,7 +64,7 @@ struct Profile {
   std::vector<Cell> labels;
   RunList<Label> stacks;
   std::vector<Path> paths;
-  std::vector<std::vector<PathTail>> graphs;
+  std::vector<std::vector<PathTails>> graphs;
   std::vector<MissingSymbols> missing_symbols;  // The largest first.
 };
 
