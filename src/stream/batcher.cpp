@@ -6,7 +6,9 @@ namespace {
 class ChunkStorage : public perfdata::Storage {
  public:
   explicit ChunkStorage(Chunk chunk) : chunk_(std::move(chunk)) {}
-  Result<ByteSpan> view(uint64_t offset, size_t, Hold&) const override { return ByteSpan(*chunk_).subspan(offset); }
+  Result<ByteSpan> read(uint64_t offset, std::span<std::byte> room) const override {
+    return ByteSpan(*chunk_).subspan(offset, room.size());
+  }
 
  private:
   Chunk chunk_;

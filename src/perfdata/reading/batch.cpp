@@ -25,27 +25,38 @@ void merge_runs(std::vector<OrderedRecord>& records, std::vector<OrderedRecord>&
 
 }  // namespace
 
-[[gnu::flatten]] Result<std::span<const OrderedRecord>> WindowReader::read(const Window& window,
-                                                                           const EventTable& events) {
-  // The last window's holds are dropped only afterwards, since this one mostly needs the same mappings.
-  const std::vector<Storage::Hold> previous = std::exchange(holds_, {});
+Result<std::span<const OrderedRecord>> WindowReader::read(const Window& window, const EventTable& events) {
+  size_t total = 0;
+  for (const Block* block : window.blocks) total += block->size;
+  if (room_.size() < total) room_ = Bytes(total + total / 4);
   records_.clear();
-  for (const Block* block : window.blocks) {
-    Storage::Hold hold;
-    const ByteSpan bytes = SONDE_TRY(block->storage->view(block->offset, block->size, hold));
-    if (holds_.empty() || holds_.back() != hold) holds_.push_back(std::move(hold));
-    RecordOrder order = block->first;
-    for_each_record(bytes.first(block->size), [&](Record record) {
-      const uint32_t event = events.index_of(record);
-      if (const uint64_t time = events.time_of(record, event); time != UINT64_MAX)
-        order.time = std::max(order.time, time);
-      if (!window.is_ordered || (order >= window.begin && order < window.end))
-        records_.push_back({order, record, event});
-      order.position += record.size();
-    });
+
+  const auto is_apart = [](const Block* a, const Block* b) {
+    return a->storage != b->storage || a->offset + a->size != b->offset;
+  };
+  std::span<std::byte> room = room_;
+  for (auto next = window.blocks.begin(); next != window.blocks.end();) {
+    const auto last = std::min(std::adjacent_find(next, window.blocks.end(), is_apart), window.blocks.end() - 1);
+    const uint64_t start = (*next)->offset, size = (*last)->offset + (*last)->size - start;
+    const ByteSpan bytes = SONDE_TRY((*next)->storage->read(start, room.first(size)));
+    room = room.subspan(size);
+    for (; next <= last; ++next)
+      add_records(**next, bytes.subspan((*next)->offset - start, (*next)->size), window, events);
   }
   if (window.is_ordered) merge_runs(records_, spare_);
   return records_;
+}
+
+[[gnu::flatten]] void WindowReader::add_records(const Block& block, ByteSpan bytes, const Window& window,
+                                                const EventTable& events) {
+  RecordOrder order = block.first;
+  for_each_record(bytes, [&](Record record) {
+    const uint32_t event = events.index_of(record);
+    if (const uint64_t time = events.time_of(record, event); time != UINT64_MAX)
+      order.time = std::max(order.time, time);
+    if (!window.is_ordered || (order >= window.begin && order < window.end)) records_.push_back({order, record, event});
+    order.position += record.size();
+  });
 }
 
 std::vector<Window> Batch::unordered_windows(size_t target_bytes) const {

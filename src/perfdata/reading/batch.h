@@ -52,7 +52,9 @@ class WindowReader {
   Result<std::span<const OrderedRecord>> read(const Window& window, const EventTable& events);
 
  private:
-  std::vector<Storage::Hold> holds_;
+  void add_records(const Block& block, ByteSpan bytes, const Window& window, const EventTable& events);
+
+  Bytes room_;
   std::vector<OrderedRecord> records_;
   std::vector<OrderedRecord> spare_;
 };

@@ -16,10 +16,10 @@ class FileInput : public Input {
       : file_(std::move(file)), offset_(std::min(begin, end)), end_(end) {}
 
   Result<ByteSpan> peek(size_t size) override {
-    size = std::min(size, end_ - offset_);
-    if (seen_.size() < size) {
-      seen_ = SONDE_TRY(file_->view(offset_, size, hold_));
-      seen_ = seen_.first(std::min(seen_.size(), end_ - offset_));
+    if (seen_.size() < std::min(size, end_ - offset_)) {
+      const size_t length = std::min(longest_peek, end_ - offset_);
+      if (!room_) room_ = std::make_unique_for_overwrite<std::byte[]>(length);
+      seen_ = SONDE_TRY(file_->read(offset_, {room_.get(), length}));
     }
     return seen_;
   }
@@ -34,7 +34,7 @@ class FileInput : public Input {
   std::shared_ptr<const Storage> file_;
   uint64_t offset_;
   uint64_t end_;
-  Storage::Hold hold_;
+  std::unique_ptr<std::byte[]> room_;  // Made on first use, as a directory has a file for each CPU.
   ByteSpan seen_;
 };
 

@@ -6,9 +6,11 @@ namespace sonde::perfdata {
 
 class Input {
  public:
+  static constexpr size_t longest_peek = 128 << 10;  // More than a record and the next header.
+
   virtual ~Input() = default;
 
-  // The next bytes: at least `size` of them, which is at most Storage::longest_view, unless the input ends first.
+  // The next bytes: at least `size` of them, which is at most longest_peek, unless the input ends first.
   // They last until the next call.
   virtual Result<ByteSpan> peek(size_t size) = 0;
   // Past bytes that peek has shown.

@@ -60,7 +60,7 @@ Result<> add_thread_files(const std::string& header_path, OpenedRecording& recor
     if (error && number > 0) return {};
     if (error) return fail_errno("cannot open " + name, error.value());
     UniqueFd fd = SONDE_TRY(open_regular_file(path));
-    recording.sources.push_back({name, file_input(map_file(std::move(fd), name), 0, size)});
+    recording.sources.push_back({name, file_input(file_storage(std::move(fd), name), 0, size)});
     recording.metadata.stored_files.push_back(path);
     recording.total_bytes += size;
   }
@@ -81,12 +81,12 @@ Result<OpenFile> open_header_file(const std::string& path, bool force) {
   return file;
 }
 
-// Files that cannot be mapped, as in procfs, have no size.
-bool can_be_mapped(const OpenFile& file) { return S_ISREG(file.status.st_mode) && file.status.st_size > 0; }
+// Files that are made up as they are read, as in procfs, have no size.
+bool can_be_read_again(const OpenFile& file) { return S_ISREG(file.status.st_mode) && file.status.st_size > 0; }
 
 std::unique_ptr<Input> take_input(OpenFile& file) {
-  return can_be_mapped(file) ? file_input(map_file(std::move(file.fd), file.name), 0, file.status.st_size)
-                             : pipe_input(std::move(file.fd), file.name);
+  return can_be_read_again(file) ? file_input(file_storage(std::move(file.fd), file.name), 0, file.status.st_size)
+                                 : pipe_input(std::move(file.fd), file.name);
 }
 
 // Null if the input is not packed.
@@ -111,7 +111,7 @@ Result<OpenedRecording> open_recording(const std::string& path, bool force, Note
   OpenedRecording recording{{.path = path, .modified_time = file.status.st_mtime}};
   Metadata& metadata = recording.metadata;
   std::string header_name = file.name;
-  if (path != "-" && can_be_mapped(file)) metadata.stored_files = {file.name};
+  if (path != "-" && can_be_read_again(file)) metadata.stored_files = {file.name};
 
   std::unique_ptr<Input> input = take_input(file);
   const ByteSpan start = SONDE_TRY(input->peek(pipe_header_size));
@@ -126,19 +126,19 @@ Result<OpenedRecording> open_recording(const std::string& path, bool force, Note
     if (file.status.st_mtime != 0) metadata.modified_time = file.status.st_mtime;
     input = take_input(file);
   }
-  const bool can_map = can_be_mapped(file);
+  const bool stays = can_be_read_again(file);
   const Signature signature = SONDE_TRY(read_signature(SONDE_TRY(input->peek(pipe_header_size)), file.name));
   metadata.is_pipe = signature.is_pipe;
   metadata.features = Features(signature.order);
   if (signature.is_pipe) {
     input->advance(pipe_header_size);
     recording.sources.push_back({file.name, std::move(input)});
-    recording.total_bytes = can_map ? file.status.st_size : 0;
+    recording.total_bytes = stays ? file.status.st_size : 0;
     return recording;
   }
 
-  if (!can_map) SONDE_TRY(copy_to_temporary_file(*input, file));
-  const auto storage = can_map ? input->storage() : map_file(std::move(file.fd), file.name);
+  if (!stays) SONDE_TRY(copy_to_temporary_file(*input, file));
+  const auto storage = stays ? input->storage() : file_storage(std::move(file.fd), file.name);
   const DataRange data =
       SONDE_TRY(read_file_header({file.name, storage, static_cast<uint64_t>(file.status.st_size)}, metadata, notes));
   recording.sources.push_back({file.name, file_input(storage, data.begin, data.end), data.is_cut});

@@ -38,7 +38,7 @@ bool could_be_header(const RecordHeader& header) {
 }
 
 Result<bool> skip_damage(Input& input, ByteOrder order) {
-  constexpr size_t window = Storage::longest_view;
+  constexpr size_t window = Input::longest_peek;
   for (size_t first = 1;; first = 0) {
     ByteSpan bytes = SONDE_TRY(input.peek(window));
     const bool ends_input = bytes.size() < window;

@@ -36,7 +36,7 @@ Result<> Spool::start_piece() {
   if (!file_ || file_size_ >= file_limit) {
     UniqueFd fd = SONDE_TRY(make_temporary_file());
     file_fd_ = fd.get();
-    file_ = map_file(std::move(fd), "a temporary file");
+    file_ = file_storage(std::move(fd), "a temporary file");
     file_size_ = 0;
   }
   piece_ = nullptr;

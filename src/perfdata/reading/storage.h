@@ -11,13 +11,9 @@ namespace sonde::perfdata {
 
 class Storage {
  public:
-  using Hold = std::shared_ptr<const void>;
-  // A view can always be this long, which is more than a block or a record.
-  static constexpr size_t longest_view = 128 << 10;
-
   virtual ~Storage() = default;
-  // The bytes from `offset` on: at least `size` of them. They last as long as `hold` and this object do.
-  virtual Result<ByteSpan> view(uint64_t offset, size_t size, Hold& hold) const = 0;
+  // As many bytes from `offset` on as `room` has. They are put there, unless they lie in memory already.
+  virtual Result<ByteSpan> read(uint64_t offset, std::span<std::byte> room) const = 0;
 };
 
 // A buffer that is filled from the front, and never moves.
@@ -32,8 +28,8 @@ class MemoryStorage : public Storage {
     std::memcpy(bytes_.get() + size_, bytes.data(), bytes.size());
     size_ += bytes.size();
   }
-  Result<ByteSpan> view(uint64_t offset, size_t size, Hold&) const override {
-    return ByteSpan(bytes_.get() + offset, size);
+  Result<ByteSpan> read(uint64_t offset, std::span<std::byte> room) const override {
+    return ByteSpan(bytes_.get() + offset, room.size());
   }
 
  private:
@@ -42,8 +38,8 @@ class MemoryStorage : public Storage {
   size_t size_ = 0;
 };
 
-// Maps a few megabytes at a time, for as long as someone holds them, so a file is never resident as a whole.
-// The caller keeps within the file's size.
-std::shared_ptr<const Storage> map_file(UniqueFd fd, std::string name);
+// Copying into a buffer that stays in the CPU's cache takes half as long as mapping, and threads do not hold each other
+// up. The caller keeps within the file's size.
+std::shared_ptr<const Storage> file_storage(UniqueFd fd, std::string name);
 
 }  // namespace sonde::perfdata
