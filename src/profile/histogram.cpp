@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "perfdata/wait_sample.h"
+#include "profile/source_preloader.h"
 #include "resolve/evaluator_folding.h"
 
 namespace sonde::profile {
@@ -264,6 +265,12 @@ Result<std::vector<Histogram>> count_samples(resolve::Recording& recording, cons
   pass.take = [&histograms, also = std::move(pass.take)](resolve::Records records, resolve::Worker& worker) {
     histograms[worker.index].add(records, worker);
     if (also) also(records, worker);
+  };
+  std::optional<std::jthread> preloader;
+  pass.progress = [&, also = std::move(pass.progress)](uint64_t done, uint64_t total) {
+    if (!preloader && done < total && recording.worker_count() > 1)
+      preloader = preload_sources(histograms, query, recording.frames());
+    if (also) also(done, total);
   };
   SONDE_TRY(recording.run(pass));
   if (std::ranges::any_of(histograms, &Histogram::has_overlong_wait)) {

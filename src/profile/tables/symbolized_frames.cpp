@@ -57,11 +57,11 @@ std::vector<FileFrames> group_by_file(std::span<const uint8_t> roles, const reso
 std::vector<UsedFrame> list_used_frames(std::span<const Histogram> histograms, const resolve::FrameTable& frames,
                                         WorkerPool& pool, const std::function<void(const UsedFrame&)>& look_up) {
   std::vector<FileFrames> files = group_by_file(find_roles(histograms, frames.size()), frames);
-  // A file's first frame loads its tables, and others of it would only wait for that.
+  // One frame loads its file's tables, and others would only wait for that. The middle one likely lies in a large unit.
   pool.for_each(files.size(), [&](size_t file, size_t) {
     // Stray addresses share nothing. As they came is also the order of the stacks that will ask for them.
     if (files[file].dso) std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
-    look_up(files[file].frames.front().second);
+    look_up(files[file].frames[files[file].frames.size() / 2].second);
   });
   std::vector<UsedFrame> all;
   all.reserve(frames.size());
