@@ -52,7 +52,7 @@ void Histogram::count_pending() {
     has_each_time = false;
     timed_entries = {};
   }
-  pending_.clear();
+  pending_.truncate(0);
   pending_stacks_.clear();
   pending_times_.clear();
 }
@@ -82,7 +82,7 @@ bool Histogram::is_resolved(resolve::FrameId frame) const {
     key.context = context_id();
   }
   if (is_wanted) {
-    pending_.emplace_back() = {key, weight};  // With arguments they would go through memory, and stall.
+    pending_.push_back({key, weight});
   } else {
     events[event].filtered_out += weight;
   }
@@ -217,13 +217,13 @@ void Histogram::count_in_time(const resolve::SampleView& view, EntryKey key, Wei
       const uint64_t end = (slice + 1) << slicer.shift;
       set_context(context_.size() - 1, slice);
       key.context = context_id();
-      pending_.emplace_back(key, Weight{end - from, 0});
+      pending_.push_back({key, {end - from, 0}});
       weight.period -= end - std::exchange(from, end);
     }
     set_context(context_.size() - 1, slice);
   }
   key.context = context_id();
-  pending_.emplace_back(key, weight);
+  pending_.push_back({key, weight});
 }
 
 // Keeps the stack for stack_of(), and gives the frame that counts as sampled.

@@ -135,7 +135,7 @@ class alignas(64) Histogram {
   std::vector<resolve::FrameId> history_;
   absl::flat_hash_map<const resolve::Function*, bool> absorbers_;  // What Query::absorbs_callees has said.
   // A group of samples is counted together, so that its look-ups wait for memory together.
-  std::vector<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
+  GrowingArray<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;
   struct PendingTime {
     uint64_t time;

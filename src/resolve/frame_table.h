@@ -16,6 +16,7 @@ class FrameTable {
 
   FrameId intern(const FrameKey& key);
   size_t size() const { return size_; }
+  void shed() { frame_ids_.shed(); }  // Saves memory. Only while no other thread interns.
 
   // For fetching memory ahead: what `intern` will read first, what it will read next, and what a known frame has.
   void prefetch_slot(const FrameKey& key) const { frame_ids_.prefetch(key.hash()); }

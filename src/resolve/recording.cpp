@@ -117,6 +117,7 @@ Result<> Recording::run(const Pass& pass) {
     auto next = std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return next_batch(); });
     machine_.apply(*batch, metadata().events);
     if (pass.take && !SONDE_TRY(run_batch(*batch, pass))) return {};
+    frames_.shed();
     if (pass.progress) pass.progress(done, reader_->total_bytes());
     batch.reset();
     batch = SONDE_TRY(next.get());

@@ -37,18 +37,30 @@ class GrowingArray {
   void append(std::span<const T> items) { std::uninitialized_copy(items.begin(), items.end(), extend(items.size())); }
   void truncate(size_t size) { size_ = size; }
 
-  [[gnu::noinline]] void reserve(size_t capacity) {
-    if (capacity <= capacity_) return;
-    void* grown = std::realloc(static_cast<void*>(begin_), capacity * sizeof(T));
-    if (!grown) {
-      if (const std::new_handler handler = std::get_new_handler()) handler();
-      throw std::bad_alloc();
+  void reserve(size_t capacity) {
+    if (capacity > capacity_) set_capacity(capacity);
+  }
+
+  // Visits the items, the last first, and gives their memory back as it goes.
+  template <typename Visit>
+  void drain(Visit visit) {
+    constexpr size_t between_shrinks = (1 << 20) / sizeof(T);
+    for (; size_ > 0; --size_) {
+      if (size_ % between_shrinks == 0) set_capacity(size_);
+      visit(begin_[size_ - 1]);
     }
-    begin_ = static_cast<T*>(grown);
-    capacity_ = capacity;
   }
 
  private:
+  [[gnu::noinline]] void set_capacity(size_t capacity) {
+    void* moved = std::realloc(static_cast<void*>(begin_), capacity * sizeof(T));
+    if (!moved) {
+      if (const std::new_handler handler = std::get_new_handler()) handler();
+      throw std::bad_alloc();
+    }
+    begin_ = static_cast<T*>(moved);
+    capacity_ = capacity;
+  }
   T* extend(size_t count) {
     if (capacity_ - size_ < count) [[unlikely]]
       reserve(std::max<size_t>(2 * (size() + count), 8));

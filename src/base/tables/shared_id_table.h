@@ -31,6 +31,13 @@ class SharedIdTable {
     return shards_[shard_of(hash)].current().find(hash, [](uint32_t) { return true; });
   }
 
+  // Frees what the table has outgrown. No other thread may be using it.
+  void shed() {
+    for (Shard& shard : shards_) {
+      if (!shard.generations.empty()) shard.generations.erase_after(shard.generations.begin(), shard.generations.end());
+    }
+  }
+
  private:
   static constexpr int shard_bits = 5;
   static constexpr uint32_t vacant = UINT32_MAX;

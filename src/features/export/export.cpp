@@ -1,5 +1,7 @@
 // `export`: a recording's stacks in the format of another program.
 
+#include <malloc.h>
+
 #include "base/text.h"
 #include "cli/choice.h"
 #include "command/result_file.h"
@@ -50,7 +52,8 @@ class Export : public Command {
     command::ResultFile file = SONDE_TRY(command::ResultFile::open(path_, stacks_.input.files()));
     const auto profile =
         std::make_shared<profile::StackProfile>(SONDE_TRY(stacks_.read_recording(input, context)).profile);
-    context.leftovers.push_back(profile);
+    context.leftovers = {profile};  // The recording's symbols and debug info make room for the text.
+    ::malloc_trim(0);
     stacks_.hide_idle_threads(*profile, context.notes);
     const std::vector<profile::StackMeasure> measures = SONDE_TRY(choose_measures(*profile, context.notes));
     SONDE_TRY(file.write(context, [&](Output& out) -> Result<> {

@@ -168,12 +168,13 @@ class StackJoiner {
       return is_waiting && details_.marks_waiting ? builder_.child(node, builder_.frame(waiting_frame)) : node;
     };
 
-    for (const auto& [key, weight] : histogram.weights.take_entries()) {
+    histogram.weights.take_entries().drain([&](const std::pair<Histogram::EntryKey, Weight>& entry) {
+      const auto& [key, weight] = entry;
       StackCount& count = builder_.profile.counts.emplace_back(contexts[key.context]);
       count.node = node_of(key);
       count.samples = weight.samples;
       count.period = weight.period;
-    }
+    });
 
     if (!has_each_time) return;
     std::vector<std::vector<TimedSample>>& samples = builder_.profile.samples;
