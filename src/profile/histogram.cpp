@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "perfdata/wait_sample.h"
-#include "profile/source_preloader.h"
 #include "resolve/evaluator_folding.h"
 
 namespace sonde::profile {
@@ -258,19 +257,30 @@ std::span<const resolve::FrameId> Histogram::stack_of(const resolve::SampleView&
   return history_;
 }
 
+namespace {
+
+// A filter may leave out all samples of a file, which must then not be looked for.
+std::optional<resolve::Pass::Preload> names_to_preload(const Query& query) {
+  bool functions = query.graphs, sources = false;
+  for (const SortKey& key : query.layout.keys) {
+    functions |= key.code && key.code->needs_function;
+    sources |= key.code && key.code->needs_source;
+  }
+  if (!functions || !query.filter.accepts_all() || query.sample_test) return std::nullopt;
+  const bool stacks = query.keeps_stacks() && query.max_stack == SIZE_MAX;
+  return resolve::Pass::Preload{stacks, sources || (stacks && query.inlines)};
+}
+
+}  // namespace
+
 Result<std::vector<Histogram>> count_samples(resolve::Recording& recording, const Query& query, resolve::Pass pass) {
   std::vector<Histogram> histograms(recording.worker_count(), Histogram(query, recording));
   pass.reads_stacks = query.reads_stacks();
+  pass.preload = names_to_preload(query);
   pass.heap = {.views = query.heap_views, .span = query.filter.whole_span()};
   pass.take = [&histograms, also = std::move(pass.take)](resolve::Records records, resolve::Worker& worker) {
     histograms[worker.index].add(records, worker);
     if (also) also(records, worker);
-  };
-  std::optional<std::jthread> preloader;
-  pass.progress = [&, also = std::move(pass.progress)](uint64_t done, uint64_t total) {
-    if (!preloader && done < total && recording.worker_count() > 1)
-      preloader = preload_sources(histograms, query, recording.frames());
-    if (also) also(done, total);
   };
   SONDE_TRY(recording.run(pass));
   if (std::ranges::any_of(histograms, &Histogram::has_overlong_wait)) {

@@ -8,6 +8,7 @@
 #include "base/lost_pages.h"
 #include "base/text.h"
 #include "base/wall_time.h"
+#include "resolve/preloading.h"
 
 namespace sonde::resolve {
 
@@ -111,11 +112,17 @@ Result<> Recording::run(const Pass& pass) {
   if (!pass.reads_stacks) reader_->leave_out_stack_copies();
   if (pass.take) SONDE_TRY(read_heap(pass.heap));
   std::optional<perfdata::Batch> batch = SONDE_TRY(next_batch());
+  const bool preloads = pass.preload && reads_ahead_ && switch_options_.empty();
+  std::jthread preloader;
   while (batch) {
     machine_.learn(metadata().features);
     const uint64_t done = reader_->bytes_read();
     auto next = std::async(reads_ahead_ ? std::launch::async : std::launch::deferred, [&] { return next_batch(); });
     machine_.apply(*batch, metadata().events);
+    // The first batch may hold little more than the start of the program.
+    const bool is_telling = batch->blocks.size() >= blocks_to_preload || done >= reader_->total_bytes();
+    if (preloads && is_telling && !preloader.joinable())
+      preloader = SONDE_TRY(start_preloading(*batch, *pass.preload, *this));
     if (pass.take && !SONDE_TRY(run_batch(*batch, pass))) return {};
     frames_.shed();
     if (pass.progress) pass.progress(done, reader_->total_bytes());

@@ -38,6 +38,11 @@ struct alignas(64) Worker {
 
 // One trip through all the records. When a window is taken, the machine knows all that led up to its records.
 struct Pass {
+  struct Preload {
+    bool stacks = false;   // Of every frame, and not just the sampled one.
+    bool sources = false;  // Inlines and lines, besides the function.
+  };
+
   size_t window_bytes = 128 << 10;
   std::function<void(Records, Worker&)> take;  // On many threads at once. If unset, only the machine learns.
   // If set, windows hold their records by time, and this follows each `take` on the same worker, one at a time and by
@@ -46,6 +51,7 @@ struct Pass {
   std::function<void(uint64_t done, uint64_t total)> progress;  // After each batch, in bytes.
   bool reads_stacks = true;  // Without them, the copies of stacks, which can be most of a file, are left in it.
   perfdata::HeapChoice heap;
+  std::optional<Preload> preload;  // The names that will be wanted for all samples. See preloading.h.
 };
 
 class Recording {

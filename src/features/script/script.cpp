@@ -133,6 +133,18 @@ size_t script_window_bytes(const perfdata::EventTable& events, const ScriptStyle
   return style.shows_stacks && style.inlines ? 32 << 10 : 192 << 10;
 }
 
+std::optional<resolve::Pass::Preload> names_to_preload(const ScriptPlan& plan, const perfdata::EventTable& events) {
+  bool stacks = false;
+  for (uint32_t event = 0; event < events.size(); ++event) {
+    if (events[event].attr.is_dummy()) continue;
+    if (!plan.fields[event].has(ScriptField::sym)) return std::nullopt;
+    stacks |= events[event].attr.samples(perfdata::sample_field::callchain);
+  }
+  if (!plan.filter.accepts_all()) return std::nullopt;
+  stacks &= plan.style.shows_stacks && plan.style.max_stack == SIZE_MAX;
+  return resolve::Pass::Preload{stacks, stacks && plan.style.inlines};
+}
+
 // Anywhere else, a line of progress would get in the way of the text or of a pager.
 bool output_goes_to_a_file() {
   struct stat status{};
@@ -219,12 +231,12 @@ class Script : public Command {
     if (output_goes_to_a_file() && !plugins_.is_used()) progress.emplace(context.notes, "printing");
     resolve::Pass pass{.window_bytes = script_window_bytes(recording.metadata().events, plan.style)};
     pass.heap.span = plan.filter.whole_span();
+    if (!plugins_.is_used()) pass.preload = names_to_preload(plan, recording.metadata().events);
     pass.take = [&](resolve::Records records, resolve::Worker& worker) {
       auto& formatter = formatters[worker.index];
       if (!formatter) {
         formatter = std::make_unique<ScriptFormatter>(plan, recording, worker);
         if (plugins_.is_used()) formatter->set_hook(plugins_);
-        formatter->prepare_first(records);
       }
       formatter->for_each_fetched(records, [&](const perfdata::OrderedRecord& record) {
         if (options_.show_rounds) rounds_.add_those_before(record.order.time, formatter->chunk().text);

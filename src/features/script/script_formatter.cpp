@@ -67,15 +67,6 @@ ScriptFormatter::ScriptFormatter(const ScriptPlan& plan, const resolve::Recordin
   }
 }
 
-void ScriptFormatter::prepare_first(resolve::Records records) {
-  const bool shows_all = plan_.filter.accepts_all() && plan_.style.max_stack == SIZE_MAX;
-  if (reach_ != resolve::Lookahead::Reach::whole_stack || !plan_.style.inlines || !shows_all) return;
-  const resolve::FrameTable& frames = recording_.frames();
-  for (const resolve::FrameId frame : lookahead_.resolve(records, *reach_)) {
-    if (frames[frame].dso && !frames[frame].dso->in_kernel()) frames.sites(frame);
-  }
-}
-
 void ScriptFormatter::add(const perfdata::OrderedRecord& record) {
   if (record.record.type() != perfdata::RecordType::sample) {
     if (hook_) hook_->take_side_band(record);

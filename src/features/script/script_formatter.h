@@ -55,10 +55,6 @@ class ScriptFormatter {
     });
   }
 
-  // Loads the debug info that these need, in the time that their kernel frames would only wait for the kernel's
-  // symbols.
-  void prepare_first(resolve::Records records);
-
   void set_hook(SampleHook& hook) { hook_ = &hook; }
   void add(const perfdata::OrderedRecord& record);
   ScriptChunk& chunk() { return chunk_; }
