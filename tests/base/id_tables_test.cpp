@@ -48,6 +48,24 @@ TEST(SharedIdTable, AddsEachItemOnceWhileManyThreadsMakeItGrow) {
   });
   EXPECT_EQ(added, distinct);
   EXPECT_EQ(wrong, 0U);
+
+  table.shed();
+  for (uint32_t item = 0; item < distinct; ++item) {
+    const auto is_item = [&](uint32_t id) { return items[id] == item; };
+    ASSERT_LT(table.find_or_add(hash_words(item / 2, 0), is_item, [] { return distinct; }), distinct);
+  }
+}
+
+TEST(GrowingArray, KeepsItsItemsWhileItGrowsAndWhileItIsDrained) {
+  constexpr uint64_t count = 400'000;  // Several steps of shrinking.
+  GrowingArray<uint64_t> array;
+  for (uint64_t item = 0; item < count; ++item) array.push_back(item);
+  const GrowingArray<uint64_t> copy = array;
+  uint64_t left = count, wrong = 0;
+  array.drain([&](uint64_t item) { wrong += item != --left || item != copy[left]; });
+  EXPECT_EQ(wrong, 0U);
+  EXPECT_EQ(left, 0U);
+  EXPECT_EQ(array.size(), 0U);
 }
 
 }  // namespace

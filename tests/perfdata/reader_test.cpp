@@ -1,5 +1,7 @@
 #include "perfdata/reading/reader.h"
 
+#include <unistd.h>
+
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -92,6 +94,17 @@ TEST_F(Reading, AFileCutAtAnyByteGivesItsWholeSamplesAndOneWarning) {
       }
     }
   }
+}
+
+TEST_F(Reading, AFileThatIsEmptiedWhileItIsBeingReadGivesAnError) {
+  const std::string path = three_samples().write(sandbox.path("perf.data"));
+  Reader reader = Reader::open(path, notes).value();
+  const Batch batch = reader.next_batch().value().value();
+  ASSERT_EQ(::truncate(path.c_str(), 0), 0);
+  WindowReader windows;
+  const auto records = windows.read(batch.unordered_windows(1 << 20).at(0), reader.metadata().events);
+  ASSERT_FALSE(records);
+  EXPECT_THAT(records.error().summary(), HasSubstr("cut short while it was being read"));
 }
 
 TEST_F(Reading, ADamagedRecordCostsOnlyItselfAndTheWarningHasItsOffset) {
