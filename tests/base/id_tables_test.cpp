@@ -62,7 +62,10 @@ TEST(GrowingArray, KeepsItsItemsWhileItGrowsAndWhileItIsDrained) {
   for (uint64_t item = 0; item < count; ++item) array.push_back(item);
   const GrowingArray<uint64_t> copy = array;
   uint64_t left = count, wrong = 0;
-  array.drain([&](uint64_t item) { wrong += item != --left || item != copy[left]; });
+  array.drain([&](uint64_t item) {
+    --left;
+    wrong += item != left || item != copy[left];
+  });
   EXPECT_EQ(wrong, 0U);
   EXPECT_EQ(left, 0U);
   EXPECT_EQ(array.size(), 0U);

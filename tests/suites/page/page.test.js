@@ -238,7 +238,7 @@ describe(`${browserName}, the rest`, () => {
     assert.equal((await page.texts("#flames .slivers.match")).length, 1);
     assert.equal((await page.rows("functions"))[0].at(-1), "</script><!--&");
     await page.tab.close();
-    await view("-i new.data", { search: "early" });
+    await view("-i new.data", { search: "\\bearly\\b" }); // Some kernel functions have "_early" in their names.
     assert.equal(await page.text("#matched"), "No function matches");
     await page.go({ search: "*(" });
     assert.match(await page.text("#matched"), /not a valid regular expression/);
