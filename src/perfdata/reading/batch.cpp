@@ -28,13 +28,16 @@ void merge_runs(std::vector<OrderedRecord>& records, std::vector<OrderedRecord>&
 Result<std::span<const OrderedRecord>> WindowReader::read(const Window& window, const EventTable& events) {
   size_t total = 0;
   for (const Block* block : window.blocks) total += block->size;
-  if (room_.size() < total) room_ = Bytes(total + total / 4);
+  if (room_size_ < total) {
+    room_size_ = total + total / 4;
+    room_ = std::make_unique_for_overwrite<std::byte[]>(room_size_);
+  }
   records_.clear();
 
   const auto is_apart = [](const Block* a, const Block* b) {
     return a->storage != b->storage || a->offset + a->size != b->offset;
   };
-  std::span<std::byte> room = room_;
+  std::span<std::byte> room(room_.get(), total);
   for (auto next = window.blocks.begin(); next != window.blocks.end();) {
     const auto last = std::min(std::adjacent_find(next, window.blocks.end(), is_apart), window.blocks.end() - 1);
     const uint64_t start = (*next)->offset, size = (*last)->offset + (*last)->size - start;

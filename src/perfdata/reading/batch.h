@@ -54,7 +54,8 @@ class WindowReader {
  private:
   void add_records(const Block& block, ByteSpan bytes, const Window& window, const EventTable& events);
 
-  Bytes room_;
+  std::unique_ptr<std::byte[]> room_;  // Not cleared, so it costs nothing where the records lie in memory.
+  size_t room_size_ = 0;
   std::vector<OrderedRecord> records_;
   std::vector<OrderedRecord> spare_;
 };
