@@ -261,14 +261,9 @@ namespace {
 
 // A filter may leave out all samples of a file, which must then not be looked for.
 std::optional<resolve::Pass::Preload> names_to_preload(const Query& query) {
-  bool functions = query.graphs, sources = false;
-  for (const SortKey& key : query.layout.keys) {
-    functions |= key.code && key.code->needs_function;
-    sources |= key.code && key.code->needs_source;
-  }
-  if (!functions || !query.filter.accepts_all() || query.sample_test) return std::nullopt;
+  if (!query.needs_functions() || !query.filter.accepts_all() || query.sample_test) return std::nullopt;
   const bool stacks = query.keeps_stacks() && query.max_stack == SIZE_MAX;
-  return resolve::Pass::Preload{stacks, sources || (stacks && query.inlines)};
+  return resolve::Pass::Preload{stacks, query.keys_need_source() || (stacks && query.inlines)};
 }
 
 }  // namespace

@@ -50,6 +50,13 @@ struct Query {
   size_t most_timed_samples = 0;  // Under in_slices: if there are no more than this, each keeps its own time as well.
 
   bool counts_branches() const { return unit == Unit::branch || unit == Unit::block; }
+  bool needs_functions() const {
+    return graphs ||
+           std::ranges::any_of(layout.keys, [](const SortKey& key) { return key.code && key.code->needs_function; });
+  }
+  bool keys_need_source() const {
+    return std::ranges::any_of(layout.keys, [](const SortKey& key) { return key.code && key.code->needs_source; });
+  }
   bool keeps_stacks() const { return graphs || layout.has_children(); }
   bool reads_stacks() const {
     return keeps_stacks() || absorbs_callees || std::ranges::any_of(layout.keys, &SortKey::needs_stack);

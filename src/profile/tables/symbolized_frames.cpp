@@ -108,14 +108,10 @@ class RunNumberer {
 class FrameSymbolizer {
  public:
   FrameSymbolizer(const Query& query, const resolve::FrameTable& frames, WorkerPool& pool)
-      : query_(query), frames_(frames), pool_(pool), needs_function_(query.graphs) {
+      : query_(query), frames_(frames), pool_(pool) {
     for (const SortKey& key : query.layout.keys) {
-      if (!key.code) continue;
-      keys_.push_back(&key - query.layout.keys.data());
-      needs_function_ |= key.code->needs_function;
-      needs_source_ |= key.code->needs_source;
+      if (key.code) keys_.push_back(&key - query.layout.keys.data());
     }
-    stacks_need_source_ = needs_source_ || (query.graphs && query.graph_label.needs_source);
   }
 
   SymbolizedFrames name(std::span<const Histogram> histograms, Profile& profile) {
@@ -233,9 +229,9 @@ class FrameSymbolizer {
   const resolve::FrameTable& frames_;
   WorkerPool& pool_;
   std::vector<size_t> keys_;  // Those that are about code.
-  bool needs_function_;
-  bool needs_source_ = false;
-  bool stacks_need_source_ = false;
+  const bool needs_function_ = query_.needs_functions();
+  const bool needs_source_ = query_.keys_need_source();
+  const bool stacks_need_source_ = needs_source_ || (query_.graphs && query_.graph_label.needs_source);
   // The rest is in the order of used_. A frame has one place for being sampled, and then one for each line of a
   // stack.
   std::vector<UsedFrame> used_;

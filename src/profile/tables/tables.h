@@ -25,7 +25,7 @@ using Label = uint32_t;  // One line of a stack, in Profile::labels.
 // A distinct stack, in the order in which graphs show it.
 struct Path {
   uint32_t stack;   // In Profile::stacks.
-  uint32_t shared;  // At least this many of its first labels are those of the path before it.
+  uint32_t shared;  // How many first labels it has in common with the one before. With fewer, trees show false forks.
   Weight weight;
 };
 
