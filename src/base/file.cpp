@@ -60,19 +60,23 @@ Result<std::string> read_file(const std::string& path) {
   return *std::move(text);
 }
 
-tl::expected<std::string, int> read_to_end(int fd) {
-  // For a long file that reports no size, such as /proc/kallsyms. Pages that are never written cost nothing.
-  constexpr size_t ample_room = 32 << 20;
-  std::string text;
+tl::expected<void, int> read_in_pieces(int fd, const TakePiece& take) {
   std::array<std::byte, 64 << 10> piece;
   while (true) {
     const auto count = read_fully(fd, piece);
     if (!count) return tl::unexpected(count.error());
-    text += as_text(std::span(piece).first(*count));
-    if (*count < piece.size()) return text;
-    if (struct stat status{}; text.size() == piece.size() && ::fstat(fd, &status) == 0)
-      text.reserve(status.st_size > 0 ? status.st_size : ample_room);
+    if (!take(as_text(std::span(piece).first(*count))) || *count < piece.size()) return {};
   }
+}
+
+tl::expected<std::string, int> read_to_end(int fd) {
+  std::string text;
+  const auto add = [&](std::string_view piece) {
+    if (struct stat status{}; !text.empty() && ::fstat(fd, &status) == 0) text.reserve(status.st_size);
+    text += piece;
+    return true;
+  };
+  return read_in_pieces(fd, add).map([&] { return std::move(text); });
 }
 
 Result<UniqueFd> make_temporary_file() {

@@ -1,5 +1,6 @@
 // File descriptors, and whole reads and writes.
 #pragma once
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -33,6 +34,10 @@ Result<UniqueFd> open_regular_file(const std::string& path);
 
 // Also reads files that report no size, as in procfs and sysfs.
 Result<std::string> read_file(const std::string& path);
+
+// Gives `take` all that is left to read of it, until that returns false. Fails with the errno.
+using TakePiece = std::function<bool(std::string_view)>;
+tl::expected<void, int> read_in_pieces(int fd, const TakePiece& take);
 
 // All that is left to read of it, or the errno.
 tl::expected<std::string, int> read_to_end(int fd);

@@ -1,6 +1,7 @@
 #include "image/kallsyms.h"
 
 #include <charconv>
+#include <random>
 
 #include "base/lines.h"
 #include "image/index/packed_table.h"
@@ -75,40 +76,100 @@ class KallsymsImage : public Image {
 
 }  // namespace
 
-Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string text, const std::string& path) {
-  if (text.size() > longest_listing)
+Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(std::string_view text, const std::string& path) {
+  const auto read = [&](const TakePiece& take) -> Result<> {
+    take(text);
+    return {};
+  };
+  return parse(read, path);
+}
+
+Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(const std::function<Result<>(const TakePiece&)>& read,
+                                                        const std::string& path) {
+  // Pages that are never written cost nothing, and growing would.
+  constexpr size_t ample_symbols = 1 << 19, usual_name = 32;
+  std::shared_ptr<Kallsyms> list(new Kallsyms(path));
+  list->names_.reserve(ample_symbols * usual_name);
+  list->entries_[""].reserve(ample_symbols);
+
+  size_t size = 0;
+  std::string unread;
+  SONDE_TRY(read([&](std::string_view piece) {
+    if ((size += piece.size()) > longest_listing) return false;
+    const size_t whole_lines = piece.rfind('\n') + 1;
+    if (whole_lines > 0) {
+      list->add_lines(unread.append(piece.substr(0, whole_lines)));
+      unread.clear();
+    }
+    unread += piece.substr(whole_lines);
+    return true;
+  }));
+  if (size > longest_listing)
     return fail("cannot use " + path, "it is larger than 1 GB", "it should be a copy of /proc/kallsyms");
-  text.resize(align_up(text.size(), sizeof(uint64_t)), '\n');  // An index keeps whole words.
-  std::shared_ptr<Kallsyms> list(new Kallsyms(std::move(text), path));
-  list->read_lines();
-  const auto kernel = list->listed_for({}).entries();
-  if (kernel.empty()) {
-    return fail("cannot use " + path, "it lists no kernel symbols", "it should be a copy of /proc/kallsyms");
-  }
-  if (raw(kernel.back().start) == 0) {
-    return fail("cannot use " + path, "the kernel hid its addresses from the user who read it",
-                "run as root, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1 with sysctl");
-  }
+  list->add_lines(unread);
+  SONDE_TRY(list->finish());
   return list;
 }
 
-std::shared_ptr<const Kallsyms> Kallsyms::unpack(std::shared_ptr<const Index> index, const std::string& path) {
-  PackedTable table(index->find(0), {});
-  const auto text_number = table.take_array<uint64_t>();
-  const std::string_view text = text_number.empty() ? "" : as_text(index->find(text_number.front()));
-  std::shared_ptr<Kallsyms> list(new Kallsyms({}, path));
-  list->index_ = std::move(index);
-  for (const PackedText module : table.take_array<PackedText>())
-    list->by_module_.try_emplace(table.text(module), table.take_array<ListedSymbols::Entry>(), text);
-  return text.empty() || list->listed_for({}).entries().empty() ? nullptr : list;
+void Kallsyms::add_lines(std::string_view text) {
+  std::string_view module;
+  std::vector<ListedSymbols::Entry>* entries = &entries_[""];
+  for (LineReader lines(text); const auto each = lines.next();) {
+    const auto line = parse_kallsyms_line(*each);
+    if (!line) continue;
+    if (line->module != module) entries = &entries_[std::string(module = line->module)];
+    const Symbol& symbol = line->symbol;
+    entries->push_back({symbol.start, static_cast<uint32_t>(names_.size()), static_cast<uint32_t>(symbol.name.size()),
+                        static_cast<uint32_t>(symbol.binding)});
+    names_ += symbol.name;
+  }
 }
 
+Result<> Kallsyms::finish() {
+  using Entry = ListedSymbols::Entry;
+  names_.resize(align_up(names_.size(), sizeof(uint64_t)));  // An index keeps whole words.
+  for (auto& [module, listed] : entries_) {
+    if (!std::ranges::is_sorted(listed, {}, &Entry::start)) std::ranges::stable_sort(listed, {}, &Entry::start);
+    by_module_.try_emplace(module, listed, names_);
+  }
+  const auto kernel = listed_for({}).entries();
+  if (kernel.empty()) {
+    return fail("cannot use " + path_, "it lists no kernel symbols", "it should be a copy of /proc/kallsyms");
+  }
+  if (raw(kernel.back().start) == 0) {
+    return fail("cannot use " + path_, "the kernel hid its addresses from the user who read it",
+                "run as root, or set kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1 with sysctl");
+  }
+  return {};
+}
+
+std::shared_ptr<const Kallsyms> Kallsyms::unpack(std::shared_ptr<const Index> index, const std::string& path) {
+  using Entry = ListedSymbols::Entry;
+  PackedTable table(index->find(0), {});
+  const auto numbers = table.take_array<uint64_t>();
+  if (numbers.size() != 2) return nullptr;
+  const std::string_view names = as_text(index->find(numbers[0]));
+  const ByteSpan kernel = index->find(numbers[1]);
+  if (names.empty() || kernel.empty()) return nullptr;
+  std::shared_ptr<Kallsyms> list(new Kallsyms(path));
+  list->index_ = std::move(index);
+  list->by_module_.try_emplace(
+      "", std::span(reinterpret_cast<const Entry*>(kernel.data()), kernel.size() / sizeof(Entry)), names);
+  for (const PackedText module : table.take_array<PackedText>())
+    list->by_module_.try_emplace(table.text(module), table.take_array<Entry>(), names);
+  return list;
+}
+
+// The two large parts are tables of their own, which spares copying them. Another run may keep its own at the same
+// time, so their numbers are drawn by chance.
 void Kallsyms::pack(const Index& index) const {
-  const auto lasts = [](std::string_view module) { return module != "[bpf]" && !module.starts_with("[__builtin__"); };
-  // Another run may keep its own text at the same time, which these entries would not fit.
-  const uint64_t text_number = std::hash<std::string>()(text_) | 1;
+  const auto lasts = [](std::string_view module) {
+    return !module.empty() && module != "[bpf]" && !module.starts_with("[__builtin__");
+  };
+  std::random_device chance;
+  const uint64_t names_number = std::uniform_int_distribution<uint64_t>(1, UINT64_MAX - 1)(chance);
   TablePacker packer;
-  packer.add_array(std::array{text_number});
+  packer.add_array(std::array{names_number, names_number + 1});
   std::vector<PackedText> modules;
   for (const auto& [module, entries] : entries_) {
     if (lasts(module)) modules.push_back(packer.add_text(module));
@@ -118,27 +179,9 @@ void Kallsyms::pack(const Index& index) const {
     if (lasts(module)) packer.add_array(entries);
   }
   if (!packer.is_whole()) return;
-  index.keep(text_number, as_bytes(text_));
+  index.keep(names_number, as_bytes(names_));
+  index.keep(names_number + 1, std::as_bytes(listed_for({}).entries()));
   index.keep(0, packer.finish());
-}
-
-void Kallsyms::read_lines() {
-  using Entry = ListedSymbols::Entry;
-  std::string_view module;
-  std::vector<Entry>* entries = &entries_[module];
-  entries->reserve(text_.size() / 32);
-  for (LineReader lines(text_); const auto text = lines.next();) {
-    const auto line = parse_kallsyms_line(*text);
-    if (!line) continue;
-    if (line->module != module) entries = &entries_[module = line->module];
-    const Symbol& symbol = line->symbol;
-    entries->push_back({symbol.start, static_cast<uint32_t>(symbol.name.data() - text_.data()),
-                        static_cast<uint32_t>(symbol.name.size()), static_cast<uint32_t>(symbol.binding)});
-  }
-  for (auto& [name, listed] : entries_) {
-    if (!std::ranges::is_sorted(listed, {}, &Entry::start)) std::ranges::stable_sort(listed, {}, &Entry::start);
-    by_module_.try_emplace(name, listed, text_);
-  }
 }
 
 const ListedSymbols& Kallsyms::listed_for(std::string_view module) const {

@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "base/result.h"
+#include "base/file.h"
 #include "image/image.h"
 #include "image/index/index.h"
 #include "image/listed_symbols.h"
@@ -15,7 +15,10 @@ class KernelCore;
 class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
  public:
   // Fails if there are no symbols, or the kernel hid their addresses.
-  static Result<std::shared_ptr<const Kallsyms>> parse(std::string text, const std::string& path);
+  static Result<std::shared_ptr<const Kallsyms>> parse(std::string_view text, const std::string& path);
+  // The same for a text that comes in pieces, of which only the names are kept.
+  static Result<std::shared_ptr<const Kallsyms>> parse(const std::function<Result<>(const TakePiece&)>& read,
+                                                       const std::string& path);
   // Null unless `pack` has been given that index. BPF programs and trampolines are left out.
   static std::shared_ptr<const Kallsyms> unpack(std::shared_ptr<const Index> index, const std::string& path);
   void pack(const Index& index) const;
@@ -32,13 +35,14 @@ class Kallsyms : public std::enable_shared_from_this<Kallsyms> {
                                      std::shared_ptr<const KernelCore> core = nullptr) const;
 
  private:
-  Kallsyms(std::string text, std::string path) : text_(std::move(text)), path_(std::move(path)) {}
-  void read_lines();
+  explicit Kallsyms(std::string path) : path_(std::move(path)) {}
+  void add_lines(std::string_view text);
+  Result<> finish();
   const ListedSymbols& listed_for(std::string_view module) const;
 
-  // The text and the entries are here, or in the index.
-  std::string text_;
-  std::map<std::string_view, std::vector<ListedSymbols::Entry>> entries_;
+  // The names and the entries are here, or in the index.
+  std::string names_;
+  std::map<std::string, std::vector<ListedSymbols::Entry>> entries_;
   std::shared_ptr<const Index> index_;
   std::string path_;
   std::map<std::string_view, ListedSymbols> by_module_;

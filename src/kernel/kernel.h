@@ -65,7 +65,10 @@ class Kernel {
   // Paths are absolute, in procfs, sysfs, tracefs or a cgroup file system.
   virtual SysResult<std::string> read_file(const std::string& path) = 0;
   virtual SysResult<std::string> read_start_of(const std::string& path) { return read_file(path); }  // A page or more.
-  virtual SysResult<std::vector<std::string>> list_folder(const std::string& path) = 0;              // Sorted.
+  virtual SysResult<> read_in_pieces(const std::string& path, const TakePiece& take) {
+    return read_file(path).map([&](const std::string& text) { take(text); });
+  }
+  virtual SysResult<std::vector<std::string>> list_folder(const std::string& path) = 0;  // Sorted.
   virtual SysResult<std::string> read_link(const std::string& path) = 0;
   virtual SysResult<UniqueFd> open_folder(const std::string& path) = 0;
 

@@ -93,18 +93,23 @@ class RealKernel : public Kernel {
   }
 
   SysResult<std::string> read_file(const std::string& path) override {
-    const UniqueFd file(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const UniqueFd file = open_to_read(path);
     if (!file) return last_error();
     return read_to_end(file.get());
   }
 
   SysResult<std::string> read_start_of(const std::string& path) override {
-    const UniqueFd file(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const UniqueFd file = open_to_read(path);
     if (!file) return last_error();
     std::array<std::byte, 4096> page;
     return read_fully(file.get(), page).map([&](size_t size) {
       return std::string(as_text(std::span(page).first(size)));
     });
+  }
+
+  SysResult<> read_in_pieces(const std::string& path, const TakePiece& take) override {
+    const UniqueFd file = open_to_read(path);
+    return file ? sonde::read_in_pieces(file.get(), take) : last_error();
   }
 
   SysResult<std::vector<std::string>> list_folder(const std::string& path) override {
@@ -160,6 +165,10 @@ class RealKernel : public Kernel {
   bool is_replay() override { return !sysfs_.empty(); }
 
  private:
+  UniqueFd open_to_read(const std::string& path) const {
+    return UniqueFd(::open(locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  }
+
   std::string locate(const std::string& path) const {
     return !sysfs_.empty() && path.starts_with("/sys/") ? sysfs_ + path.substr(4) : path;
   }

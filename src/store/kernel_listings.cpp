@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <thread>
+
 #include <fmt/format.h>
 
 #include "base/file_identity.h"
@@ -29,15 +31,21 @@ std::string live_listing_version(kernel::Kernel& running) {
   return version;
 }
 
+// Those who wait for the list need not wait for the disk too. The last of them to let go of it does.
+std::shared_ptr<const image::Kallsyms> keep_meanwhile(const std::shared_ptr<const image::Kallsyms>& list,
+                                                      std::shared_ptr<const image::Index> index) {
+  const auto keeper = std::make_shared<std::jthread>([list, index = std::move(index)] { list->pack(*index); });
+  return {list.get(), [list, keeper](const image::Kallsyms*) { keeper->join(); }};
+}
+
 KernelListing indexed_listing(const std::string& path, const IndexCache* indexes,
                               const std::function<std::string()>& version_now,
-                              const std::function<Result<std::string>()>& read) {
+                              const std::function<Result<>(const TakePiece&)>& read) {
   const std::string version = indexes ? version_now() : "";
   const std::shared_ptr<const image::Index> index = version.empty() ? nullptr : indexes->open("kallsyms " + version);
   if (auto kept = index ? image::Kallsyms::unpack(index, path) : nullptr) return kept;
-  auto list = SONDE_TRY(image::Kallsyms::parse(SONDE_TRY(read()), path));
-  if (index && version_now() == version) list->pack(*index);
-  return list;
+  auto list = SONDE_TRY(image::Kallsyms::parse(read, path));
+  return index && version_now() == version ? keep_meanwhile(list, index) : list;
 }
 
 }  // namespace
@@ -49,18 +57,18 @@ KernelListing read_listing_file(const std::string& path, const IndexCache& index
     struct stat status{};
     return ::fstat(file.get(), &status) == 0 && status.st_size >= worth_keeping ? file_version(status) : "";
   };
-  return indexed_listing(path, &indexes, version, [&]() -> Result<std::string> {
-    auto text = read_to_end(file.get());
-    if (!text) return fail_errno("cannot read " + path, text.error());
-    return *std::move(text);
+  return indexed_listing(path, &indexes, version, [&](const TakePiece& take) -> Result<> {
+    if (const auto done = read_in_pieces(file.get(), take); !done)
+      return fail_errno("cannot read " + path, done.error());
+    return {};
   });
 }
 
 KernelListing read_live_listing(kernel::Kernel& running, const IndexCache* indexes) {
-  const auto read = [&]() -> Result<std::string> {
-    auto text = running.read_file(live_listing_path);
-    if (text) return *std::move(text);
-    return fail_errno(fmt::format("cannot read {}", live_listing_path), text.error(), kernel_symbols_remedy);
+  const auto read = [&](const TakePiece& take) -> Result<> {
+    const auto done = running.read_in_pieces(live_listing_path, take);
+    if (done) return {};
+    return fail_errno(fmt::format("cannot read {}", live_listing_path), done.error(), kernel_symbols_remedy);
   };
   return indexed_listing(live_listing_path, indexes, [&] { return live_listing_version(running); }, read);
 }

@@ -124,7 +124,7 @@ void jit(ByteSpan input) {
   } else if (const auto map = image::open_perf_map(file.path(), notes)) {
     ask_about_symbols(**map);
   }
-  if (const auto list = image::Kallsyms::parse(std::string(as_text(input)), "list")) {
+  if (const auto list = image::Kallsyms::parse(as_text(input), "list")) {
     ask_about_symbols(*(*list)->image({}, 0, {}));
   }
 }
