@@ -1,8 +1,8 @@
 // What an image asks of the world around it, once it turns out to need more than its own file.
 #pragma once
+#include "base/tables/index.h"
 #include "image/elf/elf_file.h"
 #include "image/image.h"
-#include "image/index/index.h"
 
 namespace sonde::image {
 

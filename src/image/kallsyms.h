@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "base/file.h"
+#include "base/tables/index.h"
 #include "image/image.h"
-#include "image/index/index.h"
 #include "image/listed_symbols.h"
 
 namespace sonde::image {

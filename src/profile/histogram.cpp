@@ -33,10 +33,13 @@ Histogram::Histogram(const Query& query, const resolve::Recording& recording)
 
 void Histogram::add(resolve::Records records, resolve::Worker& worker) {
   using Reach = resolve::Lookahead::Reach;
-  resolve::for_each_sample_view(
-      records, worker, query_.filter, reads_stacks_ ? Reach::whole_stack : Reach::sampled_frame,
-      [this](resolve::SampleView& view) { view.event == cut_event_ ? add_in_parts(view) : add_sample(view); },
-      [this] { count_pending(); });
+  const auto add_each = [&](auto add_one) {
+    resolve::for_each_sample_view(records, worker, query_.filter,
+                                  reads_stacks_ ? Reach::whole_stack : Reach::sampled_frame, add_one,
+                                  [this] { count_pending(); });
+  };
+  if (counts_plainly()) return add_each([this](resolve::SampleView& view) { add_plain_sample(view); });
+  add_each([this](resolve::SampleView& view) { view.event == cut_event_ ? add_in_parts(view) : add_sample(view); });
 }
 
 void Histogram::count_pending() {
@@ -44,9 +47,13 @@ void Histogram::count_pending() {
   for (auto& [key, weight] : pending_) {
     if (key.callers != no_stack) key.callers = ids[key.callers];
   }
-  weights.add_all(pending_);
   for (const auto& [time, period, index] : pending_times_)
     timed_entries.push_back({time, period, pending_[index].first});
+  constexpr size_t most_remembered = 1 << 15;
+  last_entries_.resize(std::min(most_remembered, std::bit_ceil(recording_.frames().size())));
+  weights.add_all(pending_, [this](const EntryKey& key) -> uint32_t& {
+    return last_entries_[static_cast<size_t>(key.sampled) & (last_entries_.size() - 1)];
+  });
   if (query_.time == Query::Time::in_slices && timed_entries.size() > query_.most_timed_samples) {
     has_each_time = false;
     timed_entries = {};
@@ -87,6 +94,34 @@ bool Histogram::is_resolved(resolve::FrameId frame) const {
   }
 }
 
+[[gnu::always_inline]] inline Histogram::EntryKey Histogram::key_of(resolve::FrameId sampled,
+                                                                    std::span<const resolve::FrameId> stack) {
+  if (!keeps_stacks_ || stack.empty()) return {.sampled = sampled, .callers = no_stack};
+  return {.sampled = sampled, .innermost = stack.front(), .callers = pending_stacks_.add(stack.subspan(1))};
+}
+
+// Whether every sample counts once, by its period, where it was taken.
+bool Histogram::counts_plainly() const {
+  const bool leaves_some_out = query_.filter.selects_threads() || query_.sample_test || query_.hide_unresolved ||
+                               std::ranges::any_of(sample_keys_, &SortKey::drops_zero);
+  const bool changes_weights = query_.unit != Query::Unit::sample || query_.wall_time || query_.idle_share ||
+                               heap_events_ || has_latency_ || cut_event_ != UINT32_MAX;
+  const bool changes_frames =
+      merger_ || query_.absorbs_callees || query_.branch_history || recording_.folds_evaluator();
+  return !leaves_some_out && !changes_weights && !changes_frames && query_.time == Query::Time::ignored;
+}
+
+[[gnu::always_inline]] inline void Histogram::add_plain_sample(resolve::SampleView& view) {
+  ++events[view.event].samples;
+  const resolve::FrameId sampled = view.sampled_frame();
+  if (reads_stacks_) view.stack = stack_of(view);
+  set_context(0, view.event);
+  for (size_t i = 0; i < sample_keys_.size(); ++i) set_context(i + 1, sample_keys_[i]->value(view));
+  EntryKey key = key_of(sampled, view.stack);
+  key.context = context_id();
+  pending_.push_back({key, {view.sample.period, 1}});
+}
+
 void Histogram::add_sample(resolve::SampleView& view) {
   const perfdata::Sample& sample = view.sample;
   uint64_t period = query_.unit == Query::Unit::weight ? std::max<uint64_t>(sample.weight, 1) : sample.period;
@@ -114,12 +149,7 @@ void Histogram::add_sample(resolve::SampleView& view) {
       drop_callees(view, sampled);
   }
   if (query_.time != Query::Time::ignored) make_room_in_time(view);
-  EntryKey key{.sampled = sampled, .callers = no_stack};
-  if (keeps_stacks_ && !view.stack.empty()) {
-    key.innermost = view.stack.front();
-    key.callers = pending_stacks_.add(view.stack.subspan(1));
-  }
-  count(view, key, period, is_wanted);
+  count(view, key_of(sampled, view.stack), period, is_wanted);
 }
 
 void Histogram::drop_callees(resolve::SampleView& view, resolve::FrameId& sampled) {

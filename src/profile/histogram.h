@@ -99,7 +99,10 @@ class alignas(64) Histogram {
   bool has_overlong_wait = false;  // One that the keys cut into more than max_parts_of_wait.
 
  private:
+  bool counts_plainly() const;
+  void add_plain_sample(resolve::SampleView& view);
   void add_sample(resolve::SampleView& view);
+  EntryKey key_of(resolve::FrameId sampled, std::span<const resolve::FrameId> stack);
   void add_branches(resolve::SampleView& view, bool is_wanted);
   void add_in_parts(const resolve::SampleView& wait);
   bool merge_frames(resolve::SampleView& view, resolve::FrameId& sampled);
@@ -137,6 +140,7 @@ class alignas(64) Histogram {
   // A group of samples is counted together, so that its look-ups wait for memory together.
   GrowingArray<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;
+  std::vector<uint32_t> last_entries_;  // In `weights`, by the low bits of the sampled frame.
   struct PendingTime {
     uint64_t time;
     uint64_t period;

@@ -69,27 +69,18 @@ const std::string& Function::name() const {
 }
 
 FrameTable::~FrameTable() {
-  for (uint32_t id = 0; id < size_; ++id) {
+  for (uint32_t id = 0; id < size(); ++id) {
     if (const std::vector<Site>* sites = entry(FrameId{id}).sites; sites != &no_source_) delete sites;
   }
-  for (auto& chunk : chunks_) ::operator delete(chunk.load());
 }
 
 FrameId FrameTable::intern(const FrameKey& key) {
   const auto is_wanted = [&](uint32_t id) { return (*this)[FrameId{id}] == key; };
-  return FrameId{frame_ids_.find_or_add(key.hash(), is_wanted, [&] { return static_cast<uint32_t>(append(key)); })};
-}
-
-FrameId FrameTable::append(const FrameKey& key) {
-  const FrameId id{size_++};
-  if (const size_t chunk = place_of(id).first; !chunks_[chunk]) {
-    const std::lock_guard lock(chunks_mutex_);
-    if (!chunks_[chunk])
-      chunks_[chunk] = static_cast<Entry*>(::operator new(sizeof(Entry) << (first_chunk_bits + chunk)));
-  }
-  const bool is_nowhere = !key.dso && raw(key.offset) != perfdata::truncated_stack_address;
-  new (&entry(id)) Entry{key, is_nowhere ? nullptr : unresolved(), is_nowhere ? &no_source_ : nullptr};
-  return id;
+  const auto add = [&] {
+    const bool is_nowhere = !key.dso && raw(key.offset) != perfdata::truncated_stack_address;
+    return entries_.add(key, is_nowhere ? nullptr : unresolved(), is_nowhere ? &no_source_ : nullptr);
+  };
+  return FrameId{frame_ids_.find_or_add(key.hash(), is_wanted, add)};
 }
 
 bool FrameTable::is_truncation(FrameId id) const {
@@ -100,18 +91,14 @@ bool FrameTable::is_truncation(FrameId id) const {
 const Function* FrameTable::intern_function(const Function::Identity& identity) const {
   const uint64_t name_hash = identity.is_inlined ? std::hash<std::string_view>()(identity.stored_name) : 0;
   const uint32_t hash = hash_words(reinterpret_cast<uintptr_t>(identity.dso) ^ name_hash, raw(identity.address));
-  FunctionShard& shard = function_shards_[hash >> (32 - shard_bits)];
   const auto is_wanted = [&](uint32_t index) {
-    const Function::Identity& kept = shard.functions[index].identity();
+    const Function::Identity& kept = functions_[index].identity();
+    // Mostly they are the same bytes, which are far away and not worth reading.
+    const auto place_of = [](std::string_view name) { return std::pair(name.data(), name.size()); };
     return kept.dso == identity.dso && kept.address == identity.address && kept.is_inlined == identity.is_inlined &&
-           kept.stored_name == identity.stored_name;
+           (place_of(kept.stored_name) == place_of(identity.stored_name) || kept.stored_name == identity.stored_name);
   };
-  const auto add = [&] {
-    shard.functions.emplace_back(identity, demangle_);
-    return shard.functions.size() - 1;
-  };
-  const std::lock_guard lock(shard.mutex);
-  return &shard.functions[shard.ids.find_or_add(hash, is_wanted, add)];
+  return &functions_[function_ids_.find_or_add(hash, is_wanted, [&] { return functions_.add(identity, demangle_); })];
 }
 
 // Two threads may both get here for one frame. They find the same answer.

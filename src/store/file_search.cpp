@@ -41,8 +41,7 @@ class SearchedDebugSource : public image::DebugSource {
     return source_root_.get([&] { return search_->find_source_root(code, recorded_); });
   }
   // A build id alone will not do: stripping keeps it, and some linkers give two programs the same.
-  std::unique_ptr<const image::Index> index(std::string_view kind, const ElfFile& one,
-                                            const ElfFile& other) const override {
+  std::unique_ptr<const Index> index(std::string_view kind, const ElfFile& one, const ElfFile& other) const override {
     if (one.build_id().empty() || one.version().empty() || other.version().empty()) return nullptr;
     return search_->indexes().open(
         fmt::format("{} {} {} {}", kind, one.build_id().hex(), one.version(), other.version()));

@@ -116,7 +116,7 @@ class IndexCache::Folder {
 };
 
 // A damaged file is removed, never cut, as others may have it mapped.
-class IndexCache::Member : public image::Index {
+class IndexCache::Member : public Index {
  public:
   Member(std::shared_ptr<Folder> folder, const std::string& key)
       : folder_(std::move(folder)),
@@ -158,7 +158,7 @@ IndexCache::IndexCache(std::string folder, uint64_t most_bytes) {
   if (!folder.empty() && most_bytes > 0) folder_ = std::make_shared<Folder>(std::move(folder), most_bytes);
 }
 
-std::unique_ptr<const image::Index> IndexCache::open(const std::string& subject) const {
+std::unique_ptr<const Index> IndexCache::open(const std::string& subject) const {
   if (!folder_ || subject.empty() || own_version().empty()) return nullptr;
   return std::make_unique<Member>(folder_, own_version() + ' ' + subject);
 }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "image/index/index.h"
+#include "base/tables/index.h"
 
 namespace sonde::store {
 
@@ -14,7 +14,7 @@ class IndexCache {
   IndexCache(std::string folder, uint64_t most_bytes);
 
   // `subject` must change whenever its tables would. Null if that is empty, or the cache is turned off.
-  std::unique_ptr<const image::Index> open(const std::string& subject) const;
+  std::unique_ptr<const Index> open(const std::string& subject) const;
 
  private:
   class Folder;

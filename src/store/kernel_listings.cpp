@@ -33,7 +33,7 @@ std::string live_listing_version(kernel::Kernel& running) {
 
 // Those who wait for the list need not wait for the disk too. The last of them to let go of it does.
 std::shared_ptr<const image::Kallsyms> keep_meanwhile(const std::shared_ptr<const image::Kallsyms>& list,
-                                                      std::shared_ptr<const image::Index> index) {
+                                                      std::shared_ptr<const Index> index) {
   const auto keeper = std::make_shared<std::jthread>([list, index = std::move(index)] { list->pack(*index); });
   return {list.get(), [list, keeper](const image::Kallsyms*) { keeper->join(); }};
 }
@@ -42,7 +42,7 @@ KernelListing indexed_listing(const std::string& path, const IndexCache* indexes
                               const std::function<std::string()>& version_now,
                               const std::function<Result<>(const TakePiece&)>& read) {
   const std::string version = indexes ? version_now() : "";
-  const std::shared_ptr<const image::Index> index = version.empty() ? nullptr : indexes->open("kallsyms " + version);
+  const std::shared_ptr<const Index> index = version.empty() ? nullptr : indexes->open("kallsyms " + version);
   if (auto kept = index ? image::Kallsyms::unpack(index, path) : nullptr) return kept;
   auto list = SONDE_TRY(image::Kallsyms::parse(read, path));
   return index && version_now() == version ? keep_meanwhile(list, index) : list;

@@ -80,8 +80,7 @@ void binary(ByteSpan input) {
     File supplement(const image::ElfFile&, const image::SupplementLink&) const override { return nullptr; }
     File split_package(const image::ElfFile&) const override { return file_; }
     image::SourceRoot source_root(const image::ElfFile&) const override { return {}; }
-    std::unique_ptr<const image::Index> index(std::string_view, const image::ElfFile&,
-                                              const image::ElfFile&) const override {
+    std::unique_ptr<const Index> index(std::string_view, const image::ElfFile&, const image::ElfFile&) const override {
       return nullptr;
     }
     void warn(const Error&) const override {}

@@ -32,7 +32,7 @@ class IndexCacheTest : public ::testing::Test, protected testing::Sandbox {
 
 TEST_F(IndexCacheTest, GivesWhatTwoWritersKeptAndOnlyForTheirSubject) {
   {
-    const auto shared = [&](uint64_t first, std::unique_ptr<const image::Index> index) {
+    const auto shared = [&](uint64_t first, std::unique_ptr<const Index> index) {
       for (uint64_t number = first; number < 200; number += 2) index->keep(number, as_bytes(table_of(number)));
     };
     auto one = next_run().open("subject"), other = next_run().open("subject");

@@ -17,13 +17,16 @@ class FileInput : public Input {
 
   Result<ByteSpan> peek(size_t size) override {
     if (seen_.size() < std::min(size, end_ - offset_)) {
-      const size_t length = std::min(longest_peek, end_ - offset_);
-      if (!room_) room_ = std::make_unique_for_overwrite<std::byte[]>(length);
+      if (!room_) room_ = std::make_unique_for_overwrite<std::byte[]>(std::min(longest_peek, end_ - offset_));
+      const size_t length = std::min(std::max(size, read_size_), end_ - offset_);
+      read_size_ = std::min(2 * length, longest_peek);
       seen_ = SONDE_TRY(file_->read(offset_, {room_.get(), length}));
     }
     return seen_;
   }
   void advance(size_t size) override {
+    constexpr size_t read_after_jump = 512;  // Another jump is likely to follow.
+    if (size > seen_.size()) read_size_ = read_after_jump;
     offset_ += size;
     seen_ = seen_.subspan(std::min(size, seen_.size()));
   }
@@ -36,6 +39,7 @@ class FileInput : public Input {
   uint64_t end_;
   std::unique_ptr<std::byte[]> room_;  // Made on first use, as a directory has a file for each CPU.
   ByteSpan seen_;
+  size_t read_size_ = longest_peek;
 };
 
 class PipeInput : public Input {

@@ -13,7 +13,7 @@ class Input {
   // The next bytes: at least `size` of them, which is at most longest_peek, unless the input ends first.
   // They last until the next call.
   virtual Result<ByteSpan> peek(size_t size) = 0;
-  // Past bytes that peek has shown.
+  // Past bytes that peek has shown, or that storage() holds.
   virtual void advance(size_t size) = 0;
   virtual uint64_t offset() const = 0;
 

@@ -60,7 +60,9 @@ Result<> add_thread_files(const std::string& header_path, OpenedRecording& recor
     if (error && number > 0) return {};
     if (error) return fail_errno("cannot open " + name, error.value());
     UniqueFd fd = SONDE_TRY(open_regular_file(path));
-    recording.sources.push_back({name, file_input(file_storage(std::move(fd), name), 0, size)});
+    RecordSource& source = recording.sources.emplace_back(RecordSource{name});
+    ::fstat(fd.get(), &source.status);
+    source.input = file_input(file_storage(std::move(fd), name), 0, size);
     recording.metadata.stored_files.push_back(path);
     recording.total_bytes += size;
   }
@@ -132,7 +134,7 @@ Result<OpenedRecording> open_recording(const std::string& path, bool force, Note
   metadata.features = Features(signature.order);
   if (signature.is_pipe) {
     input->advance(pipe_header_size);
-    recording.sources.push_back({file.name, std::move(input)});
+    recording.sources.push_back({file.name, std::move(input), false, file.status});
     recording.total_bytes = stays ? file.status.st_size : 0;
     return recording;
   }
@@ -141,7 +143,7 @@ Result<OpenedRecording> open_recording(const std::string& path, bool force, Note
   const auto storage = stays ? input->storage() : file_storage(std::move(file.fd), file.name);
   const DataRange data =
       SONDE_TRY(read_file_header({file.name, storage, static_cast<uint64_t>(file.status.st_size)}, metadata, notes));
-  recording.sources.push_back({file.name, file_input(storage, data.begin, data.end), data.is_cut});
+  recording.sources.push_back({file.name, file_input(storage, data.begin, data.end), data.is_cut, file.status});
   recording.total_bytes = data.end - data.begin;
   if (metadata.features.number(Feature::directory_format) == 1) SONDE_TRY(add_thread_files(header_name, recording));
   finish_describing(metadata);

@@ -1,5 +1,7 @@
 // Finds a recording's parts, and reads what lies outside its records.
 #pragma once
+#include <sys/stat.h>
+
 #include <deque>
 
 #include "base/notes.h"
@@ -12,6 +14,7 @@ struct RecordSource {
   std::string name;
   std::unique_ptr<Input> input;
   bool known_cut = false;  // A warning has already said that it ends early.
+  struct stat status{};    // Of its file, as it was opened.
 };
 
 struct OpenedRecording {

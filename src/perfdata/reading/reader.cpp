@@ -82,8 +82,19 @@ class Reader::State {
     rewrites_ = !options_.samples_as_stored && std::ranges::any_of(events, SampleRewriter::applies_to, &Event::attr);
   }
 
+  // Null unless samples can be used where they lie, as they mostly can.
+  SampleRuns* sample_runs() {
+    if (runs_) return &*runs_;
+    if (describing_ || rewrites_ || options_.observer || byte_order() != ByteOrder::native || !input().storage())
+      return nullptr;
+    return &runs_.emplace(metadata.events, options_.open_index ? options_.open_index(sources_.front().status) : nullptr,
+                          counts.samples_by_event);
+  }
+
   // Takes at least one record, or ends the current source.
   Result<> step() {
+    SampleRuns* const runs = sample_runs();
+    if (const auto run = runs ? runs->recall(input().offset()) : std::nullopt) return take_run(*run, {});
     ByteSpan bytes = SONDE_TRY(input().peek(sizeof(RecordHeader)));
     if (bytes.empty()) return end_source({});
     if (bytes.size() < sizeof(RecordHeader)) return end_source("it ends inside a record");
@@ -97,13 +108,8 @@ class Reader::State {
     if (bytes.size() < size) return pass_damage("it ends inside a record");
 
     const uint64_t offset = input().offset();
+    if (const auto run = runs ? runs->find(bytes, offset) : std::nullopt) return take_run(*run, bytes.first(run->size));
     const std::shared_ptr<const Storage> home = byte_order() == ByteOrder::native ? input().storage() : nullptr;
-    if (home && !describing_ && !rewrites_ && !trims_ && !options_.observer) {
-      if (const size_t taken = take_plain_samples(bytes, home, offset)) {
-        advance(taken);
-        return {};
-      }
-    }
     prefetch_later_records(bytes.data(), size);
     advance(size);  // The bytes stay where they are until the next peek.
     return take(bytes.first(size), home, offset);
@@ -137,34 +143,34 @@ class Reader::State {
       notes_.warn({fmt::format("{} is cut short or damaged at byte {}", source.name, offset.value_or(input().offset())),
                    damage, "every whole record before that is used"});
     }
+    if (runs_) runs_->finish();
+    runs_.reset();
     sources_.pop_front();
     decompressor_.reset();
     return {};
   }
 
-  // The hot loop, for the common case of samples that can be used where they lie. Returns the bytes taken.
-  size_t take_plain_samples(ByteSpan bytes, const std::shared_ptr<const Storage>& home, uint64_t offset) {
-    size_t taken = 0, samples = 0;
-    while (const size_t size = first_record_size(bytes.subspan(taken))) {
-      const Record record(bytes.data() + taken);
-      if (record.type() != RecordType::sample) break;
-      const uint32_t event = metadata.events.index_of(record);
-      if (event == EventTable::unknown) break;
-      sequencer_.add(record, count_sample(record, event), home, offset + taken);
-      taken += size;
-      ++samples;
+  // `bytes` are its own, if they have been read.
+  Result<> take_run(const SampleRun& run, ByteSpan bytes) {
+    counts.by_type[RecordType::sample] += run.samples;
+    count_time(run.first_time);
+    count_time(run.last_time);
+    const std::shared_ptr<const Storage> home = input().storage();
+    advance(run.size);
+    if (!trims_ || bytes.empty()) {
+      sequencer_.add(run, home);
+      return {};
     }
-    if (samples > 0) counts.by_type[RecordType::sample] += samples;
-    return taken;
+    for (size_t taken = 0; const size_t size = first_record_size(bytes.subspan(taken)); taken += size) {
+      const Record record(bytes.data() + taken);
+      SONDE_TRY(sequence_sample(record, metadata.events.index_of(record), home, run.offset + taken));
+    }
+    return {};
   }
 
-  // Returns its time.
-  uint64_t count_sample(Record record, uint32_t event) {
-    const uint64_t time = metadata.events.time_of(record, event);
-    ++counts.samples_by_event[event];
+  void count_time(uint64_t time) {
     if (time - 1 < counts.sample_time.first - 1) counts.sample_time.first = time;  // 0 stands for no time.
     counts.sample_time.last = std::max(counts.sample_time.last, time);
-    return time;
   }
 
   // `home` holds the record at `offset`, or is null.
@@ -190,7 +196,12 @@ class Reader::State {
       ++counts.unknown_id;
       return {};
     }
-    count_sample(record, event);
+    ++counts.samples_by_event[event];
+    count_time(metadata.events.time_of(record, event));
+    return sequence_sample(record, event, home, offset);
+  }
+
+  Result<> sequence_sample(Record record, uint32_t event, const std::shared_ptr<const Storage>& home, uint64_t offset) {
     const Attr& attr = metadata.events[event].attr;
     if (rewrites_ && SampleRewriter::applies_to(attr)) {
       rewriter_.add_sample(record, event, rewritten_);
@@ -341,6 +352,7 @@ class Reader::State {
   Sequencer sequencer_{metadata.events};
   SampleRewriter rewriter_{metadata.events};
   Spool spool_{options_.memory_bytes};
+  std::optional<SampleRuns> runs_;  // Of the current source.
   std::unique_ptr<Decompressor> decompressor_;
   Bytes rewritten_;
   uint64_t trimmed_bytes_ = 0;  // They count towards a batch, or the workers would wait for most of the file.

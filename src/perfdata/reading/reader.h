@@ -5,9 +5,12 @@
 
 #include "base/notes.h"
 #include "base/result.h"
+#include "base/tables/index.h"
 #include "perfdata/extension_record.h"
 #include "perfdata/metadata.h"
 #include "perfdata/reading/batch.h"
+
+struct stat;
 
 namespace sonde::perfdata {
 
@@ -32,6 +35,8 @@ struct ReadOptions {
   bool samples_as_stored = false;    // For a copy: no deferred chain is joined on, and counters keep their totals.
   uint64_t batch_bytes = 16 << 20;   // A batch ends with the first round that takes it past this.
   uint64_t memory_bytes = 48 << 20;  // Records that cannot be read again from the file go to disk beyond this.
+  // If set, gives the index of one of its files, or null. See sample_runs.h.
+  std::function<std::unique_ptr<const Index>(const struct stat&)> open_index;
 };
 
 class Reader {

@@ -5,6 +5,7 @@
 // time of the previous round is known.
 #pragma once
 #include "perfdata/reading/batch.h"
+#include "perfdata/reading/sample_runs.h"
 
 namespace sonde::perfdata {
 
@@ -15,18 +16,13 @@ class Sequencer {
   // Takes a record from the kernel, which `storage` holds at `offset`. `time` is EventTable::time_of(record).
   void add(Record record, uint64_t time, const std::shared_ptr<const Storage>& storage, uint64_t offset) {
     if (time == 0 || time == UINT64_MAX) time = settled_;  // Without a time, it takes effect as soon as it is met.
-    if (open_storage_ != storage.get() || offset != open_end_ || time < blocks_.back().last_time ||
-        blocks_.back().size >= block_bytes) [[unlikely]] {
-      open_block(time, storage, offset);
-    }
     if (record.type() != RecordType::sample) [[unlikely]]
       keep_side_band(record, time);
-    const size_t size = record.size();
-    blocks_.back().size += size;
-    blocks_.back().last_time = time;
-    open_end_ += size;
-    position_ += size;
-    latest_ = std::max(latest_, time);
+    extend(record.size(), time, time, storage, offset);
+  }
+  void add(const SampleRun& run, const std::shared_ptr<const Storage>& storage) {
+    const bool has_times = run.first_time != 0;
+    extend(run.size, has_times ? run.first_time : settled_, has_times ? run.last_time : settled_, storage, run.offset);
   }
 
   void end_round();
@@ -42,9 +38,18 @@ class Sequencer {
   Result<Batch> take_until(uint64_t time);
 
  private:
-  // Ordered windows read a block that straddles their edge more than once, so blocks are small.
-  static constexpr uint32_t block_bytes = 16 << 10;
-
+  void extend(size_t size, uint64_t first_time, uint64_t last_time, const std::shared_ptr<const Storage>& storage,
+              uint64_t offset) {
+    if (open_storage_ != storage.get() || offset != open_end_ || first_time < blocks_.back().last_time ||
+        blocks_.back().size + size > SampleRun::usual_size) [[unlikely]] {
+      open_block(first_time, storage, offset);
+    }
+    blocks_.back().size += size;
+    blocks_.back().last_time = last_time;
+    open_end_ += size;
+    position_ += size;
+    latest_ = std::max(latest_, last_time);
+  }
   void open_block(uint64_t time, const std::shared_ptr<const Storage>& storage, uint64_t offset);
   void keep_side_band(Record record, uint64_t time);
 

@@ -59,8 +59,7 @@ std::vector<UsedFrame> list_used_frames(std::span<const Histogram> histograms, c
   std::vector<FileFrames> files = group_by_file(find_roles(histograms, frames.size()), frames);
   // One frame loads its file's tables, and others would only wait for that. The middle one likely lies in a large unit.
   pool.for_each(files.size(), [&](size_t file, size_t) {
-    // Stray addresses share nothing. As they came is also the order of the stacks that will ask for them.
-    if (files[file].dso) std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
+    std::ranges::sort(files[file].frames, {}, &std::pair<FileOffset, UsedFrame>::first);
     look_up(files[file].frames[files[file].frames.size() / 2].second);
   });
   std::vector<UsedFrame> all;

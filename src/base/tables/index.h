@@ -2,7 +2,7 @@
 #pragma once
 #include "base/bytes.h"
 
-namespace sonde::image {
+namespace sonde {
 
 class Index {
  public:
@@ -13,4 +13,4 @@ class Index {
   virtual void keep(uint64_t number, ByteSpan table) const = 0;  // It may decline.
 };
 
-}  // namespace sonde::image
+}  // namespace sonde
