@@ -47,13 +47,9 @@ void Histogram::count_pending() {
   for (auto& [key, weight] : pending_) {
     if (key.callers != no_stack) key.callers = ids[key.callers];
   }
+  weights.add_all(pending_);
   for (const auto& [time, period, index] : pending_times_)
     timed_entries.push_back({time, period, pending_[index].first});
-  constexpr size_t most_remembered = 1 << 15;
-  last_entries_.resize(std::min(most_remembered, std::bit_ceil(recording_.frames().size())));
-  weights.add_all(pending_, [this](const EntryKey& key) -> uint32_t& {
-    return last_entries_[static_cast<size_t>(key.sampled) & (last_entries_.size() - 1)];
-  });
   if (query_.time == Query::Time::in_slices && timed_entries.size() > query_.most_timed_samples) {
     has_each_time = false;
     timed_entries = {};

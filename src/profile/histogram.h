@@ -140,7 +140,6 @@ class alignas(64) Histogram {
   // A group of samples is counted together, so that its look-ups wait for memory together.
   GrowingArray<std::pair<EntryKey, Weight>> pending_;  // Their callers are in pending_stacks_.
   RunList<resolve::FrameId> pending_stacks_;
-  std::vector<uint32_t> last_entries_;  // In `weights`, by the low bits of the sampled frame.
   struct PendingTime {
     uint64_t time;
     uint64_t period;

@@ -69,7 +69,11 @@ class TablePrinter {
     }
     std::vector<std::string> texts(pool.size());
     const auto format = [&](size_t piece, size_t worker) {
-      for (size_t row = starts[piece]; row < starts[piece + 1]; ++row) append_row(texts[worker], table_.rows[row]);
+      constexpr size_t ahead = 8;
+      for (size_t row = starts[piece]; row < starts[piece + 1]; ++row) {
+        if (row + ahead < table_.rows.size()) prefetch_cells(table_.rows[row + ahead]);
+        append_row(texts[worker], table_.rows[row]);
+      }
     };
     pool.for_each_in_order(starts.size() - 1, format,
                            [&](size_t, size_t worker) { out_.write(std::exchange(texts[worker], {})); });
@@ -123,6 +127,10 @@ class TablePrinter {
     }
     out_.line(headings);
     if (!has_separator()) out_.print("{}\n#\n", rules);
+  }
+
+  void prefetch_cells(const profile::Row& row) const {
+    for (size_t key = 0; key < row.cells.size(); ++key) prefetch_whole(&profile_.cells[key][row.cells[key]]);
   }
 
   void append_row(std::string& text, const profile::Row& row) const {

@@ -81,41 +81,18 @@ class IdTable {
 template <typename Key, typename Value>
 class DenseMap {
  public:
-  Value& operator[](const Key& key) { return entries_[id_of(key)].second; }
-  // Its place among the entries.
-  uint32_t id_of(const Key& key) {
+  Value& operator[](const Key& key) {
     const auto add = [&] {
       entries_.push_back({key, Value()});
       return entries_.size() - 1;
     };
-    return ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add);
+    return entries_[ids_.find_or_add(key.hash(), [&](uint32_t id) { return entries_[id].first == key; }, add)].second;
   }
   // As `+=` for each in turn, but their waits for memory overlap.
   [[gnu::flatten]] void add_all(std::span<const std::pair<Key, Value>> more) {
     for (const auto& [key, value] : more) ids_.prefetch(key.hash());
     for (const auto& [key, value] : more) prefetch_whole(entries_.begin() + ids_.guess(key.hash()));
     for (const auto& [key, value] : more) (*this)[key] += value;
-  }
-
-  // The same, and faster where `guess_of(key)`, a reference to any number, mostly holds the key's id. It is corrected.
-  template <typename GuessOf>
-  [[gnu::flatten]] void add_all(std::span<std::pair<Key, Value>> more, GuessOf guess_of) {
-    size_t missed = 0;
-    for (const auto& [key, value] : more)
-      prefetch_whole(entries_.begin() + std::min<size_t>(guess_of(key), entries_.size()));
-    for (const auto& [key, value] : more) {
-      if (const uint32_t id = guess_of(key); id < entries_.size() && entries_[id].first == key) {
-        entries_[id].second += value;
-      } else {
-        ids_.prefetch(key.hash());
-        more[missed++] = {key, value};
-      }
-    }
-    for (const auto& [key, value] : more.first(missed)) prefetch_whole(entries_.begin() + ids_.guess(key.hash()));
-    for (const auto& [key, value] : more.first(missed)) {
-      const uint32_t id = guess_of(key) = id_of(key);
-      entries_[id].second += value;
-    }
   }
 
   // Calls `change(key)` for each, and adds up the values whose keys are then equal. It needs no more memory.

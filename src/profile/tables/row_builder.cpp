@@ -239,12 +239,21 @@ class PartWalker {
 
   template <typename Visit>
   void for_each_entry(Visit visit) const {
-    constexpr size_t ahead = 8;
+    constexpr size_t ahead = 4;
     const auto& entries = part_.entries;
+    // A stack differs from the one before mostly at its ends.
+    const auto for_both_ends = [&](size_t entry, auto fetch) {
+      const std::span<const uint32_t> stack = part_.stacks[entries[entry].first.stack];
+      if (stack.empty()) return;
+      (symbols_.symbolized_frames.*fetch)(stack.front());
+      (symbols_.symbolized_frames.*fetch)(stack.back());
+    };
     for (size_t i = 0; i < entries.size(); ++i) {
-      if (i + 2 * ahead < entries.size()) {
-        part_.stacks.prefetch_bounds(entries[i + 2 * ahead].first.stack);
-        part_.stacks.prefetch_items(entries[i + ahead].first.stack);
+      if (i + 4 * ahead < entries.size()) {
+        part_.stacks.prefetch_bounds(entries[i + 4 * ahead].first.stack);
+        part_.stacks.prefetch_items(entries[i + 3 * ahead].first.stack);
+        for_both_ends(i + 2 * ahead, &RunList<StackLine>::prefetch_bounds);
+        for_both_ends(i + ahead, &RunList<StackLine>::prefetch_items);
       }
       visit(entries[i].first, entries[i].second);
     }

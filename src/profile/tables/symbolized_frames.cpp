@@ -21,7 +21,7 @@ enum Role : uint8_t { sampled_role = 1, stack_role = 2 };
 
 struct FileFrames {
   const resolve::Dso* dso;
-  std::vector<std::pair<FileOffset, UsedFrame>> frames;
+  GrowingArray<std::pair<FileOffset, UsedFrame>> frames;
 };
 
 std::vector<uint8_t> find_roles(std::span<const Histogram> histograms, size_t frame_count) {
@@ -47,7 +47,7 @@ std::vector<FileFrames> group_by_file(std::span<const uint8_t> roles, const reso
     const resolve::FrameKey& key = frames[used.frame];
     const auto [number, is_new] = numbers.try_emplace(key.dso, files.size());
     if (is_new) files.push_back({key.dso});
-    files[number->second].frames.emplace_back(key.offset, used);
+    files[number->second].frames.push_back({key.offset, used});
   }
   std::ranges::stable_partition(files, [](const FileFrames& file) { return !file.dso || !file.dso->in_kernel(); });
   return files;
@@ -75,33 +75,29 @@ std::vector<UsedFrame> list_used_frames(std::span<const Histogram> histograms, c
   return all;
 }
 
-// Gives equal runs one number. It looks them up in groups, so that the waits for memory overlap.
+// Gives equal runs one number. Most are the only one with their hint, and so need no hashing.
 template <typename T>
 class RunNumberer {
  public:
-  void add_item(const T& item) { pending_.add_item(item); }
-  void end_run() {
-    constexpr size_t group_size = 64;
-    if (pending_.end_run() + 1 == group_size) number_pending();
-  }
+  RunNumberer(RunList<T>& distinct, size_t hints) : distinct_(distinct), first_by_hint_(hints + 1, none) {}
 
-  // Returns the number of each run in turn.
-  std::vector<uint32_t> finish(RunList<T>& distinct) {
-    number_pending();
-    distinct = interner_.take_runs();
-    return std::move(numbers_);
+  // Equal runs have equal hints, of at most the number that the constructor got.
+  uint32_t number(std::span<const T> run, uint32_t hint) {
+    uint32_t& first = first_by_hint_[hint];
+    if (first == none) return first = distinct_.add(run);
+    if (std::ranges::equal(distinct_[first], run)) return first;
+    const uint32_t other = others_.intern(run);
+    if (other == numbers_of_others_.size()) numbers_of_others_.push_back(distinct_.add(run));
+    return numbers_of_others_[other];
   }
 
  private:
-  void number_pending() {
-    const std::span<const uint32_t> numbers = interner_.intern_all(pending_);
-    numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
-    pending_.clear();
-  }
+  static constexpr uint32_t none = UINT32_MAX;
 
-  RunInterner<T> interner_;
-  RunList<T> pending_;
-  std::vector<uint32_t> numbers_;
+  RunList<T>& distinct_;
+  std::vector<uint32_t> first_by_hint_;
+  RunInterner<T> others_;
+  std::vector<uint32_t> numbers_of_others_;
 };
 
 class FrameSymbolizer {
@@ -127,7 +123,7 @@ class FrameSymbolizer {
         profile.cells[keys_[index]] = collect_cells(*query_.layout.keys[keys_[index]].code, cells_[index]);
       }
     });
-    return number_lines();
+    return number_lines(profile);
   }
 
  private:
@@ -192,36 +188,42 @@ class FrameSymbolizer {
     return set.finish(labels_);
   }
 
-  SymbolizedFrames number_lines() const {
-    RunNumberer<uint32_t> codes;
-    for (size_t place = 0, places = place_count(); place < places; ++place) {
-      for (const std::vector<uint32_t>& cells : cells_) codes.add_item(cells[place]);
-      codes.end_run();
+  // For each place.
+  std::vector<uint32_t> number_codes(const Profile& profile, RunList<uint32_t>& distinct) const {
+    std::vector<uint32_t> codes(std::reduce(line_counts_.begin(), line_counts_.end(), size_t{0}) +
+                                std::ranges::count_if(used_, &UsedFrame::is_sampled));
+    if (keys_.empty()) {
+      distinct.end_run();
+      return codes;
     }
-    SymbolizedFrames symbols{std::vector<SymbolizedFrames::Numbers>(frames_.size())};
-    const std::vector<uint32_t> code_of_place = codes.finish(symbols.codes);
-
-    RunNumberer<StackLine> symbolized;
-    auto code = code_of_place.begin();
-    auto label = labels_.begin();
-    auto lines = line_counts_.begin();
-    for (const UsedFrame& used : used_) {
-      if (used.is_sampled) symbols.by_frame[static_cast<size_t>(used.frame)].code = *code++;
-      if (!used.is_in_stack) continue;
-      for (uint32_t left = *lines++; left > 0; --left) symbolized.add_item({*code++, query_.graphs ? *label++ : 0});
-      symbolized.end_run();
+    const auto cell_count = [&](size_t key) { return profile.cells[key].size(); };
+    const size_t finest = std::ranges::max_element(keys_, {}, cell_count) - keys_.begin();
+    RunNumberer<uint32_t> numberer(distinct, cell_count(keys_[finest]));
+    std::vector<uint32_t> run(keys_.size());
+    for (size_t place = 0; place < codes.size(); ++place) {
+      for (size_t key = 0; key < run.size(); ++key) run[key] = cells_[key][place];
+      codes[place] = numberer.number(run, run[finest]);
     }
-    const std::vector<uint32_t> numbers = symbolized.finish(symbols.symbolized_frames);
-    auto number = numbers.begin();
-    for (const UsedFrame& used : used_) {
-      if (used.is_in_stack) symbols.by_frame[static_cast<size_t>(used.frame)].symbolized = *number++;
-    }
-    return symbols;
+    return codes;
   }
 
-  size_t place_count() const {
-    return std::reduce(line_counts_.begin(), line_counts_.end(), size_t{0}) +
-           std::ranges::count_if(used_, &UsedFrame::is_sampled);
+  SymbolizedFrames number_lines(const Profile& profile) const {
+    SymbolizedFrames symbols{std::vector<SymbolizedFrames::Numbers>(frames_.size())};
+    const std::vector<uint32_t> codes = number_codes(profile, symbols.codes);
+    RunNumberer<StackLine> numberer(symbols.symbolized_frames, symbols.codes.size());
+    auto code = codes.begin();
+    auto label = labels_.begin();
+    auto line_count = line_counts_.begin();
+    std::vector<StackLine> lines;
+    for (const UsedFrame& used : used_) {
+      SymbolizedFrames::Numbers& numbers = symbols.by_frame[static_cast<size_t>(used.frame)];
+      if (used.is_sampled) numbers.code = *code++;
+      if (!used.is_in_stack) continue;
+      lines.resize(*line_count++);
+      for (StackLine& line : lines) line = {*code++, query_.graphs ? *label++ : 0};
+      numbers.symbolized = numberer.number(lines, lines.empty() ? 0 : lines.front().code);
+    }
+    return symbols;
   }
 
   const Query& query_;
