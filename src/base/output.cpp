@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/file.h"
+#include "base/worker_pool.h"
 
 namespace sonde {
 
@@ -31,11 +32,14 @@ bool Output::lend(std::string_view text) {
   }
   if (pipe_size < roomy_pipe_size) ::fcntl(fd_, F_SETPIPE_SZ, roomy_pipe_size);
   drain();
-  while (!text.empty() && !failed()) {
+  const auto lend_some = [&](unsigned flags) {
     const iovec pages{const_cast<char*>(text.data()), text.size()};
-    const ssize_t taken = ::vmsplice(fd_, &pages, 1, 0);
-    if (taken <= 0) break;
-    text.remove_prefix(taken);
+    const ssize_t taken = text.empty() || failed() ? 0 : ::vmsplice(fd_, &pages, 1, flags);
+    text.remove_prefix(std::max<ssize_t>(taken, 0));
+    return taken;
+  };
+  yield_briefly_until([&] { return (lend_some(SPLICE_F_NONBLOCK) < 0 && errno != EAGAIN) || text.empty(); });
+  while (lend_some(0) > 0) {
   }
   send(text);  // What the pipe did not take, or the error that says why.
   return true;

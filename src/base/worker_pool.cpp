@@ -3,11 +3,18 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 
 #include "base/text.h"
 
 namespace sonde {
+
+void yield_briefly_until(const std::function<bool()>& is_over) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point end = Clock::now() + std::chrono::microseconds(330);
+  while (!is_over() && Clock::now() < end) std::this_thread::yield();
+}
 
 size_t WorkerPool::default_size() {
   // Past this, reading and writing are the limit, and more workers only cost memory.
@@ -50,6 +57,7 @@ void WorkerPool::for_each_in_order(size_t count, const Task& task, const Task& f
   std::atomic<uint32_t> turn = 0;
   for_each(count, [&](size_t index, size_t worker) {
     task(index, worker);
+    yield_briefly_until([&] { return turn == static_cast<uint32_t>(index); });
     for (uint32_t now = turn; now != static_cast<uint32_t>(index); now = turn) turn.wait(now);
     finish(index, worker);
     ++turn;

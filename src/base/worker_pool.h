@@ -9,6 +9,10 @@
 
 namespace sonde {
 
+// For a wait that is likely to be short: gives way to other threads until `is_over()`, or for a third of a millisecond.
+// Sleeping would leave this CPU idle, while the thread that is waited for may be queued on a busy one.
+void yield_briefly_until(const std::function<bool()>& is_over);
+
 class WorkerPool {
  public:
   // `worker` is below size(), and no two tasks run with the same one at once, so it can index per-thread state.

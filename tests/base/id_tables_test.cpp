@@ -4,6 +4,7 @@
 
 #include "base/tables/run_interner.h"
 #include "base/tables/shared_id_table.h"
+#include "base/tables/stable_array.h"
 #include "base/worker_pool.h"
 
 namespace sonde {
@@ -53,6 +54,21 @@ TEST(SharedIdTable, AddsEachItemOnceWhileManyThreadsMakeItGrow) {
   for (uint32_t item = 0; item < distinct; ++item) {
     const auto is_item = [&](uint32_t id) { return items[id] == item; };
     ASSERT_LT(table.find_or_add(hash_words(item / 2, 0), is_item, [] { return distinct; }), distinct);
+  }
+}
+
+TEST(StableArray, KeepsEachItemInPlaceWhileManyThreadsAdd) {
+  constexpr size_t count = 20'000;
+  StableArray<std::string> array;
+  std::vector<std::pair<uint32_t, const std::string*>> added(count);
+  WorkerPool(4).for_each_of(count, [&](size_t i) {
+    const uint32_t index = array.add(std::to_string(i) + " is too long to lie inside its string");
+    added[i] = {index, &array[index]};
+  });
+  ASSERT_EQ(array.size(), count);
+  for (size_t i = 0; i < count; ++i) {
+    ASSERT_EQ(&array[added[i].first], added[i].second);
+    ASSERT_EQ(std::stoul(*added[i].second), i);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <random>
+
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -72,6 +74,85 @@ TEST_F(Reading, AnyOrderThatTheRoundsAllowGivesTheSamplesByTime) {
     }
   }
   EXPECT_EQ(said.text(), "");
+}
+
+using KeptTables = std::map<uint64_t, Bytes>;
+
+class IndexInMemory : public Index {
+ public:
+  explicit IndexInMemory(KeptTables& tables) : tables_(tables) {}
+  ByteSpan find(uint64_t number) const override { return tables_.contains(number) ? tables_[number] : ByteSpan(); }
+  void keep(uint64_t number, ByteSpan table) const override { tables_[number].assign(table.begin(), table.end()); }
+
+ private:
+  KeptTables& tables_;
+};
+
+ReadOptions indexed_in(KeptTables& tables) {
+  return {.batch_bytes = 50'000,
+          .open_index = [&](const struct stat&) { return std::make_unique<IndexInMemory>(tables); }};
+}
+
+// Two CPUs and two events, with long and short runs of samples, some of which have no time.
+RecordingBuilder runs_of_samples(uint64_t seed) {
+  std::mt19937_64 random(seed);
+  RecordingBuilder built(
+      {testing::timer_event(sample_field::callchain), testing::timer_event(sample_field::callchain, "other", 2)});
+  for (uint64_t round = 1; round <= 6; ++round) {
+    for (uint64_t cpu = 0; cpu < 2; ++cpu) {
+      for (uint64_t i = 0, count = random() % 900; i < count; ++i) {
+        const uint64_t time = random() % 300 == 0 ? 0 : 10'000 * round + 2 * i + cpu;
+        if (random() % 100 == 0) built.exec(time, 7, "app");
+        built.sample(time, 7, {random() % 50}, 1, random() % 2);
+      }
+    }
+    built.end_round();
+  }
+  return built;
+}
+
+TEST_F(Reading, AnIndexOfTheSamplesChangesNeitherRecordsNorCounts) {
+  const auto counted = [&] {
+    return std::tuple(counts.by_type, counts.samples_by_event, counts.sample_time.first, counts.sample_time.last);
+  };
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    std::string bytes = bytes_of(runs_of_samples(seed), seed % 2 ? Form::pipe : Form::file);
+    if (seed >= 2) bytes.replace(bytes.size() / 16 * 8, 200, 200, '\0');
+    const std::string path = sandbox.write("runs.data", bytes);
+    // An observer has each record taken alone.
+    const auto expected = read(path, {.observer = [](Record, uint64_t, const Metadata&) {}, .batch_bytes = 50'000});
+    const auto expected_counts = counted();
+    KeptTables tables;
+    for (const char* reading : {"first", "second"}) {
+      EXPECT_EQ(read(path, indexed_in(tables), 30'000), expected) << reading << " with seed " << seed;
+      EXPECT_EQ(counted(), expected_counts) << reading << " with seed " << seed;
+      EXPECT_EQ(tables.size(), 1U);
+    }
+  }
+}
+
+TEST_F(Reading, IndexedSamplesAreNotWalkedAgainAndALostTableIsMadeAgain) {
+  constexpr uint64_t count = 9000;
+  RecordingBuilder built({testing::timer_event(sample_field::callchain)});
+  for (uint64_t time = count; time > 0; --time) built.sample(time, 7, std::vector<uint64_t>(256, time));  // A run each.
+  std::string bytes = bytes_of(built);
+  KeptTables tables;
+  const auto samples_found = [&] {
+    Reader reader = Reader::open(sandbox.write("runs.data", bytes), notes, indexed_in(tables)).value();
+    return reader.skip_to_end() ? reader.counts().samples_by_event.at(0) : 0;
+  };
+  ASSERT_EQ(samples_found(), count);
+  const KeptTables whole = tables;
+  ASSERT_EQ(whole.size(), 2U);
+  for (const auto& [number, table] : whole) {
+    tables.erase(number);
+    EXPECT_EQ(samples_found(), count);
+    EXPECT_TRUE(tables == whole);
+  }
+  bytes.replace(bytes.find(as_text(built.records[5])), sizeof(RecordHeader), sizeof(RecordHeader), '\0');
+  EXPECT_EQ(samples_found(), count);
+  tables.clear();
+  EXPECT_EQ(samples_found(), count - 1);
 }
 
 TEST_F(Reading, AFileCutAtAnyByteGivesItsWholeSamplesAndOneWarning) {

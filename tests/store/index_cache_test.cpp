@@ -1,5 +1,7 @@
 #include "store/index_cache.h"
 
+#include <sys/stat.h>
+
 #include <random>
 #include <thread>
 
@@ -117,6 +119,49 @@ TEST_F(IndexCacheTest, KeepsTheKernelsSymbolsForOneBootAndSetOfModules) {
   }
   kernel.listing = "0000000000000000 T _text\n0000000000000000 t old [m]\n";
   EXPECT_THAT(name(), HasSubstr("hid its addresses"));
+}
+
+TEST(KernelListing, IsTheSameWhereverItsPiecesEnd) {
+  const std::string_view text =
+      "ffffffff81000000 T _text\r\n\nffffffffc0000000 t in_module\t[m]\nffffffff81000040 t last";
+  for (size_t size = 1; size <= text.size(); ++size) {
+    const auto read = [&](const TakePiece& take) -> Result<> {
+      for (size_t at = 0; at < text.size(); at += size) take(text.substr(at, size));
+      return {};
+    };
+    const auto list = image::Kallsyms::parse(read, "list").value();
+    EXPECT_EQ(list->address_of("_text"), LinkAddress{0xffffffff81000000}) << size;
+    EXPECT_EQ(list->address_of("last"), LinkAddress{0xffffffff81000040}) << size;
+    EXPECT_TRUE(list->has_module_at("[m]", LinkAddress{0xffffffffc0000000})) << size;
+  }
+}
+
+TEST_F(IndexCacheTest, HasARecordingOnlyOnceItHasSettledAndNeverAfterAChange) {
+  const auto record = [&](uint64_t step) {
+    testing::RecordingBuilder built({testing::timer_event(perfdata::sample_field::callchain)});
+    for (uint64_t i = 0; i < 1100; ++i) built.sample(1000 * (step * i % 1100 + 1), 7, std::vector<uint64_t>(1000, 1));
+    built.write(path("made"));
+    must("cat made >perf.data; touch -d @9 perf.data");  // The same file, size and time.
+  };
+  const auto times = [&] { return must("sonde script -F time"); };
+  const auto indexes = [&] { return must("ls .cache/sonde 2>/dev/null | wc -l"); };
+  record(1);
+  struct stat file{};
+  ASSERT_EQ(::stat(path("perf.data").c_str(), &file), 0);
+  const std::string in_order = times();
+  if (std::time(nullptr) - file.st_ctime < 3) {
+    EXPECT_EQ(indexes(), "0\n");
+  }
+  const auto read_twice_when_settled = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(3100));
+    EXPECT_EQ(times(), in_order);
+    EXPECT_EQ(times(), in_order);
+  };
+  read_twice_when_settled();
+  EXPECT_EQ(indexes(), "1\n");
+  record(7);
+  read_twice_when_settled();
+  EXPECT_EQ(indexes(), "2\n");
 }
 
 TEST_F(IndexCacheTest, ChangesNoAnswerAndNeverOutlivesABinary) {
