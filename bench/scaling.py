@@ -40,8 +40,8 @@ def floor_seconds(bench: Bench, data: str, output_bytes: int) -> float:
         return timed(bench, "/bin/sh", "", script.name).wall
 
 
-def measure_jobs(bench: Bench) -> list[bool]:
-    print(f"{'job':<22}{'1 thread':>9}{'2 threads':>10}{'gain':>6}{'serial':>8}{'floor':>8}{'x floor':>8}")
+def measure_jobs(bench: Bench, heading: str) -> list[bool]:
+    print(f"\n{heading:<22}{'1 thread':>9}{'2 threads':>10}{'gain':>6}{'serial':>8}{'floor':>8}{'x floor':>8}")
     verdicts = []
     for name, job in JOBS.items():
         if not job.data:
@@ -117,8 +117,11 @@ def main() -> int:
     args = parser.parse_args()
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     bench = Bench(os.path.abspath(args.tool), "", args.inputs.resolve(), args.runs, timeout=600)
-    verdicts = measure_jobs(bench)
+    listing = timed(bench, "/bin/cat", "", "/proc/kallsyms")
+    print(f"the kernel prints its symbols in {listing.wall:.3f} s, which a first run waits for")
+    verdicts = measure_jobs(bench, "first run")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        verdicts += measure_jobs(replace(bench, kept_homes=Path(folder)), "repeated run")
         verdicts += measure_growth(bench, Path(folder))
     return 0 if all(verdicts) else 1
 

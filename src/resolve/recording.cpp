@@ -10,19 +10,18 @@
 #include "base/text.h"
 #include "base/wall_time.h"
 #include "resolve/preloading.h"
-#include "store/index_cache.h"
 
 namespace sonde::resolve {
 namespace {
 
 // Some file systems keep times to two seconds, so a younger file could still change without showing it.
-std::unique_ptr<const Index> open_index_of_recording(const struct stat& file) {
+std::unique_ptr<const Index> open_index_of_recording(const store::IndexCache& indexes, const struct stat& file) {
   constexpr off_t worth_keeping = 8 << 20;
   constexpr time_t least_age = 3;
   if (!S_ISREG(file.st_mode) || file.st_size < worth_keeping || std::time(nullptr) - file.st_ctime < least_age)
     return nullptr;
   const std::string version = file_version(file);
-  return version.empty() ? nullptr : store::IndexCache().open("samples " + version);
+  return version.empty() ? nullptr : indexes.open("samples " + version);
 }
 
 }  // namespace
@@ -64,7 +63,7 @@ Recording::Recording(std::optional<perfdata::Reader> reader, perfdata::Metadata 
 
 Result<std::unique_ptr<Recording>> Recording::open(const std::string& path, RecordingOptions options, Notes& notes) {
   if (options.reading.observer) options.threads = 1;  // So that it is never called while a window is being taken.
-  options.reading.open_index = open_index_of_recording;
+  options.reading.open_index = std::bind_front(open_index_of_recording, options.search.indexes);
   perfdata::Reader reader = SONDE_TRY(perfdata::Reader::open(path, notes, options.reading));
   if (options.heap && !perfdata::HeapEvents::of(reader.metadata().events))
     return fail("cannot show the heap", reader.metadata().path + " was recorded without --heap",

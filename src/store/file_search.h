@@ -20,7 +20,7 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   Notes& notes() const { return notes_; }
   const SearchOptions& options() const { return options_; }
   const BuildIdCache& cache() const { return cache_; }
-  const IndexCache& indexes() const { return indexes_; }
+  const IndexCache& indexes() const { return options_.indexes; }
   const Debuginfod& debuginfod() const { return debuginfod_; }
 
   // Where a path of the recorded machine is on this one.
@@ -64,7 +64,6 @@ class FileSearch : public std::enable_shared_from_this<FileSearch> {
   std::shared_ptr<const Bundle> archive_;
   Notes& notes_;
   BuildIdCache cache_;
-  IndexCache indexes_;
   Debuginfod debuginfod_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/notes.h"
 #include "base/result.h"
 #include "image/image.h"
+#include "store/index_cache.h"
 
 namespace sonde {
 class Bundle;
@@ -30,6 +31,7 @@ struct SearchOptions {
   uint64_t recorded_until = 0;            // When its file was last written, or 0. See base/wall_time.h.
   bool ignores_vmlinux = false;           // --ignore-vmlinux: none is looked for.
   std::string guest_kallsyms, guest_vmlinux, guest_mount;
+  IndexCache indexes{};  // Its copies share what one run may add.
 };
 
 // What a recording says of its machine's kernel. Any of it may be missing.

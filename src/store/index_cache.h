@@ -1,4 +1,4 @@
-// The folder of indexes, $XDG_CACHE_HOME/sonde: one file for each binary or kernel whose tables were slow to make.
+// The folder of indexes, $XDG_CACHE_HOME/sonde: one file for each binary, kernel or recording with slow tables.
 // Only its owner can read it. It may be deleted at any time, and whatever goes wrong in it only costs time.
 #pragma once
 #include <memory>

@@ -144,7 +144,7 @@ TEST_F(IndexCacheTest, HasARecordingOnlyOnceItHasSettledAndNeverAfterAChange) {
     must("cat made >perf.data; touch -d @9 perf.data");  // The same file, size and time.
   };
   const auto times = [&] { return must("sonde script -F time"); };
-  const auto indexes = [&] { return must("ls .cache/sonde 2>/dev/null | wc -l"); };
+  const auto indexes = [&] { return must("find . -name '*.index' | wc -l"); };
   record(1);
   struct stat file{};
   ASSERT_EQ(::stat(path("perf.data").c_str(), &file), 0);

@@ -108,6 +108,18 @@ TEST_F(Report, DrawsGraphsFromTheCaller) {
                                                           "                --30.00%--emit\n\n"));
 }
 
+TEST_F(Report, DrawsNoForkWhereOnlyTheRowsOfTheCallersDiffer) {
+  start({testing::timer_event(fields::callchain)});
+  add(7, {in_scan, in_parse, in_main}, 50);
+  add(7, {in_scan, in_parse + 4, in_main + 4}, 50);
+  for (const char* children : {"--children", "--no-children"}) {
+    EXPECT_THAT(run(fmt::format("-q -s symoff -g graph,0,callee {}", children)).out,
+                HasSubstr("            ---scan\n"
+                          "               parse\n"
+                          "               main\n\n"));
+  }
+}
+
 TEST_F(Report, HasTheOtherGraphStyles) {
   EXPECT_THAT(rows("-s dso -g folded,25,callee,period"),
               ElementsAre(HasSubstr("kernel"), "50 scan;parse;main", "30 emit;main"));
