@@ -141,6 +141,15 @@ TEST_F(V8, WithJitEachFrameStandsOnceAndNoLogIsLeft) {
   EXPECT_LE(std::ranges::count_if(stacks, has_name_from_map), std::ssize(stacks) / 50);
 }
 
+TEST_F(V8, JitLeavesOutTheOptionThatHangsItsOwnProfiler) {
+  const auto options = [&](const std::string& before, const std::string& after) {
+    return sandbox.must(before + " sonde record -q --jit -o perf.data sh -c 'echo $NODE_OPTIONS' " + after);
+  };
+  EXPECT_EQ(options("", "--profile"), "--perf-basic-prof --interpreted-frames-native-stack\n");
+  EXPECT_EQ(options("", "'node --prof app.js'"), "--perf-basic-prof\n");
+  EXPECT_EQ(options("NODE_OPTIONS=--cpu-prof", ""), "--perf-basic-prof --cpu-prof\n");
+}
+
 TEST_F(V8, WithJitALogThatWasAskedForIsKept) {
   sandbox.must(R"(pid=$(sonde record --jit -o perf.data node --prof -p process.pid); rm /tmp/perf-$pid.map
     grep -q ^profiler, isolate-*-$pid-v8.log)");

@@ -19,17 +19,25 @@ struct JitSwitch {
   const char* variable;
   std::string_view value;
   bool is_option_list = false;
+  std::string_view unless_v8_profiles;  // More options.
 };
 
 constexpr JitSwitch jit_switches[] = {
     {"PYTHONPERFSUPPORT", "1"},
-    {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack", true},
+    // With the second option, V8's own profiler takes a lock in its signal handler, and can hang the program.
+    {"NODE_OPTIONS", "--perf-basic-prof", true, " --interpreted-frames-native-stack"},
     // A JVM older than 17 has no map to write, and must still start.
     {"JAVA_TOOL_OPTIONS",
      "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+PreserveFramePointer -XX:+DumpPerfMapAtExit",
      true},
     {"DOTNET_PerfMapEnabled", "1"},
 };
+
+// Also inside a shell's command.
+bool starts_v8_profiler(std::string_view words) {
+  return std::ranges::any_of(split_list(words, ' '),
+                             [](std::string_view word) { return word == "--prof" || word == "--cpu-prof"; });
+}
 
 // Python has had its trampolines since 3.12.
 bool is_recent_python(std::string_view name) {
@@ -82,6 +90,9 @@ class JitFeature : public CaptureFeature {
       return fail_usage("--jit needs a command", "a runtime reads its switches when it starts",
                         "leave it out: the map of a runtime that was started with its switches is found anyway");
     }
+    const char* node_options = std::getenv("NODE_OPTIONS");
+    v8_profiles_ =
+        std::ranges::any_of(run.command(), starts_v8_profiler) || (node_options && starts_v8_profiler(node_options));
     auto& clock = run.options().session.sampling.clock_id;
     if (sets_switches_ && !clock) clock = CLOCK_MONOTONIC;  // The clock of jitdump files.
     return true;
@@ -92,10 +103,11 @@ class JitFeature : public CaptureFeature {
     if (!sets_switches_) return;
     for (const JitSwitch& setting : jit_switches) {
       const char* own = std::getenv(setting.variable);
+      const std::string value = fmt::format("{}{}", setting.value, v8_profiles_ ? "" : setting.unless_v8_profiles);
       if (!own || !*own) {
-        workload.environment[setting.variable] = setting.value;
+        workload.environment[setting.variable] = value;
       } else if (setting.is_option_list) {
-        workload.environment[setting.variable] = fmt::format("{} {}", setting.value, own);
+        workload.environment[setting.variable] = fmt::format("{} {}", value, own);
       }
     }
   }
@@ -124,6 +136,7 @@ class JitFeature : public CaptureFeature {
 
  private:
   bool sets_switches_ = false;
+  bool v8_profiles_ = false;
   std::optional<V8LogStage> stage_;
 };
 

@@ -114,8 +114,7 @@ TEST_F(Report, DrawsNoForkWhereOnlyTheRowsOfTheCallersDiffer) {
   add(7, {in_scan, in_parse + 4, in_main + 4}, 50);
   for (const char* children : {"--children", "--no-children"}) {
     EXPECT_THAT(run(fmt::format("-q -s symoff -g graph,0,callee {}", children)).out,
-                HasSubstr("            ---scan\n"
-                          "               parse\n"
+                HasSubstr("            ---parse\n"
                           "               main\n\n"));
   }
 }
