@@ -95,7 +95,8 @@ Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(const std::function<Resu
   size_t size = 0;
   std::string unread;
   SONDE_TRY(read([&](std::string_view piece) {
-    if ((size += piece.size()) > longest_listing) return false;
+    size += piece.size();
+    if (size > longest_listing) return false;
     const size_t whole_lines = piece.rfind('\n') + 1;
     if (whole_lines > 0) {
       list->add_lines(unread.append(piece.substr(0, whole_lines)));

@@ -1,5 +1,7 @@
 // Reads a recording, from a file, a pipe or a --threads directory, as a series of batches.
 #pragma once
+#include <sys/stat.h>
+
 #include <functional>
 #include <memory>
 
@@ -9,8 +11,6 @@
 #include "perfdata/extension_record.h"
 #include "perfdata/metadata.h"
 #include "perfdata/reading/batch.h"
-
-struct stat;
 
 namespace sonde::perfdata {
 
