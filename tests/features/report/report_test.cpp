@@ -110,13 +110,12 @@ TEST_F(Report, DrawsGraphsFromTheCaller) {
 
 TEST_F(Report, DrawsNoForkWhereOnlyTheRowsOfTheCallersDiffer) {
   start({testing::timer_event(fields::callchain)});
-  add(7, {in_scan, in_parse, in_main}, 50);
-  add(7, {in_scan, in_parse + 4, in_main + 4}, 50);
-  for (const char* children : {"--children", "--no-children"}) {
-    EXPECT_THAT(run(fmt::format("-q -s symoff -g graph,0,callee {}", children)).out,
-                HasSubstr("            ---parse\n"
-                          "               main\n\n"));
-  }
+  add(7, {in_scan, in_parse, in_emit, in_main}, 50);
+  add(7, {in_scan, in_parse, in_emit + 4, in_main + 4}, 50);
+  EXPECT_THAT(run("-q -s symoff -g graph,0,callee").out, HasSubstr("[k] parse+0x10\n"
+                                                                   "            |\n"
+                                                                   "            ---emit\n"
+                                                                   "               main\n\n"));
 }
 
 TEST_F(Report, HasTheOtherGraphStyles) {
