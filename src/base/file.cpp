@@ -71,8 +71,10 @@ tl::expected<void, int> read_in_pieces(int fd, const TakePiece& take) {
 
 tl::expected<std::string, int> read_to_end(int fd) {
   std::string text;
+  bool has_asked_size = false;
   const auto add = [&](std::string_view piece) {
-    if (struct stat status{}; !text.empty() && ::fstat(fd, &status) == 0) text.reserve(status.st_size);
+    const bool is_second = !text.empty() && !std::exchange(has_asked_size, true);
+    if (struct stat status{}; is_second && ::fstat(fd, &status) == 0) text.reserve(status.st_size);
     text += piece;
     return true;
   };

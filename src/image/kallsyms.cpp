@@ -99,7 +99,9 @@ Result<std::shared_ptr<const Kallsyms>> Kallsyms::parse(const std::function<Resu
     if (size > longest_listing) return false;
     const size_t whole_lines = piece.rfind('\n') + 1;
     if (whole_lines > 0) {
-      list->add_lines(unread.append(piece.substr(0, whole_lines)));
+      const size_t first_line = piece.find('\n') + 1;
+      list->add_lines(unread.append(piece.substr(0, first_line)));
+      list->add_lines(piece.substr(first_line, whole_lines - first_line));
       unread.clear();
     }
     unread += piece.substr(whole_lines);
